@@ -1,0 +1,62 @@
+"""The shape of `.github/ally.yml`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from app.config.duration import Duration
+from app.description.settings import DescriptionSettings
+from reviewers.settings import ReviewRules
+from reviewers.values import Section
+
+
+class Exemptions(Section):
+    authors: tuple[str, ...] = ()
+    """Logins whose pull requests are not reviewed."""
+    labels: tuple[str, ...] = ()
+    """Labels that exempt a pull request from review."""
+    base_branches: tuple[str, ...] = ()
+    """Globs for base branches whose pull requests are not reviewed."""
+
+
+class ReviewSettings(ReviewRules):
+    auto: bool = True
+    """Review every push. When false, each head waits until someone asks."""
+    outsiders: Literal["ask", "all"] = "ask"
+    """`ask`: an outsider's pull request goes to a model once a maintainer asks. `all`: at once."""
+    exempt: Exemptions = Exemptions()
+    request_aliases: tuple[str, ...] = ()
+    """Accounts or team slugs. Requesting a review from one of them asks Ally."""
+    priority_labels: tuple[str, ...] = ()
+    """Pull requests with one of these labels go first in the queue."""
+    event: Literal["comment", "verdict"] = "comment"
+    """`verdict` also approves or requests changes natively."""
+    inline_suggestions: bool = False
+    """Open a thread for each Suggestion too."""
+
+
+class CommandSettings(Section):
+    dismissers: tuple[str, ...] = ()
+    """Logins that may dismiss findings. Empty: everyone with write permission."""
+    overriders: tuple[str, ...] = ()
+    """Logins that may override the checks. Empty: everyone with write permission."""
+    exclude_author: bool = False
+    """Keep a pull request's author from dismissing or overriding on it."""
+
+
+class SweepSettings(Section):
+    remind_after: Duration = Field(default="90m", validate_default=True)
+    """How long a head may go unreviewed before a reminder, in `s`, `m`, `h` or `d`."""
+    reviewers: tuple[str, ...] = ()
+    """Logins, or teams as `org/team`, that a reminder requests a review from."""
+    remind_humans_after: Duration | None = None
+    """Also remind requested reviewers who have not answered in this time."""
+    conflicts: bool = True
+    """Say so when a clear pull request no longer merges."""
+
+
+class RepositorySettings(Section):
+    review: ReviewSettings = ReviewSettings()
+    description: DescriptionSettings = DescriptionSettings()
+    commands: CommandSettings = CommandSettings()
+    sweep: SweepSettings = SweepSettings()

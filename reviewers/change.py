@@ -1,0 +1,60 @@
+"""What differs between two commits, as plain data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["added", "modified", "deleted", "renamed"]
+# "oversized" is text past the size that Ally reads. Only "text" files have hunks.
+Content = Literal["text", "binary", "symlink", "submodule", "oversized"]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    mark: Literal["+", "-", " "]
+    old: int | None
+    new: int | None
+    text: str
+    """Without its line ending, or a file's byte-order mark."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    """Changed lines with three lines of context, as GitHub shows them."""
+
+    old_start: int
+    old_count: int
+    new_start: int
+    new_count: int
+    lines: tuple[Line, ...]
+
+    def covers(self, first: int, last: int) -> bool:
+        return self.new_start <= first <= last < self.new_start + self.new_count
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    """At the head; for a deleted file, at the base."""
+    old_path: str
+    status: Status
+    content: Content
+    old_blob: str | None
+    new_blob: str | None
+    hunks: tuple[Hunk, ...] = ()
+
+    @property
+    def added_lines(self) -> frozenset[int]:
+        return frozenset(
+            line.new for hunk in self.hunks for line in hunk.lines if line.mark == "+" and line.new
+        )
+
+    def shows(self, first: int, last: int) -> bool:
+        return any(hunk.covers(first, last) for hunk in self.hunks)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    base: str
+    """The merge base."""
+    head: str
+    files: tuple[FileChange, ...]

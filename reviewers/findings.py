@@ -1,0 +1,34 @@
+"""A finding: one defect at one place."""
+
+from typing import Literal
+
+from reviewers.values import Value
+
+Severity = Literal["critical", "important", "suggestion"]
+SEVERITIES: tuple[Severity, ...] = ("critical", "important", "suggestion")
+ANALYZERS = "analyzers"
+
+
+class Finding(Value):
+    id: str = ""
+    """Stable across heads. The ledger assigns it."""
+    severity: Severity
+    lens: str
+    """A model lens's name, or ANALYZERS."""
+    rule: str = ""
+    """An analyzer's rule, such as `ruff/F821`."""
+    path: str
+    line: int
+    end_line: int | None = None
+    message: str
+    remedy: str = ""
+    evidence: str = ""
+    """The code at `line`..`end_line` as the file has it, with secrets masked."""
+    symbol: str = ""
+    """The enclosing function or class, where there is one."""
+    replacement: str | None = None
+    """Text that can be committed in place of `line`..`end_line`."""
+    blocking: bool = False
+    """Set by the engine, from the severity and the path's `block_on`."""
+    on_diff: bool = False
+    """Set by the engine: the lines lie inside one hunk, so a comment can anchor to them."""

@@ -1,0 +1,70 @@
+"""What the engine hands to its sources of findings, and what they hand back."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from reviewers.change import Change, FileChange
+from reviewers.findings import Finding
+from reviewers.problems import Problem
+from reviewers.report import Answer, Dropped, LensRun, Step, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    findings: tuple[Finding, ...] = ()
+    """Every problem that the head has and the base did not."""
+    problems: tuple[Problem, ...] = ()
+    failed: frozenset[str] = frozenset()
+    """Analyzers that did not finish, by the prefix of their rules. Their silence means nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    change: Change
+    """The whole change, for context."""
+    files: tuple[FileChange, ...]
+    """What to read now. On a follow-up, each holds only the hunks that were not read before."""
+    follow_up: bool = False
+    open_findings: tuple[Finding, ...] = ()
+    """Earlier blocking findings that need a ruling, at their places in this head."""
+    known_findings: tuple[Finding, ...] = ()
+    """Said or dismissed before, and not to be said again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A model's word on an open finding. Code has checked that its evidence exists."""
+
+    finding_id: str
+    state: Literal["fixed", "still-present", "no-longer-applicable"]
+    reason: str
+    path: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    read: frozenset[str] = frozenset()
+    """Paths whose assigned hunks every applicable lens read in calls that completed."""
+    findings: tuple[Finding, ...] = ()
+    """Merged, located and verified."""
+    rulings: tuple[Ruling, ...] = ()
+    lenses: tuple[LensRun, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    summary: str = ""
+    answers: tuple[Answer, ...] = ()
+    walkthrough: tuple[Step, ...] = ()
+    strengths: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The answer to a question in the conversation."""
+
+    text: str
+    withdraws: bool = False
+    """The question refuted the finding that it was about, and the code bears that out."""
+    usage: Usage = Usage()

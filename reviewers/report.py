@@ -1,0 +1,112 @@
+"""The Report: everything that one review of one commit found, and what it did not read."""
+
+from typing import Literal
+
+from reviewers.findings import Finding
+from reviewers.problems import Problem
+from reviewers.values import Value
+
+Verdict = Literal["overridden", "exempt", "blocked", "incomplete", "analyzed", "clear"]
+PriorState = Literal["fixed", "still-present", "no-longer-applicable", "tracked"]
+SkipReason = Literal[
+    "ignored", "generated", "vendored", "lockfile", "binary", "data", "symlink", "submodule"
+]
+
+
+class Disposition(Value):
+    """What became of a blocking finding from an earlier head."""
+
+    finding: Finding
+    """At its place in this head, or its last known one."""
+    first_head: str
+    ordinal: int
+    """Its number among the findings of its severity in the report that first made it."""
+    state: PriorState
+    evidence: str
+
+
+class LensRun(Value):
+    name: str
+    state: Literal["ran", "skipped", "degraded", "failed"]
+    note: str = ""
+
+
+class Skipped(Value):
+    """A changed file that is out of scope."""
+
+    path: str
+    reason: SkipReason
+
+
+class Answer(Value):
+    question: str
+    answer: str
+    path: str = ""
+    line: int = 0
+
+
+class Step(Value):
+    """One row of a large change's walkthrough."""
+
+    paths: tuple[str, ...]
+    summary: str
+
+
+class Dropped(Value):
+    """A candidate that was not published, and why. Operators see these; authors do not."""
+
+    lens: str
+    path: str
+    line: int
+    message: str
+    reason: str
+
+
+class Usage(Value):
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    """In dollars. None when a model has no known price."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            requests=self.requests + other.requests,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+class Report(Value):
+    version: int = 1
+    head: str
+    base: str
+    verdict: Verdict
+    model: str | None = None
+    """None when only the analyzers ran."""
+    findings: tuple[Finding, ...] = ()
+    """New or reopened at this head, most severe first."""
+    dispositions: tuple[Disposition, ...] = ()
+    lenses: tuple[LensRun, ...] = ()
+    in_scope: int = 0
+    unread: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    summary: str = ""
+    answers: tuple[Answer, ...] = ()
+    walkthrough: tuple[Step, ...] = ()
+    strengths: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+    """A linked issue's criteria that the change does not meet."""
+    since: str | None = None
+    """The earlier head whose reading this review built on."""
+    carried: bool = False
+    """The change is the one read at `since`, so no model was called."""
+    dropped: tuple[Dropped, ...] = ()
+    usage: Usage = Usage()
+    seconds: float = 0.0

@@ -1,0 +1,48 @@
+"""What the engine is asked to do."""
+
+from reviewers.problems import Problem
+from reviewers.settings import Models, ReviewRules
+from reviewers.values import Value
+
+
+class Note(Value):
+    """Something that a maintainer asked Ally to remember."""
+
+    text: str
+    paths: tuple[str, ...] = ()
+
+
+class Remark(Value):
+    """Other people's words: a linked issue, an open thread, a turn of a conversation."""
+
+    source: str
+    text: str
+    path: str = ""
+    line: int = 0
+
+
+class Brief(Value):
+    """What people said about the change. Only `notes` comes from someone trusted."""
+
+    title: str = ""
+    description: str = ""
+    focus: str = ""
+    issues: tuple[Remark, ...] = ()
+    threads: tuple[Remark, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+
+class Request(Value):
+    base: str
+    """The tip of the base branch. The change runs from its merge base with `head`."""
+    head: str
+    trusted: str | None = None
+    """The default branch's commit, which guidelines and custom lenses come from."""
+    rules: ReviewRules = ReviewRules()
+    models: Models | None = None
+    """None runs the analyzers alone."""
+    withheld: Problem | None = None
+    """Why there is no model although there should be. It keeps the verdict from passing."""
+    brief: Brief = Brief()
+    afresh: bool = False
+    """Read everything again, keeping only what people settled."""

@@ -1,0 +1,15 @@
+"""Bases for the plain values that Ally stores and for the settings that people write."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Value(BaseModel):
+    """Immutable, and stored as JSON. A field added later needs a default."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Section(Value):
+    """A part of `.github/ally.yml`. Each field's docstring is its entry in the reference."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)

@@ -1,0 +1,27 @@
+"""The filters that templates may use."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+def short(sha: str) -> str:
+    return sha[:7]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    if seconds < 90:
+        return f"{seconds:.0f}s"
+    if seconds < 3600:
+        return f"{seconds / 60:.0f}m"
+    if seconds < 2 * 86400:
+        return f"{seconds / 3600:.1f}h"
+    return f"{seconds / 86400:.1f}d"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {"short": short, "plural": plural, "duration": duration}
