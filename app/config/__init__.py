@@ -1,0 +1,1 @@
+"""The settings that a repository keeps in `.github/ally.yml`."""
