@@ -1,13 +1,39 @@
 """What a repository and an operator may choose about a review."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
+from pathspec import GitIgnoreSpec
 from pydantic import Field
 
 from reviewers.values import Section, Value
 
 Effort = Literal["fast", "standard", "thorough"]
 BlockOn = Literal["critical", "important", "never"]
+
+
+@lru_cache(maxsize=1024)
+def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(globs)
+
+
+def matches(globs: tuple[str, ...], path: str) -> bool:
+    """Whether the globs, read as the lines of a `.gitignore`, cover the path."""
+    return _spec(globs).match_file(path)
+
+
+@dataclass(frozen=True, slots=True)
+class InForce:
+    """The rules for one path."""
+
+    lenses: Mapping[str, bool]
+    effort: Effort
+    block_on: BlockOn
+
+    def runs(self, lens: str) -> bool:
+        return self.lenses.get(lens, True)
 
 
 class PathRule(Section):
@@ -36,6 +62,15 @@ class ReviewRules(Section):
     """Lenses, effort and blocking level by path. For each key, the last match wins."""
     max_suggestions: int = Field(default=3, ge=0, le=50)
     """The most Suggestions in one report."""
+
+    def for_path(self, path: str) -> InForce:
+        lenses, effort, block_on = self.lenses, self.effort, self.block_on
+        for rule in self.paths:
+            if matches(rule.match, path):
+                lenses = lenses | rule.lenses
+                effort = rule.effort or effort
+                block_on = rule.block_on or block_on
+        return InForce(lenses, effort, block_on)
 
 
 class Models(Value):
