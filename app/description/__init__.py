@@ -1,0 +1,1 @@
+"""Checks a pull request's description against the repository's template."""

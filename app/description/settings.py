@@ -1,0 +1,76 @@
+"""The `description:` part of `.github/ally.yml`."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from reviewers.values import Section
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from error
+    return pattern
+
+
+class Requirements(Section):
+    sections: tuple[Words, ...] = ()
+    """Headings that need the author's own text, whatever the template says of them."""
+    boxes: tuple[Words, ...] = ()
+    """Boxes that must be answered, each named by a few of its words."""
+    all_boxes: bool = False
+    """Demand every box of the template, except pick-one choices and optional or nested boxes."""
+    min_words: int = Field(default=0, ge=0)
+    """The fewest words that the author must add to the template."""
+    linked_issue: bool = False
+    """Demand a reference to an issue: `#12`, its URL, or a key of one of the `trackers`."""
+
+
+class DescriptionExemptions(Section):
+    dependency_bots: bool = True
+    """Skip pull requests from Dependabot, Renovate and their like."""
+    reverts: bool = True
+    """Skip pull requests that revert another."""
+    authors: tuple[Words, ...] = ()
+    """Logins whose descriptions are not checked."""
+    labels: tuple[Words, ...] = ()
+    """Labels that skip the check."""
+    title_prefixes: tuple[Words, ...] = ()
+    """Beginnings of titles that skip the check, such as `chore(release)`."""
+
+
+class Tracker(Section):
+    prefix: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*-?$")
+    """What the tracker's keys begin with: `BLO` for `BLO-20742`."""
+    url: str = Field(pattern=r"^https?://[^\s<>]*\{(key|number)\}[^\s<>]*$")
+    """An issue's address, with `{key}` for the whole key or `{number}` for its digits."""
+
+
+class OptInRules(Section):
+    title_pattern: Annotated[str, AfterValidator(_compiles)] | None = None
+    """A regular expression that the title must match."""
+    tests_with_source: bool = False
+    """A change to source files must change a test too."""
+    lockfile_with_manifest: bool = False
+    """A change to a manifest's dependencies must change its lockfile too."""
+
+
+class DescriptionSettings(Section):
+    enabled: bool = True
+    """Check descriptions. When false, `Ally description` concludes `skipped`."""
+    gate_review: bool = False
+    """Hold the code review until the description passes."""
+    require: Requirements = Requirements()
+    exempt: DescriptionExemptions = DescriptionExemptions()
+    trackers: tuple[Tracker, ...] = ()
+    """Issue trackers whose keys, in the title, branch or description, become links."""
+    closing_keywords: bool = True
+    """Warn when a keyword will close an issue that the description says is not finished."""
+    claims: bool = True
+    """Advise when a ticked box or a named commit disagrees with the change."""
+    rules: OptInRules = OptInRules()
