@@ -1,0 +1,165 @@
+"""GitHub's REST and GraphQL APIs, for one holder of credentials."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+import aiohttp
+from gidgethub.sansio import format_url
+from yarl import URL
+
+from app.github.credentials import Credentials, GivenToken
+from app.github.errors import GitHubError
+from app.github.etags import EtagCache
+from app.github.limits import Limits
+from app.github.models import Json
+from app.github.replies import Reply
+from app.github.transport import Guard, Request, Transport
+
+T = TypeVar("T")
+Find = Callable[[], Awaitable[T | None]]
+"""Looks for our own earlier write."""
+Keep = Callable[[Json], Any]
+"""Cuts one object down to the JSON that the caller needs, before it is cached."""
+Params = Mapping[str, str | int]
+
+DEFAULT_LIMITS = Limits()
+PER_PAGE = 100
+GRAPHQL_STATUS = {"NOT_FOUND": 404, "FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403}
+
+
+def _whole(data: Any) -> Any:
+    return data
+
+
+class Client:
+    """A `url` is a path under the API's root, already percent-encoded."""
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        api_url: str,
+        credentials: Credentials,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        self.api_url = api_url.rstrip("/")
+        self._credentials = credentials
+        self._limits = limits
+        self._transport = Transport(session, self.api_url, credentials, limits)
+        self._etags = EtagCache(limits.cache_bytes)
+
+    @classmethod
+    def with_token(
+        cls,
+        session: aiohttp.ClientSession,
+        api_url: str,
+        token: str,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> Self:
+        """An empty token makes anonymous calls."""
+        return cls(session, api_url, GivenToken(token), limits)
+
+    @property
+    def rate_remaining(self) -> int | None:
+        """The REST quota as last seen. None before the first call, or where there is no limit."""
+        return self._transport.rate_remaining
+
+    async def token(self) -> str:
+        return (await self._credentials.grant()).token
+
+    async def permissions(self) -> Mapping[str, str]:
+        """What an installation has granted. Empty for any other token."""
+        return (await self._credentials.grant()).permissions
+
+    async def get(self, url: str, params: Params | None = None, *, keep: Keep = _whole) -> Any:
+        data, _ = await self._get(self._locate(url, params), None, keep)
+        return data
+
+    async def pages(
+        self, url: str, params: Params | None = None, *, key: str | None = None, keep: Keep = _whole
+    ) -> AsyncIterator[Any]:
+        """Every item of a listing. `key` names the list, where GitHub wraps it in an object."""
+        page: URL | None = self._locate(url, {"per_page": PER_PAGE, **(params or {})})
+        while page:
+            items, page = await self._get(page, key, keep)
+            for item in items:
+                yield item
+
+    async def post(self, url: str, data: Any = None, *, repeatable: bool = False) -> Any:
+        """Sent once, unless doing it twice is harmless. To make something, use `create`."""
+        attempts = self._limits.attempts if repeatable else 1
+        return (await self._send(Request("POST", self._locate(url), data), attempts)).data
+
+    async def patch(self, url: str, data: Any, *, guard: Guard | None = None) -> Any:
+        return (await self._send(Request("PATCH", self._locate(url), data, guard=guard))).data
+
+    async def put(self, url: str, data: Any = None, *, guard: Guard | None = None) -> Any:
+        return (await self._send(Request("PUT", self._locate(url), data, guard=guard))).data
+
+    async def delete(self, url: str, data: Any = None) -> None:
+        await self._send(Request("DELETE", self._locate(url), data))
+
+    async def create(
+        self,
+        url: str,
+        data: Json,
+        *,
+        find: Find[T],
+        guard: Guard | None = None,
+        paced: bool = True,
+        parse: Callable[[Json], T] = _whole,
+    ) -> T:
+        """A POST that got a 5xx or no answer may have worked, so `find` is asked before a repeat."""
+        request = Request("POST", self._locate(url), data, paced=paced, guard=guard)
+        failures = 0
+        while isinstance(outcome := await self._transport.send(request), GitHubError):
+            if not outcome.passing:
+                raise outcome
+            failures += 1
+            await self._limits.back_off(failures)
+            if (found := await find()) is not None:
+                return found
+            if failures >= self._limits.attempts:
+                raise outcome
+        return parse(outcome.data)
+
+    async def graphql(self, query: str, **variables: Any) -> Json:
+        """Repeated after a failure, so a mutation must be harmless to make twice."""
+        # Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
+        url = URL(self.api_url.removesuffix("/v3") + "/graphql")
+        request = Request("POST", url, {"query": query, "variables": variables})
+        reply = await self._send(request)
+        if reply.errors:
+            status = GRAPHQL_STATUS.get(reply.errors[0].get("type", ""), 422)
+            raise replace(reply, status=status).failure(str(request), await self.token())
+        return dict(reply.data["data"])
+
+    def _locate(self, url: str, params: Params | None = None) -> URL:
+        located = URL(format_url(url, None, base_url=self.api_url), encoded=True)
+        return located.update_query(params) if params else located
+
+    async def _send(self, request: Request, attempts: int | None = None) -> Reply:
+        failures = 0
+        while isinstance(outcome := await self._transport.send(request), GitHubError):
+            failures += 1
+            if not outcome.passing or failures >= (attempts or self._limits.attempts):
+                raise outcome
+            await self._limits.back_off(failures)
+        return outcome
+
+    async def _get(self, url: URL, key: str | None, keep: Keep) -> tuple[Any, URL | None]:
+        known = self._etags.get((str(url), key, keep))
+        reply = await self._send(Request("GET", url, etag=known.etag if known else None))
+        if known and reply.status == 304:
+            return known.data, known.next_page
+        whole = reply.data[key] if key else reply.data
+        data = [keep(item) for item in whole] if isinstance(whole, list) else keep(whole)
+        if "etag" in reply.headers and not _may_gain_a_page(url, data, reply.next_page):
+            self._etags.put((str(url), key, keep), reply.headers["etag"], data, reply.next_page)
+        return data, reply.next_page
+
+
+def _may_gain_a_page(url: URL, data: Any, next_page: URL | None) -> bool:
+    """A full last page keeps its ETag when items are added after it, which would hide them."""
+    full = isinstance(data, list) and str(len(data)) == url.query.get("per_page")
+    return full and next_page is None and url.query.get("direction") != "desc"

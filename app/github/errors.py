@@ -1,0 +1,19 @@
+"""The one way in which a call to GitHub fails."""
+
+
+class GitHubError(Exception):
+    """`status` is None when no usable answer came. The message never holds a token."""
+
+    def __init__(self, status: int | None, message: str) -> None:
+        super().__init__(status, message)
+        self.status = status
+        self.message = message
+
+    def __str__(self) -> str:
+        outcome = "did not answer" if self.status is None else f"answered {self.status}"
+        return f"GitHub {outcome}: {self.message}"
+
+    @property
+    def passing(self) -> bool:
+        """Trying again later, with nothing changed, may cure it."""
+        return self.status is None or self.status >= 500 or self.status in (408, 429)

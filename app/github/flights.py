@@ -1,0 +1,28 @@
+"""Callers who want the same thing at the same time share one call."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Any, Generic, TypeVar
+
+from app.jobs.stall import paused
+
+T = TypeVar("T")
+
+
+class Flights(Generic[T]):
+    def __init__(self) -> None:
+        self._running: dict[Hashable, asyncio.Task[T]] = {}
+
+    async def share(self, key: Hashable, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Cancelling one caller leaves the call running for the others."""
+        if key not in self._running:
+            self._running[key] = asyncio.create_task(call())
+            self._running[key].add_done_callback(lambda _: self._land(key))
+        # The call may be waiting out a rate limit, on another job's clock.
+        with paused():
+            return await asyncio.shield(self._running[key])
+
+    def _land(self, key: Hashable) -> None:
+        task = self._running.pop(key)
+        if not task.cancelled():
+            task.exception()  # Counts as seen, even if every caller has left.

@@ -1,0 +1,242 @@
+"""Everything that Ally asks of one repository, typed."""
+
+from base64 import b64decode
+from collections.abc import Awaitable, Sequence
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from app.github import queries
+from app.github.client import Client, Find, Params
+from app.github.errors import GitHubError
+from app.github.models import (
+    ChangedFile,
+    CheckRun,
+    Comment,
+    Commit,
+    Entry,
+    File,
+    Issue,
+    Json,
+    Pull,
+    QueueEntry,
+    Repository,
+    Resource,
+    Review,
+    Thread,
+)
+from app.github.transport import Guard
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Resource)
+
+
+async def unless(statuses: tuple[int, ...], call: Awaitable[T]) -> T | None:
+    """None where GitHub answers with one of these statuses."""
+    try:
+        return await call
+    except GitHubError as error:
+        if error.status in statuses:
+            return None
+        raise
+
+
+class Contents:
+    """The files on a repository's default branch. Its name is all that this takes."""
+
+    def __init__(self, client: Client, full_name: str) -> None:
+        self.client = client
+        self.url = f"/repos/{quote(full_name)}"
+
+    async def list_directory(self, path: str) -> list[Entry] | None:
+        """At most 1,000 entries, which is GitHub's limit. "" is the root."""
+        found = await self._contents(path)
+        return [Entry.from_api(entry) for entry in found] if isinstance(found, list) else None
+
+    async def read_file(self, path: str) -> File | None:
+        found = await self._contents(path)
+        if not isinstance(found, dict) or found["type"] != "file":
+            return None
+        if found["encoding"] != "base64":
+            raise GitHubError(413, f"{path} is larger than the 1 MB that the API returns.")
+        return File(sha=found["sha"], content=b64decode(found["content"]))
+
+    async def _contents(self, path: str) -> Any:
+        if ".." in path.split("/"):
+            return None
+        url = f"{self.url}/contents/{quote(path.strip('/'))}"
+        return await unless((404,), self.client.get(url, keep=_without_links))
+
+
+def _without_links(entry: Json) -> Json:
+    """A private file's `download_url` holds a token."""
+    return {key: value for key, value in entry.items() if not key.endswith(("url", "_links"))}
+
+
+class RepositoryApi(Contents):
+    def __init__(self, client: Client, repository: Repository) -> None:
+        super().__init__(client, repository.full_name)
+        self.repository = repository
+        self._names = {"owner": repository.owner, "name": repository.name}
+
+    async def pull(self, number: int) -> Pull:
+        return await self._one(Pull, f"pulls/{number}")
+
+    async def open_pulls(self) -> list[Pull]:
+        """Last updated first, so that a new or reopened one always changes the first page."""
+        order = {"state": "open", "sort": "updated", "direction": "desc"}
+        return list({pull.id: pull for pull in await self._all(Pull, "pulls", order)}.values())
+
+    async def pull_commits(self, number: int) -> list[Commit]:
+        """Oldest first. GitHub lists at most 250."""
+        return await self._all(Commit, f"pulls/{number}/commits")
+
+    async def pull_files(self, number: int) -> list[ChangedFile]:
+        """GitHub lists at most 3,000."""
+        return await self._all(ChangedFile, f"pulls/{number}/files")
+
+    async def permission(self, login: str) -> str:
+        """`admin`, `write`, `read` or `none`."""
+        url = f"{self.url}/collaborators/{quote(login, safe='')}/permission"
+        answer = await unless((404,), self.client.get(url))
+        return str(answer["permission"]) if answer else "none"
+
+    async def issue(self, number: int) -> Issue | None:
+        return await unless((404, 410), self._one(Issue, f"issues/{number}"))
+
+    async def comments(self, number: int) -> list[Comment]:
+        return await self._all(Comment, f"issues/{number}/comments")
+
+    async def create_comment(
+        self, number: int, body: str, *, find: Find[Comment], guard: Guard | None = None
+    ) -> Comment:
+        return await self._create(Comment, f"issues/{number}/comments", {"body": body}, find, guard)
+
+    async def edit_comment(
+        self, comment_id: int, body: str, *, guard: Guard | None = None
+    ) -> Comment:
+        return await self._edit(Comment, f"issues/comments/{comment_id}", {"body": body}, guard)
+
+    async def react(self, comment: Comment, content: str = "eyes") -> None:
+        """A courtesy: a deleted comment or a missing permission is no failure."""
+        url = f"{self.url}/{'pulls' if comment.path else 'issues'}/comments/{comment.id}/reactions"
+        await unless((403, 404), self.client.post(url, {"content": content}, repeatable=True))
+
+    async def reviews(self, number: int) -> list[Review]:
+        return await self._all(Review, f"pulls/{number}/reviews")
+
+    async def create_review(
+        self,
+        number: int,
+        commit_id: str,
+        body: str,
+        event: str = "COMMENT",
+        comments: Sequence[Json] = (),
+        *,
+        find: Find[Review],
+        guard: Guard | None = None,
+    ) -> Review:
+        data = {"commit_id": commit_id, "body": body, "event": event, "comments": list(comments)}
+        return await self._create(Review, f"pulls/{number}/reviews", data, find, guard)
+
+    async def edit_review(
+        self, number: int, review_id: int, body: str, *, guard: Guard | None = None
+    ) -> Review:
+        url = f"{self.url}/pulls/{number}/reviews/{review_id}"
+        return Review.from_api(await self.client.put(url, {"body": body}, guard=guard))
+
+    async def dismiss_review(self, number: int, review_id: int, message: str) -> None:
+        url = f"{self.url}/pulls/{number}/reviews/{review_id}/dismissals"
+        await self.client.put(url, {"message": message})
+
+    async def review_comments(self, number: int) -> list[Comment]:
+        return await self._all(Comment, f"pulls/{number}/comments")
+
+    async def edit_review_comment(
+        self, comment_id: int, body: str, *, guard: Guard | None = None
+    ) -> Comment:
+        return await self._edit(Comment, f"pulls/comments/{comment_id}", {"body": body}, guard)
+
+    async def reply(
+        self,
+        number: int,
+        comment_id: int,
+        body: str,
+        *,
+        find: Find[Comment],
+        guard: Guard | None = None,
+    ) -> Comment:
+        """`comment_id` is the thread's first comment: GitHub takes no reply to a reply."""
+        path = f"pulls/{number}/comments/{comment_id}/replies"
+        return await self._create(Comment, path, {"body": body}, find, guard)
+
+    async def request_reviewers(self, number: int, reviewers: Sequence[str]) -> None:
+        """Logins, or teams as `org/team`."""
+        names = [name.removeprefix("@") for name in reviewers]
+        data = {
+            "reviewers": [name for name in names if "/" not in name],
+            "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
+        }
+        url = f"{self.url}/pulls/{number}/requested_reviewers"
+        await self.client.post(url, data, repeatable=True)
+
+    async def checks(self, sha: str, name: str) -> list[CheckRun]:
+        """Every App's runs of that name, newest first."""
+        path, params = f"commits/{quote(sha)}/check-runs", {"check_name": name, "filter": "all"}
+        runs = await self._all(CheckRun, path, params, key="check_runs")
+        return sorted(runs, key=lambda run: -run.id)
+
+    async def create_check(
+        self, name: str, sha: str, *, find: Find[CheckRun], guard: Guard | None = None, **state: Any
+    ) -> CheckRun:
+        """`state` is GitHub's own fields: status, conclusion, output, external_id and so on."""
+        data = {"name": name, "head_sha": sha, **_given(state)}
+        return await self._create(CheckRun, "check-runs", data, find, guard, paced=False)
+
+    async def update_check(
+        self, check_id: int, *, guard: Guard | None = None, **state: Any
+    ) -> CheckRun:
+        return await self._edit(CheckRun, f"check-runs/{check_id}", _given(state), guard)
+
+    async def threads(self, number: int) -> list[Thread]:
+        return await queries.threads(self.client, number=number, **self._names)
+
+    async def resolve_thread(self, thread_id: str) -> None:
+        """Takes the `contents: write` permission."""
+        await self.client.graphql(queries.RESOLVE, id=thread_id)
+
+    async def unresolve_thread(self, thread_id: str) -> None:
+        await self.client.graphql(queries.UNRESOLVE, id=thread_id)
+
+    async def merge_queue(self, branch: str) -> list[QueueEntry]:
+        """First in line first. Empty where the branch has no queue."""
+        return await queries.merge_queue(self.client, branch=branch, **self._names)
+
+    async def _one(self, kind: type[R], path: str) -> R:
+        return kind.model_validate(await self.client.get(f"{self.url}/{path}", keep=kind.slim))
+
+    async def _all(
+        self, kind: type[R], path: str, params: Params | None = None, key: str | None = None
+    ) -> list[R]:
+        items = self.client.pages(f"{self.url}/{path}", params, key=key, keep=kind.slim)
+        return [kind.model_validate(item) async for item in items]
+
+    async def _create(
+        self,
+        kind: type[R],
+        path: str,
+        data: Json,
+        find: Find[R],
+        guard: Guard | None,
+        paced: bool = True,
+    ) -> R:
+        return await self.client.create(
+            f"{self.url}/{path}", data, find=find, guard=guard, paced=paced, parse=kind.from_api
+        )
+
+    async def _edit(self, kind: type[R], path: str, data: Json, guard: Guard | None) -> R:
+        return kind.from_api(await self.client.patch(f"{self.url}/{path}", data, guard=guard))
+
+
+def _given(fields: Json) -> Json:
+    """GitHub refuses null for a field that it would let be absent."""
+    return {name: value for name, value in fields.items() if value is not None}
