@@ -109,7 +109,7 @@ class Client:
         paced: bool = True,
         parse: Callable[[Json], T] = _whole,
     ) -> T:
-        """A POST that got a 5xx or no answer may have worked, so `find` is asked before a repeat."""
+        """After a 5xx or no answer the POST may have worked, so `find` is asked first."""
         request = Request("POST", self._locate(url), data, paced=paced, guard=guard)
         failures = 0
         while isinstance(outcome := await self._transport.send(request), GitHubError):

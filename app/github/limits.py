@@ -68,6 +68,6 @@ class Pacer:
     async def wait(self) -> None:
         with paused():
             async with self._line:
-                while (seconds := self._seconds_until_room()) > 0:
+                if (seconds := self._seconds_until_room()) > 0:
                     await asyncio.sleep(seconds)
                 self._sent.append(time.monotonic())
