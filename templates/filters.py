@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from templates.scrub import code, fenced, prose, suggestion, text
+
 
 def short(sha: str) -> str:
     return sha[:7]
@@ -24,4 +26,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86400:.1f}d"
 
 
-FILTERS: dict[str, Callable[..., Any]] = {"short": short, "plural": plural, "duration": duration}
+def dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    function.__name__: function
+    for function in (code, dollars, duration, fenced, plural, prose, short, suggestion, text)
+}

@@ -1,0 +1,197 @@
+"""Untrusted text on its way into GitHub's Markdown.
+
+Nothing is filtered out of the source: it is parsed, and written anew from the few forms that are
+allowed. Whatever GitHub would turn into a link or a ping is set as code, where it stays text.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import count, groupby
+from textwrap import indent
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+_INVISIBLE_BREAK = "\u200b"
+_LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x85\u2028\u2029]")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Scripts grep the raw text for these, so they are broken even inside code.
+_FORGERY = re.compile(
+    r"""review(?=ed[\W_]{0,40}head[\W_]{0,40}:)
+      | <!--\s*a(?=lly)
+      | a(?=lly-(?:verdict|finding|ledger))
+      | (?<![\w/.])[@/]a(?=lly(?![\w/-]|\.\w))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# GitHub's parser stops counting backticks at 80, so no fence could hold a longer run.
+_LONG_RUN = re.compile(r"`{32}(?=`)")
+_BACKTICKS = re.compile(r"`+")
+_LIVE_WORD = re.compile(r"@|#\d|gh-\d|://|www\.|mailto:|xmpp:", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[\\*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITY_START = re.compile(r"&(?=#|\w+;)")
+_BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?:\s|$))|(?=[-+#>=:]))")
+_LANGUAGE = re.compile(r"[\w+#-]{1,30}")
+# GitHub draws or acts on these blocks instead of showing them.
+_ACTIVE_FENCES = ("suggestion", "mermaid", "math", "geojson", "topojson", "stl")
+
+
+class _Run(NamedTuple):
+    text: str
+    is_code: bool = False
+    emphasis: str = ""
+
+
+def code(value: object) -> str:
+    """A code span that shows `value` on one line, also in a table cell."""
+    return _defuse(_span(_clean(value).strip(), in_table=True))
+
+
+def fenced(value: object, info: str = "") -> str:
+    """A code block. It must start on a line of its own."""
+    shown = _LANGUAGE.fullmatch(info) and not info.lower().startswith(_ACTIVE_FENCES)
+    return _defuse(_fence(_clean(value), info if shown else ""))
+
+
+def suggestion(replacement: str) -> str:
+    """A block that GitHub offers to commit, or nothing if scrubbing would alter the code."""
+    intact = _defuse(_LONG_RUN.sub("", _clean(replacement))) == replacement.replace("\r\n", "\n")
+    return _fence(_clean(replacement), "suggestion") if intact else ""
+
+
+def text(value: object) -> str:
+    """Plain text on one line, shown as it was written."""
+    return _defuse(_line([_Run(str(value))], in_table=True))
+
+
+def prose(value: object, blocks: bool = False, in_table: bool = True) -> str:
+    """A model's Markdown on one line, with its inline code and emphasis.
+
+    `blocks` keeps paragraphs, lists and code blocks too. Outside a table, `in_table=False` leaves
+    a pipe inside its code span.
+    """
+    from markdown_it.tree import SyntaxTreeNode
+
+    root = SyntaxTreeNode(_parser().parse(_clean(value)))
+    return _defuse(_blocks(root) if blocks else _line(_runs(root), in_table))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("reference")
+
+
+def _clean(value: object) -> str:
+    return _UNPRINTABLE.sub("\ufffd", _LINE_BREAK.sub("\n", str(value)))
+
+
+def _defuse(markdown: str) -> str:
+    return _FORGERY.sub(rf"\g<0>{_INVISIBLE_BREAK}", markdown)
+
+
+def _fenceable(content: str) -> tuple[str, set[int]]:
+    content = _LONG_RUN.sub(rf"\g<0>{_INVISIBLE_BREAK}", content)
+    return content, {len(run) for run in _BACKTICKS.findall(content)}
+
+
+def _fence(content: str, info: str) -> str:
+    content, runs = _fenceable(content)
+    fence = "`" * (max(runs | {2}) + 1)
+    ending = "\n" if content and not content.endswith("\n") else ""
+    return f"{fence}{info}\n{content}{ending}{fence}"
+
+
+def _span(content: str, in_table: bool) -> str:
+    if in_table and "|" in content:
+        # A pipe ends a cell even inside code, and only in a table can it be escaped there.
+        return r"\|".join(_span(part, in_table) for part in content.split("|"))
+    content, runs = _fenceable(content.replace("\n", " "))
+    if not content.strip():
+        return content
+    fence = "`" * next(length for length in count(1) if length not in runs)
+    pad = " " if "`" in (content[0], content[-1]) or content[0] == content[-1] == " " else ""
+    return f"{fence}{pad}{content}{pad}{fence}"
+
+
+def _escape(plain: str) -> str:
+    plain = _ENTITY_START.sub("&amp;", plain).replace("<", "&lt;").replace("`", "&#96;")
+    return _PUNCTUATION.sub(r"\\\g<0>", plain)
+
+
+def _joined(runs: Iterable[_Run]) -> Iterator[_Run]:
+    for is_code, group in groupby(runs, lambda run: run.is_code and bool(run.text.strip())):
+        yield _Run("".join(run.text for run in group), is_code)
+
+
+def _live_words_as_code(runs: Iterable[_Run]) -> Iterator[_Run]:
+    for run in _joined(run._replace(text=_clean(run.text)) for run in runs):
+        if run.is_code:
+            yield run
+            continue
+        for word in re.split(r"(?<= )", re.sub(r"\s+", " ", run.text)):
+            core = word.lstrip("(\"'").rstrip(" .,;:!?)\"'")
+            if not _LIVE_WORD.search(core):
+                core = word.strip() if _LIVE_WORD.search(word) else ""
+            before, core, after = word.partition(core) if core else (word, "", "")
+            yield from (part for part in (_Run(before), _Run(core, True), _Run(after)) if part.text)
+
+
+def _line(runs: Iterable[_Run], in_table: bool) -> str:
+    parts = []
+    for emphasis, group in groupby(runs, lambda run: run.emphasis):
+        inner = "".join(
+            _span(run.text, in_table) if run.is_code else _escape(run.text)
+            for run in _joined(_live_words_as_code(group))
+        )
+        core = inner.strip()
+        parts.append(inner.replace(core, f"{emphasis}{core}{emphasis}", 1) if core else inner)
+    return _BLOCK_START.sub(r"\g<0>\\", "".join(parts).strip())
+
+
+def _runs(node: "SyntaxTreeNode", emphasis: str = "") -> Iterator[_Run]:
+    for child in node.children:
+        if child.type in ("text", "text_special", "code_inline"):
+            runs = [_Run(child.content, child.type == "code_inline", emphasis)]
+        elif child.type in ("fence", "code_block"):
+            runs = [_Run(child.content.strip(), True)]
+        elif child.type in ("softbreak", "hardbreak"):
+            runs = [_Run(" ", False, emphasis)]
+        elif child.type == "strong" and child.markup == "__":
+            # In a code review this is a name such as __init__, not bold type.
+            mark = _Run("__", False, emphasis)
+            runs = [mark, *_runs(child, emphasis), mark]
+        else:
+            runs = list(_runs(child, emphasis or {"em": "*", "strong": "**"}.get(child.type, "")))
+        yield from (run for run in runs if run.text)
+        if child.block:
+            yield _Run(" ")
+
+
+def _blocks(node: "SyntaxTreeNode") -> str:
+    return "\n\n".join(filter(None, map(_block, node.children)))
+
+
+def _block(node: "SyntaxTreeNode") -> str:
+    if node.type in ("fence", "code_block"):
+        return fenced(node.content, node.info.strip())
+    if node.type == "bullet_list":
+        return _list(("- ", _blocks(item)) for item in node.children)
+    if node.type == "ordered_list":
+        numbered = enumerate(node.children, int(node.attrs.get("start", 1)))
+        return _list((f"{number % 10**9}. ", _blocks(item)) for number, item in numbered)
+    if node.type == "table":
+        rows = (row for part in node.children for row in part.children)
+        return _list(("- ", " — ".join(filter(None, map(_block, row.children)))) for row in rows)
+    if node.type == "blockquote":
+        return _blocks(node)
+    return _line(_runs(node), in_table=False)
+
+
+def _list(items: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(
+        bullet + indent(body, " " * len(bullet)).lstrip() for bullet, body in items if body
+    )
