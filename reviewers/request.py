@@ -46,3 +46,5 @@ class Request(Value):
     brief: Brief = Brief()
     afresh: bool = False
     """Read everything again, keeping only what people settled."""
+    again: bool = False
+    """Read everything again, keeping every finding: open ones still need a ruling."""

@@ -1,0 +1,1 @@
+"""Durable jobs: one table, a gate for each installation, and the workers that draw from it."""

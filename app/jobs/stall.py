@@ -1,0 +1,36 @@
+"""The clock that measures how long a job has gone without real progress."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class StallClock:
+    def __init__(self) -> None:
+        self.progressed_at = time.monotonic()
+        self.pauses = 0
+
+    @property
+    def idle_seconds(self) -> float:
+        return 0.0 if self.pauses else time.monotonic() - self.progressed_at
+
+
+current: ContextVar[StallClock | None] = ContextVar("stall_clock", default=None)
+
+
+def progressed() -> None:
+    if clock := current.get():
+        clock.progressed_at = time.monotonic()
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Stop the running job's clock for a wait that is no fault, such as a rate limit."""
+    clock = current.get() or StallClock()
+    clock.pauses += 1
+    try:
+        yield
+    finally:
+        clock.pauses -= 1
+        progressed()

@@ -1,0 +1,1 @@
+"""What Ally keeps, in SQLite or PostgreSQL. Functions here run inside a transaction."""
