@@ -41,6 +41,11 @@ class FileChange:
     old_blob: str | None
     new_blob: str | None
     hunks: tuple[Hunk, ...] = ()
+    old_size: int = 0
+    new_size: int = 0
+    was_generated: bool = False
+    is_generated: bool = False
+    """Whether its opening comments say that a tool wrote it. Anyone can write that."""
 
     @property
     def added_lines(self) -> frozenset[int]:

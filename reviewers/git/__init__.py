@@ -1,0 +1,1 @@
+"""Reading commits with the `git` program, without running or trusting anything in them."""

@@ -1,0 +1,185 @@
+"""Read-only access to a repository's commits."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from reviewers.change import Change
+from reviewers.git.compare import compare
+from reviewers.git.content import MAX_FILE_BYTES, is_binary, traits
+from reviewers.git.objects import Backfill, Object, Objects
+from reviewers.git.process import Git, GitError
+from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
+from reviewers.git.text import decode, decode_path, split_lines
+from reviewers.git.trees import Trees, is_safe, join
+from reviewers.problems import ReviewError
+
+__all__ = ["Match", "Matches", "Repository", "decode", "split_lines"]
+
+
+class Repository:
+    """Paths are relative to the root. Only regular files are ever read; no link is followed."""
+
+    def __init__(
+        self,
+        git_dir: Path | str,
+        env: Mapping[str, str] | None = None,
+        *,
+        backfill: Backfill | None = None,
+    ) -> None:
+        self.git = Git.sealed(Path(git_dir), env)
+        self.partial = backfill is not None
+        """Blobs are fetched when first read, so ask for many at once, and never for all."""
+        self._objects = Objects(self.git, backfill)
+        self._trees = Trees(self._objects)
+        self._listings: dict[tuple[str, str], dict[str, str]] = {}
+        self._changed: Sequence[str] = ()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._objects.close()
+
+    async def resolve(self, rev: str) -> str | None:
+        """The full SHA of the commit that `rev` names."""
+        return (await self.resolve_all([rev])).get(rev)
+
+    async def resolve_all(self, revs: Iterable[str]) -> dict[str, str]:
+        names = {f"{rev}^{{commit}}": rev for rev in revs}
+        found = await self._objects.find(names)
+        return {names[name]: commit.id for name, commit in found.items()}
+
+    async def require(self, *revs: str) -> list[str]:
+        found = await self.resolve_all(revs)
+        if unknown := [rev for rev in revs if rev not in found]:
+            raise GitError(f"the repository has no commit {unknown[0]}")
+        return [found[rev] for rev in revs]
+
+    async def merge_base(self, base: str, head: str) -> str:
+        base, head = await self.require(base, head)
+        status, output = await self.git.attempt("merge-base", base, head)
+        if status:
+            raise ReviewError("NO_MERGE_BASE", f"{base[:7]} and {head[:7]} share no history")
+        return output.decode().strip()
+
+    async def change(self, base: str, head: str) -> Change:
+        """What `head` changes since its merge base with `base`."""
+        base, head = await self.require(base, head)
+        base = await self.merge_base(base, head)
+        files = await compare(self.git, self._objects, base, head)
+        self._changed = [file.path for file in files]
+        return Change(base, head, files)
+
+    async def prefetch(self, ids: Iterable[str]) -> None:
+        """Bring missing blobs in one round trip, without reading them."""
+        await self._objects.ensure(ids)
+
+    async def blob(self, blob_id: str) -> bytes:
+        found = await self.blobs([blob_id])
+        if blob_id not in found:
+            raise ReviewError("FILE_TOO_LARGE", f"over {MAX_FILE_BYTES:,} bytes")
+        return found[blob_id]
+
+    async def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        """Contents by id. A blob over MAX_FILE_BYTES is left out."""
+        found = await self._objects.read(ids, MAX_FILE_BYTES, _unless_oversized)
+        return {blob_id: blob.data for blob_id, blob in found.items() if blob}
+
+    async def text(self, commit: str, path: str) -> str | None:
+        """None if the file is absent, binary or oversized."""
+        return (await self.texts(commit, [path])).get(path)
+
+    async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        ids = await self.lookup(commit, paths)
+        found = await self._objects.read(ids.values(), MAX_FILE_BYTES, _unless_oversized)
+        return {
+            path: decode(blob.data)
+            for path, blob_id in ids.items()
+            if (blob := found[blob_id]) and not is_binary(path, traits(blob))
+        }
+
+    async def lookup(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        """The blob id of each path that is a regular file. Reads only the folders on the way."""
+        return await self._trees.lookup(commit, paths)
+
+    async def folder(self, commit: str, path: str = "") -> tuple[list[str], list[str]]:
+        """The names of the files, and of the folders, directly inside one folder."""
+        tree = await self._tree(commit, _folder_path(path))
+        if tree is None:
+            return [], []
+        found = (await self._trees.read([tree]))[tree]
+        return list(found.files), list(found.folders)
+
+    async def files(self, commit: str, under: str = "") -> dict[str, str]:
+        """The blob id of every regular file below a folder. The result is shared: do not edit."""
+        under = _folder_path(under)
+        tree = await self._tree(commit, under)
+        if tree is None:
+            return {}
+        if (tree, under) not in self._listings:
+            output = await self.git.run("ls-tree", "-r", "-z", "--full-tree", tree)
+            self._listings[tree, under] = await asyncio.to_thread(_parse_listing, output, under)
+        return self._listings[tree, under]
+
+    async def grep(
+        self,
+        commit: str,
+        needles: Iterable[str],
+        *,
+        globs: Sequence[str] = (),
+        under: str = "",
+        word: bool = False,
+        limit: int = 200,
+        near: Sequence[str] = (),
+    ) -> Matches:
+        """Lines that hold any needle, in files that match `globs` as in `.gitignore`.
+
+        In a large partial clone, only the files around `near` (by default, the last change's
+        paths) are searched, and the result's `partial` says so.
+        """
+        wanted = [needle for needle in needles if needle and not {"\n", "\0"} & set(needle)]
+        under = _folder_path(under)
+        if not wanted or limit < 1 or "\0" in under or (under and not is_safe(under)):
+            return Matches()
+        query = Query(wanted, globs, under, word, limit)
+        if self.partial:
+            around = near or self._changed
+            return await search_nearby(self._objects, self._trees, commit, query, around)
+        return await search_all(self.git, await self._trees.root(commit), query)
+
+    async def is_ancestor(self, a: str, b: str) -> bool:
+        """False also when either commit is not here, as after a force-push."""
+        found = await self.resolve_all([a, b])
+        if a not in found or b not in found:
+            return False
+        status, _ = await self.git.attempt("merge-base", "--is-ancestor", found[a], found[b])
+        return status == 0
+
+    async def commits(self, base: str, head: str) -> list[str]:
+        """The commits that `head` has and `base` lacks, oldest first."""
+        base, head = await self.require(base, head)
+        output = await self.git.run("rev-list", "--topo-order", "--reverse", head, f"^{base}", "--")
+        return output.decode().split()
+
+    async def _tree(self, commit: str, folder: str) -> str | None:
+        return (await self._trees.locate(commit, [folder])).get(folder)
+
+
+def _folder_path(path: str) -> str:
+    return "" if path == "." else path.removeprefix("./").rstrip("/")
+
+
+def _unless_oversized(blob: Object) -> Object | None:
+    return blob if blob.size <= MAX_FILE_BYTES else None
+
+
+def _parse_listing(output: bytes, under: str) -> dict[str, str]:
+    files = {}
+    for record in output.split(b"\0"):
+        if record.startswith(b"100"):
+            details, _, name = record.partition(b"\t")
+            if is_safe(path := join(under, decode_path(name))):
+                files[path] = details.rpartition(b" ")[2].decode()
+    return files

@@ -1,0 +1,158 @@
+"""Searching a commit for fixed strings, in bounded time and memory."""
+
+import asyncio
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix
+from reviewers.git.objects import Object, Objects
+from reviewers.git.process import Git
+from reviewers.git.text import decode, decode_path, encode_path
+from reviewers.git.trees import Trees, join, parent
+
+MAX_LINE_CHARACTERS = 500
+# A partial clone is searched whole up to the first number of files; past it, only the nearest.
+WHOLE_SEARCH_FILES = 5000
+NEAREST_FILES = 500
+_MAX_WALKED_ENTRIES = 25_000
+_MAX_SEARCHED_BYTES = 1024 * 1024
+_MAX_RECORD_BYTES = 64 * 1024
+_RECORD = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n")
+
+
+class Match(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+
+class Matches(list[Match]):
+    partial = False
+    """Only the files nearest to the change were searched, so silence proves nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    needles: Sequence[str]
+    globs: Sequence[str]
+    under: str
+    word: bool
+    limit: int
+
+    def selector(self) -> Callable[[str], bool]:
+        try:
+            spec = GitIgnoreSpec.from_lines(self.globs)
+        except ValueError:
+            return lambda path: False
+        prefix = join(self.under, "")
+        return lambda path: (
+            (path.startswith(prefix) or path == self.under)
+            and (not self.globs or spec.match_file(path))
+        )
+
+    def pathspecs(self) -> list[bytes]:
+        """Cover at least what the selector takes, and spare git the rest where that is easy."""
+        if self.under:
+            return [b":(literal)" + encode_path(self.under)]
+        if all(re.fullmatch(r"(\*\*/)?\*[\w.]+", glob) for glob in self.globs):
+            return [glob.removeprefix("**/").encode() for glob in self.globs]
+        return []
+
+
+def _match(path: str, line: int, text: bytes) -> Match:
+    return Match(path, line, decode(text).removesuffix("\r")[:MAX_LINE_CHARACTERS])
+
+
+async def search_all(git: Git, tree: str, query: Query) -> Matches:
+    selected = query.selector()
+    matches, pending = Matches(), b""
+    async with git.running(
+        *("grep", "-FInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
+        *("--no-recurse-submodules", "--threads=2", *(["-w"] if query.word else [])),
+        *("-f", "-", tree, "--", *query.pathspecs()),
+        stdin="".join(f"{needle}\n" for needle in query.needles).encode(errors="replace"),
+    ) as child:
+        while chunk := await child.read():
+            pending, at = pending + chunk, 0
+            while record := _RECORD.match(pending, at):
+                at = record.end()
+                if selected(path := decode_path(record[1])):
+                    matches.append(_match(path, int(record[2]), record[3]))
+                if len(matches) == query.limit:
+                    return matches
+            pending = pending[at : at + _MAX_RECORD_BYTES]
+        await child.finish(ok=(0, 1))
+    return matches
+
+
+async def search_nearby(
+    objects: Objects, trees: Trees, commit: str, query: Query, near: Iterable[str]
+) -> Matches:
+    """For a partial clone, where `git grep` would fetch every file, one at a time."""
+    files, whole = await _nearest(trees, commit, query, near)
+    await objects.ensure(files.values())
+    matches = Matches()
+    matches.partial = not whole
+    paths = sorted(files)
+    for start in range(0, len(paths), 100):
+        batch = {path: files[path] for path in paths[start : start + 100]}
+        blobs = await objects.read(batch.values(), _MAX_SEARCHED_BYTES, lambda blob: blob)
+        matches.partial |= any(_is_cut_short(blob) for blob in blobs.values())
+        found = itertools.islice(_scan(batch, blobs, query), query.limit - len(matches))
+        await asyncio.to_thread(matches.extend, found)
+        if len(matches) == query.limit:
+            break
+    return matches
+
+
+def _is_cut_short(blob: Object) -> bool:
+    return blob.size > len(blob.data) and b"\0" not in blob.data[:SAMPLE_BYTES]
+
+
+def _scan(files: Mapping[str, str], blobs: Mapping[str, Object], query: Query) -> Iterator[Match]:
+    any_needle = b"|".join(re.escape(needle.encode(errors="replace")) for needle in query.needles)
+    loose = re.compile(any_needle)
+    exact = re.compile(rb"(?<!\w)(?:%s)(?!\w)" % any_needle) if query.word else loose
+    for path, blob in files.items():
+        data = blobs[blob].data
+        if loose.search(data) and b"\0" not in data[:SAMPLE_BYTES]:
+            for number, line in enumerate(data.split(b"\n"), 1):
+                if exact.search(line):
+                    yield _match(path, number, line)
+
+
+async def _nearest(
+    trees: Trees, commit: str, query: Query, near: Iterable[str]
+) -> tuple[dict[str, str], bool]:
+    """Files to search, in rings of folders around `near`; and whether that is all of them."""
+    selected = query.selector()
+    if query.under and (alone := await trees.lookup(commit, [query.under])):
+        return {path: blob for path, blob in alone.items() if selected(path)}, True
+    starts = {parent(path) for path in near if path.startswith(join(query.under, ""))}
+    located = await trees.locate(commit, {query.under, *starts})
+    if query.under not in located:
+        return {}, True
+    ring = sorted(starts & located.keys()) or [query.under]
+    queue, seen, walked = [(folder, located[folder]) for folder in ring], set(ring), 0
+    files: dict[str, str] = {}
+    while queue:
+        batch, queue = queue[:64], queue[64:]
+        read = await trees.read(tree for _, tree in batch)
+        for folder, tree in batch:
+            for name, blob in read[tree].files.items():
+                if suffix(name) not in ASSET_SUFFIXES and selected(path := join(folder, name)):
+                    files[path] = blob
+                walked += 1
+                if len(files) > WHOLE_SEARCH_FILES or walked > _MAX_WALKED_ENTRIES:
+                    return dict(itertools.islice(files.items(), NEAREST_FILES)), False
+            around = {join(folder, name): below for name, below in read[tree].folders.items()}
+            if folder != query.under and parent(folder) in located:
+                around[parent(folder)] = located[parent(folder)]
+            queue += [step for step in around.items() if step[0] not in seen]
+            seen.update(around)
+    return files, True
