@@ -1,14 +1,11 @@
 """Which changed files a review must read."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-
-from pathspec import GitIgnoreSpec
 
 from reviewers.change import Change, FileChange
 from reviewers.git.content import ASSET_SUFFIXES, suffix
 from reviewers.report import Skipped, SkipReason
-from reviewers.settings import ReviewRules
+from reviewers.settings import ReviewRules, matches
 
 MAX_CONFIGURATION_BYTES = 200 * 1024
 _MINIFIED_LINE = 500
@@ -65,17 +62,6 @@ def scope(change: Change, rules: ReviewRules) -> Scope:
 
 def is_ignored(rules: ReviewRules, path: str) -> bool:
     return matches(rules.ignore, path)
-
-
-def matches(globs: tuple[str, ...], path: str) -> bool:
-    """Whether globs, as in `.gitignore`, cover the path."""
-    # The matcher's patterns stop at a newline, which a file's name may hold.
-    return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r"))
-
-
-@lru_cache(maxsize=256)
-def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(globs)
 
 
 def _skip_reason(file: FileChange, rules: ReviewRules) -> SkipReason | None:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from reviewers.change import Content, FileChange, Status
 from reviewers.git.content import MAX_FILE_BYTES, SAMPLE_BYTES, Traits, is_binary, traits
-from reviewers.git.diff import Entry, Patches, parse_hunks, parse_raw
+from reviewers.git.diff import SUBMODULE, SYMLINK, Entry, Patches, parse_hunks, parse_raw
 from reviewers.git.objects import Objects
 from reviewers.git.process import Argument, Git, GitError
-from reviewers.git.text import encode_path
+from reviewers.git.text import literal
 from reviewers.git.trees import is_safe
 from reviewers.problems import ReviewError
 
@@ -23,7 +23,7 @@ _PATCH = (
     *("--diff-algorithm=myers", "--indent-heuristic", "--no-textconv", "--no-ext-diff"),
 )
 _CONFIG = {"core.bigFileThreshold": str(MAX_FILE_BYTES), "diff.suppressBlankEmpty": "false"}
-_SPECIAL: dict[str, Content] = {"120000": "symlink", "160000": "submodule"}
+_SPECIAL: dict[str, Content] = {SYMLINK: "symlink", SUBMODULE: "submodule"}
 _ABSENT = Traits(0, has_nul=False, legible=True, generated=False)
 
 
@@ -39,8 +39,7 @@ async def compare(git: Git, objects: Objects, base: str, head: str) -> tuple[Fil
     if withheld := [file for file in files if _lacks_patch(file, patches)]:
         # Git took these for binary.
         paths = {path for file in withheld for path in (file.path, file.old_path)}
-        literal = [b":(literal)" + encode_path(path) for path in paths]
-        await _gather(git, patches, "--text", base, head, "--", *literal)
+        await _gather(git, patches, "--text", base, head, "--", *map(literal, paths))
     return await asyncio.to_thread(lambda: tuple(_with_hunks(file, patches) for file in files))
 
 
@@ -52,12 +51,7 @@ async def _entries(git: Git, objects: Objects, base: str, head: str) -> list[Ent
     _check_count(len(entries) - min(added, deleted))
     if unsafe := next((entry.path for entry in entries if not is_safe(entry.path)), None):
         raise GitError(f"the commit holds a path that git cannot check out: {unsafe!r}")
-    await objects.ensure(
-        blob
-        for entry in entries
-        for blob, mode in ((entry.old_blob, entry.old_mode), (entry.new_blob, entry.new_mode))
-        if blob and _SPECIAL.get(mode) != "submodule"
-    )
+    await objects.ensure(blob for entry in entries for blob in entry.blobs)
     if added and deleted:
         entries = await _list(git, "--find-renames", base, head)
         _check_count(len(entries))

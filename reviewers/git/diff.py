@@ -8,6 +8,8 @@ from typing import NamedTuple
 from reviewers.change import Hunk, Line
 from reviewers.git.text import decode, decode_path, split_lines
 
+SYMLINK = "120000"
+SUBMODULE = "160000"
 MAX_PATCH_BYTES = 2 * 1024 * 1024
 # Roughly the memory that one change's parsed lines may take.
 MAX_WEIGHT = 160 * 1024 * 1024
@@ -30,6 +32,11 @@ class Entry(NamedTuple):
     new_blob: str | None
     old_path: str
     path: str
+
+    @property
+    def blobs(self) -> list[str]:
+        sides = (self.old_blob, self.old_mode), (self.new_blob, self.new_mode)
+        return [blob for blob, mode in sides if blob and mode != SUBMODULE]
 
 
 def _blob(digits: bytes) -> str | None:

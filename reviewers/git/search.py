@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix
 from reviewers.git.objects import Object, Objects
 from reviewers.git.process import Git
-from reviewers.git.text import decode, decode_path, encode_path
+from reviewers.git.text import decode, decode_path, literal
 from reviewers.git.trees import Trees, join, parent
 
 MAX_LINE_CHARACTERS = 500
@@ -58,7 +58,7 @@ class Query:
     def pathspecs(self) -> list[bytes]:
         """Cover at least what the selector takes, and spare git the rest where that is easy."""
         if self.under:
-            return [b":(literal)" + encode_path(self.under)]
+            return [literal(self.under)]
         if all(re.fullmatch(r"(\*\*/)?\*[\w.]+", glob) for glob in self.globs):
             return [glob.removeprefix("**/").encode() for glob in self.globs]
         return []

@@ -29,3 +29,8 @@ def decode_path(raw: bytes) -> str:
 def encode_path(path: str) -> bytes:
     raw = path.encode("utf-8", errors="replace")
     return _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), raw)
+
+
+def literal(path: str) -> bytes:
+    """A pathspec for exactly this path, whatever characters it holds."""
+    return b":(literal)" + encode_path(path)

@@ -1,0 +1,192 @@
+"""Bare copies of repositories, kept apart by installation and evicted when least recently used."""
+
+import asyncio
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from reviewers.git import disk
+from reviewers.git.conflicts import Conflict, find_conflict
+from reviewers.git.fetcher import Fetcher
+from reviewers.git.process import GitError
+from reviewers.git.remote import Remote
+from reviewers.git.repository import Repository
+
+__all__ = ["Conflict", "GitCache", "Mirror", "Remote"]
+
+# Up to this size, fetching everything is quicker than a second round trip for the blobs.
+SMALL_KB = 20 * 1024
+_SCRAP_SECONDS = 60
+_SHA = re.compile(r"[0-9a-f]{40}")
+_NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^/|[/.]$|^$")
+
+
+class Mirror:
+    """One user's view of a cached repository."""
+
+    def __init__(
+        self, git_dir: Path, fetcher: Fetcher, remote: Remote, progress: Callable[[], None] | None
+    ) -> None:
+        self._fetcher = fetcher
+        self._remote = remote
+        self._progress = progress
+        self.repository = Repository(git_dir, backfill=self._backfill if fetcher.partial else None)
+
+    async def fetch(
+        self,
+        *,
+        branches: Iterable[str] = (),
+        pull: int | None = None,
+        commits: Iterable[str] = (),
+        optional: Iterable[str] = (),
+    ) -> dict[str, str]:
+        """Bring these in one round trip, and return each branch's tip.
+
+        The server must have `branches` and `commits`. It may have lost the `optional` commits.
+        """
+        refs = {branch: _local_ref(branch) for branch in branches}
+        required = {_checked(sha) for sha in commits}
+        missing = await self._absent(required | {_checked(sha) for sha in optional})
+        wants = [f"+refs/heads/{branch}:{ref}" for branch, ref in refs.items()] + sorted(missing)
+        if pull is not None and (missing or not required):
+            wants.append(f"+refs/pull/{pull:d}/head:refs/pull/{pull:d}")
+        if not wants:
+            return {}
+        with self._listening():
+            lacked = await self._fetcher.history(self._remote, wants)
+        if gone := [branch for branch in refs if f"refs/heads/{branch}" in lacked]:
+            raise GitError(f"the server has no branch {gone[0]}")
+        if lost := await self._absent(required & missing):
+            raise GitError(f"the server has no commit {min(lost)}")
+        return dict(zip(refs, await self.repository.require(*refs.values()), strict=True))
+
+    async def conflicts(self, base: str, head: str, by_rebase: bool = False) -> Conflict | None:
+        return await find_conflict(self.repository, base, head, by_rebase=by_rebase)
+
+    async def _absent(self, commits: set[str]) -> set[str]:
+        return commits - (await self.repository.resolve_all(commits)).keys()
+
+    async def _backfill(self, blobs: Collection[str]) -> None:
+        with self._listening():
+            await self._fetcher.contents(self._remote, blobs)
+
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        if self._progress:
+            self._fetcher.listeners.append(self._progress)
+        try:
+            yield
+        finally:
+            if self._progress:
+                self._fetcher.listeners.remove(self._progress)
+
+
+class GitCache:
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        self._folder = folder.absolute()
+        self._max_bytes = max_bytes
+        self._fetchers: dict[tuple[Path, int], Fetcher] = {}
+
+    @asynccontextmanager
+    async def open(
+        self,
+        installation_id: int,
+        repository_id: int,
+        remote: Remote,
+        *,
+        progress: Callable[[], None] | None = None,
+        size_kb: int | None = None,
+    ) -> AsyncIterator[Mirror]:
+        """`size_kb` is GitHub's figure. A large or unknown repository is cached without blobs."""
+        git_dir = self._path(installation_id, repository_id)
+        small = size_kb is not None and size_kb <= SMALL_KB
+        descriptor = await _hold(git_dir, partial=not small)
+        # The inode tells a repository from one that was discarded at the same path.
+        key = git_dir, os.fstat(descriptor).st_ino
+        if key not in self._fetchers:
+            self._fetchers[key] = Fetcher(git_dir, small=small)
+        fetcher = self._fetchers[key]
+        fetcher.users += 1
+        try:
+            mirror = Mirror(git_dir, fetcher, remote, progress)
+            async with mirror.repository:
+                yield mirror
+        finally:
+            fetcher.users -= 1
+            if not fetcher.users:
+                del self._fetchers[key]
+            with suppress(OSError):
+                os.utime(descriptor)
+            os.close(descriptor)
+
+    def remove(self, installation_id: int, repository_id: int | None = None) -> None:
+        """Delete the code now, even from under a review: Ally's right to it has ended."""
+        disk.discard(self._path(installation_id, repository_id))
+
+    async def evict(self) -> int:
+        """Get under the size cap, sparing what is in use. Returns how many repositories went."""
+        return await asyncio.to_thread(self._evict)
+
+    def _evict(self) -> int:
+        for scrap in (*self._folder.glob(f"{disk.SCRAP}*"), *self._folder.glob(f"*/{disk.SCRAP}*")):
+            with suppress(FileNotFoundError):
+                if time.time() - scrap.stat().st_mtime > _SCRAP_SECONDS:
+                    shutil.rmtree(scrap, ignore_errors=True)
+        found = []
+        for git_dir in self._folder.glob("[0-9]*/*.git"):
+            with suppress(FileNotFoundError):
+                found.append((git_dir.stat().st_mtime_ns, disk.size(git_dir), git_dir))
+        excess = sum(size for _, size, _ in found) - self._max_bytes
+        evicted = 0
+        for _, size, git_dir in sorted(found):
+            if excess > 0 and _discard_unless_held(git_dir):
+                excess -= size
+                evicted += 1
+        return evicted
+
+    def _path(self, installation_id: int, repository_id: int | None) -> Path:
+        folder = self._folder / f"{installation_id:d}"
+        return folder if repository_id is None else folder / f"{repository_id:d}.git"
+
+
+async def _hold(git_dir: Path, *, partial: bool) -> int:
+    """Make the repository if need be, and keep it from being evicted."""
+    try:
+        while True:
+            try:
+                if (descriptor := disk.try_lock(git_dir, shared=True)) is not None:
+                    return descriptor
+                await asyncio.sleep(0.01)
+            except FileNotFoundError:
+                disk.create(git_dir, partial=partial)
+    except OSError as error:
+        raise GitError(f"the git cache cannot be written: {error.strerror}") from error
+
+
+def _discard_unless_held(git_dir: Path) -> bool:
+    with suppress(FileNotFoundError):
+        if (descriptor := disk.try_lock(git_dir)) is not None:
+            try:
+                disk.discard(git_dir)
+            finally:
+                os.close(descriptor)
+            return True
+    return False
+
+
+def _local_ref(branch: str) -> str:
+    """Hashed, because a branch `a/b` cannot be stored beside what is left of a deleted `a`."""
+    if _NO_BRANCH.search(branch):
+        raise GitError(f"{branch!r} is not a branch name")
+    return f"refs/branches/{hashlib.sha256(branch.encode()).hexdigest()[:32]}"
+
+
+def _checked(sha: str) -> str:
+    if not _SHA.fullmatch(sha):
+        raise GitError(f"{sha!r} is not a full commit SHA")
+    return sha

@@ -1,0 +1,114 @@
+"""Whether a head still merges into, or rebases onto, its base. Nothing is written or run."""
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from reviewers.git.diff import Entry, parse_raw
+from reviewers.git.process import Git
+from reviewers.git.repository import Repository
+from reviewers.git.text import decode, decode_path, literal
+from reviewers.git.trees import parent
+
+MAX_CULPRITS = 10
+_IDENTITY = {"user.name": "Ally", "user.email": "ally@localhost"}
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str
+    subject: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    files: tuple[str, ...]
+    commits: tuple[Commit, ...]
+    """The newest commits of the base that touch those files and that the head lacks."""
+    stopped_at: str | None = None
+    """In a rebase, the head's commit that does not apply."""
+
+
+async def find_conflict(
+    repo: Repository, base: str, head: str, *, by_rebase: bool
+) -> Conflict | None:
+    base, head = await repo.require(base, head)
+    fork = await repo.merge_base(base, head)
+    if repo.partial:
+        await _prefetch(repo, fork, base, head, by_rebase=by_rebase)
+    with tempfile.TemporaryDirectory(prefix="ally-merge-") as scratch:
+        objects = {
+            "GIT_OBJECT_DIRECTORY": scratch,
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{repo.git.folder / "objects"}"',
+        }
+        git = repo.git.using({**_IDENTITY, "merge.default": "text"}, objects)
+        if by_rebase:
+            stopped_at, files = await _rebase(git, base, head)
+        else:
+            stopped_at, files = None, (await _merge(git, base, head))[1]
+    if files is None:
+        return None
+    return Conflict(files, await _culprits(repo.git, base, stopped_at or head, files), stopped_at)
+
+
+async def _merge(git: Git, ours: str, theirs: str) -> tuple[str, tuple[str, ...] | None]:
+    """The merged tree and, if it is not clean, the files in conflict."""
+    status, output = await git.attempt(
+        *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"),
+        *("--allow-unrelated-histories", ours, theirs),
+    )
+    tree, *paths = output.rstrip(b"\0").split(b"\0")
+    return tree.decode(), tuple(map(decode_path, paths)) if status else None
+
+
+async def _rebase(git: Git, base: str, head: str) -> tuple[str | None, tuple[str, ...] | None]:
+    picks = await git.run(
+        *("rev-list", "--reverse", "--topo-order", "--no-merges", "--parents"),
+        *("--cherry-pick", "--right-only", f"{base}...{head}", "--"),
+    )
+    tree = f"{base}^{{tree}}"
+    for commit, *parents in map(str.split, picks.decode().splitlines()):
+        # Giving the result so far the commit's own parent makes their merge a cherry-pick.
+        lineage = ["-p", *parents] if parents else []
+        onto = await git.run("commit-tree", "--no-gpg-sign", "-m", "Replay", *lineage, tree)
+        tree, files = await _merge(git, onto.decode().strip(), commit)
+        if files is not None:
+            return commit, files
+    return None, None
+
+
+async def _culprits(git: Git, base: str, head: str, files: Iterable[str]) -> tuple[Commit, ...]:
+    output = await git.run(
+        *("rev-list", f"--max-count={MAX_CULPRITS}", "--no-commit-header", "--format=%H %s"),
+        *(base, f"^{head}", "--", *map(literal, files)),
+    )
+    lines = decode(output).split("\n")
+    return tuple(Commit(*line.partition(" ")[::2]) for line in lines if line)
+
+
+async def _prefetch(repo: Repository, fork: str, base: str, head: str, *, by_rebase: bool) -> None:
+    """Fetch the blobs that merging may read: not all that a busy base has changed."""
+    ours = await _entries(repo.git, f"{base} {fork}\n".encode())
+    theirs = await _entries(repo.git, f"{head} {fork}\n".encode())
+    if by_rebase:
+        theirs += await _entries(repo.git, await repo.git.run("rev-list", head, f"^{base}", "--"))
+    paths = {entry.path for entry in theirs}
+    folders = set(map(parent, paths))
+    moved = any(entry.new_blob is None and parent(entry.path) in folders for entry in ours)
+    needed = theirs + [
+        entry
+        for entry in ours
+        if entry.path in paths or (moved and not (entry.old_blob and entry.new_blob))
+    ]
+    if by_rebase and paths:
+        # To recognise a commit that the base has picked already.
+        touching = ("rev-list", "--full-history", base, f"^{head}", "--", *map(literal, paths))
+        picked = await _entries(repo.git, await repo.git.run(*touching))
+        needed += [entry for entry in picked if entry.path in paths]
+    await repo.prefetch(blob for entry in needed for blob in entry.blobs)
+
+
+async def _entries(git: Git, commits: bytes) -> list[Entry]:
+    """What each line's commit changes from its parent, or from the commit named after it."""
+    command = ("diff-tree", "--stdin", "-r", "--root", "--raw", "-z", "--no-commit-id")
+    return parse_raw(await git.run(*command, "--no-renames", stdin=commits))
