@@ -1,8 +1,9 @@
 """The shape of `.github/ally.yml`."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from app.config.duration import Duration
 from app.description.settings import DescriptionSettings
@@ -10,8 +11,18 @@ from reviewers.settings import ReviewRules
 from reviewers.values import Section
 
 
+def _login(written: str) -> str:
+    login = written.removeprefix("@")
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+|\[bot\])?", login):
+        raise ValueError("write one login for each item of the list")
+    return login
+
+
+Logins = tuple[Annotated[str, AfterValidator(_login)], ...]
+
+
 class Exemptions(Section):
-    authors: tuple[str, ...] = ()
+    authors: Logins = ()
     """Logins whose pull requests are not reviewed."""
     labels: tuple[str, ...] = ()
     """Labels that exempt a pull request from review."""
@@ -25,7 +36,7 @@ class ReviewSettings(ReviewRules):
     outsiders: Literal["ask", "all"] = "ask"
     """`ask`: an outsider's pull request goes to a model once a maintainer asks. `all`: at once."""
     exempt: Exemptions = Exemptions()
-    request_aliases: tuple[str, ...] = ()
+    request_aliases: Logins = ()
     """Accounts or team slugs. Requesting a review from one of them asks Ally."""
     priority_labels: tuple[str, ...] = ()
     """Pull requests with one of these labels go first in the queue."""
@@ -36,9 +47,9 @@ class ReviewSettings(ReviewRules):
 
 
 class CommandSettings(Section):
-    dismissers: tuple[str, ...] = ()
+    dismissers: Logins = ()
     """Logins that may dismiss findings. Empty: everyone with write permission."""
-    overriders: tuple[str, ...] = ()
+    overriders: Logins = ()
     """Logins that may override the checks. Empty: everyone with write permission."""
     exclude_author: bool = False
     """Keep a pull request's author from dismissing or overriding on it."""
@@ -47,7 +58,7 @@ class CommandSettings(Section):
 class SweepSettings(Section):
     remind_after: Duration = Field(default="90m", validate_default=True)
     """How long a head may go unreviewed before a reminder, in `s`, `m`, `h` or `d`."""
-    reviewers: tuple[str, ...] = ()
+    reviewers: Logins = ()
     """Logins, or teams as `org/team`, that a reminder requests a review from."""
     remind_humans_after: Duration | None = None
     """Also remind requested reviewers who have not answered in this time."""

@@ -1,0 +1,121 @@
+"""Settings files in; settings, or what is wrong with them, out."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from app.config.document import MOST_BYTES, compose
+from app.config.mistakes import Mistake, mistake, nearest
+from app.config.model import RepositorySettings
+from app.config.reader import Place, Reader, dotted
+from app.config.shape import settings_shape
+from reviewers.values import Value
+
+FOLDER = ".github"
+NAMES = ("ally.yml", "ally.yaml")
+
+
+class Loaded(Value):
+    settings: RepositorySettings = RepositorySettings()
+    """The defaults, if there is any mistake."""
+    mistakes: tuple[Mistake, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+def is_settings_file(path: str) -> bool:
+    folder, _, name = path.rpartition("/")
+    return folder == FOLDER and name.lower() in NAMES
+
+
+def load(files: Mapping[str, bytes | str]) -> Loaded:
+    """Takes contents by file name. A later file overrides an earlier one, key by key."""
+    values: dict[str, Any] = {}
+    mistakes = _twins(list(files))
+    for file, content in files.items():
+        found, wrong = _read(file, content.encode() if isinstance(content, str) else content)
+        values = _overlay(values, found)
+        mistakes += wrong
+    if mistakes:
+        return Loaded(mistakes=tuple(mistakes), files=tuple(files))
+    return Loaded(settings=RepositorySettings.model_validate(values), files=tuple(files))
+
+
+def checkout_root(path: Path) -> Path:
+    """The top of the git checkout that holds `path`, or `path` itself outside one."""
+    start = path.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+
+
+def settings_files(root: Path) -> list[Path]:
+    found = sorted((root / FOLDER).glob("*"))
+    return [file for file in found if file.name.lower() in NAMES and file.is_file()]
+
+
+def load_checkout(path: Path) -> Loaded:
+    """The settings in the working tree of the checkout that holds `path`."""
+    files = {}
+    for file in settings_files(checkout_root(path)):
+        with file.open("rb") as opened:
+            files[f"{FOLDER}/{file.name}"] = opened.read(MOST_BYTES + 1)
+    return load(files)
+
+
+def _twins(files: list[str]) -> list[Mistake]:
+    """`ally.yml` beside `ally.yaml`: someone would edit the one that is not read."""
+    first_in: dict[str, str] = {}
+    return [
+        mistake(file, 1, "twin", other=other)
+        for file in files
+        if file.rpartition("/")[2].lower() in NAMES
+        and (other := first_in.setdefault(file.rpartition("/")[0], file)) != file
+    ]
+
+
+def _read(file: str, content: bytes) -> tuple[dict[str, Any], list[Mistake]]:
+    document = compose(file, content)
+    if document is None:
+        return {}, []
+    if isinstance(document, Mistake):
+        return {}, [document]
+    reader = Reader(file)
+    values = reader.read(document, settings_shape()) or {}
+    try:
+        RepositorySettings.model_validate(values)
+    except ValidationError as invalid:
+        _explain(reader, invalid.errors())
+    return values, sorted(dict.fromkeys(reader.mistakes), key=lambda wrong: wrong.line)
+
+
+def _explain(reader: Reader, errors: list[ErrorDetails]) -> None:
+    # A key that was misspelt, or an item that was refused, is not also reported as missing.
+    something_dropped = bool(reader.mistakes)
+    for error in errors:
+        place: Place = error["loc"]
+        key = dotted(place)
+        if error["type"] in ("missing", "too_short"):
+            if not something_dropped:
+                reader.complain(reader.seen[place[:-1]][0], "missing", key=key)
+            continue
+        line, shape = reader.seen[place]
+        written = str(error["input"])
+        choices = ("true", "false") if shape.kind == "boolean" else shape.choices
+        unreadable = error["type"] in ("literal_error", "duration", "bool_parsing", "int_parsing")
+        reader.complain(
+            line,
+            "wrong_value" if unreadable else "broken_rule",
+            key=key,
+            written=written,
+            shape=shape,
+            near=nearest(written, choices),
+            rule=error["msg"].removeprefix("Value error, "),
+        )
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    return under | {
+        key: _overlay(under.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in over.items()
+    }
