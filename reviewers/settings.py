@@ -21,7 +21,8 @@ def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
 
 def matches(globs: tuple[str, ...], path: str) -> bool:
     """Whether the globs, read as the lines of a `.gitignore`, cover the path."""
-    return _spec(globs).match_file(path)
+    # The matcher's patterns stop at a newline, which a file's name may hold.
+    return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +83,8 @@ class Models(Value):
     by_lens: dict[str, str] = {}
     native: str | None = None
     """An installed agent CLI to run as one more lens: `codex` or `claude`."""
+
+    @property
+    def names(self) -> list[str]:
+        named = (self.default, self.fallback, self.verifier, *self.by_lens.values())
+        return list(dict.fromkeys(filter(None, named)))

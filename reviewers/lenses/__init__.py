@@ -1,0 +1,88 @@
+"""The model's part of a review: lenses propose, code checks, and a verifier tries to refute."""
+
+from collections.abc import Sequence
+
+from reviewers.change import Change
+from reviewers.findings import Finding
+from reviewers.git.repository import Repository
+from reviewers.host import Host
+from reviewers.lenses import account
+from reviewers.lenses.candidates import Candidate, candidates
+from reviewers.lenses.desk import Desk, Failed, side_by_side
+from reviewers.lenses.passes import Passes, Result
+from reviewers.lenses.questions import answer_focus, reply
+from reviewers.lenses.rulings import rule
+from reviewers.lenses.sifting import sift
+from reviewers.models.client import connect
+from reviewers.models.turn import Turn
+from reviewers.reading import Assignment, Reading, Reply
+from reviewers.report import Usage
+from reviewers.request import Remark, Request
+
+_USUAL_REPLY_BYTES = 6_000
+
+
+async def read(repo: Repository, request: Request, assignment: Assignment, host: Host) -> Reading:
+    """Trouble with a model does not raise: it comes back as problems, with what was read."""
+    desk = _desk(repo, request, assignment, host)
+    passes = await Passes.prepare(desk, assignment)
+    # Every source of candidates runs here, and all that they find is sifted together.
+    async with side_by_side() as group:
+        looking = group.create_task(passes.run())
+        answering = group.create_task(answer_focus(desk))
+        ruling = group.create_task(rule(desk, assignment.open_findings, passes.pieces))
+    results, (answers, from_focus) = looking.result(), answering.result()
+    found = [candidate for result in results for candidate in await _proposed(desk, result)]
+    findings, unverified = await sift(desk, assignment, [*found, *from_focus])
+    surveys = account.surveys(results)
+    failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
+    return Reading(
+        read=frozenset(passes.pieces).difference(unverified, *failed),
+        findings=tuple(findings),
+        rulings=tuple(ruling.result()),
+        lenses=tuple(account.lens_run(desk, assignment, lens, results) for lens in passes.lenses),
+        problems=tuple(desk.problems.values()),
+        answers=tuple(answers),
+        summary=next((survey.summary for survey in surveys if survey.summary), ""),
+        walkthrough=account.walkthrough(desk, surveys),
+        strengths=await account.strengths(desk, surveys),
+        advice=account.advice(desk, surveys),
+        dropped=tuple(desk.dropped),
+        usage=desk.caller.spent,
+    )
+
+
+async def estimate(repo: Repository, request: Request, assignment: Assignment) -> Usage:
+    """The likely use of the lens passes, before any lookups or verification. Calls no model."""
+    desk = _desk(repo, request, assignment, Host())
+    total = Usage()
+    for call in await (await Passes.prepare(desk, assignment)).calls():
+        size = Turn(call.instructions, call.parts, call.shape, desk.lookups.tools).size
+        total += (await connect(call.model)).likely(size, _USUAL_REPLY_BYTES)
+    return total
+
+
+async def answer(
+    repo: Repository,
+    request: Request,
+    change: Change,
+    question: str,
+    conversation: Sequence[Remark],
+    finding: Finding | None,
+    host: Host,
+) -> Reply:
+    """Raises ReviewError."""
+    return await reply(Desk(repo, request, change, host), question, conversation, finding)
+
+
+def _desk(repo: Repository, request: Request, assignment: Assignment, host: Host) -> Desk:
+    known = dict.fromkeys((*assignment.open_findings, *assignment.known_findings))
+    return Desk(repo, request, assignment.change, host, list(known))
+
+
+async def _proposed(desk: Desk, result: Result) -> list[Candidate]:
+    if isinstance(result.outcome, Failed):
+        desk.fail(result.outcome.problem)
+        return []
+    names = [lens.name for lens in result.lenses]
+    return await candidates(desk, result.outcome.value.findings, names, result.paths)

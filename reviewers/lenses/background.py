@@ -1,0 +1,112 @@
+"""What a model should know besides the code: guidelines, notes, and what people have said."""
+
+import posixpath
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from reviewers.findings import Finding
+from reviewers.lenses.listing import spelled
+from reviewers.lenses.prompting import clip, prompt
+from reviewers.lenses.sources import Sources
+from reviewers.request import Request
+from reviewers.secrets import mask
+from reviewers.settings import matches
+
+_GUIDELINE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md")
+_COPILOT = ".github/copilot-instructions.md"
+_GUIDELINES_SIZE = 16_000
+_DESCRIPTION_SIZE = 4_000
+_ISSUES_SIZE = 6_000
+_POINT_SIZE = 300
+_MOST_POINTS = 30
+_MOST_NOTE_PATHS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Background:
+    text: str
+    lean: str
+    """Only the maintainers' notes and the focus, for a model with little room."""
+    points: frozenset[str]
+    """The ids of the points already made."""
+    cut: bool
+    """Some of the guidelines did not fit."""
+
+
+async def background(
+    sources: Sources, request: Request, paths: Collection[str], known: Sequence[Finding]
+) -> Background:
+    brief = request.brief
+    guidelines = await _guidelines(sources, request.trusted, paths)
+    sizes = _shares([len(text) for text in guidelines.values()], _GUIDELINES_SIZE)
+    said = _points(request, paths, known)
+    essentials = {"notes": _notes(request, paths), "focus": clip(brief.focus, _DESCRIPTION_SIZE)}
+    extras = {
+        "guidelines": [
+            (spelled(path), clip(text, size))
+            for (path, text), size in zip(guidelines.items(), sizes, strict=True)
+        ],
+        "title": brief.title,
+        "description": clip(brief.description, _DESCRIPTION_SIZE),
+        "issues": [
+            {"source": issue.source, "text": clip(issue.text, _ISSUES_SIZE // len(brief.issues))}
+            for issue in brief.issues
+        ],
+        "said": [f"[{label}] {point}" for label, point in said.items()],
+    }
+    return Background(
+        text=prompt("background", **essentials, **extras),
+        lean=prompt("background", **essentials, **dict.fromkeys(extras, "")),
+        points=frozenset(said),
+        cut=sum(sizes) < sum(map(len, guidelines.values())),
+    )
+
+
+async def _guidelines(
+    sources: Sources, trusted: str | None, paths: Iterable[str]
+) -> dict[str, str]:
+    if trusted is None:
+        return {}
+    folders = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "/"}
+    names = [
+        posixpath.join(folder, name)
+        for folder in ["", *sorted(folders)]
+        for name in _GUIDELINE_NAMES
+    ]
+    distinct: dict[tuple[str, str], str] = {}
+    for path, text in (await sources.texts(trusted, [_COPILOT, *names])).items():
+        # Projects often keep the same text under each agent's file name.
+        scope = "" if path == _COPILOT else posixpath.dirname(path)
+        distinct.setdefault((scope, text.replace("\r\n", "\n").strip()), path)
+    return {path: text for (_, text), path in distinct.items() if text}
+
+
+def _shares(wanted: Sequence[int], total: int) -> list[int]:
+    """Equal shares of the total, where what a short text leaves goes to the longer ones."""
+    limit = total
+    for taken, size in enumerate(sorted(wanted)):
+        limit = total // (len(wanted) - taken)
+        if size > limit:
+            break
+        total -= size
+    return [min(size, limit) for size in wanted]
+
+
+def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str]]]:
+    notes = []
+    for note in request.brief.notes:
+        covered = sorted(path for path in paths if matches(note.paths, path))
+        if covered or not note.paths:
+            scope = [mask(glob) for glob in note.paths if any(matches((glob,), p) for p in covered)]
+            notes.append((mask(note.text), scope[:_MOST_NOTE_PATHS]))
+    return notes
+
+
+def _points(request: Request, paths: Collection[str], known: Sequence[Finding]) -> dict[str, str]:
+    points = [(finding.path, finding.line, finding.message) for finding in known]
+    points += [(thread.path, thread.line, thread.text) for thread in request.brief.threads]
+    here = [point for point in points if point[0] in paths or not point[0]][:_MOST_POINTS]
+    return {
+        f"p{number}": f"{spelled(path)}:{line} {clip(' '.join(text.split()), _POINT_SIZE)}"
+        for number, (path, line, text) in enumerate(here, 1)
+    }

@@ -1,0 +1,82 @@
+"""Finds the code that a model quoted. Spacing may differ; nothing else may."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from reviewers.change import FileChange
+from reviewers.lenses.listing import placed
+from reviewers.secrets import MASK, mask
+
+NEAR = 25
+_SHORTEST_FRAGMENT = 6
+_MARK = re.compile(r"^\s*(?:\d+[+:]|[+-])(?: |$)|^[+-]", re.MULTILINE)
+_REMOVED_ROW = re.compile(r"^- .*$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    first: int
+    last: int
+    whole: bool = False
+    """The quote is all of these lines."""
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def locate(quote: str, lines: Sequence[str], line: int) -> Span | None:
+    """The nearest place to `line` that has the quote, if one is near."""
+    start = max(line - NEAR, 1)
+    window = lines[start - 1 : max(line + NEAR + quote.count("\n"), 0)]
+    return _nearest(_matches(quote, window, start), line)
+
+
+def locate_changed(quote: str, file: FileChange, mark: str, line: int = 0) -> Span | None:
+    """Where the quote has lines that were added ("+") or removed ("-"), as lines of the head.
+
+    In a deleted file, as lines of the base.
+    """
+    found = []
+    for hunk in file.hunks:
+        side = [(place, row) for place, row in placed(hunk) if row.mark in (mark, " ")]
+        for span in _matches(quote, [row.text for _, row in side], 0):
+            changed = [pair for pair in side[span.first : span.last + 1] if pair[1].mark == mark]
+            if changed:
+                place, row = changed[0]
+                place = row.old or 1 if file.status == "deleted" else place
+                found.append(Span(place, place))
+    return _nearest(iter(found), line)
+
+
+def appears(quote: str, lines: Sequence[str]) -> bool:
+    return squeezed(quote) in squeezed(mask("\n".join(lines)))
+
+
+def _nearest(spans: Iterator[Span], line: int) -> Span | None:
+    return min(spans, key=lambda span: max(span.first - line, line - span.last, 0), default=None)
+
+
+def _matches(quote: str, lines: Sequence[str], start: int) -> Iterator[Span]:
+    if MASK in quote:
+        lines = mask("\n".join(lines)).split("\n")
+    flat = [squeezed(line) for line in lines]
+    ends = list(accumulate(map(len, flat)))
+    text = "".join(flat)
+    for needle in _readings(quote):
+        at = text.find(needle)
+        while at >= 0:
+            first, last = bisect_right(ends, at), bisect_right(ends, at + len(needle) - 1)
+            whole = ends[last] - ends[first] + len(flat[first]) == len(needle)
+            if whole or len(needle) >= _SHORTEST_FRAGMENT:
+                yield Span(start + first, start + last, whole)
+            at = text.find(needle, at + len(needle))
+
+
+def _readings(quote: str) -> list[str]:
+    """Models copy the listing's marks although they are told not to."""
+    versions = (quote, _MARK.sub("", quote), _MARK.sub("", _REMOVED_ROW.sub("", quote)))
+    return [needle for needle in dict.fromkeys(map(squeezed, versions)) if re.search(r"\w", needle)]

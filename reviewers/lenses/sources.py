@@ -1,0 +1,98 @@
+"""The two commits as a model may see them. Every read of the repository goes through here."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from reviewers.change import Change, FileChange
+from reviewers.git.repository import Matches, Repository, split_lines
+from reviewers.scope import is_ignored
+from reviewers.settings import ReviewRules
+from reviewers.syntax import Definition, definitions
+
+
+class Sources:
+    def __init__(self, repo: Repository, change: Change, rules: ReviewRules) -> None:
+        self._repo = repo
+        self._rules = rules
+        self._texts: dict[tuple[str, str], str | None] = {}
+        self._definitions: dict[str, list[Definition]] = {}
+        self.change = change
+        self.base, self.head = change.base, change.head
+        self.identity = json.dumps([self.base, self.head, rules.ignore])
+        # Moving a file under an ignored path does not take it out of review.
+        self._moved = {
+            file.path
+            for file in change.files
+            if file.old_path != file.path and not is_ignored(rules, file.old_path)
+        }
+        self.changed = {file.path: file for file in self.visible(change.files)}
+
+    def is_open(self, path: str) -> bool:
+        return path in self._moved or not is_ignored(self._rules, path)
+
+    def visible(self, files: Iterable[FileChange]) -> list[FileChange]:
+        return [
+            file if file.old_path == file.path or self.is_open(file.old_path) else _rootless(file)
+            for file in files
+            if self.is_open(file.path)
+        ]
+
+    def spelling(self, given: str) -> str:
+        """The path that a model means. One that leaves the repository stays as it is."""
+        if given in self.changed:
+            return given
+        given = given.strip().removeprefix("./")
+        for prefix in ("a/", "b/", "/"):
+            if given.removeprefix(prefix) in self.changed:
+                return given.removeprefix(prefix)
+        if given.startswith('"'):
+            return next((path for path in self.changed if json.dumps(path) == given), given)
+        return given
+
+    async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        """Of those paths that are regular text files and not ignored."""
+        wanted = [path for path in paths if self.is_open(path)]
+        if missing := [path for path in wanted if (commit, path) not in self._texts]:
+            found = await self._repo.texts(commit, missing)
+            self._texts |= {(commit, path): found.get(path) for path in missing}
+        return {path: text for path in wanted if (text := self._texts[commit, path]) is not None}
+
+    async def text(self, path: str, commit: str | None = None) -> str | None:
+        return (await self.texts(commit or self.head, [path])).get(path)
+
+    async def lines(self, path: str, commit: str | None = None) -> list[str]:
+        return split_lines(await self.text(path, commit) or "")
+
+    async def definitions(self, paths: Sequence[str]) -> dict[str, list[Definition]]:
+        texts = await self.texts(self.head, (p for p in paths if p not in self._definitions))
+        if texts:
+            self._definitions |= await asyncio.to_thread(
+                lambda: {path: definitions(path, text) for path, text in texts.items()}
+            )
+        return {path: self._definitions.get(path, []) for path in paths}
+
+    async def folder(self, commit: str, path: str) -> list[str]:
+        """Paths directly inside a folder. Those of folders end in a slash."""
+        prefix = "" if path in ("", ".", "/") else f"{path.rstrip('/')}/"
+        files, folders = await self._repo.folder(commit, prefix)
+        paths = [f"{prefix}{name}/" for name in folders] + [prefix + name for name in files]
+        return sorted(filter(self.is_open, paths))
+
+    async def search(
+        self, commit: str, needles: Sequence[str], limit: int, under: str = "", word: bool = False
+    ) -> Matches:
+        found = await self._repo.grep(commit, needles, under=under, word=word, limit=limit)
+        allowed = Matches(match for match in found if self.is_open(match.path))
+        allowed.partial = found.partial or len(found) >= limit
+        return allowed
+
+
+def _rootless(file: FileChange) -> FileChange:
+    """A file that came from an ignored path, without that name or the lines left behind."""
+    hunks = tuple(
+        replace(hunk, lines=tuple(line for line in hunk.lines if line.mark != "-"))
+        for hunk in file.hunks
+    )
+    return replace(file, old_path=file.path, hunks=hunks)

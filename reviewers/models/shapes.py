@@ -1,0 +1,76 @@
+"""The structure that a model must return: its schema, and a forgiving reader for it."""
+
+import json
+from functools import cache
+from typing import Any, Self, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import from_json
+
+_ATTEMPTS_IN_PROSE = 20
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _forgive_habits(cls, given: Any) -> Any:
+        """Models write null for "not given", and sometimes a list as a string of JSON."""
+        if not isinstance(given, dict):
+            return given
+        fields = {name: value for name, value in given.items() if value is not None}
+        for name, field in cls.__pydantic_fields__.items():
+            if get_origin(field.annotation) is list and isinstance(fields.get(name), str):
+                fields[name] = from_json(fields[name])
+        return fields
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The object that the text holds, bare or amid prose. Raises ValueError if none fits."""
+        faults = []
+        for found in _objects(text):
+            try:
+                return cls.model_validate_json(found)
+            except ValidationError as error:
+                first = error.errors()[0]
+                faults.append(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        raise ValueError(faults[0] if faults else "no complete JSON object")
+
+
+def _objects(text: str) -> list[str]:
+    """The outermost JSON objects, last first: a model may quote or draft before it answers."""
+    found, end = [], 0
+    for _ in range(_ATTEMPTS_IN_PROSE):
+        if (start := text.find("{", end)) < 0:
+            break
+        try:
+            _, end = json.JSONDecoder().raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if text[start + 1 :].lstrip().startswith('"'):
+                # A broken answer. An object quoted inside it must not pass for the answer.
+                return []
+            end = max(error.pos, start + 1)
+        except RecursionError:
+            return []
+        else:
+            found.append(text[start:end])
+    return found[::-1]
+
+
+@cache
+def schema(shape: type[Shape]) -> dict[str, Any]:
+    """Without references, which some servers lack, or words, which the prompt supplies."""
+    full = shape.model_json_schema()
+
+    def bare(node: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in node:
+            return bare(full["$defs"][node["$ref"].rpartition("/")[2]])
+        kept = {key: node[key] for key in ("type", "enum", "required") if key in node}
+        if "items" in node:
+            kept["items"] = bare(node["items"])
+        if "properties" in node:
+            kept["properties"] = {name: bare(each) for name, each in node["properties"].items()}
+        return kept
+
+    return bare(full)
