@@ -48,13 +48,13 @@ async def _entries(git: Git, objects: Objects, base: str, head: str) -> list[Ent
     entries = await _list(git, "--find-renames=100%", base, head)
     added = sum(entry.old_blob is None for entry in entries)
     deleted = sum(entry.new_blob is None for entry in entries)
-    _check_count(len(entries) - min(added, deleted))
+    check_count(len(entries) - min(added, deleted))
     if unsafe := next((entry.path for entry in entries if not is_safe(entry.path)), None):
         raise GitError(f"the commit holds a path that git cannot check out: {unsafe!r}")
     await objects.ensure(blob for entry in entries for blob in entry.blobs)
     if added and deleted:
         entries = await _list(git, "--find-renames", base, head)
-        _check_count(len(entries))
+        check_count(len(entries))
     return entries
 
 
@@ -69,7 +69,7 @@ async def _list(git: Git, renames: str, base: str, head: str) -> list[Entry]:
     return await asyncio.to_thread(parse_raw, bytes(output))
 
 
-def _check_count(files: int) -> None:
+def check_count(files: int) -> None:
     if files > MAX_FILES:
         raise ReviewError("CHANGE_TOO_LARGE", f"{files:,} files, and the limit is {MAX_FILES:,}")
 

@@ -11,7 +11,6 @@ from reviewers.git.text import decode, decode_path, literal
 from reviewers.git.trees import parent
 
 MAX_CULPRITS = 10
-_IDENTITY = {"user.name": "Ally", "user.email": "ally@localhost"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +40,7 @@ async def find_conflict(
             "GIT_OBJECT_DIRECTORY": scratch,
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{repo.git.folder / "objects"}"',
         }
-        git = repo.git.using({**_IDENTITY, "merge.default": "text"}, objects)
+        git = repo.git.using({"merge.default": "text"}, objects)
         if by_rebase:
             stopped_at, files = await _rebase(git, base, head)
         else:

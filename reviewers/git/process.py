@@ -137,6 +137,8 @@ class Git:
             "core.attributesFile": os.devnull,
             "core.useReplaceRefs": "false",
             "attr.tree": "",
+            "user.name": "Ally",
+            "user.email": "ally@localhost",
         }
         return cls(git_dir, {**inherited, **fixed, **(env or {})}, config)
 

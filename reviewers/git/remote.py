@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from reviewers.git.process import Git, GitError
 
-FETCH = (
-    *("fetch", "origin", "--stdin", "--progress", "--no-tags", "--no-write-fetch-head"),
+FETCH_OPTIONS = (
+    *("--stdin", "--progress", "--no-tags", "--no-write-fetch-head"),
     *("--no-auto-maintenance", "--no-write-commit-graph", "--no-recurse-submodules"),
 )
 # Named only while fetching. A git that knew of it otherwise would fetch blobs one at a time.
@@ -46,7 +46,9 @@ class Remote:
         }
         stdin = "".join(f"{want}\n" for want in wants).encode()
         try:
-            await git.using({**fixed, **config}, env).run(*FETCH, stdin=stdin)
+            await git.using({**fixed, **config}, env).run(
+                "fetch", *FETCH_OPTIONS, "origin", stdin=stdin
+            )
         except GitError as error:
             raise GitError(_publishable(error.problem.detail, git, secrets)) from None
 

@@ -57,6 +57,10 @@ class Repository:
             raise GitError(f"the repository has no commit {unknown[0]}")
         return [found[rev] for rev in revs]
 
+    async def root(self, commit: str) -> str:
+        """The id of the commit's tree."""
+        return await self._trees.root(commit)
+
     async def merge_base(self, base: str, head: str) -> str:
         base, head = await self.require(base, head)
         status, output = await self.git.attempt("merge-base", base, head)
@@ -147,7 +151,7 @@ class Repository:
         if self.partial:
             around = near or self._changed
             return await search_nearby(self._objects, self._trees, commit, query, around)
-        return await search_all(self.git, await self._trees.root(commit), query)
+        return await search_all(self.git, await self.root(commit), query)
 
     async def is_ancestor(self, a: str, b: str) -> bool:
         """False also when either commit is not here, as after a force-push."""
