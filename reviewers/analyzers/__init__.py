@@ -1,0 +1,70 @@
+"""Checks that need no model. Each reports what the head has and the base did not."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+
+from reviewers.analyzers import conflicts, ruff, secrets
+from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
+from reviewers.analyzers.differential import find_new
+from reviewers.change import Change, FileChange
+from reviewers.findings import ANALYZERS, Finding
+from reviewers.git.repository import Repository
+from reviewers.host import Progress
+from reviewers.problems import Problem, ReviewError
+from reviewers.reading import Analysis
+from reviewers.settings import ReviewRules
+
+log = logging.getLogger(__name__)
+
+ALL = (
+    ruff.ANALYZER,
+    conflicts.ANALYZER,
+    secrets.ANALYZER,
+)
+
+
+async def analyze(
+    repo: Repository,
+    change: Change,
+    files: Sequence[FileChange],
+    rules: ReviewRules,
+    progress: Callable[[Progress], None],
+) -> Analysis:
+    """Run every analyzer on `files`, the part of the change that is in scope."""
+    head = Side("head", repo, change, rules)
+    blobs = head.changed
+    changed = await head.read({file.path: blobs[file.path] for file in files if file.path in blobs})
+    outcomes = await asyncio.gather(*(_attempt(one, head, changed, progress) for one in ALL))
+    findings: list[Finding] = []
+    failures: dict[str, Problem] = {}
+    for analyzer, outcome in zip(ALL, outcomes, strict=True):
+        if isinstance(outcome, Problem):
+            failures[analyzer.name] = outcome
+        else:
+            findings += outcome
+    return Analysis(_said_once(findings), tuple(failures.values()), frozenset(failures))
+
+
+async def _attempt(
+    analyzer: Analyzer, head: Side, changed: Sequence[Source], progress: Callable[[Progress], None]
+) -> list[Finding] | Problem:
+    try:
+        return await find_new(analyzer, head, changed)
+    except (AnalyzerError, ReviewError) as error:
+        cause = str(error)
+    except Exception as error:
+        log.exception("The %s analyzer crashed", analyzer.name)
+        cause = type(error).__name__
+    finally:
+        progress(Progress("pulse", ANALYZERS, analyzer.name))
+    return Problem(code="ANALYZER_FAILED", detail=f"{analyzer.name}: {cause}")
+
+
+def _said_once(findings: list[Finding]) -> tuple[Finding, ...]:
+    """A file with a conflict in it does not parse either, which is no news."""
+    marked = {
+        f.path for f in findings if f.rule == "conflicts/marker" and f.severity != "suggestion"
+    }
+    kept = (f for f in findings if not (f.path in marked and f.rule.endswith("/syntax")))
+    return tuple(sorted(kept, key=lambda finding: (finding.path, finding.line, finding.rule)))

@@ -1,0 +1,121 @@
+"""What an analyzer is given, and what it returns."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from reviewers.change import Change
+from reviewers.findings import Severity
+from reviewers.git.repository import Repository, decode, split_lines
+from reviewers.settings import ReviewRules
+from reviewers.syntax import language_of
+
+_SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|da)?sh))\b")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    blob: str
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data).replace("\r\n", "\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    @cached_property
+    def language(self) -> str | None:
+        if "." in self.path.rpartition("/")[2]:
+            return language_of(self.path)
+        shebang = _SHEBANG.match(self.text)
+        return shebang.lastgroup if shebang else None
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+
+SYNTAX = "syntax"
+"""The code for a file that does not parse. It is raised once a file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    path: str
+    line: int
+    code: str
+    severity: Severity
+    detail: str = ""
+    """Goes into the message, so it holds no line number."""
+    subject: str = ""
+    """Tells two defects of one code apart where their place does not. It survives renames."""
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One of the two commits."""
+
+    name: Literal["base", "head"]
+    repo: Repository
+    change: Change
+    rules: ReviewRules
+
+    @property
+    def commit(self) -> str:
+        return self.change.head if self.name == "head" else self.change.base
+
+    @property
+    def changed(self) -> dict[str, str]:
+        """The blob of each changed file that this side has, by its path here."""
+        pairs = (
+            (file.path, file.new_blob) if self.name == "head" else (file.old_path, file.old_blob)
+            for file in self.change.files
+            if file.content == "text"
+        )
+        return {path: blob for path, blob in pairs if blob}
+
+    async def read(self, blobs: Mapping[str, str]) -> list[Source]:
+        found = await self.repo.blobs(blobs.values()) if blobs else {}
+        return [Source(path, blob, found[blob]) for path, blob in blobs.items() if blob in found]
+
+    async def open(self, paths: Sequence[str]) -> list[Source]:
+        return await self.read(await self.repo.lookup(self.commit, paths))
+
+
+Scan = Callable[[Side, Sequence[Source]], Awaitable[list[Alarm]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Analyzer:
+    name: str
+    """The prefix of its rules, and the name of its wording in `templates/analyzers/`."""
+    reads: Callable[[Source], bool]
+    scan: Scan
+    """Every alarm in these files, old or new."""
+    targets: Callable[[Side, Sequence[Source]], Awaitable[list[Source]]] | None = None
+    """The files to scan at the head, where they are not just the changed ones that it reads."""
+    waives: Callable[[Source, Alarm], bool] = lambda source, alarm: False
+    """Whether a comment at the line says that the author means it."""
+    mutes: Callable[[Source, Alarm], bool] = lambda source, alarm: False
+    """Whether a directive switches the rule off for the file. Only the base is asked."""
+
+
+def comment_waiver(directive: str) -> Callable[[Source, Alarm], bool]:
+    """A directive on the alarm's line, or in a comment alone on the line above."""
+    pattern = re.compile(directive)
+
+    def waives(source: Source, alarm: Alarm) -> bool:
+        above = source.line(alarm.line - 1).lstrip()
+        comment = above if above.startswith(("#", "//", "/*")) else ""
+        return bool(pattern.search(source.line(alarm.line)) or pattern.search(comment))
+
+    return waives
+
+
+class AnalyzerError(Exception):
+    """Its message is fit to publish."""

@@ -1,0 +1,39 @@
+"""Merge conflicts that were committed unresolved."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from reviewers.analyzers.analyzer import Alarm, Analyzer, Source
+from reviewers.analyzers.paths import is_meant_to_be_broken
+from reviewers.analyzers.running import file_by_file
+
+# Prompts for coding agents borrow the markers, with these labels.
+_MARKER = re.compile(r"(?:<{7}|>{7}) (?!(?:SEARCH|REPLACE|ORIGINAL|UPDATED)\b)\S")
+_QUOTES = ('"""', "'''", "`")
+
+
+def _check(source: Source) -> Iterator[Alarm]:
+    if "<<<<<<< " not in source.text and ">>>>>>> " not in source.text:
+        return
+    is_open = False
+    for number, (line, quoted) in enumerate(zip(source.lines, _quoted(source), strict=True), 1):
+        if _MARKER.match(line):
+            # A conflict is reported where it opens, and so is a marker that lost its partner.
+            if line[0] == "<" or not is_open:
+                yield Alarm(source.path, number, "marker", "suggestion" if quoted else "important")
+            is_open = line[0] == "<"
+
+
+def _quoted(source: Source) -> Iterator[bool]:
+    """For each line, whether it is in a code fence or a long string, perhaps as an example."""
+    quotes = _QUOTES[:2] if source.language == "python" else _QUOTES[2:]
+    counts = (sum(map(line.count, quotes)) for line in source.lines)
+    return (total % 2 == 1 for total in accumulate(counts))
+
+
+def _reads(source: Source) -> bool:
+    return not source.path.endswith((".patch", ".diff")) and not is_meant_to_be_broken(source.path)
+
+
+ANALYZER = Analyzer("conflicts", _reads, file_by_file(_check))

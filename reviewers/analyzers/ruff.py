@@ -1,0 +1,99 @@
+"""Python, one file at a time: syntax errors, and ruff's rules that mark defects."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ruff import find_ruff_bin
+
+from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source
+from reviewers.analyzers.paths import is_meant_to_be_broken
+from reviewers.analyzers.running import cached_by_blob, compute, run_tool
+from reviewers.findings import Severity
+
+_BLOCKING = (
+    *("F821", "F822", "F823", "F50", "F52", "F601", "F631", "F632", "F634", "F70", "F901"),
+    *("PLE", "B002", "B016", "B025", "RUF016"),
+)
+# These also fire on code that works.
+_ADVISORY = (
+    *("F504", "F522", "F523", "F602", "F811", "B006", "B012", "B015", "B017", "B018", "B020"),
+    *("B023", "B032", "B033", "B035", "RUF006", "RUF008", "RUF009", "ASYNC210", "ASYNC251"),
+    *("PLE0101", "PLE0237", "PLE0302", "PLE0303", "PLE0304", "PLE0305", "PLE0307", "PLE0308"),
+    *("PLE0309", "PLE0604", "PLE0605", "PLE0643", "PLE0704", "PLE1205", "PLE1310", "PLE1519"),
+    *("PLE1520", "PLE251"),
+)
+# Names that gettext, IPython and type checkers put among the built-ins.
+_INJECTED = ("_", "ngettext", "get_ipython", "display", "reveal_type", "__IPYTHON__")
+_OPTIONS = (
+    *("check", "--isolated", "--no-cache", "--ignore-noqa", "--exit-zero"),
+    *("--no-respect-gitignore", "--output-format=json", "--target-version=py315"),
+    *(f"--select={','.join(_BLOCKING + _ADVISORY)}", f"--config=builtins={list(_INJECTED)}", "."),
+)
+_ABOUT_A_NAME = ("F821", "F822")
+_LINE_REFERENCE = re.compile(r" (?:from|on|at) line \d+")
+_NOQA = r"noqa(?::[ \t]*(?P<codes>[A-Z]+\d+(?:[, \t]+[A-Z]+\d+)*))?"
+_LINE_DIRECTIVE = re.compile(rf"#[ \t]*(?i:{_NOQA})")
+_FILE_DIRECTIVE = re.compile(rf"^#[ \t]*(?:ruff|flake8)[ \t]*:[ \t]*(?i:{_NOQA})", re.M)
+_OTHER_CHECKERS = re.compile(r"#[ \t]*(?:(?:type|ty|pyright|ruff): ?ignore|pylint: ?disable)")
+_TEMPLATE = re.compile(r"\{\{ ?cookiecutter|^[ \t]*\{%", re.M)
+
+
+def python_text(source: Source) -> str:
+    """As Python reads it, but with git's line numbers wherever the file has such lines."""
+    return source.text.replace("\ufffd", "é").replace("\r", " " if "\n" in source.text else "\n")
+
+
+async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+    copies = await compute(lambda: {_name(n, s): python_text(s) for n, s in enumerate(sources)})
+    output = await run_tool([find_ruff_bin(), *_OPTIONS], copies)
+    return await compute(lambda: _alarms(json.loads(output), sources))
+
+
+def _name(index: int, source: Source) -> str:
+    stem = "__init__" if source.path.rpartition("/")[2].startswith("__init__.") else "module"
+    return f"{index}/{stem}.{'pyi' if source.path.endswith('.pyi') else 'py'}"
+
+
+def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> list[Alarm]:
+    alarms, unparsed = [], set()
+    for diagnostic in diagnostics:
+        source = sources[int(diagnostic["filename"].split("/")[-2])]
+        line = max(1, min(diagnostic["location"]["row"], len(source.lines)))
+        code, detail = diagnostic["code"], _LINE_REFERENCE.sub("", diagnostic["message"])
+        if code and code[0].isupper():
+            alarms.append(_alarm(source, line, code, detail))
+        elif source.path not in unparsed:
+            unparsed.add(source.path)
+            if not _TEMPLATE.search(source.text) and not is_meant_to_be_broken(source.path):
+                alarms.append(Alarm(source.path, line, SYNTAX, "important", detail))
+    return alarms
+
+
+def _alarm(source: Source, line: int, code: str, detail: str) -> Alarm:
+    subject = detail if code in _ABOUT_A_NAME else ""
+    severity: Severity = "suggestion" if code.startswith(_ADVISORY) else "important"
+    return Alarm(source.path, line, code, severity, detail, subject)
+
+
+def _names(directive: re.Pattern[str], text: str, alarm: Alarm) -> bool:
+    return alarm.code != SYNTAX and any(
+        not match["codes"] or alarm.code in match["codes"] for match in directive.finditer(text)
+    )
+
+
+def _waives(source: Source, alarm: Alarm) -> bool:
+    line = source.line(alarm.line)
+    if alarm.code in _ABOUT_A_NAME and _OTHER_CHECKERS.search(line):
+        return True
+    return _names(_LINE_DIRECTIVE, line, alarm)
+
+
+ANALYZER = Analyzer(
+    "ruff",
+    reads=lambda source: source.language == "python",
+    scan=cached_by_blob(_scan),
+    waives=_waives,
+    mutes=lambda source, alarm: _names(_FILE_DIRECTIVE, source.text, alarm),
+)

@@ -1,0 +1,49 @@
+"""Alarms as findings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+import templates
+from reviewers.analyzers.analyzer import Alarm, Source
+from reviewers.findings import ANALYZERS, Finding
+from reviewers.git.repository import split_lines
+from reviewers.secrets import mask
+from reviewers.syntax import definitions, enclosing
+
+_LONGEST_DETAIL = 200
+_LONGEST_EVIDENCE = 500
+
+
+def as_findings(
+    analyzer: str, alarms: Sequence[Alarm], sources: Mapping[str, Source]
+) -> Iterator[Finding]:
+    in_order = sorted(alarms, key=lambda alarm: (alarm.path, alarm.line, alarm.code, alarm.detail))
+    for path, in_file in groupby(in_order, lambda alarm: alarm.path):
+        masked = split_lines(mask(sources[path].text))
+        defined = definitions(path, sources[path].text)
+        distinct = {(alarm.line, alarm.code, alarm.detail): alarm for alarm in in_file}
+        for alarm in distinct.values():
+            message, remedy = _words(analyzer, alarm)
+            around = enclosing(defined, alarm.line)
+            yield Finding(
+                severity=alarm.severity,
+                lens=ANALYZERS,
+                rule=f"{analyzer}/{alarm.code}",
+                path=path,
+                line=alarm.line,
+                message=message,
+                remedy=remedy,
+                evidence="".join(masked[alarm.line - 1 : alarm.line])[:_LONGEST_EVIDENCE],
+                symbol=around.qualified_name if around else "",
+            )
+
+
+def _words(analyzer: str, alarm: Alarm) -> tuple[str, str]:
+    """Each template gives the message on its first line and the remedy on its second."""
+    detail = " ".join(mask(alarm.detail).split())
+    if len(detail) > _LONGEST_DETAIL:
+        detail = detail[:_LONGEST_DETAIL] + "…"
+    message, remedy = templates.render(
+        f"analyzers/{analyzer}.md", code=alarm.code, detail=detail
+    ).split("\n")
+    return message, remedy

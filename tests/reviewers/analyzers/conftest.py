@@ -1,0 +1,36 @@
+import pytest
+
+from reviewers.analyzers import analyze
+from reviewers.git.repository import Repository
+from reviewers.scope import scope
+from reviewers.settings import ReviewRules
+from tests.support.repos import LocalRepo
+
+
+@pytest.fixture
+def analysis_of(tmp_path):
+    """Commits `before`, then `after`, and analyzes the change between them."""
+
+    async def run(before, after, **settings):
+        checkout, rules = LocalRepo(tmp_path / "checkout"), ReviewRules(**settings)
+        base, head = checkout.commit(before), checkout.commit(after)
+        async with Repository(checkout.git_dir) as repo:
+            change = await repo.change(base, head)
+            return await analyze(repo, change, scope(change, rules).files, rules, lambda _: None)
+
+    return run
+
+
+@pytest.fixture
+def found_in(analysis_of):
+    """Each finding as `path:line rule`, with a `?` after a Suggestion."""
+
+    async def run(before, after, **settings):
+        analysis = await analysis_of(before, after, **settings)
+        assert analysis.problems == ()
+        return [
+            f"{f.path}:{f.line} {f.rule}{'?' if f.severity == 'suggestion' else ''}"
+            for f in analysis.findings
+        ]
+
+    return run

@@ -1,0 +1,59 @@
+import pytest
+
+OLD = "def total(items):\n    return sum(items) + missing\n"
+FILLER = "".join(f"value_{number} = {number}\n" for number in range(12))
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        {"a.py": OLD + FILLER + "extra = 1\n"},
+        {"a.py": "first = 1\n" + OLD + FILLER},
+        {"a.py": FILLER + OLD},
+        {"a.py": "class Cart:\n def total(items):\n  return sum(items) + missing\n" + FILLER},
+        {"a.py": OLD.replace("total", "add").replace("items", "parts") + FILLER},
+        {"a.py": OLD.replace("sum(items) + missing", "(\n sum(items)\n + missing\n)") + FILLER},
+        {"a.py": (OLD + FILLER).replace("\n", "\r\n")},
+        {"a.py": None, "lib/b.py": OLD + FILLER},
+        {"a.py": FILLER, "b.py": OLD},
+        {"a.py": FILLER, "b.py": OLD.replace("items", "parts")},
+        {"a.py": None, "b.py": OLD},
+    ],
+)
+async def test_an_old_problem_is_not_new_wherever_it_goes(found_in, after):
+    assert await found_in({"a.py": OLD + FILLER}, after) == []
+
+
+@pytest.mark.parametrize(
+    ("after", "place"),
+    [
+        ({"a.py": OLD.replace("total", "again") + "\n" + OLD + FILLER}, "a.py:2"),
+        ({"a.py": OLD + FILLER + OLD.replace("total", "again")}, "a.py:16"),
+        ({"b.py": OLD}, "b.py:2"),
+        ({"a.py": OLD + FILLER + "extra = 1\n", "b.py": OLD}, "b.py:2"),
+        ({"a.py": OLD.replace("missing", "absent") + FILLER}, "a.py:2"),
+    ],
+)
+async def test_a_second_copy_or_another_name_is_new(found_in, after, place):
+    assert await found_in({"a.py": OLD + FILLER}, after) == [f"{place} ruff/F821"]
+
+
+async def test_a_removed_import_breaks_a_line_that_was_not_touched(found_in):
+    body = FILLER + "print(os.name)\n"
+    assert await found_in({"a.py": "import os\n" + body}, {"a.py": body}) == ["a.py:13 ruff/F821"]
+
+
+async def test_repairing_syntax_does_not_make_hidden_problems_new(found_in):
+    assert await found_in({"a.py": "def (:\n" + OLD}, {"a.py": OLD}) == []
+
+
+async def test_a_file_that_never_parsed_is_not_reported_again(found_in):
+    assert await found_in({"a.py": FILLER + "print 1\n"}, {"a.py": "print 2\n" + FILLER}) == []
+
+
+async def test_a_finding_reads_the_same_after_its_line_moves(analysis_of):
+    twice = "def f():\n    pass\ndef f():\n    pass\n"
+    [first] = (await analysis_of({}, {"a.py": twice})).findings
+    [second] = (await analysis_of({"a.py": None}, {"a.py": FILLER + twice})).findings
+    assert (first.line, second.line) == (3, 15)
+    assert first == second.model_copy(update={"line": 3})
