@@ -1,0 +1,1 @@
+"""What people and agents ask of Ally in comments."""
