@@ -1,0 +1,50 @@
+"""Check runs."""
+
+from .. import shapes
+from ..checks import CheckRun
+from ..refusal import Refusal, found, require
+from .repos import commit_named
+from .routing import REPO, Router
+
+route = Router()
+RUN = REPO + "/check-runs/{check_run_id}"
+
+
+@route("POST", REPO + "/check-runs", "checks:write")
+def create_run(call):
+    require(call.fields, "name", "head_sha")
+    sha = commit_named(call, call.fields["head_sha"])
+    run = CheckRun(call.github.next_id(), call.repo, call.user.app, sha, call.fields["name"])
+    run.write(call.fields)
+    call.repo.check_runs.setdefault(sha, []).append(run)
+    call.repo.check_runs_by_id[run.id] = run
+    return call.created(shapes.check_run(run))
+
+
+@route("GET", RUN, "checks:read")
+def get_run(call, check_run_id):
+    return shapes.check_run(found(call.repo.check_runs_by_id.get(check_run_id)))
+
+
+@route("PATCH", RUN, "checks:write")
+def update_run(call, check_run_id):
+    run = found(call.repo.check_runs_by_id.get(check_run_id))
+    if run.app is not call.user.app:
+        raise Refusal(403, "A check run can only be modified by the App that created it.")
+    run.write(call.fields)
+    return shapes.check_run(run)
+
+
+@route("GET", REPO + "/commits/{ref}/check-runs", "checks:read")
+def list_runs(call, ref):
+    runs, query = call.repo.check_runs.get(commit_named(call, ref), []), call.query
+    if query.get("filter", "latest") == "latest":
+        runs = {(run.app, run.name): run for run in runs}.values()
+    matching = [
+        run
+        for run in sorted(runs, key=lambda run: -run.id)
+        if query.get("check_name", run.name) == run.name
+        and query.get("status", run.status) == run.status
+        and int(query.get("app_id", run.app.id)) == run.app.id
+    ]
+    return {"total_count": len(matching), "check_runs": call.page(matching, shapes.check_run)}

@@ -1,0 +1,45 @@
+"""A branch's merge queue: each entry's commit holds it and all the entries ahead of it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(eq=False)
+class MergeGroup:
+    pull: object
+    head: str
+    base_sha: str
+
+    @property
+    def branch(self):
+        return f"gh-readonly-queue/{self.pull.base}/pr-{self.pull.number}-{self.base_sha}"
+
+    def check(self, name):
+        return self.pull.repo.check(name, self.head)
+
+    def dequeue(self, by="maintainer"):
+        """Leave the queue. The groups behind this one are built anew, and returned."""
+        repo = self.pull.repo
+        with repo.git.writing:
+            queue = repo.merge_queues[self.pull.base]
+            place = queue.index(self)
+            repo.merge_queues[self.pull.base] = queue[:place]
+            for group in queue[place:]:
+                reason = "dequeued" if group is self else "invalidated"
+                repo.delete_branch(group.branch)
+                repo.github.events.merge_group(group, "destroyed", by, reason=reason)
+            return [enqueue(group.pull, by) for group in queue[place + 1 :]]
+
+
+def enqueue(pull, by):
+    repo = pull.repo
+    with repo.git.writing:
+        queue = repo.merge_queues.setdefault(pull.base, [])
+        tip = queue[-1].head if queue else repo.branches[pull.base]
+        tree = repo.git.merged_tree(tip, pull.head)
+        message = f"Merge pull request #{pull.number}"
+        head = repo.git.commit([tip, pull.head], {}, message, pull.user.login, tree)
+        group = MergeGroup(pull, head, tip)
+        repo.set_branch(group.branch, head, by)
+        queue.append(group)
+        repo.github.events.merge_group(group, "checks_requested", by)
+        return group
