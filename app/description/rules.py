@@ -34,10 +34,11 @@ def skeleton(template: Template) -> str:
     return "\n\n".join(parts)
 
 
-def resemblance(template: Template, lines: Sequence[Line]) -> float:
-    """How much of this template the description carries, less how much it lacks."""
-    theirs, ours = _marks(template.lines), _marks(lines)
-    return len(theirs & ours) ** 2 / max(len(theirs), 1)
+def resemblances(templates: Sequence[Template], lines: Sequence[Line]) -> list[float]:
+    """For each template: the lines that the description kept, weighted by the share they make."""
+    ours = _marks(lines)
+    marks = (_marks(template.lines) for template in templates)
+    return [len(theirs & ours) ** 2 / max(len(theirs), 1) for theirs in marks]
 
 
 def _marks(lines: Sequence[Line]) -> set[str]:

@@ -1,20 +1,26 @@
 """The `description:` part of `.github/ally.yml`."""
 
-import re
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from reviewers.values import Section
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
+def matcher(pattern: str) -> SchemaValidator:
+    """Rust's engine runs in linear time, so no repository's pattern can stall the server."""
+    return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+
+
 def _compiles(pattern: str) -> str:
     try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"not a regular expression: {error}") from error
+        matcher(pattern)
+    except SchemaError as error:
+        cause = str(error).rpartition("error: ")[2]
+        raise ValueError(f"not a usable regular expression: {cause}") from error
     return pattern
 
 
@@ -24,7 +30,7 @@ class Requirements(Section):
     boxes: tuple[Words, ...] = ()
     """Boxes that must be answered, each named by a few of its words."""
     all_boxes: bool = False
-    """Demand every box of the template, except pick-one choices and optional or nested boxes."""
+    """Demand every box except optional, nested and pick-one boxes and conditional lists."""
     min_words: int = Field(default=0, ge=0)
     """The fewest words that the author must add to the template."""
     linked_issue: bool = False
@@ -53,7 +59,7 @@ class Tracker(Section):
 
 class OptInRules(Section):
     title_pattern: Annotated[str, AfterValidator(_compiles)] | None = None
-    """A regular expression that the title must match."""
+    """A regular expression that the title must match. No look-around or backreferences."""
     tests_with_source: bool = False
     """A change to source files must change a test too."""
     lockfile_with_manifest: bool = False
