@@ -32,3 +32,12 @@ class Finding(Value):
     """Set by the engine, from the severity and the path's `block_on`."""
     on_diff: bool = False
     """Set by the engine: the lines lie inside one hunk, so a comment can anchor to them."""
+
+    @property
+    def last_line(self) -> int:
+        return max(self.end_line or 0, self.line)
+
+    @property
+    def rank(self) -> int:
+        """0 for the most severe."""
+        return SEVERITIES.index(self.severity)

@@ -9,7 +9,15 @@ from reviewers.values import Value
 Verdict = Literal["overridden", "exempt", "blocked", "incomplete", "analyzed", "clear"]
 PriorState = Literal["fixed", "still-present", "no-longer-applicable", "tracked"]
 SkipReason = Literal[
-    "ignored", "generated", "vendored", "lockfile", "binary", "data", "symlink", "submodule"
+    "ignored",
+    "generated",
+    "vendored",
+    "lockfile",
+    "binary",
+    "data",
+    "symlink",
+    "submodule",
+    "merged",
 ]
 
 
@@ -91,7 +99,13 @@ class Report(Value):
     """None when only the analyzers ran."""
     findings: tuple[Finding, ...] = ()
     """New or reopened at this head, most severe first."""
+    repeated: tuple[str, ...] = ()
+    """Ids in `findings` that an earlier report made too, so they get no new comment."""
+    reopened: tuple[str, ...] = ()
+    """Ids in `findings` that an earlier head had settled."""
     dispositions: tuple[Disposition, ...] = ()
+    dismissed: int = 0
+    """How many blocking findings on this change people have dismissed."""
     lenses: tuple[LensRun, ...] = ()
     in_scope: int = 0
     unread: tuple[str, ...] = ()
@@ -110,3 +124,10 @@ class Report(Value):
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
     seconds: float = 0.0
+
+    @property
+    def open_blocking(self) -> tuple[Finding, ...]:
+        """Everything that blocks this head, new or earlier, most severe first."""
+        earlier = (prior.finding for prior in self.dispositions if prior.state == "still-present")
+        blocking = (finding for finding in (*self.findings, *earlier) if finding.blocking)
+        return tuple(sorted(blocking, key=lambda finding: finding.rank))

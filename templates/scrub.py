@@ -21,6 +21,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 # Scripts grep the raw text for these, so they are broken even inside code.
 _FORGERY = re.compile(
     r"""review(?=ed[\W_]{0,40}head[\W_]{0,40}:)
+      | approv(?=e\ this\ exact\ head)
       | <!--\s*a(?=lly)
       | a(?=lly-(?:verdict|finding|ledger))
       | (?<![\w/.])[@/]a(?=lly(?![\w/-]|\.\w))""",

@@ -1,0 +1,212 @@
+"""The engine's entry point: two commits and a ledger in, a report and the next ledger out."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from dataclasses import replace
+from importlib import import_module
+from typing import Any, TypeVar
+
+from reviewers.analyzers import analyze
+from reviewers.change import Change
+from reviewers.findings import ANALYZERS
+from reviewers.followup import Plan, plan
+from reviewers.git.repository import Repository
+from reviewers.host import Host, Progress
+from reviewers.ledger import Ledger
+from reviewers.ledger.head import Head
+from reviewers.ledger.reconcile import follow, reconcile
+from reviewers.ledger.standing import with_findings
+from reviewers.masking import masked
+from reviewers.problems import Problem, ReviewError
+from reviewers.reading import Analysis, Assignment, Reading
+from reviewers.report import LensRun, Report, Usage
+from reviewers.request import Request
+from reviewers.scope import scope
+from reviewers.stack import own_work
+
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+
+
+async def review(
+    repo: Repository, request: Request, ledger: Ledger, host: Host | None = None
+) -> tuple[Report, Ledger]:
+    """Raises a ReviewError only when git fails; any other problem is in the report."""
+    started = time.monotonic()
+    base, head = await repo.require(request.base, request.head)
+    request = request.model_copy(update={"base": base, "head": head})
+    if request.withheld:
+        request = request.model_copy(update={"models": None})
+    try:
+        report, after = await _review(repo, request, ledger, host or Host())
+    except ReviewError as error:
+        report = Report(head=head, base=base, verdict="incomplete", problems=(_problem(error),))
+        report, after = with_findings(report, _in_round(ledger, head), ledger), ledger
+    update = {
+        "model": request.models.default if request.models else None,
+        "seconds": time.monotonic() - started,
+    }
+    return masked(report.model_copy(update=update)), after
+
+
+async def estimate(repo: Repository, request: Request) -> Usage:
+    """What a first review would cost. Calls no model."""
+    if request.models is None or request.withheld:
+        return Usage()
+    change, head = await _survey(repo, request, Ledger())
+    if not head.scope.files:
+        return Usage()
+    await _load_lenses()
+    from reviewers import lenses
+
+    return await lenses.estimate(repo, request, Assignment(change, head.scope.files))
+
+
+async def _review(
+    repo: Repository, request: Request, before: Ledger, host: Host
+) -> tuple[Report, Ledger]:
+    change, head = await _survey(repo, request, before)
+    await head.load(repo, await asyncio.to_thread(head.paths_for, before))
+    known = await asyncio.to_thread(follow, before, head)
+    work = await plan(repo, request, change, head, before, known) if request.models else None
+    analysis, reading = await _side_by_side(
+        _analyze(repo, change, head, host), _read(repo, request, work, host)
+    )
+    located = (*analysis.findings, *reading.findings)
+    await head.load(repo, [*(f.path for f in located), *(r.path for r in reading.rulings)])
+
+    def conclude() -> tuple[Report, Ledger]:
+        same_code = before.head == head.sha or (work and work.carried)
+        summary = masked(reading.summary) or (before.summary if same_code else "")
+        ledger = _in_round(before, head.sha)
+        ledger = ledger.model_copy(update={"base": change.base, "summary": summary})
+        outcome = reconcile(
+            ledger,
+            known,
+            head,
+            masked(analysis),
+            masked(reading),
+            lambda finding: request.afresh or not work or work.coverage.is_new_code(finding),
+        )
+        ledger = _with_reading(outcome.ledger, head, work, reading)
+        report = _report(request, head, work, analysis, reading, before)
+        update = {
+            "base": change.base,
+            "summary": summary,
+            "dropped": (*reading.dropped, *outcome.dropped),
+        }
+        return with_findings(report.model_copy(update=update), ledger, before), ledger
+
+    return await asyncio.to_thread(conclude)
+
+
+async def _survey(repo: Repository, request: Request, ledger: Ledger) -> tuple[Change, Head]:
+    shown = await repo.change(request.base, request.head)
+    change, merged = await own_work(repo, request.base, shown, ledger.base)
+    in_scope = await asyncio.to_thread(scope, change, request.rules)
+    in_scope = replace(in_scope, skipped=(*in_scope.skipped, *merged))
+    return change, Head(change, shown, in_scope, request.rules)
+
+
+async def _analyze(repo: Repository, change: Change, head: Head, host: Host) -> Analysis:
+    if not (files := head.analyzable):
+        return Analysis()
+    host.progress(Progress("started", ANALYZERS))
+    analysis = await analyze(repo, change, files, head.rules, host.progress)
+    host.progress(Progress("finished", ANALYZERS))
+    return analysis
+
+
+async def _read(repo: Repository, request: Request, work: Plan | None, host: Host) -> Reading:
+    if work is None or work.assignment is None:
+        return Reading()
+    await _load_lenses()
+    from reviewers import lenses
+
+    try:
+        return await lenses.read(repo, request, work.assignment, host)
+    except ReviewError as error:
+        return Reading(problems=(_problem(error),))
+
+
+async def _load_lenses() -> None:
+    """Importing the model libraries takes seconds, which the event loop cannot spare."""
+    await asyncio.to_thread(import_module, "reviewers.lenses")
+
+
+async def _side_by_side(
+    first: Coroutine[Any, Any, _A], second: Coroutine[Any, Any, _B]
+) -> tuple[_A, _B]:
+    """When one fails, the other stops."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = group.create_task(first), group.create_task(second)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    return tasks[0].result(), tasks[1].result()
+
+
+def _problem(error: ReviewError) -> Problem:
+    if error.problem.code == "GIT_FAILED":
+        raise error
+    return error.problem
+
+
+def _in_round(ledger: Ledger, head: str) -> Ledger:
+    if ledger.head == head:
+        return ledger
+    return ledger.model_copy(update={"head": head, "round": ledger.round + 1})
+
+
+def _with_reading(ledger: Ledger, head: Head, work: Plan | None, reading: Reading) -> Ledger:
+    if work is None:
+        return ledger
+    assigned = work.assignment.files if work.assignment else ()
+    update = {
+        "read": work.coverage.after(assigned, reading.read),
+        "read_head": head.sha if reading.read else ledger.read_head,
+        "asked": "" if reading.problems else head.change_digest,
+    }
+    return ledger.model_copy(update=update)
+
+
+def _report(
+    request: Request,
+    head: Head,
+    work: Plan | None,
+    analysis: Analysis,
+    reading: Reading,
+    before: Ledger,
+) -> Report:
+    """Everything but the findings, and so without its verdict yet."""
+    files, oversized = head.scope.files, head.scope.oversized
+    assignment = work.assignment if work else None
+    expected = files if request.withheld else assignment.files if assignment else ()
+    problems = [request.withheld] if request.withheld else []
+    problems += [*analysis.problems, *reading.problems]
+    problems += [Problem(code="FILE_TOO_LARGE")] if oversized else []
+    analyzers = LensRun(
+        name=ANALYZERS,
+        state="skipped" if not head.analyzable else "degraded" if analysis.problems else "ran",
+        note=", ".join(sorted(analysis.failed)),
+    )
+    builds_on_earlier = work and (assignment is None or assignment.follow_up)
+    return Report(
+        head=head.sha,
+        base=request.base,
+        verdict="incomplete",
+        model=request.models.default if request.models else None,
+        lenses=(*reading.lenses, analyzers),
+        in_scope=len(files) + len(oversized),
+        unread=(*(file.path for file in expected if file.path not in reading.read), *oversized),
+        skipped=head.scope.skipped,
+        problems=tuple(dict.fromkeys(problems)),
+        answers=reading.answers,
+        walkthrough=reading.walkthrough,
+        strengths=reading.strengths,
+        advice=reading.advice,
+        since=(before.read_head or None) if builds_on_earlier else None,
+        carried=bool(work and work.carried),
+        usage=reading.usage,
+    )

@@ -1,0 +1,171 @@
+"""The Ledger, as it is stored. It holds digests where it can, and never needs an old commit."""
+
+import re
+from typing import Any, Literal, Self
+
+from reviewers.findings import SEVERITIES, Finding
+from reviewers.secrets import mask
+from reviewers.settings import Effort
+from reviewers.values import Value
+
+State = Literal["open", "fixed", "no-longer-applicable", "tracked", "dismissed", "withdrawn"]
+
+_NUMBERED = re.compile(
+    r"(?:(?:prior\s*:?\s*)?([0-9a-f]{7,40})\s+)?"
+    rf"({'|'.join(SEVERITIES)})(?: issue)?\s*#?(\d{{1,6}})",
+    re.IGNORECASE,
+)
+_PLACE = re.compile(r"(?:\./)?(.+?)(?::|#L)(\d{1,9})(?:-L?\d+)?")
+
+
+class Anchor(Value):
+    """Enough about a place in the code to know it again."""
+
+    line: str = ""
+    """The first line, whatever its spacing. Empty if the file had no such line."""
+    span: str = ""
+    """All of the lines, exactly."""
+    length: int = 1
+    before: str = ""
+    after: str = ""
+    """The nearest lines that are not blank."""
+    twins: int = 1
+    nth: int = 0
+    """How often the file has this line, and which of them this is."""
+    copies: str = ""
+    """Other changed files that have this line too."""
+    origin: str = ""
+    """The file's path at the base. Empty if the change does not touch the file."""
+    base: str = ""
+    """The file at the base."""
+    added: bool = False
+
+
+class Cure(Value):
+    """The code that a ruling of `fixed` pointed to."""
+
+    path: str
+    line: int
+    anchor: Anchor
+
+
+class Entry(Value):
+    finding: Finding
+    """At its place in the last head, or its last known one."""
+    state: State = "open"
+    first_head: str
+    ordinal: int
+    """Its number among the findings of its severity at `first_head`."""
+    by: str = ""
+    reason: str = ""
+    """Who settled it, and why."""
+    evidence: str = ""
+    """What the last review found of it."""
+    round: int = 0
+    """The round in which it came into its state."""
+    anchor: Anchor = Anchor()
+    present_in: tuple[str, ...] = ()
+    """Versions of the code that are known to have the defect."""
+    closed_look: str = ""
+    """How its place looked when the code settled it. Empty if its lines were gone."""
+    cure: Cure | None = None
+
+    @property
+    def id(self) -> str:
+        return self.finding.id
+
+    @property
+    def closed(self) -> bool:
+        """Settled by the code, which can bring it back."""
+        return self.state in ("fixed", "no-longer-applicable")
+
+    @property
+    def waived(self) -> bool:
+        """Settled in conversation, for good."""
+        return self.state in ("tracked", "dismissed", "withdrawn")
+
+    def having(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class FileRead(Value):
+    """The version of one changed file that a model has read, and how closely."""
+
+    base: str = ""
+    blob: str = ""
+    hunks: tuple[tuple[int, int, str], ...] = ()
+    """Each one's first and last line at the base, and its fingerprint."""
+    passages: str = ""
+    """The added code, a few lines to a digest."""
+    effort: Effort = "standard"
+    lenses_off: tuple[str, ...] = ()
+    lenses_added: tuple[str, ...] = ()
+    due: bool = False
+    """It had to be read again, and has not been."""
+
+
+class Ledger(Value):
+    version: int = 1
+    head: str = ""
+    base: str = ""
+    """The last review's."""
+    round: int = 0
+    """Goes up with each new head."""
+    entries: tuple[Entry, ...] = ()
+    read: dict[str, FileRead] = {}
+    read_head: str = ""
+    """The last head that a model read."""
+    asked: str = ""
+    """The change at the last reading that finished."""
+    summary: str = ""
+    unsaid: str = ""
+    """The analyzers' Suggestions that did not fit under the cap."""
+
+    @property
+    def open_blocking(self) -> tuple[Entry, ...]:
+        return tuple(e for e in self.entries if e.state == "open" and e.finding.blocking)
+
+    def compact_json(self) -> str:
+        """The shortest JSON that `model_validate_json` reads back."""
+        fields = self.model_dump_json(exclude_defaults=True, exclude={"version"})[1:-1]
+        return f'{{"version":{self.version}{"," if fields else ""}{fields}}}'
+
+    def get(self, finding_id: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.id == finding_id), None)
+
+    def find(self, reference: str) -> list[Entry]:
+        """What a person may mean by an id, `prior:14dbace critical 1`, `critical 1` or `path:line`.
+
+        Settled findings count only when no open one matches.
+        """
+        found = self._matching(" ".join(reference.replace("`", " ").split()).strip("\"'[].,: "))
+        found = found or self._matching(reference.strip("`\"', "))
+        return [entry for entry in found if entry.state == "open"] or found
+
+    def settle(self, finding_id: str, state: State, by: str, reason: str) -> Self:
+        """Record that a finding is `dismissed`, `tracked` or `withdrawn`."""
+        if (entry := self.get(finding_id)) is None:
+            raise KeyError(f"the ledger has no finding {finding_id}")
+        settled = entry.having(state=state, by=by, reason=mask(reason), round=self.round)
+        if not settled.waived:
+            raise ValueError(f"only a review can find that a finding is {state}")
+        entries = tuple(settled if other is entry else other for other in self.entries)
+        return self.model_copy(update={"entries": entries})
+
+    def _matching(self, reference: str) -> list[Entry]:
+        if entry := self.get(reference.lower().removeprefix("#")):
+            return [entry]
+        if numbered := _NUMBERED.fullmatch(reference):
+            sha, severity, ordinal = (part.lower() for part in numbered.groups(""))
+            return [
+                entry
+                for entry in self.entries
+                if entry.first_head.startswith(sha)
+                and (entry.finding.severity, entry.ordinal) == (severity, int(ordinal))
+            ]
+        if place := _PLACE.fullmatch(reference):
+            path, line = place[1], int(place[2])
+            here = [e for e in self.entries if e.finding.line <= line <= e.finding.last_line]
+            exact = [entry for entry in here if entry.finding.path == path]
+            return exact or [entry for entry in here if entry.finding.path.endswith(f"/{path}")]
+        return []

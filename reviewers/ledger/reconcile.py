@@ -1,0 +1,171 @@
+"""Bringing what one review found into the ledger."""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import count
+
+from reviewers.findings import ANALYZERS, Finding
+from reviewers.ledger import fates
+from reviewers.ledger.digests import pack, tag, unpack
+from reviewers.ledger.head import Head
+from reviewers.ledger.matching import Known, Sighting, merge, pair_alarms, repeats
+from reviewers.ledger.model import Entry, Ledger
+from reviewers.reading import Analysis, Reading
+from reviewers.report import Dropped
+from templates import phrase
+
+# Letters and digits take turns, so an id is never a word or a SHA. None looks like another.
+_ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 2 + ("abcdefghjkmnpqrstuvwxyz",)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    ledger: Ledger
+    dropped: tuple[Dropped, ...]
+
+
+def follow(ledger: Ledger, head: Head) -> list[Known]:
+    return [
+        fates.relocated(Known(entry, head.follow(entry, ledger.read)), head)
+        for entry in ledger.entries
+    ]
+
+
+def reconcile(
+    ledger: Ledger,
+    known: Sequence[Known],
+    head: Head,
+    analysis: Analysis,
+    reading: Reading,
+    is_new_code: Callable[[Finding], bool],
+) -> Outcome:
+    """`ledger` is already in this head's round, and `known` is its entries at this head."""
+    analyzed = (f for f in analysis.findings if head.rules.for_path(f.path).runs(ANALYZERS))
+    alarms, remarks = _sightings(head, analyzed), _sightings(head, reading.findings)
+
+    paired = pair_alarms(known, alarms)
+    again = {finding_id: alarms[index] for finding_id, index in paired.items()}
+    taken = set(paired.values())
+    entries = {
+        old.entry.id: fates.sighted(old, again[old.entry.id], head)
+        if old.entry.id in again
+        else fates.unreported(old, head, analysis)
+        for old in known
+        if old.entry.finding.lens == ANALYZERS
+    }
+
+    fresh, merged = merge([a for index, a in enumerate(alarms) if index not in taken], remarks)
+    current = [Known(entries.get(old.entry.id, old.entry), old.place) for old in known]
+    repeated = repeats(current, fresh)
+    again = {
+        entry.id: fresh[index]
+        for index, entry in repeated.items()
+        if fresh[index].finding.blocking or not entry.finding.blocking
+    }
+    rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
+    for old in known:
+        if old.entry.id in entries:
+            continue
+        if old.entry.id in again and not old.place.gone:
+            entries[old.entry.id] = fates.sighted(old, again[old.entry.id], head)
+        else:
+            entries[old.entry.id] = fates.ruled(old, head, rulings.get(old.entry.id))
+
+    earlier = [_in_round(entries[old.entry.id], old.entry, ledger.round) for old in known]
+    new = [sighting for index, sighting in enumerate(fresh) if index not in repeated]
+    said, unsaid = _worth_saying(new, earlier, ledger, head, is_new_code)
+    dropped = (
+        *_dropped([*merged, *(fresh[index] for index in repeated)], "said_already"),
+        *_dropped(unsaid, "not_suggested"),
+    )
+    update = {
+        "entries": (*earlier, *_entered(said, earlier, ledger.round, head)),
+        "unsaid": pack(sorted({_key(s) for s in unsaid if s.finding.lens == ANALYZERS})),
+    }
+    return Outcome(ledger.model_copy(update=update), dropped)
+
+
+def _sightings(head: Head, findings: Iterable[Finding]) -> list[Sighting]:
+    unique = {(f.path, f.line, f.rule, f.message): f for f in findings if not head.ignores(f.path)}
+    return [Sighting.at(head, finding) for finding in unique.values()]
+
+
+def _in_round(entry: Entry, before: Entry, this_round: int) -> Entry:
+    """Only a finding that blocks is announced again when it comes back."""
+    news = entry.state != before.state and (entry.closed or entry.finding.blocking)
+    if news:
+        return entry.having(round=this_round)
+    return entry.having(round=0) if entry.state != before.state else entry
+
+
+def _worth_saying(
+    new: Sequence[Sighting],
+    earlier: Sequence[Entry],
+    ledger: Ledger,
+    head: Head,
+    is_new_code: Callable[[Finding], bool],
+) -> tuple[list[Sighting], list[Sighting]]:
+    """Said and unsaid. A Suggestion needs code that is new, and room under the cap."""
+    room = head.rules.max_suggestions - sum(
+        (e.finding.severity, e.state, e.round) == ("suggestion", "open", ledger.round)
+        for e in earlier
+    )
+    passed_over = set(unpack(ledger.unsaid))
+    said, unsaid = [], []
+    for sighting in new:
+        finding = sighting.finding
+        if finding.severity != "suggestion":
+            said.append(sighting)
+        elif room > 0 and (
+            _key(sighting) not in passed_over if finding.lens == ANALYZERS else is_new_code(finding)
+        ):
+            said.append(sighting)
+            room -= 1
+        else:
+            unsaid.append(sighting)
+    return said, unsaid
+
+
+def _entered(
+    new: Iterable[Sighting], earlier: Sequence[Entry], this_round: int, head: Head
+) -> Iterator[Entry]:
+    ids = {entry.id for entry in earlier}
+    ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
+    for sighting in sorted(new, key=lambda s: (s.finding.rank, s.finding.path, s.finding.line)):
+        finding = sighting.finding.model_copy(update={"id": _free_id(sighting, ids)})
+        ids.add(finding.id)
+        ordinals[finding.severity] += 1
+        yield Entry(
+            finding=finding,
+            first_head=head.sha,
+            ordinal=ordinals[finding.severity],
+            round=this_round,
+            anchor=sighting.anchor,
+            present_in=(head.version,),
+        )
+
+
+def _free_id(sighting: Sighting, taken: Container[str]) -> str:
+    """Drawn from the code, so that runs without a ledger agree too."""
+    seed = f"{sighting.finding.path} {_key(sighting)} {sighting.anchor.nth}"
+    ids = (_spell(f"{seed} {attempt}") for attempt in count())
+    return next(finding_id for finding_id in ids if finding_id not in taken)
+
+
+def _spell(seed: str) -> str:
+    data = blake2b(seed.encode(errors="replace"), digest_size=len(_ID_ALPHABETS)).digest()
+    return "".join(
+        letters[byte % len(letters)] for letters, byte in zip(_ID_ALPHABETS, data, strict=True)
+    )
+
+
+def _key(sighting: Sighting) -> str:
+    return tag(sighting.finding.rule + sighting.anchor.line)
+
+
+def _dropped(sightings: Iterable[Sighting], why: str) -> Iterator[Dropped]:
+    reason = phrase("report/evidence.md", why)
+    for f in (sighting.finding for sighting in sightings):
+        yield Dropped(lens=f.lens, path=f.path, line=f.line, message=f.message, reason=reason)

@@ -1,0 +1,85 @@
+"""What a report says of the ledger's findings."""
+
+from reviewers.ledger.model import Entry, Ledger
+from reviewers.report import Disposition, Report
+from reviewers.verdict import judged
+from templates import phrase
+
+
+def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
+    """The report of the review that turned `before` into `ledger`, with its verdict."""
+    blocked = {entry.id for entry in before.entries if entry.finding.blocking}
+    said = {entry.id for entry in before.entries}
+    raised, prior = [], []
+    for entry in ledger.entries:
+        age = ledger.round - entry.round
+        if entry.state == "open" and age == 0:
+            raised.append(entry)
+        elif (entry.finding.blocking or entry.id in blocked) and _is_listed(entry, age):
+            prior.append(entry)
+    raised.sort(key=lambda e: (e.finding.rank, e.first_head != report.head, e.ordinal))
+    update = {
+        "findings": tuple(entry.finding for entry in raised),
+        "repeated": tuple(entry.id for entry in raised if entry.id in said),
+        "reopened": tuple(entry.id for entry in raised if entry.first_head != report.head),
+        "dispositions": tuple(map(_disposition, prior)),
+        "dismissed": _dismissed(ledger),
+    }
+    return judged(report.model_copy(update=update))
+
+
+def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Report, Ledger]:
+    """Lay what people settled in `newer` over a review's result, and derive the verdict again."""
+    entries = {entry.id: entry for entry in ledger.entries}
+    for theirs in (entry for entry in newer.entries if entry.waived):
+        ours = entries.setdefault(theirs.id, theirs)
+        if (ours.state, ours.by, ours.reason) != (theirs.state, theirs.by, theirs.reason):
+            entries[ours.id] = ours.having(
+                state=theirs.state, by=theirs.by, reason=theirs.reason, round=ledger.round
+            )
+    ledger = ledger.model_copy(update={"entries": tuple(entries.values())})
+
+    waived = {entry.id: entry for entry in ledger.entries if entry.waived}
+    listed = (*(prior.finding for prior in report.dispositions), *report.findings)
+    tracked = (
+        _disposition(waived[finding.id].having(finding=finding))
+        for finding in listed
+        if finding.blocking and finding.id in waived and waived[finding.id].state == "tracked"
+    )
+    standing = (prior for prior in report.dispositions if prior.finding.id not in waived)
+    update = {
+        "findings": tuple(finding for finding in report.findings if finding.id not in waived),
+        "dispositions": (*standing, *tracked),
+        "dismissed": _dismissed(ledger),
+    }
+    overridden = report.verdict == "overridden"
+    return judged(report.model_copy(update=update), overridden=overridden), ledger
+
+
+def _is_listed(entry: Entry, age: int) -> bool:
+    """Open ones always; settled ones in the first report after they were settled."""
+    if entry.state == "tracked":
+        return age <= 1
+    return entry.state == "open" or (entry.closed and age == 0)
+
+
+def _dismissed(ledger: Ledger) -> int:
+    return sum(e.state == "dismissed" and e.finding.blocking for e in ledger.entries)
+
+
+def _disposition(entry: Entry) -> Disposition:
+    finding, evidence = entry.finding, entry.evidence
+    if entry.state == "tracked":
+        evidence = phrase("report/evidence.md", "tracked", by=entry.by, reason=entry.reason)
+    elif entry.state == "fixed" and entry.cure:
+        place = {"path": entry.cure.path, "line": entry.cure.line, "end_line": None}
+        finding = finding.model_copy(update=place)
+    return Disposition.model_validate(
+        {
+            "finding": finding,
+            "first_head": entry.first_head,
+            "ordinal": entry.ordinal,
+            "state": "still-present" if entry.state == "open" else entry.state,
+            "evidence": evidence,
+        }
+    )

@@ -1,0 +1,146 @@
+"""A Report as GitHub shows it: the review, its inline comments and the check run's summary."""
+
+import json
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from reviewers.findings import SEVERITIES, Finding
+from reviewers.ledger import Entry
+from reviewers.report import Disposition, Report
+from templates import phrase, render
+
+MAX_BYTES = 65_535
+MAX_INLINE = 50
+# More lines than this never fit.
+_MOST_LISTED = 1_000
+_PARTS = "report/parts.md"
+
+_Form = Literal["review", "summary", "superseded"]
+
+
+@dataclass(frozen=True, slots=True)
+class InlineComment:
+    finding_id: str
+    path: str
+    line: int
+    """The last line that it covers."""
+    start_line: int | None
+    """The first, if it covers several."""
+    body: str
+
+
+def render_report(
+    report: Report,
+    *,
+    current_head: str | None = None,
+    requested_by: str | None = None,
+    unanchored: bool = False,
+    marker: str = "",
+) -> str:
+    """`marker` is a hidden line of the caller's. `unanchored`: GitHub took no inline comments."""
+    newer_head = current_head if current_head != report.head else None
+    return _fitted(
+        report,
+        "review",
+        newer_head=newer_head,
+        requested_by=requested_by,
+        unanchored=unanchored,
+        markers=[marker, _verdict_marker(report)],
+    )
+
+
+def render_superseded(
+    report: Report, newer_url: str, marker: str = "", *, newer_head: str | None = None
+) -> str:
+    """An earlier report, without its verdict marker: a script must find only a verdict that stands.
+
+    If `newer_head` is this report's head too, the `Reviewed head:` line goes as well.
+    """
+    return _fitted(report, "superseded", url=newer_url, newer_head=newer_head, markers=[marker])
+
+
+def render_summary(report: Report, url: str | None = None) -> tuple[str, str]:
+    """A check run's title and summary. `url` is the report's."""
+    return phrase(_PARTS, "title", report=report), _fitted(report, "summary", url=url)
+
+
+def inline_comments(report: Report, *, suggestions: bool) -> list[InlineComment]:
+    """For blocking findings that no earlier report made; with `suggestions`, for the rest too."""
+    wanted = [
+        finding
+        for finding in sorted(report.findings, key=_urgency)
+        if finding.on_diff
+        and finding.id not in report.repeated
+        and (finding.blocking or suggestions)
+    ]
+    return [
+        InlineComment(
+            finding_id=finding.id,
+            path=finding.path,
+            line=finding.last_line,
+            start_line=finding.line if finding.line < finding.last_line else None,
+            body=render("report/comment.md", finding=finding, entry=None),
+        )
+        for finding in wanted[:MAX_INLINE]
+    ]
+
+
+def render_finding(entry: Entry) -> str:
+    """The body of a finding's inline comment, in its present state."""
+    settled = None if entry.state == "open" else entry
+    return render("report/comment.md", finding=entry.finding, entry=settled)
+
+
+def _verdict_marker(report: Report) -> str:
+    standing = [prior.finding for prior in report.dispositions if prior.state == "still-present"]
+    counts = Counter(finding.severity for finding in (*report.findings, *standing))
+    fields = {"head": report.head, "verdict": report.verdict}
+    totals = {"critical": counts["critical"], "important": counts["important"]}
+    return f"<!-- ally-verdict:1 {json.dumps(fields | totals)} -->"
+
+
+def _urgency(item: Finding | Disposition) -> tuple[bool, int]:
+    if isinstance(item, Finding):
+        return not item.blocking, item.rank
+    return not (item.state == "still-present" and item.finding.blocking), item.finding.rank
+
+
+def _fitted(report: Report, form: _Form, **values: object) -> str:
+    """The whole report if it fits; otherwise the longest whose lists are cut to one length."""
+    items: list[Finding | Disposition] = [*report.findings, *report.dispositions]
+    items.sort(key=_urgency)
+    blocking = report.open_blocking
+    values = {"newer_head": None, "requested_by": None, "unanchored": False, "url": None} | values
+    values.setdefault("markers", [])
+
+    @cache
+    def line(index: int) -> str:
+        if isinstance(item := items[index], Disposition):
+            return phrase(_PARTS, "disposition", prior=item)
+        return phrase(_PARTS, "finding", finding=item, reopened=item.id in report.reopened)
+
+    def attempt(room: int, whole: bool = False) -> str:
+        lines: dict[str, list[str]] = {section: [] for section in ("prior", *SEVERITIES)}
+        for index, item in enumerate(items[:room]):
+            lines[item.severity if isinstance(item, Finding) else "prior"].append(line(index))
+        return render(
+            "report/report.md",
+            report=report,
+            form=form,
+            blocking=blocking,
+            lines=lines,
+            room=room,
+            whole=whole,
+            **values,
+        )
+
+    def overflows(text: str) -> bool:
+        return len(text.encode()) > MAX_BYTES
+
+    if not overflows(text := attempt(_MOST_LISTED, whole=True)):
+        return text
+    rooms = range(1, _MOST_LISTED + 1)
+    return attempt(bisect_left(rooms, True, key=lambda room: overflows(attempt(room))))

@@ -1,0 +1,33 @@
+"""The one place that decides a verdict."""
+
+from reviewers.findings import Severity
+from reviewers.report import Report, Verdict
+from reviewers.settings import BlockOn
+
+_BLOCKING: dict[BlockOn, tuple[Severity, ...]] = {
+    "critical": ("critical",),
+    "important": ("critical", "important"),
+    "never": (),
+}
+
+
+def blocks(severity: Severity, block_on: BlockOn) -> bool:
+    return severity in _BLOCKING[block_on]
+
+
+def verdict(report: Report, *, overridden: bool = False) -> Verdict:
+    """From what was read and what is open. The report's own `verdict` plays no part."""
+    if overridden:
+        return "overridden"
+    if report.open_blocking:
+        return "blocked"
+    if report.problems or report.unread:
+        return "incomplete"
+    if not report.in_scope:
+        return "exempt"
+    return "clear" if report.model else "analyzed"
+
+
+def judged(report: Report, *, overridden: bool = False) -> Report:
+    """The report with its verdict derived again."""
+    return report.model_copy(update={"verdict": verdict(report, overridden=overridden)})
