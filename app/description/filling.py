@@ -26,7 +26,7 @@ class Filling:
         return (line for lines in self.own.values() for line in lines)
 
     def is_ticked(self, box: Box) -> bool:
-        return any(line.ticked and not _is_struck(line) for line in self.boxes.get(box, ()))
+        return any(line.ticked and not line.struck for line in self.boxes.get(box, ()))
 
     def is_answered(self, box: Box) -> bool:
         return any(line.ticked or is_waived(line, box.line) for line in self.boxes.get(box, ()))
@@ -39,13 +39,9 @@ class Filling:
         )
 
 
-def _is_struck(line: Line) -> bool:
-    return bool(line.struck)
-
-
 def is_waived(line: Line, original: Line | None = None) -> bool:
     """Struck through or marked N/A, beyond what the template's own line says."""
-    if _is_struck(line) and not (original and original.struck == line.struck):
+    if line.struck and not (original and original.struck == line.struck):
         return True
     marks = vocabulary.not_applicable_marks
     return marks(line.text) > (marks(original.text) if original else 0)
@@ -134,13 +130,15 @@ def _without_stock(template: Template, placed: Sequence[_Placed]) -> Iterator[_P
     stock = {"", *(identity for _, identity in theirs), *_paragraphs(theirs).values()}
     ours = [(line, _identity(line)) for _, line in placed]
     paragraphs = _paragraphs(ours)
+    placeholders = cache(lambda section: set(map(_identity, section.lines)))
     for (section, _), (line, identity) in zip(placed, ours, strict=True):
-        if identity not in stock and paragraphs[line.block] not in stock:
-            yield section, line
-        elif line.kind != "box" and vocabulary.is_short_answer(line.text):  # noqa: SIM102
+        if identity in stock and line.kind != "box" and vocabulary.is_short_answer(line.text):
             # "None" is an answer here even if it is another section's placeholder.
-            if identity not in map(_identity, section.lines):
-                yield section, line
+            is_own = identity not in placeholders(section)
+        else:
+            is_own = identity not in stock and paragraphs[line.block] not in stock
+        if is_own:
+            yield section, line
 
 
 def _paragraphs(lines: Sequence[tuple[Line, str]]) -> dict[int, str]:

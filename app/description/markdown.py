@@ -25,8 +25,8 @@ _INLINE = {"Strong", "Emphasis", "Strikethrough", "Link", "Image", "TableCell"}
 # Slips of the hand that the parser leaves as text: `- [ x]`, `-[x]`, `##Summary`.
 _TYPED_BOX = re.compile(r"([-*+] ?)?\[ {0,2}([xX✓✔✅☑]\ufe0f?|[nN]/?[aA]|[-~])? {0,2}\] ?")
 _TYPED_HEADING = re.compile(r"#{1,6}(?=\s?[^\W\d_])")
-_AFTER_BOLD = re.compile(r"\W*(?:[(（\[].*[)）\]]\W*)?")
-_BEFORE_BOLD = re.compile(r"(?::[\w+-]+:|[\W\d])*")
+_AFTER_BOLD = re.compile(r"[^\w(（\[]*+(?:[(（\[](?>.*[)）\]])\W*)?")
+_BEFORE_BOLD = re.compile(r"(?::[\w+-]+:|[\W\d])*+")
 
 
 @dataclass(slots=True)

@@ -69,8 +69,9 @@ def parse(text: str, require: Requirements) -> Template:
     for section in sections[1:]:
         _label(section)
     _require_sections(sections, require.sections)
+    all_removable = vocabulary.invites_removal(_guidance(sections[0]))
     for section in sections:
-        removable = any(vocabulary.invites_removal(_guidance(s)) for s in (section, sections[0]))
+        removable = all_removable or vocabulary.invites_removal(_guidance(section))
         _read_boxes(section, all_boxes=require.all_boxes, removable=removable)
     _require_boxes(sections, require.boxes)
     for section in sections:
