@@ -27,6 +27,7 @@ HTML_PIECE = re.compile(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][a-zA-Z0-9]*)(?:[\s/][
 ODD_SPACE = re.compile(r"[^\S\r\n]|[\x00-\x02\u200b\u2060\ufeff\ud800-\udfff]")
 ODD_HYPHEN = re.compile("[\u2010\u2011]")
 SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。？！])|\n(?![a-z])\n?")
+PADDING = re.compile(r"(?<=\s{8})\s+")
 PARAGRAPH_END = re.compile(r"\n\n")
 
 
@@ -80,7 +81,9 @@ def read_prose(body: str) -> Prose:
     for event, span in pyromark.events_with_range(source, options=OPTIONS, merge_text=True):
         kind, value = _unwrap(event)
         writer.take(kind, value, span["start"], span["end"])
-    return Prose("".join(writer.shown), "".join(writer.own))
+    # With long runs of space cut short, no pattern can take quadratic time over one.
+    parts = [part for _, part in Prose("".join(writer.shown), "".join(writer.own)).split(PADDING)]
+    return Prose("".join(part.shown for part in parts), "".join(part.own for part in parts))
 
 
 def _unwrap(tagged: Any) -> tuple[str, Any]:
@@ -110,7 +113,7 @@ class _Writer:
         elif kind == "Text":
             self._write(value)
         elif kind == "Code":
-            self._write(f"`{value}`", CODE)
+            self._write(f"`{' '.join(value.split())}`", CODE)
         elif kind == "InlineHtml":
             self._html(value)
         elif kind in ("SoftBreak", "HardBreak"):

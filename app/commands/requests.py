@@ -48,7 +48,7 @@ _DELEGATES = pattern(
 _TO = pattern(r"to ")
 _FULL_BEFORE = pattern(r"\bfull\b")
 _FULL_AFTER = pattern(
-    r"\W*(?:\S+ ){0,4}?(?:from scratch|in full|afresh)\b|\W*full(?:y\b|\W*$| [0-9a-f]{7})"
+    r".{0,60}?\b(?:from scratch|in full|afresh)\b|\W{0,4}full(?:y\b|\W*$| [0-9a-f]{7})"
 )
 
 

@@ -43,10 +43,11 @@ class Repository(Resource):
     clone_url: str
     html_url: str
     private: bool
+    size_kb: int | None = None
 
     @staticmethod
     def _adapt(data: Json) -> Json:
-        return {"owner": data["owner"]["login"]}
+        return {"owner": data["owner"]["login"], "size_kb": data.get("size")}
 
 
 def _written(data: Json) -> Json:

@@ -296,8 +296,8 @@ def test_other_commands(body, command):
 
 
 def test_a_question_keeps_the_quote_and_code_that_it_is_about():
-    body = "> The lock leaks.\n\n@ally even with this?\n\n```py\nwith lock: ...\n```<!-- x -->"
-    text = parse(body.replace("```<!--", "```\n<!--"), SLUG).text
+    body = "> The lock leaks.\n\n@ally even with this?\n\n```py\nwith lock: ...\n```\n<!-- x -->"
+    text = parse(body, SLUG).text
     assert text == "> The lock leaks.\n\neven with this?\n\n```\nwith lock: ...\n```"
 
 
@@ -328,7 +328,8 @@ def test_one_comment_can_hold_several_commands():
     "filler", ["[", "> ", "- ", "*a ", "<a ", "`", " ", "@ally ", "a, ", "please ", "for a/* ", "f"]
 )
 def test_the_longest_comment_still_gives_its_command(filler):
-    body = "@ally review 9f2c41d.\n\n" + filler * (65_500 // len(filler))
+    padding = filler * (32_700 // len(filler))
+    body = f"@ally review 9f2c41d {padding}\n\n{padding}"
     assert parse(body, SLUG).sha == "9f2c41d"
 
 
