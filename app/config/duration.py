@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 from pydantic_core import PydanticCustomError
 
 SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
-PATTERN = r"^\s*([0-9]{1,8}(?:\.[0-9]{1,6})?)\s*([smhdSMHD])\s*$"
+LONGEST = timedelta(days=3650)
+PATTERN = r"^\s*([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([smhdSMHD])\s*$"
 
 
 def read_duration(written: object) -> timedelta:
@@ -17,7 +18,10 @@ def read_duration(written: object) -> timedelta:
     match = re.match(PATTERN, written) if isinstance(written, str) else None
     if match is None:
         raise PydanticCustomError("duration", "Input should be a number and s, m, h or d")
-    return timedelta(seconds=float(match[1]) * SECONDS_IN[match[2].lower()])
+    duration = timedelta(seconds=float(match[1]) * SECONDS_IN[match[2].lower()])
+    if duration > LONGEST:
+        raise ValueError(f"the longest time is {write_duration(LONGEST)}")
+    return duration
 
 
 def write_duration(duration: timedelta) -> str:

@@ -1,0 +1,72 @@
+import re
+
+import pytest
+from typer.testing import CliRunner
+
+from app.cli import cli
+from app.config.load import load, load_checkout
+from app.config.model import RepositorySettings
+from app.config.scaffold import STARTERS
+
+SETTINGS = ".github/ally.yml"
+TEMPLATE = ".github/pull_request_template.md"
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    for folder in (".git", "src"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "src")
+    return tmp_path
+
+
+def init(*options, status=0):
+    result = CliRunner().invoke(cli, ["init", *options])
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_writes_every_setting_as_a_comment_that_works_once_uncommented(root):
+    assert f"Wrote {SETTINGS}" in init()
+    written = (root / SETTINGS).read_text(encoding="utf-8")
+    over_owner = load({"owner": "review: {effort: fast}", "own": written})
+    assert over_owner.settings.review.effort == "fast"
+
+    uncommented, count = re.subn(r"(?m)^( +)# (\w+: \S+)$", r"\1\2", written)
+    loaded = load({SETTINGS: uncommented})
+    assert (loaded.mistakes, loaded.settings) == ((), RepositorySettings())
+    assert count > 30
+
+
+def test_the_starter_template_comes_with_its_strict_settings(root):
+    init("--template")
+    assert (root / TEMPLATE).read_bytes() == (STARTERS / "pull_request_template.md").read_bytes()
+    assert "Risks" in load_checkout(root).settings.description.require.sections
+
+
+def test_writes_the_workflow(root):
+    init("--action")
+    written = (root / ".github/workflows/ally.yml").read_bytes()
+    assert written == (STARTERS / "ally-workflow.yml").read_bytes()
+
+
+def test_existing_settings_are_kept_and_the_strict_ones_shown(root):
+    (root / ".github").mkdir()
+    (root / ".github/ally.yaml").write_text("# mine\n")
+    output = init("--template")
+    assert "Kept .github/ally.yaml" in output
+    assert "- Risks" in output
+    assert (root / ".github/ally.yaml").read_text() == "# mine\n"
+    assert not (root / SETTINGS).exists()
+
+
+def test_an_existing_template_is_neither_shadowed_nor_held_to_anothers_sections(root):
+    (root / "PULL_REQUEST_TEMPLATE.md").write_text("## Why\n")
+    assert "Kept PULL_REQUEST_TEMPLATE.md" in init("--template")
+    assert not (root / TEMPLATE).exists()
+    assert load_checkout(root).settings == RepositorySettings()
+
+
+def test_a_folder_that_cannot_be_made_is_named(root):
+    (root / ".github").write_text("")
+    assert ".github: File exists" in init(status=2)
