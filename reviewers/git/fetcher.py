@@ -18,8 +18,8 @@ from reviewers.git.remote import BLOBS_ONLY, PROMISOR, Remote
 _POLL_SECONDS = 0.01
 _LACKED = re.compile(r"(?:couldn't find remote ref|not our ref|unadvertised object) ([^\s;]+)")
 _DAMAGED = re.compile(
-    r"bad object|corrupt|broken|not a git repository|did not send all necessary objects"
-    r"|unresolved delta|unable to read|bad config line"
+    r"bad object|is corrupt|reference broken|not a git repository|did not send all necessary"
+    r"|unresolved delta|bad config line"
 )
 
 

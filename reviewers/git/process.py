@@ -24,12 +24,13 @@ _INHERITED = frozenset(
     | {"GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 )
 # A repository's own configuration is always read. These override whatever in it could act.
-INERT = {
+INERT_CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
+INERT_ENV = {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
 
 
 class GitError(ReviewError):
@@ -120,20 +121,18 @@ class Git:
         nowhere = str(git_dir / "nothing")
         inherited = {key: value for key, value in os.environ.items() if key.upper() in _INHERITED}
         fixed = {
-            "LC_ALL": "C",
+            **INERT_ENV,
             "GIT_DIR": str(git_dir),
             "GIT_INDEX_FILE": nowhere,
             "GIT_GRAFT_FILE": nowhere,
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ATTR_NOSYSTEM": "1",
-            "GIT_NO_REPLACE_OBJECTS": "1",
-            "GIT_NO_LAZY_FETCH": "1",
             "GIT_ALLOW_PROTOCOL": "",
             "GIT_TERMINAL_PROMPT": "0",
         }
         config = {
-            **INERT,
+            **INERT_CONFIG,
             "core.attributesFile": os.devnull,
             "core.useReplaceRefs": "false",
             "attr.tree": "",

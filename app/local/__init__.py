@@ -1,0 +1,1 @@
+"""`ally review`: the engine, run on a checkout or a pull request from a terminal."""

@@ -1,0 +1,153 @@
+"""One run of `ally review`, from its options to its output and exit status."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.config.load import is_settings_file
+from app.local.changes import open_checkout, settings_at
+from app.local.printable import printable
+from app.local.progress import display
+from app.local.sarif import sarif
+from app.local.subject import CannotReview, Subject
+from app.local.text import render_text
+from app.settings import ModelSettings, SettingsError, from_environment
+from reviewers import engine
+from reviewers.host import Host, LocalMeter, Progress
+from reviewers.ledger import Ledger
+from reviewers.markdown import render_report
+from reviewers.problems import Problem, ReviewError
+from reviewers.report import Report, Usage
+from reviewers.request import Request
+from reviewers.secrets import mask
+from reviewers.settings import Models
+from templates import phrase
+
+PASSED, BLOCKED, FAILED = 0, 1, 2
+WORDS = "terminal/words.txt"
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    url: str | None
+    base: str | None
+    head: str | None
+    staged: bool
+    model: str | None
+    focus: str
+    estimate: bool
+    format: str
+
+
+def run(options: Options) -> int:
+    try:
+        _check(options)
+        with display() as progress:
+            output, status = asyncio.run(_review(options, progress))
+    except (CannotReview, SettingsError) as error:
+        return _fail(str(error).replace("\n", " "))
+    except ReviewError as error:
+        return _fail(phrase(WORDS, "explain", problem=error.problem))
+    except asyncio.CancelledError:
+        return 128 + signal.SIGTERM
+    except Exception as error:
+        # Python's own status for a crash is 1, which would mean that a finding blocks.
+        problem = Problem(code="INTERNAL_ERROR", detail=mask(f"{type(error).__name__}: {error}"))
+        return _fail(phrase(WORDS, "explain", problem=problem))
+    with suppress(BrokenPipeError), open(os.dup(sys.stdout.fileno()), "wb") as stdout:
+        stdout.write(f"{output}\n".encode(errors="replace"))
+    return status
+
+
+def _check(options: Options) -> None:
+    if options.url is not None and (options.base or options.head or options.staged):
+        raise CannotReview("A pull request's URL cannot go with --base, --head or --staged.")
+    if options.head and options.staged:
+        raise CannotReview("Give --head or --staged, not both.")
+    if options.estimate and options.format == "sarif":
+        raise CannotReview("An estimate has no SARIF form. Use --format json.")
+
+
+def _fail(message: str) -> int:
+    print(f"ally: {printable(message)}", file=sys.stderr)
+    return FAILED
+
+
+async def _review(options: Options, progress: Callable[[Progress], None]) -> tuple[str, int]:
+    if task := asyncio.current_task():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    settings = from_environment(ModelSettings)
+    async with _open(options, progress) as subject:
+        request = await _request(subject, settings.models(options.model), options.focus)
+        if options.estimate:
+            if request.withheld:
+                raise ReviewError(request.withheld.code, request.withheld.detail)
+            usage = await engine.estimate(subject.repo, request) if request.models else Usage()
+            return _estimate(usage, request.models, options.format), PASSED
+        host = Host(progress=progress, meter=LocalMeter(settings.review_cap))
+        report, _ = await engine.review(subject.repo, request, Ledger(), host)
+        report = report.model_copy(update={"skipped": report.skipped + subject.left_out})
+        status = {"blocked": BLOCKED, "incomplete": FAILED}.get(report.verdict, PASSED)
+        return await _format(report, subject, options.format), status
+
+
+def _open(
+    options: Options, progress: Callable[[Progress], None]
+) -> AbstractAsyncContextManager[Subject]:
+    if options.url is None:
+        return open_checkout(
+            Path.cwd(), base=options.base, head=options.head, staged=options.staged
+        )
+
+    from app.local.pull import open_pull
+
+    fetching = Progress("pulse", detail=phrase(WORDS, "fetching"))
+    return open_pull(options.url, lambda: progress(fetching))
+
+
+async def _request(subject: Subject, models: Models | None, focus: str) -> Request:
+    withheld = None
+    if subject.loaded.mistakes and not await _only_repairs_settings(subject):
+        detail = "; ".join(map(str, subject.loaded.mistakes))
+        models, withheld = None, Problem(code="CONFIG_INVALID", detail=detail)
+    if models and subject.from_outside:
+        models = models.model_copy(update={"native": None})
+    return Request(
+        base=subject.base,
+        head=subject.head,
+        trusted=subject.trusted,
+        rules=subject.loaded.settings.review,
+        models=models,
+        withheld=withheld,
+        brief=subject.brief.model_copy(update={"focus": focus}),
+    )
+
+
+async def _only_repairs_settings(subject: Subject) -> bool:
+    files = (await subject.repo.change(subject.base, subject.head)).files
+    only = bool(files) and all(is_settings_file(file.path) for file in files)
+    return only and not (await settings_at(subject.repo, subject.head)).mistakes
+
+
+async def _format(report: Report, subject: Subject, form: str) -> str:
+    if form == "json":
+        return json.dumps(report.model_dump(mode="json", exclude={"dropped"}), indent=2)
+    if form == "sarif":
+        return json.dumps(sarif(report), indent=2)
+    if form == "markdown":
+        return render_report(report)
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return await render_text(report, subject, colour=sys.stdout.isatty() and not plain)
+
+
+def _estimate(usage: Usage, models: Models | None, form: str) -> str:
+    model = models.default if models else None
+    if form == "json":
+        return json.dumps({"model": model, **usage.model_dump(mode="json")}, indent=2)
+    return printable(phrase(WORDS, "estimate", usage=usage, model=model))
