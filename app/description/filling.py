@@ -21,6 +21,8 @@ class Filling:
     """The author's own text, by the section that it stands in."""
     boxes: dict[Box, list[Line]]
     """The template's boxes that were kept, each with its copies in the description."""
+    pruned: set[Section]
+    """Answered as their guidance asks: by deleting the options that do not apply."""
 
     def own_lines(self) -> Iterator[Line]:
         return (line for lines in self.own.values() for line in lines)
@@ -56,7 +58,21 @@ def fill(template: Template, lines: Sequence[Line]) -> Filling:
     for section, line in _without_stock(template, placed):
         if id(line) not in kept:
             own[section].append(line)
-    return Filling(template, lines, {section for section, _ in headings.values()}, dict(own), boxes)
+    present = {section for section, _ in headings.values()}
+    return Filling(template, lines, present, dict(own), boxes, _pruned(template, placed))
+
+
+def _pruned(template: Template, placed: Sequence[_Placed]) -> set[Section]:
+    options = {
+        section: {line.text for line in section.lines if line.kind == "text" and line.listed}
+        for section in template.sections
+        if section.prunable
+    }
+    kept: dict[Section, set[str]] = defaultdict(set)
+    for section, line in placed:
+        if line.text in options.get(section, ()):
+            kept[section].add(line.text)
+    return {section for section in kept if kept[section] != options[section]}
 
 
 def _find_headings(template: Template, lines: Sequence[Line]) -> dict[int, tuple[Section, str]]:

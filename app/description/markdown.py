@@ -48,6 +48,8 @@ class Line:
     underlined: bool = False
     """A heading made by a rule beneath it, which is often an accident."""
     ticked: bool = False
+    listed: bool = False
+    """The first line of a list item."""
     in_box: bool = False
     """Nested under a box."""
 
@@ -173,7 +175,7 @@ class _Reader(HTMLParser):
 
     def _line(self, text: str) -> Line:
         line = Line("text", text, self._block, prose=text, targets=tuple(self._targets))
-        line.in_box = bool(self._box_depths)
+        line.listed, line.in_box = self._opens_item, bool(self._box_depths)
         if any(bold or struck or code for _, bold, struck, code in self._pieces):
             self._read_styles(line)
         if self._ticked is not None:

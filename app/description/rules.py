@@ -67,7 +67,7 @@ def _in_section(filling: Filling, section: Section) -> Iterator[Problem]:
 
 
 def _is_filled(filling: Filling, section: Section) -> bool:
-    if section in filling.own:
+    if section in filling.own or section in filling.pruned:
         return True
     # A heading with nothing but subheadings under it is answered through them.
     if not section.lines and any(section in below.lineage() for below in _answered(filling)):

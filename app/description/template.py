@@ -32,6 +32,8 @@ class Section:
     required: bool = False
     optional: bool = False
     core: bool = False
+    prunable: bool = False
+    """Its guidance invites deleting the items that do not apply."""
     boxes: list[Box] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
 
@@ -69,10 +71,10 @@ def parse(text: str, require: Requirements) -> Template:
     for section in sections[1:]:
         _label(section)
     _require_sections(sections, require.sections)
-    all_removable = vocabulary.invites_removal(_guidance(sections[0]))
     for section in sections:
-        removable = all_removable or vocabulary.invites_removal(_guidance(section))
-        _read_boxes(section, all_boxes=require.all_boxes, removable=removable)
+        invited = vocabulary.invites_removal([section.title, *_guidance(section)])
+        section.prunable = invited or sections[0].prunable
+        _read_boxes(section, all_boxes=require.all_boxes)
     _require_boxes(sections, require.boxes)
     for section in sections:
         if not section.optional and vocabulary.is_core_heading(section.title):
@@ -159,7 +161,7 @@ def _introducing_lines(found: _BoxList) -> list[str]:
     return [line for line in candidates if not vocabulary.invites_removal([line])]
 
 
-def _read_boxes(section: Section, *, all_boxes: bool, removable: bool) -> None:
+def _read_boxes(section: Section, *, all_boxes: bool) -> None:
     excused_by_heading = any(_excuses(above.title) for above in section.lineage() if above.heading)
     by_heading = Choice(section.title, [])
     for position, found in enumerate(_box_lists(section)):
@@ -181,7 +183,7 @@ def _read_boxes(section: Section, *, all_boxes: bool, removable: bool) -> None:
                 section.choices.append(Choice(label or found.boxes[0].line.text, found.boxes))
         else:
             for box in found.boxes:
-                box.removable = removable
+                box.removable = section.prunable
                 box.demanded = _is_demanded(box.line, required, excused, all_boxes)
     if by_heading.boxes:
         section.choices.append(by_heading)

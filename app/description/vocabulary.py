@@ -71,18 +71,21 @@ _ABOUT_REVIEW = re.compile(r"\breviewers?\b|\b(?:reviewed|approved) by\b|\bappro
 _AUXILIARY = r"(?:(?:have|ve|had|do|did|hereby|also|already|\w+ly) )*"
 _ATTESTS = _any(
     rf"(?:^|\b(?:i|we|you) ){_AUXILIARY}(?:\w+ and )?"
-    r"(?:read(?! only| write)|agreed?|accept(?:ed)?|consent|sign(?:ed)?(?! in\b| up\b))\b",
+    r"(?:read(?! only| write)|agreed?|accept(?:ed)?|acknowledge|consent"
+    r"|sign(?:ed)?(?! in\b| up\b))\b",
     r"\b(?:i|we|you)\b.{0,120}\band (?:have )?(?:read|agree|signed)\b",
-    r"\b(?:i|we|you) (?:have |ve )?reviewed the (?:\w+ )?(?:contribut|guidelines|code of conduct)",
+    r"\b(?:i|we|you) (?:have |ve )?(?:reviewed|skimmed through) (?:\w+ ){0,2}"
+    r"(?:contribut|guidelines|code of conduct)",
     r"\b(?:cla|dco|agreement) (?:is |has been |was )?signed\b",
 )
 _OTHER_WORK = r"(?:prs?|pull requests?|issues?|tickets?)"
 _DUPLICATE_SEARCH = _any(
     r"\b(?:search|check|look)\w*\b.{0,120}\b(?:duplicates?|dupes?)\b(?! code| logic| keys?)",
     rf"\b(?:search|look)\w*\b.{{0,120}}\b{_OTHER_WORK}\b",
-    rf"\b(?:check|ensur|verif|made sure|confirm)\w*\b.{{0,120}}\b(?:other|existing|similar|open) "
+    r"\b(?:check|ensur|verif|made sure|confirm)\w*\b.{0,120}\b(?:other|existing|similar|open) "
     rf"(?:open )?{_OTHER_WORK}\b(?! templates?)",
-    rf"\b(?:not|t|no) (?:a )?(?:duplicate|replicate)\b.{{0,120}}\b{_OTHER_WORK}\b|\bnot a duplicate\b",
+    rf"\b(?:not|t|no) (?:a )?(?:duplicate|replicate)\b.{{0,120}}\b{_OTHER_WORK}\b",
+    r"\bnot a duplicate\b",
 )
 _CHANGE = r"(?:changes?|prs?|pull requests?|contributions?|submission)"
 _KIND_OF_CHANGE = _any(
