@@ -30,6 +30,10 @@ The App has the permissions and events of app.yml; change `github.app.permission
     with github.webhooks.dropped(): ...            # also hold, release, redeliver, settle
     github.requests, github.git_requests, github.webhooks.deliveries
 
+`repo.last_event` is the (name, payload) that a workflow would get, and `github.actions_token(repo)`
+its token. `repo.add_pulls(10_000)` is quick. For a burst, raise `github.webhooks.parallel`;
+`github.limits.enabled = False` lifts the rate limits.
+
 More actions: repository.py, pull.py, conversation.py and merge_queue.py. The endpoints are in
 api/, and tests/contract holds them to GitHub's published descriptions.
 """

@@ -17,10 +17,13 @@ class Reaction:
 
 @dataclass(eq=False)
 class IssueEvent:
+    """A review request, or its removal."""
+
     id: int
     event: str
     actor: User
-    reviewer: User | None = None
+    name: str
+    is_team: bool
     created_at: float = field(default_factory=time.time)
 
 

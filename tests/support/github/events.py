@@ -12,8 +12,8 @@ class Events:
     def pull_request(self, pull, action, by, **extra):
         if "label" in extra:
             extra["label"] = shapes.label(pull.repo, extra["label"])
-        if "requested_reviewer" in extra:
-            extra["requested_reviewer"] = shapes.user(self.github, extra["requested_reviewer"])
+        if request := extra.pop("request", None):
+            extra |= shapes.requested(pull.repo, request)
         body = shapes.full_pull(pull)
         self._send(
             "pull_request", action, pull.repo, by, number=pull.number, pull_request=body, **extra
@@ -34,7 +34,9 @@ class Events:
         self._send(event, action, issue.repo, by, **extra)
 
     def check_run(self, run, action, by, **extra):
-        self._send("check_run", action, run.repo, by, check_run=shapes.check_run(run), **extra)
+        suite = shapes.check_suite(run.repo, run.app, run.head_sha)
+        body = shapes.check_run(run) | {"check_suite": suite}
+        self._send("check_run", action, run.repo, by, check_run=body, **extra)
 
     def check_suite(self, repo, sha, by):
         suite = shapes.check_suite(repo, self.github.app, sha) | {
@@ -58,7 +60,11 @@ class Events:
         self._send("repository", action, repo, by, **extra)
 
     def transferred(self, repo, previous, by):
-        changes = {"owner": {"from": {"user": shapes.user(self.github, previous)}}}
+        account = shapes.user(self.github, previous)
+        if previous.type == "Organization":
+            links = ("hooks_url", "issues_url", "members_url", "public_members_url")
+            account = account | dict.fromkeys(links, account["url"]) | {"description": None}
+        changes = {"owner": {"from": {previous.type.lower(): account}}}
         self.repository(repo, "transferred", by, changes=changes)
 
     def installation(self, installation, action):

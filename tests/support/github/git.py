@@ -103,6 +103,9 @@ class GitStore:
             raise RuntimeError(f"git {' '.join(args)}: {done.stderr.decode()}")
         return done.stdout.decode(errors="replace")
 
+    def size_kb(self):
+        return sum(f.stat().st_size for f in self.folder.glob("objects/*/*")) // 1024
+
     def set_ref(self, name, value):
         path, draft = self.folder / name, self.folder / f"ref-{next(_serial)}"
         path.parent.mkdir(parents=True, exist_ok=True)

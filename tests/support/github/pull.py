@@ -2,7 +2,6 @@
 
 from . import merge_queue, reviews
 from .conversation import Issue, IssueEvent
-from .refusal import Refusal
 
 
 class Pull(Issue):
@@ -21,6 +20,7 @@ class Pull(Issue):
         self.reviews = []
         self.review_comments = []
         self.requested_reviewers = []
+        self.requested_teams = []
         self.merge_commit = None
         self.merged_by = None
         repo.pulls_at.setdefault(head, []).append(self)
@@ -35,8 +35,8 @@ class Pull(Issue):
 
     @property
     def review_requests(self):
-        """The login of each review request ever made, in order."""
-        return [e.reviewer.login for e in self.history if e.event == "review_requested"]
+        """The login or team slug of each review request ever made, in order."""
+        return [event.name for event in self.history if event.event == "review_requested"]
 
     def reviews_by(self, who):
         """Leaves out the empty reviews that GitHub wraps around replies."""
@@ -131,31 +131,24 @@ class Pull(Issue):
         """Join the base's merge queue. Returns the MergeGroup."""
         return merge_queue.enqueue(self, by)
 
-    def request_review(self, login, by="maintainer"):
+    def request_review(self, *logins, teams=(), by="maintainer"):
         with self.github.lock:
-            reviewer = self.checked_reviewer(login)
-            if reviewer.login not in self.requested_reviewers:
-                self._note(
-                    "review_requested", by, reviewer, [*self.requested_reviewers, reviewer.login]
-                )
+            users = [self.github.user(login) for login in logins]
+            reviews.check_reviewers(self, users, teams)
+            for user in users:
+                if user.login not in self.requested_reviewers:
+                    self.requested_reviewers.append(user.login)
+                    self._note("review_requested", by, user.login)
+            for slug in teams:
+                if slug not in self.requested_teams:
+                    self.requested_teams.append(slug)
+                    self._note("review_requested", by, slug, is_team=True)
 
     def remove_review_request(self, login, by="maintainer"):
         with self.github.lock:
             if login in self.requested_reviewers:
-                rest = [name for name in self.requested_reviewers if name != login]
-                self._note("review_request_removed", by, self.github.user(login), rest)
-
-    def checked_reviewer(self, login):
-        reviewer = self.github.user(login)
-        if reviewer is self.user:
-            raise Refusal(422, "Review cannot be requested from pull request author.")
-        if reviewer.type == "Bot" or reviewer.login not in self.repo.roles:
-            raise Refusal(
-                422,
-                "Reviews may only be requested from collaborators. One or more of the users or "
-                "teams you specified is not a collaborator of the repository.",
-            )
-        return reviewer
+                self.requested_reviewers.remove(login)
+                self._note("review_request_removed", by, login)
 
     def review(self, body, by="maintainer", event="COMMENT", comments=(), commit_id=None):
         """`comments` are as in the API: {"path": ..., "line": ..., "body": ...}."""
@@ -200,10 +193,10 @@ class Pull(Issue):
     def _move(self, sha):
         return self.head_repo.set_branch(self.branch, sha, self.user)
 
-    def _note(self, event, by, reviewer, requested):
-        actor = self.github.user(by)
-        self.history.append(IssueEvent(self.github.next_id(), event, actor, reviewer))
-        self._change(event, actor, {"requested_reviewer": reviewer}, requested_reviewers=requested)
+    def _note(self, action, by, name, is_team=False):
+        event = IssueEvent(self.github.next_id(), action, self.github.user(by), name, is_team)
+        self.history.append(event)
+        self._change(action, by, {"request": event})
 
     def _announce(self, action, sender, **extra):
         self.github.events.pull_request(self, action, sender, **extra)

@@ -8,11 +8,7 @@ class Refusal(Exception):
         super().__init__(f"{status} {message} {errors or ''}".strip())
         self.status = status
         self.headers = headers or {}
-        self.body = {
-            "message": message,
-            "documentation_url": "https://docs.github.com/rest",
-            "status": str(status),
-        }
+        self.body = {"message": message, "documentation_url": "https://docs.github.com/rest"}
         if errors:
             self.body["errors"] = errors
 

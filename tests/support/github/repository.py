@@ -19,9 +19,11 @@ class Repo:
         self.default_branch = default_branch
         self.parent = parent
         self.archived = False
+        self.size = git.size_kb()  # it lags, as on GitHub: measured when the default branch moves
         self.installation = None
         self.merge_methods = {"merge", "squash", "rebase"}
         self.roles = {"maintainer": "admin", "author": "write"}
+        self.teams = set()  # the slugs of the owner's teams that have access
         self.branches = {}
         self.issues = {}  # by number, pull requests included
         self.pulls = {}
@@ -89,6 +91,8 @@ class Repo:
             self.git.set_ref(f"{self._refs}refs/heads/{branch}", sha)
             self.branches[branch] = sha
             self.pushed_at = time.time()
+            if branch == self.default_branch:
+                self.size = self.git.size_kb()
             for pull in self._pulls_from.get(branch, []):
                 if pull.state == "open" and pull.head != sha:
                     pull.synchronize(sha, by)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from .conversation import Comment, Writing
 from .diff import follow_line
-from .refusal import BODY_LIMIT, checked_body, malformed, require, unprocessable
+from .refusal import BODY_LIMIT, Refusal, checked_body, malformed, require, unprocessable
 
 STATES = {
     None: "PENDING",
@@ -117,6 +117,14 @@ def reply(comment, user, body):
     answer = _add_comment(review, comment.thread, body)
     _publish(review)
     return answer
+
+
+def check_reviewers(pull, users, teams):
+    if pull.user in users:
+        raise Refusal(422, "Review cannot be requested from pull request author.")
+    strangers = [u for u in users if u.type == "Bot" or u.login not in pull.repo.roles]
+    if strangers or set(teams) - pull.repo.teams:
+        raise Refusal(422, "Reviews may only be requested from collaborators.")
 
 
 def _new_review(pull, user, body, state, commit_id):

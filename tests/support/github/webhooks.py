@@ -106,6 +106,7 @@ class Webhooks:
             "User-Agent": "GitHub-Hookshot/fake",
             "X-GitHub-Event": event,
             "X-GitHub-Delivery": str(uuid.uuid4()),
+            "X-GitHub-Hook-ID": "1",
             "X-GitHub-Hook-Installation-Target-ID": str(app.id),
             "X-GitHub-Hook-Installation-Target-Type": "integration",
             "X-Hub-Signature-256": f"sha256={signature}",

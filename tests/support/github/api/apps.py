@@ -1,7 +1,6 @@
 """The App, its installations, its tokens and its webhook."""
 
 import re
-from http import HTTPStatus
 
 from .. import shapes
 from ..accounts import LEVELS
@@ -121,7 +120,7 @@ def get_delivery(call, delivery_id):
 @route("POST", "/app/hook/deliveries/{delivery_id}/attempts", JWT)
 def redeliver(call, delivery_id):
     call.github.webhooks.redeliver(_find_delivery(call, delivery_id))
-    call.status = HTTPStatus.ACCEPTED
+    call.status = 202
     return {}
 
 

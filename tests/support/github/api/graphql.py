@@ -7,6 +7,7 @@ from ..refusal import Refusal, found, require
 from .routing import Router
 
 route = Router()
+SCHEMA = Path(__file__).with_name("schema.graphql")
 ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND"}
 
 
@@ -14,7 +15,7 @@ ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND"}
 def schema():
     import graphql
 
-    built = graphql.build_schema(Path(__file__).with_name("schema.graphql").read_text())
+    built = graphql.build_schema(SCHEMA.read_text())
     # GitHub sends ids past 32 bits as Int, which the specification forbids.
     built.type_map["PullRequestReviewComment"].fields["databaseId"].type = built.type_map["BigInt"]
     return built

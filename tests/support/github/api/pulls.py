@@ -53,16 +53,15 @@ def list_pulls_with_commit(call, commit_sha):
 
 @route("GET", PULL + "/requested_reviewers", "pull_requests:read")
 def list_requested_reviewers(call, pull_number):
-    return {"users": shapes.pull(call.pull(pull_number))["requested_reviewers"], "teams": []}
+    shape = shapes.pull(call.pull(pull_number))
+    return {"users": shape["requested_reviewers"], "teams": shape["requested_teams"]}
 
 
 @route("POST", PULL + "/requested_reviewers", "pull_requests:write")
 def request_reviewers(call, pull_number):
     pull = call.pull(pull_number)
-    # The fake has no teams, so none is a collaborator.
-    wanted = call.fields.get("reviewers", []) + call.fields.get("team_reviewers", [])
-    for reviewer in [pull.checked_reviewer(login) for login in wanted]:
-        pull.request_review(reviewer, by=call.user)
+    logins, teams = (call.fields.get(name, []) for name in ("reviewers", "team_reviewers"))
+    pull.request_review(*logins, teams=teams, by=call.user)
     return call.created(shapes.pull(pull))
 
 

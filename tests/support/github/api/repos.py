@@ -10,7 +10,7 @@ PERMISSIONS = {"maintain": "write", "triage": "read"}
 
 @route("GET", REPO, "metadata:read")
 def get_repository(call):
-    return shapes.repo(call.repo)
+    return shapes.repo(call.repo) | {"network_count": 0, "subscribers_count": 0}
 
 
 @route("GET", REPO + "/languages", "metadata:read")

@@ -1,7 +1,7 @@
 """Reviews and their inline comments."""
 
 from .. import shapes
-from ..refusal import found, require
+from ..refusal import found, invalid, require
 from ..reviews import Review, ReviewComment
 from .comments import edited
 from .pulls import PULL
@@ -81,6 +81,8 @@ def create_comment(call, pull_number):
 def reply(call, pull_number, comment_id):
     comment = _on_pull(call, pull_number, ReviewComment, comment_id)
     require(call.fields, "body")
+    if comment.in_reply_to_id:
+        raise invalid("ReviewComment", "in_reply_to", "Replies to replies are not supported.")
     answer = comment.issue.reply(comment, call.fields["body"], by=call.user)
     return call.created(shapes.review_comment(answer))
 

@@ -10,6 +10,7 @@ from .pulls import (
     label,
     pull,
     reaction,
+    requested,
     review,
     review_comment,
 )
@@ -17,5 +18,5 @@ from .pulls import (
 __all__ = [
     "api", "app", "changed_file", "check_run", "check_suite", "commit", "full_pull",
     "installation", "issue", "issue_comment", "issue_event", "label", "pull", "reaction", "repo",
-    "repo_stub", "review", "review_comment", "simple_commit", "timestamp", "user",
+    "repo_stub", "requested", "review", "review_comment", "simple_commit", "timestamp", "user",
 ]  # fmt: skip

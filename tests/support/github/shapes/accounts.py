@@ -11,8 +11,8 @@ REPO_LINKS = """archive assignees blobs branches collaborators comments commits 
 contributors deployments downloads events forks git_commits git_refs git_tags hooks issue_comment
 issue_events issues keys labels languages merges milestones notifications pulls releases stargazers
 statuses subscribers subscription tags teams trees"""
-REPO_COUNTS = """forks forks_count network_count open_issues open_issues_count size
-stargazers_count subscribers_count watchers watchers_count"""
+REPO_COUNTS = """forks forks_count open_issues open_issues_count stargazers_count watchers
+watchers_count"""
 REPO_FEATURES = "has_discussions has_downloads has_pages has_projects has_wiki is_template disabled"
 
 
@@ -110,6 +110,7 @@ def repo(repository, merge_settings=True):
         **(settings if merge_settings else {}),
         "owner": user(repository.github, repository.owner),
         "fork": bool(repository.parent),
+        "size": repository.size,
         "archived": repository.archived,
         "visibility": "private" if repository.private else "public",
         "default_branch": repository.default_branch,

@@ -84,7 +84,7 @@ def check_run(run):
             "annotations_count": len(run.annotations),
             "annotations_url": f"{url}/annotations",
         },
-        "check_suite": suite,
+        "check_suite": {"id": suite["id"]},
         "app": suite["app"],
         "pull_requests": suite["pull_requests"],
     }

@@ -17,8 +17,31 @@ def label(repository, name):
         "url": f"{api(repository)}/labels/{quote(name)}",
         "color": "ededed",
         "default": False,
-        **dict.fromkeys(["description", "archived_at", "archived_by"]),
+        "description": "",
+        **dict.fromkeys(["archived_at", "archived_by"]),
     }
+
+
+def _team(repository, slug):
+    number = zlib.crc32(slug.encode())
+    url = f"{repository.github.api_url}/teams/{number}"
+    return {
+        "id": number,
+        "node_id": f"T_{number}",
+        "name": slug,
+        "slug": slug,
+        "type": "organization",
+        "privacy": "closed",
+        "permission": "push",
+        **dict.fromkeys(["description", "parent"]),
+        **dict.fromkeys(["url", "html_url", "members_url", "repositories_url"], url),
+    }
+
+
+def requested(repository, event):
+    if event.is_team:
+        return {"requested_team": _team(repository, event.name)}
+    return {"requested_reviewer": user(repository.github, repository.github.user(event.name))}
 
 
 def _authored(thing, repository, prefix):
@@ -75,6 +98,8 @@ def issue(item):
         "comments": len(item.comments),
         "reactions": _reactions(url, []),
     }
+    for each in shape["labels"]:
+        del each["archived_at"]
     if item.number in item.repo.pulls:
         shape["draft"] = item.draft
         shape["pull_request"] = {
@@ -109,7 +134,7 @@ def pull(item, merge_settings=False):
         "head": _side(item.head_repo, item.branch, item.head, merge_settings),
         "base": _side(item.repo, item.base, item.base_sha, merge_settings),
         "requested_reviewers": [user(github, github.user(n)) for n in item.requested_reviewers],
-        "requested_teams": [],
+        "requested_teams": [_team(item.repo, slug) for slug in item.requested_teams],
         "auto_merge": None,
         "merge_commit_sha": item.merge_commit,
         "merged_at": item.merge_commit and timestamp(item.closed_at),
@@ -218,7 +243,7 @@ def issue_event(item, event):
         "event": event.event,
         "actor": user(github, event.actor),
         "review_requester": user(github, event.actor),
-        "requested_reviewer": user(github, event.reviewer),
+        **requested(item.repo, event),
         "performed_via_github_app": event.actor.app and app(github, event.actor.app),
         "created_at": timestamp(event.created_at),
         "commit_id": None,

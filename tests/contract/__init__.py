@@ -1,0 +1,1 @@
+"""Holds the fake GitHub, and Ally's use of it, to GitHub's published descriptions."""
