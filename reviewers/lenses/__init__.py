@@ -30,20 +30,20 @@ async def read(repo: Repository, request: Request, assignment: Assignment, host:
     async with side_by_side() as group:
         looking = group.create_task(passes.run())
         answering = group.create_task(answer_focus(desk))
-        ruling = group.create_task(rule(desk, assignment.open_findings, passes.pieces))
+        ruling = group.create_task(rule(desk, assignment.open_findings, passes.files))
     results, (answers, from_focus) = looking.result(), answering.result()
     found = [candidate for result in results for candidate in await _proposed(desk, result)]
     findings, unverified = await sift(desk, assignment, [*found, *from_focus])
     surveys = account.surveys(results)
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
     return Reading(
-        read=frozenset(passes.pieces).difference(unverified, *failed),
+        read=frozenset(file.path for file in passes.files).difference(unverified, *failed),
         findings=tuple(findings),
         rulings=tuple(ruling.result()),
         lenses=tuple(account.lens_run(desk, assignment, lens, results) for lens in passes.lenses),
         problems=tuple(desk.problems.values()),
         answers=tuple(answers),
-        summary=next((survey.summary for survey in surveys if survey.summary), ""),
+        summary=account.summary(results),
         walkthrough=account.walkthrough(desk, surveys),
         strengths=await account.strengths(desk, surveys),
         advice=account.advice(desk, surveys),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reviewers.lenses.candidates import cited
 from reviewers.lenses.catalog import Lens
 from reviewers.lenses.desk import Desk, Failed
-from reviewers.lenses.outputs import Survey
+from reviewers.lenses.outputs import Findings, Survey
 from reviewers.lenses.passes import WALKTHROUGH_FILES, Result
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.quotes import squeezed
@@ -32,9 +32,16 @@ def lens_run(desk: Desk, assignment: Assignment, lens: Lens, results: Sequence[R
     return LensRun(name=lens.name, state="degraded" if note else "ran", note=note)
 
 
+def _completed(results: Sequence[Result]) -> list[Findings]:
+    return [result.outcome.value for result in results if not isinstance(result.outcome, Failed)]
+
+
+def summary(results: Sequence[Result]) -> str:
+    return next((value.summary for value in _completed(results) if value.summary), "")
+
+
 def surveys(results: Sequence[Result]) -> list[Survey]:
-    values = [result.outcome.value for result in results if not isinstance(result.outcome, Failed)]
-    return [value for value in values if isinstance(value, Survey)]
+    return [value for value in _completed(results) if isinstance(value, Survey)]
 
 
 def walkthrough(desk: Desk, surveys: Sequence[Survey]) -> tuple[Step, ...]:

@@ -129,5 +129,5 @@ async def _replacement(code: str, file: FileChange | None, text: str, span: Span
     if MASK in mask("\n".join([*old, *new])):
         return None
     edited = "\n".join([*lines[: span.first - 1], *new, *lines[span.last :], ""])
-    sound = is_prose(file.path) or await asyncio.to_thread(parses, file.path, edited)
-    return "\n".join(new) if sound else None
+    sound = await asyncio.to_thread(parses, file.path, edited)
+    return "\n".join(new) if sound or is_prose(file.path) else None

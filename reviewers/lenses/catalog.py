@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from reviewers.change import FileChange
 from reviewers.findings import ANALYZERS
+from reviewers.git.repository import Repository
+from reviewers.lenses.listing import Piece
 from reviewers.lenses.prompting import clip, prompt
-from reviewers.lenses.sources import Sources
 from reviewers.secrets import mask
 
 CUSTOM_FOLDER = ".github/ally/lenses"
@@ -29,7 +29,7 @@ _ANNOTATION = re.compile(r"->|\w: [A-Za-z]|\bcast\(|\btype:|@(type|param|ts-)|\b
 class Lens:
     name: str
     prompt: str
-    applies: Callable[[FileChange], bool]
+    applies: Callable[[Piece], bool]
     close_up: bool = False
     """Reads line by line. Where lenses share passes, such lenses share one."""
     cut: bool = False
@@ -39,31 +39,31 @@ def is_prose(path: str) -> bool:
     return path.lower().endswith(_PROSE)
 
 
-def _any_file(file: FileChange) -> bool:
+def _any_file(file: Piece) -> bool:
     return True
 
 
-def _has_logic(file: FileChange) -> bool:
-    return bool(file.hunks) and not file.path.lower().endswith(_PROSE + _SETTINGS)
+def _has_logic(file: Piece) -> bool:
+    return bool(file.rows) and not file.path.lower().endswith(_PROSE + _SETTINGS)
 
 
-def _has_comments(file: FileChange) -> bool:
+def _has_comments(file: Piece) -> bool:
     return is_prose(file.path) or _shows(_COMMENT, file)
 
 
-def _has_types(file: FileChange) -> bool:
+def _has_types(file: Piece) -> bool:
     if not _has_logic(file) or file.path.endswith((".yml", ".yaml")):
         return False
     return file.path.endswith(_TYPED) or _shows(_ANNOTATION, file)
 
 
-def _shows(pattern: re.Pattern[str], file: FileChange) -> bool:
-    return any(pattern.search(line.text) for hunk in file.hunks for line in hunk.lines)
+def _shows(pattern: re.Pattern[str], file: Piece) -> bool:
+    return any(pattern.search(row.partition(" ")[2]) for row in file.rows)
 
 
 @cache
 def built_in() -> tuple[Lens, ...]:
-    def lens(name: str, applies: Callable[[FileChange], bool], close_up: bool = False) -> Lens:
+    def lens(name: str, applies: Callable[[Piece], bool], close_up: bool = False) -> Lens:
         return Lens(name, prompt(f"lenses/{name}"), applies, close_up)
 
     return (
@@ -76,13 +76,17 @@ def built_in() -> tuple[Lens, ...]:
     )
 
 
-async def catalog(sources: Sources, trusted: str | None) -> list[Lens]:
-    """A repository's lens that has the name of one of Ally's takes its place."""
+async def catalog(repo: Repository, trusted: str | None) -> list[Lens]:
+    """A repository's lens that has the name of one of Ally's takes its place.
+
+    Lenses are settings, so `review.ignore` does not hide them.
+    """
     lenses = {lens.name: lens for lens in built_in()}
     if trusted is None:
         return list(lenses.values())
-    paths = [path for path in await sources.folder(trusted, CUSTOM_FOLDER) if _is_lens(path)]
-    for path, text in (await sources.texts(trusted, paths)).items():
+    names, _ = await repo.folder(trusted, CUSTOM_FOLDER)
+    paths = [f"{CUSTOM_FOLDER}/{name}" for name in names if _is_lens(name)]
+    for path, text in sorted((await repo.texts(trusted, paths)).items()):
         name = "-".join(re.findall(r"[\w-]+", posixpath.basename(path)[:-3].lower()))
         if name and name != ANALYZERS and (text := mask(text).replace("\r\n", "\n").strip()):
             cut = len(text) > _LONGEST_CUSTOM
@@ -90,5 +94,5 @@ async def catalog(sources: Sources, trusted: str | None) -> list[Lens]:
     return list(lenses.values())
 
 
-def _is_lens(path: str) -> bool:
-    return path.lower().endswith(".md") and not path.lower().endswith("/readme.md")
+def _is_lens(name: str) -> bool:
+    return name.lower().endswith(".md") and name.lower() != "readme.md"

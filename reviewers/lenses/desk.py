@@ -19,7 +19,8 @@ from reviewers.findings import Finding
 from reviewers.git.repository import Repository
 from reviewers.host import Host
 from reviewers.lenses.background import Background, background
-from reviewers.lenses.prompting import notice, prompt
+from reviewers.lenses.listing import spelled
+from reviewers.lenses.prompting import clip, notice, prompt
 from reviewers.lenses.sources import Sources
 from reviewers.lenses.tools import Lookups
 from reviewers.models.call import Call, Outcome, S
@@ -28,11 +29,13 @@ from reviewers.models.failures import Overflow
 from reviewers.problems import Code, Problem, ReviewError
 from reviewers.report import Dropped
 from reviewers.request import Request
+from reviewers.secrets import mask
 from reviewers.settings import Effort
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LONGEST_PATH = 500
 TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 6, "thorough": 12}
 
 
@@ -47,6 +50,7 @@ class Desk:
     ) -> None:
         if request.models is None:
             raise ValueError("the request names no model")
+        self.repo = repo
         self.request = request
         self.models = request.models
         self.known = known
@@ -83,7 +87,7 @@ class Desk:
     def drop_claim(
         self, lens: str, path: str, line: int, message: str, reason: str, /, **values: object
     ) -> None:
-        why = notice(reason, **values)
+        path, why = clip(mask(spelled(path)), _LONGEST_PATH), notice(reason, **values)
         self.dropped.append(Dropped(lens=lens, path=path, line=line, message=message, reason=why))
 
 

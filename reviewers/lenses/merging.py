@@ -2,7 +2,7 @@
 
 import re
 
-from reviewers.findings import SEVERITIES, Finding
+from reviewers.findings import Finding
 from reviewers.lenses.quotes import squeezed
 from reviewers.request import Remark
 
@@ -13,15 +13,11 @@ _FILLER = frozenset(
 )
 
 
-def rank(finding: Finding) -> int:
-    return SEVERITIES.index(finding.severity)
-
-
 def same_cause(one: Finding, other: Finding) -> bool:
     return (
         one.path == other.path
-        and one.line <= _last(other)
-        and other.line <= _last(one)
+        and one.line <= other.last_line
+        and other.line <= one.last_line
         and _shared(one.message, other.message) >= 0.6
     )
 
@@ -33,20 +29,16 @@ def repeats(new: Finding, earlier: Finding) -> bool:
     shared = _shared(new.message, earlier.message)
     same_code = squeezed(new.evidence) == squeezed(earlier.evidence)
     if same_code and new.symbol == earlier.symbol:
-        return shared >= (0.3 if rank(new) >= rank(earlier) else 0.6)
+        return shared >= (0.3 if new.rank >= earlier.rank else 0.6)
     return abs(new.line - earlier.line) <= _NEAR and shared >= 0.7 and new.symbol == earlier.symbol
 
 
 def echoes(new: Finding, thread: Remark) -> bool:
     return (
         new.path == thread.path
-        and new.line - _NEAR <= thread.line <= _last(new) + _NEAR
+        and new.line - _NEAR <= thread.line <= new.last_line + _NEAR
         and _shared(new.message, thread.text) >= 0.6
     )
-
-
-def _last(finding: Finding) -> int:
-    return finding.end_line or finding.line
 
 
 def _shared(text: str, other: str) -> float:

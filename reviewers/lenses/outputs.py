@@ -56,6 +56,7 @@ class Proposal(Citation):
 class Findings(Shape):
     # Required, so that an object with something else in it does not pass for a clean reading.
     findings: list[Proposal]
+    summary: Prose = ""
 
 
 class Strength(Citation):
@@ -73,9 +74,8 @@ class Group(Shape):
 
 
 class Survey(Findings):
-    """A first reading, which also describes the change."""
+    """A first reading, which also appraises the change."""
 
-    summary: Prose = ""
     strengths: list[Strength] = []
     unmet: list[Unmet] = []
     walkthrough: list[Group] = []

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from reviewers.change import FileChange
 from reviewers.git.repository import Match
 from reviewers.lenses.background import Background
 from reviewers.lenses.batching import halves
@@ -38,7 +39,7 @@ class Passes:
     desk: Desk
     follow_up: bool
     lenses: Sequence[Lens]
-    pieces: Mapping[str, Piece]
+    files: Sequence[FileChange]
     batches: Sequence[Batch]
     callers: Mapping[str, Sequence[Match]]
 
@@ -46,11 +47,11 @@ class Passes:
     async def prepare(cls, desk: Desk, assignment: Assignment) -> Self:
         sources, request = desk.sources, desk.request
         files = sources.visible(assignment.files)
-        lenses = await catalog(sources, request.trusted)
+        lenses = await catalog(desk.repo, request.trusted)
         pieces = await diff_pieces(sources, files)
-        batches = plan(files, pieces, lenses, request.rules, desk.models)
+        batches = plan(pieces, lenses, request.rules, desk.models)
         uses = await callers(sources, files)
-        return cls(desk, assignment.follow_up, lenses, pieces, batches, uses)
+        return cls(desk, assignment.follow_up, lenses, files, batches, uses)
 
     async def run(self) -> list[Result]:
         done = await together(self._read_batch(batch) for batch in self.batches)
@@ -110,7 +111,8 @@ class Passes:
             "review",
             lenses=each.lenses,
             partial=self.follow_up or len(self.batches) > 1,
-            survey=not self.follow_up and each is batch.passes[0],
+            follow_up=self.follow_up,
+            leads=each is batch.passes[0],
             whole=batch is self.batches[0],
             issues=self.desk.request.brief.issues,
             walkthrough=len(self.desk.sources.changed) >= WALKTHROUGH_FILES,

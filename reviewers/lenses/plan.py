@@ -1,9 +1,8 @@
 """Decides which lenses read which files, in how many passes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reviewers.change import FileChange
 from reviewers.lenses.batching import batches, size_of
 from reviewers.lenses.catalog import Lens
 from reviewers.lenses.listing import Piece
@@ -27,27 +26,19 @@ class Batch:
 
 
 def plan(
-    files: Sequence[FileChange],
-    pieces: Mapping[str, Piece],
-    lenses: Sequence[Lens],
-    rules: ReviewRules,
-    models: Models,
+    pieces: Sequence[Piece], lenses: Sequence[Lens], rules: ReviewRules, models: Models
 ) -> list[Batch]:
     """Files share a batch only under the same rules, so no lens reads where it is switched off."""
-    by_path = {file.path: file for file in files}
     alike: dict[tuple[Effort, tuple[Lens, ...]], list[Piece]] = {}
-    for path in by_path:
-        here = rules.for_path(path)
+    for piece in pieces:
+        here = rules.for_path(piece.path)
         switched_on = tuple(lens for lens in lenses if here.runs(lens.name))
-        alike.setdefault((here.effort, switched_on), []).append(pieces[path])
-    small = len(files) <= _SMALL_FILES and size_of(pieces.values()) <= _SMALL_SIZE
+        alike.setdefault((here.effort, switched_on), []).append(piece)
+    small = len(pieces) <= _SMALL_FILES and size_of(pieces) <= _SMALL_SIZE
     planned = []
     for (effort, switched_on), group in alike.items():
         for batch in batches(group):
-            wanted = [
-                lens for lens in switched_on if any(lens.applies(by_path[p.path]) for p in batch)
-            ]
-            if wanted:
+            if wanted := [lens for lens in switched_on if any(map(lens.applies, batch))]:
                 planned.append(Batch(batch, effort, _passes(wanted, effort, small, models)))
     return planned
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reviewers.findings import Finding
 from reviewers.lenses.candidates import Candidate, candidates, cited
-from reviewers.lenses.context import code_section, diff_pieces, excerpts, overview
+from reviewers.lenses.context import code_section, excerpts, overview
 from reviewers.lenses.desk import Desk
 from reviewers.lenses.outputs import FocusAnswers, Response
 from reviewers.lenses.prompting import clip, notice, prompt
@@ -61,6 +61,7 @@ async def reply(
         "answer",
         question=clip(question, _QUESTION_SIZE),
         conversation="\n\n".join(turns),
+        omitted=max(len(conversation) - _MOST_TURNS, 0),
         finding=finding and notice("finding", id="f1", finding=finding),
     )
     given = await _ask(desk, "answer", Response, task, question, finding)
@@ -72,7 +73,8 @@ async def reply(
     if disputed:
         claim = settlement("c1", disputed, given.answer, place)
         verdicts = await verify(desk, [claim], settling=True)
-        for problem in desk.problems.values():
+        if claim.id not in verdicts:
+            problem = next(iter(desk.problems.values()))
             raise ReviewError(problem.code, problem.detail)
         withdraws = verdicts[claim.id].verdict == "upheld"
     stands = given.withdraw and finding and not withdraws
@@ -84,13 +86,12 @@ async def _ask(
     desk: Desk, stage: str, shape: type[S], task: str, about: str, finding: Finding | None
 ) -> S:
     """Shows the most relevant part of the diff; the tools reach the rest."""
-    files = scope(desk.sources.change, desk.request.rules).files
-    pieces = await diff_pieces(desk.sources, desk.sources.visible(files))
+    files = desk.sources.visible(scope(desk.sources.change, desk.request.rules).files)
     near = await excerpts(desk.sources, [(finding.path, finding.line)] if finding else [])
-    setting = await desk.background({finding.path} if finding else pieces.keys())
+    setting = await desk.background({finding.path} if finding else {file.path for file in files})
     size = _DIFF_SIZE // 4 if finding else _DIFF_SIZE
     while True:
-        material = code_section([*near, overview(pieces, about, size)])
+        material = code_section([*near, await overview(files, about, size)])
         try:
             return (await desk.ask(desk.call(stage, shape, material, task), setting)).value
         except Overflow:

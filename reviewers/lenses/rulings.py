@@ -1,12 +1,12 @@
 """Asks what became of earlier blocking findings. Only checked and verified code settles one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from reviewers.change import FileChange
 from reviewers.findings import Finding
 from reviewers.lenses.candidates import Place, cited
 from reviewers.lenses.context import code_section, excerpts, overview
 from reviewers.lenses.desk import Desk, Failed, in_parts, together
-from reviewers.lenses.listing import Piece
 from reviewers.lenses.outputs import Citation, Opinion, Opinions
 from reviewers.lenses.prompting import notice, prompt
 from reviewers.lenses.quotes import appears
@@ -17,7 +17,7 @@ _FINDINGS_PER_CALL = 8
 _PUSH_SIZE = 6_000
 
 
-async def rule(desk: Desk, findings: Sequence[Finding], push: Mapping[str, Piece]) -> list[Ruling]:
+async def rule(desk: Desk, findings: Sequence[Finding], push: Sequence[FileChange]) -> list[Ruling]:
     """`push` is the newly read part of the diff, where a fix in another file would be."""
 
     async def attempt(part: Sequence[Finding]) -> list[tuple[Finding, Opinion]]:
@@ -36,12 +36,12 @@ async def rule(desk: Desk, findings: Sequence[Finding], push: Mapping[str, Piece
 
 
 async def _opinions(
-    desk: Desk, findings: Sequence[Finding], push: Mapping[str, Piece]
+    desk: Desk, findings: Sequence[Finding], push: Sequence[FileChange]
 ) -> list[tuple[Finding, Opinion]]:
     labelled = {f"f{number}": finding for number, finding in enumerate(findings, 1)}
     text = "\n".join(notice("finding", id=key, finding=each) for key, each in labelled.items())
     code = await excerpts(desk.sources, [(finding.path, finding.line) for finding in findings])
-    material = code_section([*code, overview(push, text, _PUSH_SIZE)])
+    material = code_section([*code, await overview(push, text, _PUSH_SIZE)])
     call = desk.call("prior findings", Opinions, material, prompt("rule", findings=text))
     given = {opinion.id: opinion for opinion in (await desk.caller.ask(call)).value.rulings}
     return [(finding, given[key]) for key, finding in labelled.items() if key in given]
@@ -78,6 +78,9 @@ async def proof(desk: Desk, finding: Finding, citation: Citation) -> Place | Non
     """The cited code at the head or, if the finding's own code is gone, the place where it was."""
     if place := await cited(desk.sources, citation):
         return place
+    file = desk.sources.changed.get(finding.path)
+    if file and file.status != "deleted" and file.content != "text":
+        return None
     gone = not appears(finding.evidence, await desk.sources.lines(finding.path))
     return (finding.path, finding.line) if gone else None
 

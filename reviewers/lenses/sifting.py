@@ -7,7 +7,7 @@ from dataclasses import replace
 from reviewers.findings import SEVERITIES, Finding
 from reviewers.lenses.candidates import Candidate
 from reviewers.lenses.desk import Desk
-from reviewers.lenses.merging import echoes, rank, repeats, same_cause
+from reviewers.lenses.merging import echoes, repeats, same_cause
 from reviewers.lenses.outputs import Verdict
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.verification import ALREADY_SAID, Claim, verify
@@ -45,7 +45,7 @@ async def sift(
 
 def _merged(desk: Desk, found: Iterable[Candidate]) -> list[Candidate]:
     by_path: dict[str, list[Candidate]] = defaultdict(list)
-    for candidate in sorted(found, key=lambda each: rank(each.finding)):
+    for candidate in sorted(found, key=lambda each: each.finding.rank):
         kept = by_path[candidate.finding.path]
         twins = (at for at, each in enumerate(kept) if same_cause(candidate.finding, each.finding))
         if (at := next(twins, None)) is None:
@@ -102,8 +102,9 @@ def _one_per_cause(
     desk: Desk, upheld: Mapping[str, Finding], verdicts: Mapping[str, Verdict]
 ) -> list[Finding]:
     """The gravest of each group that the verifier tied together."""
-    kept, causes = [], set()
-    for label, finding in sorted(upheld.items(), key=lambda item: rank(item[1])):
+    kept = []
+    causes: set[str] = set()
+    for label, finding in sorted(upheld.items(), key=lambda item: item[1].rank):
         cause = {label, verdicts[label].same_as} & upheld.keys()
         if cause & causes:
             desk.drop(finding, "merged")

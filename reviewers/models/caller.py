@@ -12,7 +12,7 @@ from reviewers.models.call import Call, Outcome, S, Toolbox
 from reviewers.models.client import Client, connect
 from reviewers.models.failures import ModelFailure, Overflow
 from reviewers.models.sender import Sender
-from reviewers.models.shapes import schema
+from reviewers.models.shapes import Shape, schema
 from reviewers.models.turn import RESULT_TOOL, Turn
 from reviewers.report import Usage
 from templates import phrase, render
@@ -47,7 +47,8 @@ class Caller:
                 self._host.progress(Progress("finished", call.stage, call.model))
 
     def _key(self, call: Call[Any]) -> str:
-        inputs = [call.model, call.instructions, call.parts, schema(call.shape), call.rounds]
+        shape: type[Shape] = call.shape
+        inputs = [call.model, call.instructions, call.parts, schema(shape), call.rounds]
         return hashlib.sha256(json.dumps([*inputs, self._toolbox.identity]).encode()).hexdigest()
 
     async def _recall(self, key: str, call: Call[S]) -> Outcome[S] | None:
@@ -140,10 +141,8 @@ class Caller:
 def _result(response: ModelResponse, call: Call[S]) -> tuple[S | None, str]:
     """The result, if it is well formed, and what is wrong with it."""
     given = [use.args_as_json_str() for use in response.tool_calls if use.tool_name == RESULT_TOOL]
-    if len(set(given)) > 1:
-        return None, phrase("prompts/notices.md", "several_results")
     try:
-        value = call.shape.parse(given[0] if given else response.text or "")
+        value = call.shape.parse("\n".join(given) or response.text or "")
     except ValueError as error:
         return None, str(error)
     return value, call.lacks(value)

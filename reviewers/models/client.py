@@ -1,13 +1,14 @@
 """A named model: its connection, its abilities and its prices."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import lru_cache
+from importlib import import_module
+from operator import attrgetter
 
-from genai_prices import calc_price
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.messages import ModelRequest
+from pydantic_ai.messages import ModelRequest, ModelResponse
 from pydantic_ai.models import StreamedResponse, infer_model
 from pydantic_ai.usage import RequestUsage
 
@@ -36,6 +37,9 @@ class Client:
             tools=profile.get("supports_tools", True),
             native_output=profile.get("supports_json_schema_output", False),
             cache_points=profile.get("supports_cache", False),
+            # Streamed reasoning shows progress. OpenAI gives it only to verified organizations.
+            thinks_aloud=self._model.system in ("anthropic", "google")
+            and profile.get("thinking_enabled_by_default", False),
         )
         self._priced = self._price(RequestUsage(input_tokens=1)) is not None
 
@@ -74,14 +78,27 @@ class Client:
         )
 
     def _price(self, used: RequestUsage) -> float | None:
+        model = self._model
+        response = ModelResponse(
+            [],
+            usage=used,
+            model_name=model.model_name,
+            provider_name=model.system,
+            provider_url=model.base_url,
+        )
         try:
-            price = calc_price(used, self._model.model_name, provider_id=self._model.system)
+            price = response.cost()
         except (LookupError, ValueError):
             return None
         return float(price.total_price)
 
     def warm_up(self) -> None:
-        phrase("prompts/tools.md", "final_result")
+        """The HTTP stack and the SDKs load these only during the first request."""
+        import_module("anyio._backends._asyncio")
+        sdk = getattr(self._model, "client", None)
+        for resource in ("chat.completions", "responses", "beta.messages"):
+            with suppress(AttributeError):
+                attrgetter(resource)(sdk)
 
     async def ping(self) -> None:
         greeting = ModelRequest.user_text_prompt(phrase("prompts/notices.md", "ping"))

@@ -47,7 +47,8 @@ def classify(model: str, error: Exception) -> ModelFailure:
         return ModelFailure("MODEL_REFUSED", detail, lasting=True)
     if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
         return Overflow(detail)
-    if status != 429 and _TOO_LONG.search(words):
+    # OpenAI's 429 for one request that is over a whole minute's allowance never passes.
+    if "request too large" in words.lower() or (status != 429 and _TOO_LONG.search(words)):
         return Overflow(detail)
     if isinstance(error, errors.ModelRequestRejectedError | errors.UserError) or (
         status and status < 500 and status not in (408, 409, 429)

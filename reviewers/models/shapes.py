@@ -1,6 +1,7 @@
 """The structure that a model must return: its schema, and a forgiving reader for it."""
 
 import json
+from contextlib import suppress
 from functools import cache
 from typing import Any, Self, get_origin
 
@@ -27,23 +28,30 @@ class Shape(BaseModel):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """The object that the text holds, bare or amid prose. Raises ValueError if none fits."""
-        faults = []
-        for found in _objects(text):
-            try:
-                return cls.model_validate_json(found)
-            except ValidationError as error:
-                first = error.errors()[0]
-                faults.append(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
-        raise ValueError(faults[0] if faults else "no complete JSON object")
+        """The last object in the text, bare or amid prose. Raises ValueError."""
+        *earlier, last = _objects(text) or [""]
+        if not last:
+            raise ValueError("no complete JSON object")
+        try:
+            result = cls.model_validate_json(last)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        # One of two results may be a quotation from the pull request.
+        for other in earlier:
+            with suppress(ValidationError):
+                if cls.model_validate_json(other) != result:
+                    raise ValueError("several different results")
+        return result
 
 
 def _objects(text: str) -> list[str]:
-    """The outermost JSON objects, last first: a model may quote or draft before it answers."""
-    found, end = [], 0
+    """The outermost JSON objects."""
+    found: list[str] = []
+    end = 0
     for _ in range(_ATTEMPTS_IN_PROSE):
         if (start := text.find("{", end)) < 0:
-            break
+            return found
         try:
             _, end = json.JSONDecoder().raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -55,7 +63,7 @@ def _objects(text: str) -> list[str]:
             return []
         else:
             found.append(text[start:end])
-    return found[::-1]
+    return []
 
 
 @cache
@@ -66,7 +74,7 @@ def schema(shape: type[Shape]) -> dict[str, Any]:
     def bare(node: dict[str, Any]) -> dict[str, Any]:
         if "$ref" in node:
             return bare(full["$defs"][node["$ref"].rpartition("/")[2]])
-        kept = {key: node[key] for key in ("type", "enum", "required") if key in node}
+        kept = {key: value for key, value in node.items() if key in ("type", "enum", "required")}
         if "items" in node:
             kept["items"] = bare(node["items"])
         if "properties" in node:

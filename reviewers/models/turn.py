@@ -21,8 +21,10 @@ from templates import phrase
 RESULT_TOOL = "final_result"
 # Reasoning counts as output, so this is far more than any answer needs.
 MAX_OUTPUT = 16_384
-_LEAST_OUTPUT = 1_024
-_ABOUT_OUTPUT = re.compile(r"max_?(completion_?|output_?)?tokens", re.IGNORECASE)
+_LEAST_OUTPUT = 4_096
+_ABOUT_OUTPUT = re.compile(
+    r"max_?(completion_?)?tokens|output[_ ]?tokens|in the completion", re.IGNORECASE
+)
 _ABOUT_FORMAT = re.compile(r"response.format|json.schema|structured.output", re.IGNORECASE)
 _ABOUT_TOOLS = re.compile(r"\btools?\b|tool.(choice|call|use)|function.call", re.IGNORECASE)
 
@@ -32,6 +34,7 @@ class Abilities:
     tools: bool
     native_output: bool
     cache_points: bool
+    thinks_aloud: bool
     max_output: int = MAX_OUTPUT
 
     def lowered_by(self, failure: ModelFailure) -> "Abilities":
@@ -75,6 +78,8 @@ class Turn:
     def settings(self, able: Abilities) -> ModelSettings:
         # The SDK must not retry: each request needs its own reservation.
         settings = ModelSettings(max_tokens=able.max_output, max_retries=0)
+        if able.thinks_aloud:
+            settings["thinking_summary"] = True
         if self.history and able.cache_points:
             settings["cache"] = True
         return settings

@@ -57,8 +57,7 @@ class Asked:
 
     @cached_property
     def kind(self):
-        found = {kind: self.prompt.rfind(sign) for kind, sign in _KINDS.items()}
-        return next((kind for kind, at in found.items() if at >= 0), "other")
+        return next((kind for kind, sign in _KINDS.items() if sign in self.prompt), "other")
 
     @property
     def tools(self):

@@ -1,0 +1,246 @@
+"""What is published, and what is dropped."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reviewers.findings import Finding
+from reviewers.lenses.quotes import locate
+from reviewers.request import Brief, Note, Remark
+from reviewers.settings import ReviewRules
+from tests.support.reading import AFTER, BEFORE, DEFECT, codes, reasons
+from tests.support.repos import Symlink
+
+LINE = "    amount = amount * (1 + discount)"
+MESSAGE = "The discount raises the price instead of lowering it."
+TOKEN = "ghp_" + "q7Zk2Lm9Xw4Rt6Yb" * 2 + "Hn3v"
+
+
+async def test_a_clean_change_takes_one_call(proposal, model):
+    reading = await proposal.read()
+    assert (reading.read, reading.findings, len(model.requests)) == ({"cart.py"}, (), 1)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"line": 1},
+        {"quote": "amount*(1+discount)"},
+        {"quote": f"5+ {LINE}"},
+        {"quote": f"-     amount = amount * (1 - discount)\n5+ {LINE}"},
+        {"path": "b/cart.py"},
+    ],
+)
+async def test_place_evidence_and_symbol_come_from_the_file(proposal, model, given):
+    model.finds(DEFECT, **given)
+    [found] = (await proposal.read()).findings
+    assert (found.path, found.line, found.evidence, found.symbol) == ("cart.py", 5, LINE, "total")
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [
+        ({"path": "invented.py"}, "no such file"),
+        ({"path": "../cart.py"}, "no such file"),
+        ({"path": "link.py"}, "no such file"),
+        ({"path": "\0\n"}, "no such file"),
+        ({"quote": "amount = amount / discount"}, "the quoted code is not there"),
+        ({"quote": ""}, "the quoted code is not there"),
+        ({"quote": "t"}, "the quoted code is not there"),
+        ({"line": 400}, "the quoted code is not there"),
+        ({"line": -400}, "the quoted code is not there"),
+        ({"quote": "amount = sum(prices)", "line": 4}, "not caused by the change"),
+        ({"quote": "sum(prices)", "cause": "if discount > 1:"}, "not caused by the change"),
+    ],
+)
+async def test_what_code_cannot_confirm_is_dropped(proposal, model, given, reason):
+    proposal.change({"cart.py": BEFORE, "link.py": Symlink("cart.py")})
+    model.finds(DEFECT, **given)
+    reading = await proposal.read()
+    assert (reading.findings, reasons(reading), model.asked("verify")) == ((), [reason], [])
+
+
+async def test_a_broken_caller_in_an_untouched_file(proposal, model):
+    caller = "from cart import total\n\nprint(total([1], 0))\n"
+    changed = BEFORE.replace("discount):", "discount, tax):")
+    proposal.change({"cart.py": BEFORE, "shop.py": caller}, {"cart.py": changed})
+    model.finds("tax)", path="shop.py", line=3, quote="total([1], 0)", cause="discount, tax")
+    [found] = (await proposal.read()).findings
+    assert (found.path, found.line) == ("shop.py", 3)
+    assert {row.path for row in model.asked("verify")[0].rows} == {"cart.py", "shop.py"}
+
+
+async def test_a_removed_guard_is_placed_where_it_was(proposal, model):
+    lines = BEFORE.splitlines(keepends=True)
+    proposal.change(after={"cart.py": "".join(lines[:1] + lines[3:])})
+    model.finds("discount > 1", mark="-")
+    [found] = (await proposal.read()).findings
+    assert (found.line, found.evidence) == (2, "    amount = sum(prices)")
+
+
+async def test_a_finding_in_a_deleted_file(proposal, model):
+    proposal.change(after={"cart.py": None})
+    model.finds("sum(prices)", mark="-")
+    [found] = (await proposal.read()).findings
+    assert (found.line, found.evidence) == (4, "    amount = sum(prices)")
+
+
+@pytest.mark.parametrize("name", ["cart.py", "a b/ü\n## x.py"])
+async def test_crlf_a_bom_latin_1_and_odd_names(proposal, model, name):
+    def saved(text):
+        return b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode() + b"# caf\xe9\r\n"
+
+    proposal.change({name: saved(BEFORE)}, {name: saved(AFTER)})
+    model.finds(DEFECT)
+    [found] = (await proposal.read()).findings
+    assert (found.path, found.line, found.evidence) == (name, 5, LINE)
+
+
+async def test_the_verifier_refutes_and_sees_the_notes(proposal, model):
+    model.finds(DEFECT)
+    model.refutes(reason="A surcharge is meant.")
+    notes = (Note(text="Discounts are negative."), Note(text="Elsewhere.", paths=("docs/",)))
+    reading = await proposal.read(brief=Brief(notes=notes))
+    assert (reading.findings, reading.read) == ((), {"cart.py"})
+    assert reasons(reading) == ["refuted: A surcharge is meant."]
+    prompt = model.asked("verify")[0].prompt
+    assert "Discounts are negative." in prompt and "Elsewhere." not in prompt
+
+
+@pytest.mark.parametrize("trouble", ["error", "prose", "silence"])
+async def test_nothing_unverified_is_published_or_counted_as_read(proposal, model, trouble):
+    proposal.change(after={"cart.py": AFTER, "other.py": "x = 1\n"})
+    model.finds(DEFECT)
+    if trouble == "error":
+        model.fail(500, kind="verify")
+    else:
+        model.raw("Agreed." if trouble == "prose" else {"verdicts": []}, kind="verify")
+    reading = await proposal.read()
+    assert (reading.findings, reading.read) == ((), {"other.py"})
+    assert codes(reading) == ["VERIFICATION_FAILED"]
+
+
+async def test_silence_on_one_claim_spares_the_others(proposal, model):
+    proposal.change(after={"cart.py": AFTER, "other.py": "limit = 1\n"})
+    model.finds(DEFECT)
+    model.finds("limit = 1")
+    model.raw({"verdicts": [{"id": "c1", "verdict": "upheld"}]}, kind="verify")
+    reading = await proposal.read()
+    assert ([each.path for each in reading.findings], reading.read) == (["cart.py"], {"cart.py"})
+    assert codes(reading) == ["VERIFICATION_FAILED"]
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"), [("suggestion", "suggestion"), ("critical", "important")]
+)
+async def test_the_verifier_can_only_lower_a_severity(proposal, model, said, kept):
+    model.finds(DEFECT)
+    model.judges(severity=said)
+    assert (await proposal.read()).findings[0].severity == kept
+
+
+async def test_lenses_that_agree_make_one_finding(proposal, model):
+    model.finds(DEFECT, "important", MESSAGE, lens="code")
+    model.finds(DEFECT, "critical", "A discount raises the price.", lens="structure")
+    [found] = (await proposal.read(rules=ReviewRules(effort="thorough"))).findings
+    assert (found.severity, found.lens) == ("critical", "structure")
+
+
+async def test_two_defects_on_one_line_stay_two_unless_the_verifier_ties_them(proposal, model):
+    model.finds(DEFECT, message=MESSAGE)
+    model.finds(DEFECT, message="Floats lose cents.")
+    assert len((await proposal.read()).findings) == 2
+    model.judges("Floats", same_as="c1")
+    model.judges("raises", same_as="c2")
+    assert [found.message for found in (await proposal.read()).findings] == [MESSAGE]
+
+
+def earlier(message, severity="important"):
+    place = {"path": "cart.py", "line": 5, "evidence": LINE, "symbol": "total"}
+    return Finding(id="a1", severity=severity, lens="code", message=message, **place)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        {"known_findings": (earlier("Price goes up with a discount."),)},
+        {"open_findings": (earlier(MESSAGE),)},
+        {"brief": Brief(threads=(Remark(source="x", text=MESSAGE, path="cart.py", line=6),))},
+    ],
+)
+async def test_a_point_is_made_once(proposal, model, before):
+    model.finds(DEFECT, message=MESSAGE)
+    reading = await proposal.read(**before)
+    assert (reading.findings, reasons(reading)) == ((), ["already said"])
+
+
+async def test_the_verifier_catches_a_repeat_in_other_words(proposal, model):
+    model.finds(DEFECT, message=MESSAGE)
+    model.judges(same_as="p1")
+    reading = await proposal.read(known_findings=(earlier("Wrong sign."),))
+    assert reasons(reading) == ["already said"]
+    assert "[p1] cart.py:5 Wrong sign." in model.asked("verify")[0].prompt
+
+
+async def test_an_old_suggestion_does_not_hide_a_new_defect(proposal, model):
+    model.finds(DEFECT, message=MESSAGE)
+    known = (earlier("The price and discount could be decimals.", "suggestion"),)
+    assert len((await proposal.read(known_findings=known)).findings) == 1
+
+
+@pytest.mark.parametrize(("severity", "count"), [("suggestion", 0), ("important", 1)])
+async def test_code_read_before_yields_no_new_suggestion(proposal, model, severity, count):
+    proposal.change(after={"cart.py": AFTER, "other.py": "x = 1\n"})
+    model.finds("x = 1", severity, path="cart.py", line=5, quote=LINE)
+    assert len((await proposal.read(only={"other.py"})).findings) == count
+
+
+@pytest.mark.parametrize(
+    ("given", "offered"),
+    [
+        ({"replacement": "    amount *= 1 - discount\n"}, "    amount *= 1 - discount"),
+        ({"replacement": "    amount *= (1 - discount"}, None),
+        ({"replacement": "amount *= 1 - discount"}, None),
+        ({"replacement": LINE}, None),
+        ({"replacement": "    amount = '[REDACTED]'"}, None),
+        ({"replacement": f"    amount = '{TOKEN}'"}, None),
+        ({"replacement": "    (1 - discount)", "quote": DEFECT}, None),
+    ],
+)
+async def test_a_replacement_must_be_whole_and_parse(proposal, model, given, offered):
+    model.finds(DEFECT, **given)
+    assert (await proposal.read()).findings[0].replacement == offered
+
+
+async def test_a_finding_beside_a_secret_never_carries_it(proposal, model):
+    proposal.change({}, {"keys.py": f'connect("{TOKEN}", verify=False)\n'})
+    model.finds("verify=False", message=f"Sends {TOKEN} in clear.", replacement="connect()")
+    reading = await proposal.read()
+    [found] = reading.findings
+    assert (found.evidence, found.replacement) == ('connect("[REDACTED]", verify=False)', None)
+    assert TOKEN not in repr(reading)
+
+
+async def test_strengths_and_advice_need_evidence(proposal, model):
+    cite = {"path": "cart.py", "line": 6}
+    model.says(
+        strengths=[
+            cite | {"text": "Rounds once.", "quote": "round(amount, 2)"},
+            cite | {"text": "Well tested.", "quote": "assert total"},
+        ],
+        unmet=[{"criterion": "Add tax", "why": "There is none."}, {"criterion": "Be fast"}],
+    )
+    issue = Remark(source="#1", text="- [ ] add tax")
+    reading = await proposal.read(brief=Brief(issues=(issue,)))
+    assert reading.strengths == ("Rounds once.",)
+    assert reading.advice == ("“Add tax”: There is none.",)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.text("ab (\t", max_size=8), max_size=9), st.text("ab (\n", max_size=12))
+def test_a_located_quote_is_really_there(lines, quote):
+    if span := locate(quote, lines, 1):
+        assert "".join(quote.split()) in "".join("".join(lines[span.first - 1 : span.last]).split())
+    else:
+        assert not (quote in lines and set(quote) & set("ab"))
