@@ -46,15 +46,8 @@ class TemplateFile:
     """GitHub fills a new pull request with it. The others are chosen with `?template=`."""
 
 
-async def find_templates(*repositories: Files) -> list[TemplateFile]:
-    """Those of the first repository that has any, with its default template first."""
-    for files in repositories:
-        if found := await _find_in(files):
-            return found
-    return []
-
-
-async def _find_in(files: Files) -> list[TemplateFile]:
+async def find_templates(files: Files) -> list[TemplateFile]:
+    """The default template, if there is one, comes first."""
     listed = await _usual_places(files)
     defaults = [entry for entry in listed if entry.type != "dir" and _stem(entry) == NAME][:1]
     folders = [entry for entry in listed if entry.type == "dir" and entry.name.lower() == NAME]
