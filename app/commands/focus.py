@@ -19,9 +19,10 @@ _EMPTY = pattern(
     r"|whether|if|critical|important|blocking|blockers?|blocks?|issues?|findings?|problems?"
     r"|concerns?|comments?|remains?|remaining|left|still|open|introduced|worsened|addressed"
     r"|resolved|fixed|good|ok|okay|fine|ready|merge|go|looks?|thoughts|what|think|let|know|tell"
+    r"|convenience|earliest|implementation|work|buddy|mate|previous|prior|earlier|changing|confirm"
     r"|have|questions?|needs?|needed|wdyt|bitte|por|favor|merci|\d+|を?お?願いします|してください)"
 )
-_LINK_OR_NUMBER = pattern(rf"https?://\S+/commits?/\S+|{HEX.pattern}|[@/]ally\S*")
+_LINK_OR_NUMBER = pattern(rf"https?://\S+/(?:commits?|pull)/\S+|{HEX.pattern}|[@/]ally\S*")
 _OBJECT_END = pattern(
     r"[,;:!?](?:\s|$)|\.(?:\s|$)|[\n。(—–]|\s-+\s"
     r"|\b(?:when|whenever|once|since|because|so|if|as|after|before|against|now|thanks"
@@ -44,7 +45,9 @@ _OPENS_FOCUS = (
     r"|(?:especially|particularly|in particular|specifically|mainly|mostly)\b"
 )
 _MARKER = pattern(rf"\b(?:{_MARKS})|^(?:{_OPENS_FOCUS})")
-_WITHIN_REQUEST = pattern(rf"\b(?:{_MARKS}|{_OPENS_FOCUS})|(?<=[,;:—–-]\s){QUESTION_WORD}(?=.*\?)")
+_WITHIN_REQUEST = pattern(
+    rf"\b(?:{_MARKS}|{_OPENS_FOCUS})|(?<=[,;:—–-]\s){QUESTION_WORD}(?=.{{0,200}}\?)"
+)
 _ASKS = pattern(
     r"\b(?:(?:tell me|let me know|say|report|check|see|confirm|wonder(?:ing)?)(?: \w+ly)? "
     r"(?=whether\b|if\b)|second opinion)"

@@ -32,6 +32,10 @@ _NOT_MEANT = pattern(
     r"|(?:\b(?:no|not|never|without)|n['’]t)"
     r"(?: (?:need|want|ask|asking|ping|tag|call|let|have|run|trigger|for|to))*\s*)$"
 )
+_INTRODUCES_EXAMPLE = pattern(
+    r"(?<!the\s)(?<!your\s)\b(?:comment|type|post|use|run|reply with|usage|commands|examples?)"
+    r"(?: this| these)?:\s*\n\s*(?:- )?$"
+)
 _THIRD_PERSON = pattern(
     r"['’]s\b| (?:said|says|found|finds|flagged|flags|noted|pointed|reviewed|approved|suggested"
     r"|suggests|mentioned|raised|caught|thinks|missed|reported|commented|wants|asked|keeps|seems"
@@ -71,7 +75,12 @@ class Mention:
 
     @property
     def is_meant(self) -> bool:
-        return not _NOT_MEANT.search(self.lead.own) and not _THIRD_PERSON.match(self._following)
+        preceding = self.comment.own[max(0, self.start - LONGEST_LEAD) : self.start]
+        return not (
+            _NOT_MEANT.search(self.lead.own)
+            or _INTRODUCES_EXAMPLE.search(preceding)
+            or _THIRD_PERSON.match(self._following)
+        )
 
     @property
     def is_governed(self) -> bool:

@@ -10,15 +10,15 @@ from app.commands.prose import PARAGRAPH_END, SENTENCE_END, Prose, pattern
 HELP = Command(action="help")
 
 _PLEASE = pattern(r"(?:(?:please|pls|kindly|just),? )*")
-_VERB = pattern(r"(dismiss|override|track|defer|remember|forget)(?![\w'’(/-]|\.\w)")
+_VERB = pattern(r"(dismiss|override|track|defer|remember(?!,)|forget)(?![\w'’(/-]|\.\w)")
 _AS_NOUN = pattern(r" (?:is|isn['’]t|was|wasn['’]t|does|doesn['’]t|did|didn['’]t|has|of|nothing)\b")
 _NO_OVERRIDE = pattern(
     r" (?:not (?:needed|required|necessary|yet)|here|method|keyword|failed|worked|seems|looks"
-    r"|should|would|will|only if|if|unless|when|once)\b"
+    r"|should|would|will|only if|if|unless|when|once)\b|\W+(?:do not|don['’]t|not yet)\b"
 )
 _HYPOTHETICAL = pattern(
     r"\b(?:if|unless|when|once|otherwise|can|could|would|should|might|may|maybe|either|or|not"
-    r"|never|how|why|try|usage|commands?)\b|n['’]t\b"
+    r"|never|how|why|try|usage|commands?)\b|n['’]t\b|^to\b"
 )
 PLACEHOLDER = pattern(r"\w+ (?:<[\w\s-]+>|\[(?:reason|finding|id|sha|text|note)\])")
 
@@ -31,7 +31,7 @@ _BARE: dict[Action, re.Pattern[str]] = {
     "help": pattern(rf"(?:help|commands|usage){_CLAUSE_OVER}"),
     "config": pattern(rf"{_SHOW}(?:config|configuration|settings){_CLAUSE_OVER}"),
     "notes": pattern(rf"{_SHOW}notes(?!:){_CLAUSE_OVER}"),
-    "pause": pattern(rf"(?:pause{_REVIEWS}?|stop{_REVIEWS}){_HERE}(?:{_CLAUSE_OVER}|{_WHY})"),
+    "pause": pattern(rf"(?:pause{_REVIEWS}?|stop{_REVIEWS}?){_HERE}(?:{_CLAUSE_OVER}|{_WHY})"),
     "resume": pattern(rf"(?:resume|unpause){_REVIEWS}?{_HERE}(?:{_CLAUSE_OVER}|{_WHY})"),
 }
 

@@ -20,6 +20,8 @@ def compose(file: str, content: bytes) -> yaml.Node | Mistake | None:
     """None for a file that says nothing."""
     if len(content) > MOST_BYTES:
         return too_large(file)
+    # Text copied from a web page is often indented with non-breaking spaces.
+    content = content.replace("\u00a0".encode(), b" ")
     try:
         if refusal := _refusal(file, content):
             return refusal
@@ -82,6 +84,8 @@ def _syntax_mistake(file: str, content: bytes, error: yaml.MarkedYAMLError) -> M
     place = began if began and "block" not in (error.context or "") else found
     mark = "".join(lines[place.line : place.line + 1])[place.column : place.column + 1]
     line = min(place.line + 1, len(lines))
+    if mark == "`" and place.column == 0:
+        return mistake(file, line, "fence")
     if mark and mark in NEED_QUOTES:
         return mistake(file, line, "needs_quotes", mark=mark)
     return mistake(file, line, "syntax", problem=error.problem)

@@ -23,7 +23,9 @@ def json_schema() -> dict[str, Any]:
 
 def _as_loaded(field: dict[str, Any]) -> dict[str, Any]:
     """Let an editor accept what the loader does: a key with no value, a lone item for a list."""
-    notes = {name: field.pop(name) for name in ("description", "default") if name in field}
+    notes: dict[str, Any] = {
+        name: field.pop(name) for name in ("description", "default") if name in field
+    }
     field.pop("title", None)
     if "$ref" in field:
         return field
