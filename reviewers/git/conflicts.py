@@ -79,7 +79,8 @@ async def _rebase(git: Git, base: str, head: str) -> tuple[str | None, tuple[str
 async def _culprits(git: Git, base: str, head: str, files: Iterable[str]) -> tuple[Commit, ...]:
     output = await git.run(
         *("rev-list", f"--max-count={MAX_CULPRITS}", "--no-commit-header", "--format=%H %s"),
-        *(base, f"^{head}", "--", *map(literal, files)),
+        *(base, f"^{head}", "--"),
+        *map(literal, files),
     )
     lines = decode(output).split("\n")
     return tuple(Commit(*line.partition(" ")[::2]) for line in lines if line)
@@ -101,8 +102,8 @@ async def _prefetch(repo: Repository, fork: str, base: str, head: str, *, by_reb
     ]
     if by_rebase and paths:
         # To recognise a commit that the base has picked already.
-        touching = ("rev-list", "--full-history", base, f"^{head}", "--", *map(literal, paths))
-        picked = await _entries(repo.git, await repo.git.run(*touching))
+        touching = ("rev-list", "--full-history", base, f"^{head}", "--")
+        picked = await _entries(repo.git, await repo.git.run(*touching, *map(literal, paths)))
         needed += [entry for entry in picked if entry.path in paths]
     await repo.prefetch(blob for entry in needed for blob in entry.blobs)
 

@@ -74,7 +74,8 @@ async def search_all(git: Git, tree: str, query: Query) -> Matches:
     async with git.running(
         *("grep", "-FInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
         *("--no-recurse-submodules", "--threads=2", *(["-w"] if query.word else [])),
-        *("-f", "-", tree, "--", *query.pathspecs()),
+        *("-f", "-", tree, "--"),
+        *query.pathspecs(),
         stdin="".join(f"{needle}\n" for needle in query.needles).encode(errors="replace"),
     ) as child:
         while chunk := await child.read():
