@@ -24,6 +24,7 @@ Code = Literal[
     "MODEL_VANISHED",
     "NO_MERGE_BASE",
     "STALLED",
+    "STORAGE_FAILED",
     "VERIFICATION_FAILED",
     "WORKER_LOST",
 ]
@@ -38,6 +39,7 @@ PASSING: frozenset[Code] = frozenset(
         "MODEL_BAD_OUTPUT",
         "MODEL_UNAVAILABLE",
         "STALLED",
+        "STORAGE_FAILED",
         "VERIFICATION_FAILED",
     }
 )

@@ -11,6 +11,9 @@ class StallClock:
         self.progressed_at = time.monotonic()
         self.pauses = 0
 
+    def tick(self) -> None:
+        self.progressed_at = time.monotonic()
+
     @property
     def idle_seconds(self) -> float:
         return 0.0 if self.pauses else time.monotonic() - self.progressed_at
@@ -21,7 +24,7 @@ current: ContextVar[StallClock | None] = ContextVar("stall_clock", default=None)
 
 def progressed() -> None:
     if clock := current.get():
-        clock.progressed_at = time.monotonic()
+        clock.tick()
 
 
 @contextmanager
@@ -33,4 +36,4 @@ def paused() -> Iterator[None]:
         yield
     finally:
         clock.pauses -= 1
-        progressed()
+        clock.tick()

@@ -17,7 +17,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, make_url
 
-from app.settings import Settings
+from app.settings import Settings, SettingsError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,9 +30,12 @@ _BUSY_SECONDS = 8
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SettingsError(f"ALLY_DATA_DIR must be a folder to write in: {error}") from None
         self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
-        self.on_news: Callable[[], None] = lambda: None
+        self.on_news: Callable[[], object] = lambda: None
         self._writer = ThreadPoolExecutor(1, "db-write")
         self._appender = ThreadPoolExecutor(1, "db-append")
         self._readers = ThreadPoolExecutor(_READERS, "db-read")

@@ -1,0 +1,61 @@
+"""Keeps queued checks' positions roughly current, at a small cost to the rate limit."""
+
+from collections import Counter
+
+from sqlalchemy import Connection, select
+
+from app.checks.requests import REVIEW, refresh_check
+from app.checks.written import Written
+from app.jobs.job import Job, Kind, Place
+from app.services import Services
+from app.store.tables import checks, jobs, reviews
+
+_SECONDS = 30
+_MOST_FOR_AN_INSTALLATION = 10
+
+
+def has_moved(shown: int, position: int) -> bool:
+    """By a third, so a review that starts n-th in line costs about log n updates."""
+    return shown != position and abs(shown - position) * 3 >= shown
+
+
+async def refresh_positions(services: Services, job: Job) -> int:
+    stale = await services.database.read(_stale)
+    if stale:
+        await services.commit(job, _refresh, stale)
+    return len(stale)
+
+
+def _stale(connection: Connection) -> list[tuple[Place, str]]:
+    its_check = (
+        (checks.c.repository_id == reviews.c.repository_id)
+        & (checks.c.head == reviews.c.head)
+        & (checks.c.name == REVIEW)
+    )
+    waiting = (
+        select(jobs.c.installation_id, jobs.c.repository_id, jobs.c.number)
+        .add_columns(reviews.c.head, checks.c.written)
+        .select_from(jobs.join(reviews, reviews.c.job_id == jobs.c.id).outerjoin(checks, its_check))
+        .where(jobs.c.state == "waiting", jobs.c.queue == "reviews")
+        .order_by(jobs.c.installation_id, jobs.c.rank, jobs.c.queued_at, jobs.c.id)
+    )
+    positions: Counter[int] = Counter()
+    updates: Counter[int] = Counter()
+    stale = []
+    for installation_id, repository_id, number, head, stored in connection.execute(waiting):
+        positions[installation_id] += 1
+        if not stored or updates[installation_id] >= _MOST_FOR_AN_INSTALLATION:
+            continue
+        shown = Written.model_validate_json(stored).position
+        if shown and has_moved(shown, positions[installation_id]):
+            updates[installation_id] += 1
+            stale.append((Place(installation_id, repository_id, number), head))
+    return stale
+
+
+def _refresh(connection: Connection, stale: list[tuple[Place, str]]) -> None:
+    for place, head in stale:
+        refresh_check(connection, place, head, REVIEW)
+
+
+KIND = Kind("positions", refresh_positions, tries=1, every=lambda _: _SECONDS)

@@ -1,0 +1,72 @@
+"""Gathers, from the store, what a commit's check should show."""
+
+import math
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, select
+
+from app.checks.requests import REVIEW
+from app.checks.standing import Line, description_standing, review_standing, worded, worst
+from app.jobs import gate, queue
+from app.review.decide import covers
+from app.store import pulls, reviews, tables
+from app.store.records import CheckState, PullRecord
+from app.store.reviews import Review
+
+_RECENT_DURATIONS = (
+    select(tables.reviews.c.finished_at - tables.reviews.c.started_at)
+    .where(
+        tables.reviews.c.installation_id == bindparam("installation_id"),
+        tables.reviews.c.finished_at.is_not(None),
+        tables.reviews.c.status == "done",
+    )
+    .order_by(tables.reviews.c.finished_at.desc())
+    .limit(20)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    state: CheckState
+    number: int
+    url: str
+    position: int | None = None
+
+
+def wanted(
+    connection: Connection, repository_id: int, head: str, name: str, default_slots: int
+) -> Wanted | None:
+    """None where there is nothing to say about the commit."""
+    records = pulls.open_at(connection, repository_id, head)
+    if name != REVIEW and not any(map(description_standing, records)):
+        return None
+    each = [for_pull(connection, record, name, default_slots) for record in records]
+    shown = worst([one.state for one in each]) if each else None
+    return next((one for one in each if one.state is shown), None)
+
+
+def for_pull(connection: Connection, record: PullRecord, name: str, default_slots: int) -> Wanted:
+    pull = record.pull
+    if name != REVIEW:
+        return Wanted(
+            description_standing(record) or worded("checking"), pull.number, pull.html_url
+        )
+    latest = reviews.latest(connection, pulls.place_of(record))
+    if latest is None or not covers(latest, pull):
+        return Wanted(review_standing(record, None, None, None), pull.number, pull.html_url)
+    report = reviews.report(connection, latest.id) if latest.status == "done" else None
+    line = _line(connection, latest, default_slots) if latest.status == "queued" else None
+    url = latest.post.url if latest.post else pull.html_url
+    state = review_standing(record, latest, report, line)
+    return Wanted(state, pull.number, url, line.position if line else None)
+
+
+def _line(connection: Connection, review: Review, default_slots: int) -> Line | None:
+    job = queue.get(connection, review.job_id)
+    if job is None:
+        return None
+    position = gate.position(connection, job)
+    slots = gate.review_slots(connection, job.installation_id) or default_slots
+    recent = connection.scalars(_RECENT_DURATIONS, {"installation_id": job.installation_id}).all()
+    wait = sum(recent) / len(recent) * math.ceil(position / slots) if recent else None
+    return Line(position, slots, wait)

@@ -1,0 +1,46 @@
+"""Who may give which command. Pure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.commands.command import Action
+from app.config.model import RepositorySettings
+from app.github.models import Account
+from app.review.decide import is_trusted, same_login
+from app.store.records import PullRecord
+
+Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]
+BOT_REQUESTS = 3
+_FOR_MAINTAINERS = ("dismiss", "track", "override", "remember", "forget")
+
+
+@dataclass(frozen=True, slots=True)
+class Speaker:
+    account: Account
+    maintainer: bool
+    """A person with write permission. GitHub's permission API knows no bots."""
+
+
+def refusal(
+    action: Action, speaker: Speaker, record: PullRecord, settings: RepositorySettings
+) -> Refusal | None:
+    account, is_author = speaker.account, speaker.account.id == record.pull.author.id
+    if speaker.maintainer:
+        return _restriction(action, account, is_author, settings)
+    if action in _FOR_MAINTAINERS:
+        return "maintainers"
+    if not (is_author or account.is_bot):
+        return "stranger"
+    return None if action == "help" or is_trusted(record, settings.review) else "locked"
+
+
+def _restriction(
+    action: Action, account: Account, is_author: bool, settings: RepositorySettings
+) -> Refusal | None:
+    rules = settings.commands
+    listed = {"dismiss": rules.dismissers, "track": rules.dismissers, "override": rules.overriders}
+    if action not in listed:
+        return None
+    if listed[action] and not same_login(account.login, listed[action]):
+        return "unlisted"
+    return "author" if is_author and rules.exclude_author else None

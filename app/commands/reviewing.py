@@ -1,0 +1,79 @@
+"""review, retry, pause and resume."""
+
+from app.checks.standing import worded
+from app.commands.call import Call
+from app.jobs import queue
+from app.review import advance
+from app.review.decide import Ask, Closed, Covered, Exempt, Start, Wait, order_for, serves
+from app.store import pulls, reviews
+from app.store.records import PullRecord
+from app.store.reviews import Review
+
+
+def review(call: Call) -> None:
+    command, record, speaker = call.command, call.record, call.source.speaker
+    if command.sha and call.commit is None:
+        return call.reply("not_a_commit", sha=command.sha, head=record.pull.head_sha)
+    if speaker.maintainer and not record.unlocked:
+        record = pulls.save(call.connection, record, unlocked=True)
+    ask = Ask(
+        by=call.login,
+        maintainer=speaker.maintainer,
+        focus=command.focus,
+        retry=command.action == "retry",
+        afresh=command.full,
+    )
+    decision = advance.consider(call.connection, record, ask)
+    match decision:
+        case Closed():
+            call.reply("closed")
+        case Exempt(exemption):
+            call.reply("not_started", check=worded("exempt", exemption=exemption))
+        case Wait(hold):
+            call.reply("not_started", check=worded(hold))
+        case _ if call.commit and call.commit != record.pull.head_sha:
+            _review_earlier(call, record, call.commit, ask)
+        case Covered(covering):
+            _join(call, covering)
+        case Start():
+            if paid := call.pay():
+                advance.act(call.connection, paid, decision, at=call.source.at)
+    return None
+
+
+def pause(call: Call) -> None:
+    pulls.save(call.connection, call.record, paused=True)
+    call.reply("paused")
+
+
+def resume(call: Call) -> None:
+    pulls.save(call.connection, call.record, paused=False, dormant_head=None)
+    call.reply("resumed")
+
+
+def _review_earlier(call: Call, record: PullRecord, commit: str, ask: Ask) -> None:
+    history = reviews.history(call.connection, call.place)
+    same = [it for it in history if it.order.head == commit and it.status != "cancelled"]
+    # A report that was rewritten in place now speaks of a later commit.
+    rewritten = same and any(
+        it.id > same[-1].id and it.post == same[-1].post for it in history if it.post
+    )
+    before = same[-1] if same and not rewritten else None
+    if before and serves(before, True, call.config, ask):
+        _join(call, before)
+    elif call.pay():
+        if before and before.pending:
+            advance.cancel(call.connection, before)
+        order = order_for(commit, record.pull, True, ask, before)
+        advance.start(call.connection, record, order, at=call.source.at)
+
+
+def _join(call: Call, covering: Review) -> None:
+    if covering.post:
+        topic = f"reviewed-{covering.id}"
+        call.reply("already_reviewed", topic=topic, head=covering.order.head, url=covering.post.url)
+    elif not covering.order.asked_by:
+        asked = covering.order.model_copy(update={"asked_by": call.login})
+        reviews.update(call.connection, covering.id, order=asked)
+    if covering.status == "queued":
+        queue.hasten(call.connection, covering.job_id)

@@ -1,0 +1,93 @@
+"""A webhook delivery: stored as a job when it arrives, and handed to its feature later."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app import logs
+from app.github.models import Json, Repository
+from app.jobs import queue
+from app.jobs.job import Job, Kind, Place
+from app.services import Services
+from app.store import facts
+
+KIND = "delivery"
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    job: Job
+    event: str
+    payload: Json
+
+    @property
+    def action(self) -> str:
+        return str(self.payload["action"])
+
+    @property
+    def repository(self) -> Repository:
+        return Repository.from_api(self.payload["repository"])
+
+
+Handler = Callable[[Services, Delivery], Awaitable[None]]
+# By `event.action`.
+Routes = Mapping[str, Handler]
+
+
+def route_of(event: str, payload: Json) -> str:
+    return f"{event}.{payload.get('action')}"
+
+
+def place_of(payload: Json) -> Place:
+    """Raises ValueError for a payload that GitHub would not send."""
+    subject = "pull_request" if "pull_request" in payload else "issue"
+    return Place(
+        _id(payload, "installation", "id", 2**63),
+        _id(payload, "repository", "id", 2**63),
+        _id(payload, subject, "number", 2**31),
+    )
+
+
+def _id(payload: Json, name: str, key: str, limit: int) -> int:
+    holder = payload.get(name) or {key: 0}
+    found = holder.get(key) if isinstance(holder, dict) else None
+    if not isinstance(found, int) or not 0 <= found < limit:
+        raise ValueError(f"{name}.{key} is not an id")
+    return found
+
+
+def pull_lane(place: Place) -> str:
+    """Whatever decides about one pull request runs in this lane, in order of arrival."""
+    return f"pull:{place.repository_id}:{place.number}"
+
+
+def accept(connection: Connection, guid: str, event: str, payload: Json) -> bool:
+    """False for a delivery that is already stored."""
+    if not facts.first_sight(connection, seen_key(guid)):
+        return False
+    place = place_of(payload)
+    stored = {"guid": guid, "event": event, "payload": payload}
+    lane = pull_lane(place) if place.number else None
+    queue.enqueue(connection, KIND, place, stored, queue="deliveries", lane=lane)
+    return True
+
+
+def seen_key(guid: str) -> str:
+    return f"delivery:{guid}"
+
+
+def kind(routes: Routes) -> Kind:
+    async def handle(services: Services, job: Job) -> None:
+        logs.bind(delivery=job.payload["guid"])
+        delivery = Delivery(job, job.payload["event"], job.payload["payload"])
+        if handler := routes.get(route_of(delivery.event, delivery.payload)):
+            await handler(services, delivery)
+
+    return Kind(KIND, handle, changed=_allow_redelivery)
+
+
+def _allow_redelivery(connection: Connection, job: Job) -> None:
+    # GitHub redelivers under the same id, and that must be able to run what failed.
+    if job.state == "failed":
+        facts.unsee(connection, seen_key(job.payload["guid"]))

@@ -1,0 +1,28 @@
+"""Every feature's webhook routes and kinds of job, in one place."""
+
+from app import deliveries, speech
+from app.checks import positions, sync
+from app.commands import events as command_events
+from app.commands import questions
+from app.description import job as description
+from app.jobs.job import Kind
+from app.review import events as review_events
+from app.review import job as review
+from app.review import tidy
+
+ROUTES: deliveries.Routes = {**review_events.ROUTES, **command_events.ROUTES}
+
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        deliveries.kind(ROUTES),
+        review_events.REFRESH,
+        review.KIND,
+        tidy.KIND,
+        description.KIND,
+        questions.KIND,
+        speech.SAY,
+        sync.KIND,
+        positions.KIND,
+    )
+}

@@ -1,0 +1,82 @@
+"""A job, and what a kind of job must supply."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from sqlalchemy import Connection, Row
+
+from reviewers.problems import Problem
+
+if TYPE_CHECKING:
+    from app.services import Services
+    from app.settings import Settings
+
+# Each queue has gates of its own, so nothing else ever waits behind a review.
+Queue = Literal["deliveries", "chores", "reviews"]
+State = Literal["waiting", "running", "done", "failed", "cancelled"]
+
+
+class Place(NamedTuple):
+    """What a job concerns. Zero stands for none in particular."""
+
+    installation_id: int = 0
+    repository_id: int = 0
+    number: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: int
+    kind: str
+    queue: Queue
+    installation_id: int
+    repository_id: int
+    number: int
+    payload: Any
+    result: Any
+    lane: str | None
+    key: str | None
+    state: State
+    rank: int
+    queued_at: float
+    due_at: float
+    started_at: float | None
+    finished_at: float | None
+    attempt: int
+    """Counts every start. With `worker_id` it is the lease: an earlier attempt holds nothing."""
+    failures: int
+    crashes: int
+    worker_id: str | None
+    cancelling: bool
+    problem: Problem | None
+
+    @classmethod
+    def from_row(cls, row: Row[Any]) -> "Job":
+        values = {field.name: row._mapping[field.name] for field in fields(cls)}
+        values["problem"] = values["problem"] and Problem.model_validate_json(values["problem"])
+        return cls(**values)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.installation_id, self.repository_id, self.number)
+
+
+DEFAULT_TRIES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    """Stored with each job, so it must outlive a release."""
+    run: Callable[["Services", Job], Awaitable[object]]
+    """May run more than once. What it returns is kept as the job's result."""
+    tries: int = DEFAULT_TRIES
+    changed: Callable[[Connection, Job], None] | None = None
+    """Called inside each transaction in which a worker changes the job's state."""
+    every: Callable[["Settings"], float] | None = None
+    """Seconds between runs, one at a time across all processes. 0 turns it off."""
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled or given to another worker, so this attempt may write nothing."""

@@ -1,0 +1,28 @@
+"""The hidden lines by which Ally knows its own writing."""
+
+from hashlib import sha256
+
+from app.github.models import Comment, Identity, Review
+
+_OPENING = "<!-- ally-"
+
+
+def marker(kind: str, key: str) -> str:
+    return f"{_OPENING}{kind}:{key} -->"
+
+
+def key_in(written: Comment | Review, kind: str, identity: Identity) -> str | None:
+    """Anyone can type a marker, so it counts only on text that the App wrote."""
+    if written.author.login != identity.login:
+        return None
+    _, found, rest = written.body.rpartition(f"{_OPENING}{kind}:")
+    return rest.partition(" -->")[0] if found else None
+
+
+def is_own_output(comment: Comment, identity: Identity) -> bool:
+    """Agents may post requests through the App's account too. Those carry no marker."""
+    return comment.author.login == identity.login and _OPENING in comment.body
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,39 @@
+"""Running as a server or a worker until told to stop."""
+
+import asyncio
+import logging
+import signal
+import sys
+from contextlib import AsyncExitStack
+
+from app import logs
+from app.credentials import find_credentials
+from app.runtime import Runtime
+from app.settings import Settings, SettingsError
+from app.web.server import listening
+
+log = logging.getLogger(__name__)
+
+
+async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
+    logs.configure(settings.log_level)
+    # The database's threads need the interpreter back after every statement.
+    sys.setswitchinterval(0.001)
+    credentials = find_credentials(settings)
+    if credentials is None and not web:
+        raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set for a worker.")
+    if credentials and web and not credentials.webhook_secret:
+        raise SettingsError("ALLY_WEBHOOK_SECRET must be set: unsigned webhooks are not accepted.")
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with AsyncExitStack() as stack:
+        runtime = await stack.enter_async_context(Runtime(settings, reviews=reviews))
+        if credentials:
+            await runtime.connect(credentials)
+        if web:
+            port = await stack.enter_async_context(listening(runtime))
+            log.info("listening on port %d", port, extra={"port": port})
+        log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
+        await stop.wait()
+        log.info("stopping")

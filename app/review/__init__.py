@@ -1,0 +1,1 @@
+"""The review of a pull request: when it happens, running it, and publishing it."""

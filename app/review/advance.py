@@ -1,0 +1,142 @@
+"""Acts on a decision, inside the transaction that made it."""
+
+import secrets
+import time
+
+from sqlalchemy import Connection
+
+from app.checks.requests import DESCRIPTION, REVIEW, refresh_check, refresh_checks
+from app.description import requests as description
+from app.jobs import queue
+from app.jobs.job import Place
+from app.review.decide import (
+    Ask,
+    Closed,
+    Covered,
+    Decision,
+    Exempt,
+    Start,
+    Wait,
+    covers,
+    decide,
+    first_label,
+)
+from app.review.requests import REVIEW_KIND, look_for_strays, tidy
+from app.store import pulls, repositories, reviews
+from app.store.records import Order, PullRecord
+from app.store.reviews import Review
+from app.store.tables import jobs
+
+# A push that overtakes an unfinished review is often one of several.
+_SETTLE_SECONDS = 3
+
+
+def advance(connection: Connection, record: PullRecord, *, at: float | None = None) -> Decision:
+    """Bring the pull request's jobs and checks in line with its stored state."""
+    decision = consider(connection, record)
+    act(connection, record, decision, at=at)
+    return decision
+
+
+def consider(connection: Connection, record: PullRecord, ask: Ask | None = None) -> Decision:
+    place = pulls.place_of(record)
+    config = repositories.config_of(connection, place.repository_id)
+    latest = reviews.latest(connection, place)
+    described = record.standing_override is not None or description.passed(record, config)
+    return decide(record, config, latest, ask, described=described)
+
+
+def act(
+    connection: Connection, record: PullRecord, decision: Decision, *, at: float | None = None
+) -> None:
+    """`at` is when the event arrived, which sets a review's place in the line."""
+    place, pull = pulls.place_of(record), record.pull
+    hold = decision.hold if isinstance(decision, Wait) else None
+    exemption = decision.exemption if isinstance(decision, Exempt) else None
+    if (hold, exemption) != (record.hold, record.exemption):
+        record = pulls.save(
+            connection, record, hold=hold, exemption=exemption, due_since=time.time()
+        )
+    if isinstance(decision, Covered):
+        if decision.review.status == "queued":
+            queue.update(connection, decision.review.job_id, rank=_rank(connection, record))
+    else:
+        overtaken = [
+            review
+            for review in reviews.unfinished(connection, place)
+            if review.order.current or not pull.open
+        ]
+        for review in overtaken:
+            cancel(connection, review)
+        if isinstance(decision, Start):
+            pushed_over = any(review.order.head != pull.head_sha for review in overtaken)
+            delay = _SETTLE_SECONDS if pushed_over else 0
+            kept = [review.queued_at for review in overtaken if covers(review, pull)]
+            start(connection, record, decision.order, at=min(kept, default=at), delay=delay)
+        _clear_native_verdict(connection, place)
+    if isinstance(decision, Closed):
+        refresh_checks(connection, place, pull.head_sha)
+    else:
+        refresh_check(connection, place, pull.head_sha, REVIEW)
+        config = repositories.config_of(connection, place.repository_id)
+        if description.is_current(record, config):
+            refresh_check(connection, place, pull.head_sha, DESCRIPTION)
+        else:
+            description.request(connection, record, at=at)
+
+
+def start(
+    connection: Connection,
+    record: PullRecord,
+    order: Order,
+    *,
+    at: float | None = None,
+    delay: float = 0,
+    runs: int = 1,
+) -> int:
+    place, at = pulls.place_of(record), at or time.time()
+    before = reviews.latest(connection, place) if order.current else None
+    # A failed review may have posted. Its successor takes its marker, and so finds that post.
+    failed = (
+        before if before and before.status == "failed" and covers(before, record.pull) else None
+    )
+    posting = bool(failed and failed.posting)
+    key = failed.order.key if failed and posting else secrets.token_hex(8)
+    job_id = queue.enqueue(
+        connection,
+        REVIEW_KIND,
+        place,
+        queue="reviews",
+        lane=queue.name_once(REVIEW_KIND, place),
+        rank=_rank(connection, record),
+        queued_at=at,
+        delay=delay,
+    )
+    return reviews.add(
+        connection,
+        place,
+        order.model_copy(update={"key": key}),
+        status="queued",
+        job_id=job_id,
+        runs=runs,
+        posting=posting,
+        queued_at=at,
+    )
+
+
+def cancel(connection: Connection, review: Review) -> None:
+    queue.cancel(connection, jobs.c.id == review.job_id)
+    reviews.update(connection, review.id, status="cancelled", finished_at=time.time(), ledger=None)
+    if review.posting:
+        look_for_strays(connection, review.place)
+
+
+def _rank(connection: Connection, record: PullRecord) -> int:
+    settings = repositories.config_of(connection, record.pull.repository.id).settings.review
+    return queue.URGENT if first_label(record.pull, settings.priority_labels) else queue.NORMAL
+
+
+def _clear_native_verdict(connection: Connection, place: Place) -> None:
+    posted = reviews.newest_posted(reviews.history(connection, place))
+    if posted and posted.post and posted.post.event != "COMMENT":
+        tidy(connection, place)

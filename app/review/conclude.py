@@ -1,0 +1,93 @@
+"""The transactions that end a review, or change a finished one's verdict."""
+
+import time
+
+from sqlalchemy import Connection
+
+from app.checks.requests import REVIEW, refresh_check
+from app.jobs.job import Place
+from app.review.placement import chief_problem
+from app.review.requests import look_for_strays, tidy
+from app.speech import say_later
+from app.store import pulls, reviews
+from app.store.records import Post
+from app.store.reviews import Review
+from app.store.spending import drop_memos
+from reviewers.ledger import Ledger, State, with_settlements
+from reviewers.problems import Problem
+from reviewers.report import Report
+from templates import phrase
+
+
+def conclude(
+    connection: Connection,
+    review: Review,
+    shown: Report,
+    ledger: Ledger,
+    post: Post | None,
+    inline: list[str],
+) -> None:
+    """`shown` is the report as it was posted, and `inline` the findings that got a comment."""
+    place, order = review.place, review.order
+    report, ledger = with_settlements(shown, ledger, pulls.ledger(connection, place))
+    problem = chief_problem(report)
+    _end(connection, review, "done", problem, report=report, verdict=report.verdict, post=post)
+    if post is None:
+        _tell_asker(connection, review, problem)
+    else:
+        words = phrase("replies.md", "reviewed_after_all", head=order.head, url=post.url)
+        say_later(connection, place, _topic(review), words, only_edit=True)
+    if not order.current:
+        return
+    record = pulls.require(connection, place)
+    pulls.save_ledger(connection, place, ledger)
+    pulls.save(connection, record, threads=record.threads | dict.fromkeys(inline, "open"))
+    refresh_check(connection, place, order.head, REVIEW)
+    if problem is None:
+        drop_memos(connection, place)
+    earlier = (it for it in reviews.history(connection, place) if it.id != review.id)
+    others = any(it.posting and not (post and it.post == post) for it in earlier)
+    if others or record.threads or report != shown:
+        tidy(connection, place)
+
+
+def fail(connection: Connection, review: Review, problem: Problem) -> None:
+    _end(connection, review, "failed", problem)
+    if review.posting:
+        look_for_strays(connection, review.place)
+    _tell_asker(connection, review, problem)
+
+
+def settle(
+    connection: Connection, place: Place, finding_id: str, state: State, by: str, reason: str
+) -> Ledger:
+    """Settle a finding by hand. The newest report and its check follow, with no new review."""
+    ledger = pulls.ledger(connection, place).settle(finding_id, state, by, reason)
+    pulls.save_ledger(connection, place, ledger)
+    history = reviews.history(connection, place)
+    done = [review for review in history if review.status == "done" and review.order.current]
+    for review in dict.fromkeys((*done[-1:], reviews.newest_posted(history))):
+        if review and (stored := reviews.report(connection, review.id)):
+            report, _ = with_settlements(stored, ledger, ledger)
+            reviews.update(connection, review.id, report=report, verdict=report.verdict)
+    refresh_check(connection, place, pulls.require(connection, place).pull.head_sha, REVIEW)
+    tidy(connection, place)
+    return ledger
+
+
+def _end(
+    connection: Connection, review: Review, status: str, problem: Problem | None, **values: object
+) -> None:
+    ended = {"status": status, "problem": problem, "finished_at": time.time(), "ledger": None}
+    reviews.update(connection, review.id, **ended, **values)
+
+
+def _tell_asker(connection: Connection, review: Review, problem: Problem | None) -> None:
+    """Someone who asked is owed an answer, even when there is no report."""
+    if review.order.asked_by:
+        words = phrase("replies.md", "not_reviewed", head=review.order.head, problem=problem)
+        say_later(connection, review.place, _topic(review), words)
+
+
+def _topic(review: Review) -> str:
+    return f"unreviewed-{review.order.head}"

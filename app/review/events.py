@@ -1,0 +1,41 @@
+"""Changes to a pull request. Whatever the event says, Ally acts on what is true now."""
+
+from sqlalchemy import Connection
+
+from app.deliveries import Delivery, Routes
+from app.github.errors import GitHubError
+from app.github.models import Pull
+from app.jobs.job import Job, Kind
+from app.review import observe
+from app.review.advance import advance
+from app.review.requests import REFRESH_KIND
+from app.services import Services
+from app.store import repositories
+
+_WAKING = ("opened", "reopened", "synchronize", "ready_for_review")
+_OTHER = ("edited", "closed", "converted_to_draft", "labeled", "unlabeled")
+_LAG_RETRIES = 3
+
+
+async def _on_pull_request(services: Services, delivery: Delivery) -> None:
+    job = delivery.job
+    sight = await observe.observe(services, job, delivery.repository, job.number)
+    announced = Pull.from_api(delivery.payload["pull_request"])
+    if announced.updated_at > sight.pull.updated_at and job.failures < _LAG_RETRIES:
+        raise GitHubError(None, "its API is behind its own webhook")
+    wake = delivery.action in _WAKING or "base" in delivery.payload.get("changes", {})
+    await services.commit(job, _act_on, sight, wake, job.queued_at)
+
+
+async def _refresh(services: Services, job: Job) -> None:
+    if known := await services.database.read(repositories.get, job.repository_id):
+        sight = await observe.observe(services, job, known.repository, job.number)
+        await services.commit(job, _act_on, sight, job.payload, job.queued_at)
+
+
+def _act_on(connection: Connection, sight: observe.Sight, wake: bool, at: float) -> None:
+    advance(connection, observe.store(connection, sight, wake=wake), at=at)
+
+
+ROUTES: Routes = {f"pull_request.{action}": _on_pull_request for action in (*_WAKING, *_OTHER)}
+REFRESH = Kind(REFRESH_KIND, _refresh)

@@ -1,0 +1,77 @@
+"""Reads a pull request afresh, since a delivery may be late, and stores what was seen."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app.checks.requests import refresh_checks
+from app.config.load import Loaded
+from app.github.errors import GitHubError
+from app.github.models import Pull, Repository
+from app.github.repository import RepositoryApi
+from app.jobs.job import Job, Place
+from app.services import Services
+from app.store import pulls, repositories
+from app.store.records import PullRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Sight:
+    installation_id: int
+    pull: Pull
+    config: Loaded
+    insider: bool
+    read_at: float
+
+    @property
+    def place(self) -> Place:
+        return Place(self.installation_id, self.pull.repository.id, self.pull.number)
+
+
+async def observe(services: Services, job: Job, repository: Repository, number: int) -> Sight:
+    api = services.api(job.installation_id, repository)
+    read_at = time.time()
+    pull, config = await asyncio.gather(
+        api.pull(number), services.default_branches.of(api, since=job.queued_at).settings()
+    )
+    if pull.repository.id != repository.id:
+        raise GitHubError(404, f"{repository.full_name} now names another repository")
+    insider = pull.head_repo_id == repository.id or await can_write(api, pull.author.login)
+    return Sight(job.installation_id, pull, config, insider, read_at)
+
+
+async def can_write(api: RepositoryApi, login: str) -> bool:
+    return not login.endswith("[bot]") and await api.permission(login) in ("admin", "write")
+
+
+def store(connection: Connection, sight: Sight, *, wake: bool = False) -> PullRecord:
+    """`wake`: the event is one that brings a review, even to a pull request older than Ally."""
+    pull = sight.pull
+    known = repositories.save(connection, sight.installation_id, pull.repository, sight.config)
+    seen = {
+        "installation_id": sight.installation_id,
+        "pull": pull,
+        "read_at": sight.read_at,
+        "insider": sight.insider,
+    }
+    record = pulls.get(connection, sight.place)
+    if record is None:
+        predates_ally = pull.created_at.timestamp() < known.first_seen_at
+        dormant_head = pull.head_sha if predates_ally and not wake else None
+        record = PullRecord.model_validate(
+            seen | {"due_since": sight.read_at, "dormant_head": dormant_head}
+        )
+        return pulls.save(connection, record)
+    changes: dict[str, object] = {"dormant_head": None} if wake else {}
+    if sight.read_at >= record.read_at:
+        changes |= seen
+        before = record.pull
+        if (before.head_sha, before.base_ref, before.open) != (pull.head_sha, pull.base_ref, True):
+            changes["due_since"] = sight.read_at
+        if before.head_sha != pull.head_sha:
+            moved_at = pull.updated_at.timestamp()
+            changes |= {"bot_requests": 0, "dormant_head": None, "moved_at": moved_at}
+            refresh_checks(connection, sight.place, before.head_sha)
+    return pulls.save(connection, record, **changes)

@@ -1,0 +1,59 @@
+"""How a finished review appears on the pull request. Pure."""
+
+from typing import Literal
+
+from app.config.model import ReviewSettings
+from app.store.records import Event, Order
+from reviewers.ledger import Ledger
+from reviewers.problems import Problem
+from reviewers.report import Report, Verdict
+
+Placement = Literal["check only", "in place", "new"]
+_NATIVE: dict[Verdict, Event] = {"clear": "APPROVE", "blocked": "REQUEST_CHANGES"}
+
+
+def place(report: Report, order: Order, before: Report | None, event: Event) -> Placement:
+    """`before` is the newest report on the pull request."""
+    found_nothing = not report.findings and all(
+        disposition.state == "still-present" for disposition in report.dispositions
+    )
+    will_be_redone = bool(report.problems) and all(map(_is_temporary, report.problems))
+    if report.verdict == "exempt" or (found_nothing and will_be_redone):
+        return "check only"
+    if before is None or order.asked_by or not order.current or event != "COMMENT":
+        return "new"
+    if before.verdict != report.verdict:
+        return "new"
+    if report.verdict in ("clear", "analyzed") or (
+        report.verdict == "incomplete" and found_nothing
+    ):
+        return "in place"
+    nothing_new = {finding.id for finding in report.findings} <= {it.id for it in before.findings}
+    return "in place" if before.head == report.head and nothing_new else "new"
+
+
+def event_for(report: Report, order: Order, settings: ReviewSettings) -> Event:
+    native = settings.event == "verdict" and order.current
+    return _NATIVE.get(report.verdict, "COMMENT") if native else "COMMENT"
+
+
+def chief_problem(report: Report) -> Problem | None:
+    """The one that says what happens next: a retry helps as long as any problem may pass."""
+    return min(report.problems, key=lambda problem: not _is_temporary(problem), default=None)
+
+
+def _is_temporary(problem: Problem) -> bool:
+    return problem.passing or problem.code == "AWAITING_MAINTAINER"
+
+
+def keeping_suggestions(report: Report, before: Report, ledger: Ledger) -> Report:
+    """A report that is rewritten in place must not erase what was said only there."""
+    said = {finding.id for finding in before.findings} - {finding.id for finding in report.findings}
+    kept = tuple(
+        entry.finding
+        for entry in ledger.entries
+        if entry.id in said and entry.state == "open" and not entry.finding.blocking
+    )
+    findings = sorted((*report.findings, *kept), key=lambda finding: finding.rank)
+    repeated = (*report.repeated, *(finding.id for finding in kept))
+    return report.model_copy(update={"findings": tuple(findings), "repeated": repeated})

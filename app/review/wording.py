@@ -1,0 +1,34 @@
+"""The engine's Markdown, in the shapes that GitHub takes."""
+
+from app.config.model import ReviewSettings
+from app.github.models import Json
+from app.markers import marker
+from app.store.records import Order, PullRecord
+from reviewers import markdown
+from reviewers.report import Report
+
+
+def report_body(report: Report, order: Order, record: PullRecord, *, anchored: bool) -> str:
+    return markdown.render_report(
+        report,
+        current_head=None if order.current else record.pull.head_sha,
+        requested_by=order.asked_by,
+        unanchored=not anchored,
+        marker=marker("report", order.key),
+    )
+
+
+def superseded_body(report: Report, order: Order, newer_url: str, newer_head: str) -> str:
+    own = marker("report", order.key)
+    return markdown.render_superseded(report, newer_url, own, newer_head=newer_head)
+
+
+def inline_comments(report: Report, settings: ReviewSettings) -> dict[str, Json]:
+    """By finding id."""
+    shaped = {}
+    for comment in markdown.inline_comments(report, suggestions=settings.inline_suggestions):
+        anchor: Json = {"path": comment.path, "line": comment.line, "side": "RIGHT"}
+        if comment.start_line:
+            anchor |= {"start_line": comment.start_line, "start_side": "RIGHT"}
+        shaped[comment.finding_id] = anchor | {"body": comment.body}
+    return shaped

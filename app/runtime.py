@@ -1,0 +1,79 @@
+"""One process's long-lived parts: the database, the connection to GitHub and the worker."""
+
+import asyncio
+import logging
+from importlib import import_module
+from typing import Self
+
+import aiohttp
+
+from app.credentials import Credentials
+from app.features import KINDS
+from app.github.app import GitHubApp
+from app.jobs.job import Job
+from app.jobs.worker import Worker
+from app.services import GitHub, Services
+from app.settings import Settings
+from app.store.database import Database
+from app.store.schema import migrate
+from reviewers.git.cache import GitCache
+from reviewers.models import warm_up
+from reviewers.problems import ReviewError
+
+log = logging.getLogger(__name__)
+
+
+class Runtime:
+    """Until `connect` is called, as before set-up, it has a database and runs nothing."""
+
+    def __init__(self, settings: Settings, *, reviews: bool = True) -> None:
+        self.settings = settings
+        self.credentials: Credentials | None = None
+        self.app: GitHubApp | None = None
+        self.services: Services | None = None
+        self.worker: Worker | None = None
+        self._reviews = reviews
+
+    async def __aenter__(self) -> Self:
+        self.database = Database(self.settings)
+        await self.database.write(migrate)
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+        )
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        if self.worker:
+            await self.worker.stop()
+        await self.session.close()
+        await asyncio.to_thread(self.database.close)
+
+    async def connect(self, credentials: Credentials) -> None:
+        self.app = GitHubApp(
+            self.session, self.settings.github_api_url, credentials.app_id, credentials.private_key
+        )
+        await self.work_as(self.app)
+        self.credentials = credentials
+
+    async def work_as(self, github: GitHub) -> None:
+        settings = self.settings
+        cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
+        warming = asyncio.ensure_future(asyncio.to_thread(self._warm_up))
+        services = self.services = Services(settings, self.database, github, cache, warming)
+
+        async def run(job: Job) -> object:
+            if job.kind not in KINDS:
+                raise ReviewError("INTERNAL_ERROR", f"this release has no job kind {job.kind}")
+            return await KINDS[job.kind].run(services, job)
+
+        worker = Worker(self.database, settings, KINDS, run, reviews=self._reviews)
+        await worker.start()
+        self.worker = worker
+
+    def _warm_up(self) -> None:
+        if models := self.settings.models():
+            import_module("reviewers.lenses")
+            try:
+                warm_up(models)
+            except ValueError as error:
+                log.error("ALLY_MODEL cannot be used, so reviews will be incomplete: %s", error)

@@ -1,0 +1,90 @@
+"""What a job has to work with."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection
+
+from app.config.source import DefaultBranches
+from app.github.client import Client
+from app.github.models import Identity, Repository
+from app.github.repository import RepositoryApi
+from app.jobs import stall
+from app.jobs.job import Job, LeaseLostError
+from app.jobs.queue import require_lease
+from app.settings import Settings
+from app.store.database import Database, P, Work
+from reviewers.git.cache import GitCache, Mirror, Remote
+from reviewers.problems import ReviewError
+
+T = TypeVar("T")
+
+
+class GitHub(Protocol):
+    """The App, or a workflow's token standing in for it."""
+
+    def installation(self, installation_id: int) -> Client: ...
+    async def identity(self) -> Identity: ...
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    database: Database
+    github: GitHub
+    cache: GitCache
+    warm_up: asyncio.Future[None]
+    """Done once the model libraries are loaded."""
+    default_branches: DefaultBranches = field(default_factory=DefaultBranches)
+
+    async def models_ready(self) -> None:
+        with stall.paused():
+            await asyncio.shield(self.warm_up)
+
+    def api(self, installation_id: int, repository: Repository) -> RepositoryApi:
+        return RepositoryApi(self.github.installation(installation_id), repository)
+
+    def mirror(
+        self, installation_id: int, repository: Repository
+    ) -> AbstractAsyncContextManager[Mirror]:
+        if not on_same_server(repository.clone_url, self.settings.github_api_url):
+            raise ReviewError("GIT_FAILED", "the clone URL is not on ALLY_GITHUB_API_URL's server")
+        remote = Remote(repository.clone_url, self.github.installation(installation_id).token)
+        # The fetch may be another job's task, so the clock is taken from this one now.
+        clock = stall.current.get() or stall.StallClock()
+        return self.cache.open(
+            installation_id, repository.id, remote, progress=clock.tick, size_kb=repository.size_kb
+        )
+
+    async def commit(self, job: Job, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A transaction that happens only while this attempt still holds the job."""
+
+        def fenced(connection: Connection) -> T:
+            require_lease(connection, job)
+            return work(connection, *args, **kwargs)
+
+        result = await self.database.write(fenced)
+        stall.progressed()
+        return result
+
+    async def check_lease(self, job: Job) -> None:
+        await self.database.read(require_lease, job)
+
+    @asynccontextmanager
+    async def if_interrupted(self, repair: Callable[[Connection], object]) -> AsyncIterator[None]:
+        """GitHub has no fencing: a write may land although its job was stopped or replaced."""
+        try:
+            yield
+        except (asyncio.CancelledError, LeaseLostError):
+            await asyncio.shield(self.database.write(repair))
+            raise
+
+
+def on_same_server(clone_url: str, api_url: str) -> bool:
+    clone, api = urlsplit(clone_url), urlsplit(api_url)
+    hosts = (api.netloc.lower(), api.netloc.lower().removeprefix("api."))
+    return clone.scheme == api.scheme and clone.netloc.lower() in hosts

@@ -1,0 +1,39 @@
+"""What maintainers asked Ally to remember about a repository."""
+
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from app.store.tables import notes
+from reviewers.request import Note
+
+MOST_NOTES = 100
+MOST_CHARACTERS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    id: int
+    note: Note
+    author: str
+
+
+def of_repository(connection: Connection, repository_id: int) -> list[Kept]:
+    rows = connection.execute(
+        select(notes).where(notes.c.repository_id == repository_id).order_by(notes.c.id)
+    )
+    return [Kept(row.id, Note.model_validate_json(row.note), row.author) for row in rows]
+
+
+def add(connection: Connection, repository_id: int, note: Note, author: str) -> Kept:
+    row = {"repository_id": repository_id, "note": note, "author": author}
+    added = connection.execute(
+        notes.insert().returning(notes.c.id), row | {"created_at": time.time()}
+    )
+    return Kept(added.scalar_one(), note, author)
+
+
+def forget(connection: Connection, repository_id: int, note_id: int) -> bool:
+    matching = (notes.c.repository_id == repository_id) & (notes.c.id == note_id)
+    return bool(connection.execute(notes.delete().where(matching)).rowcount)

@@ -1,0 +1,58 @@
+"""Each pull request as Ally last saw it, and its ledger."""
+
+from sqlalchemy import Connection, bindparam, select
+
+from app.jobs.job import Place
+from app.store.records import PullRecord
+from app.store.tables import pulls
+from reviewers.ledger import Ledger
+
+_ONE = (pulls.c.repository_id == bindparam("of")) & (pulls.c.number == bindparam("pull"))
+_RECORD = select(pulls.c.record).where(_ONE)
+_LEDGER = select(pulls.c.ledger).where(_ONE)
+_UPDATE = pulls.update().where(_ONE)
+_AT_HEAD = select(pulls.c.record).where(
+    pulls.c.repository_id == bindparam("of"), pulls.c.head == bindparam("head"), pulls.c.open
+)
+
+
+def place_of(record: PullRecord) -> Place:
+    return Place(record.installation_id, record.pull.repository.id, record.pull.number)
+
+
+def get(connection: Connection, place: Place) -> PullRecord | None:
+    stored = connection.scalar(_RECORD, _key(place))
+    return PullRecord.model_validate_json(stored) if stored else None
+
+
+def require(connection: Connection, place: Place) -> PullRecord:
+    """For a job that holds its lease: a pull request is deleted only with its jobs."""
+    return PullRecord.model_validate_json(connection.execute(_RECORD, _key(place)).scalar_one())
+
+
+def open_at(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
+    stored = connection.scalars(_AT_HEAD, {"of": repository_id, "head": head})
+    return sorted(map(PullRecord.model_validate_json, stored), key=lambda it: it.pull.number)
+
+
+def save(connection: Connection, record: PullRecord, **changes: object) -> PullRecord:
+    record = record.model_copy(update=changes)
+    place = place_of(record)
+    row = {"open": record.pull.open, "head": record.pull.head_sha, "record": record}
+    if not connection.execute(_UPDATE, _key(place) | row).rowcount:
+        key = {"repository_id": place.repository_id, "number": place.number}
+        connection.execute(pulls.insert(), key | row)
+    return record
+
+
+def ledger(connection: Connection, place: Place) -> Ledger:
+    stored = connection.scalar(_LEDGER, _key(place))
+    return Ledger.model_validate_json(stored) if stored else Ledger()
+
+
+def save_ledger(connection: Connection, place: Place, new: Ledger) -> None:
+    connection.execute(_UPDATE, _key(place) | {"ledger": new})
+
+
+def _key(place: Place) -> dict[str, object]:
+    return {"of": place.repository_id, "pull": place.number}

@@ -1,0 +1,100 @@
+"""The documents that Ally stores about a pull request and its reviews."""
+
+from typing import Literal
+
+from app.github.models import Pull
+from reviewers.values import Value
+
+Hold = Literal["draft", "paused", "manual", "dormant", "description"]
+Event = Literal["COMMENT", "APPROVE", "REQUEST_CHANGES"]
+Conclusion = Literal["success", "failure", "neutral", "skipped", "action_required", "cancelled"]
+
+
+class CheckState(Value):
+    """What a check run shows. With no conclusion it is pending."""
+
+    title: str
+    summary: str
+    conclusion: Conclusion | None = None
+    running: bool = False
+
+    @property
+    def passes(self) -> bool:
+        return self.conclusion in ("success", "neutral", "skipped")
+
+
+class Exemption(Value):
+    by: Literal["author", "label", "base"]
+    name: str
+
+
+class Override(Value):
+    head: str
+    base_ref: str
+    by: str
+    reason: str
+
+
+class DescriptionResult(Value):
+    of: str
+    """A digest of what was checked."""
+    head: str
+    check: CheckState
+
+
+class PullRecord(Value):
+    installation_id: int
+    pull: Pull
+    read_at: float
+    """When GitHub was asked for `pull`. An earlier answer never replaces a later one."""
+    due_since: float
+    """Since when this head has been owed a review."""
+    moved_at: float | None = None
+    """When the head last changed, by GitHub's clock, as near as Ally knows."""
+    insider: bool = False
+    """The branch is in the repository itself, or the author can write to it."""
+    unlocked: bool = False
+    """A maintainer asked for a review of this outsider's pull request."""
+    paused: bool = False
+    dormant_head: str | None = None
+    """The head that it had before Ally came, which is reviewed only on request."""
+    hold: Hold | None = None
+    exemption: Exemption | None = None
+    override: Override | None = None
+    description: DescriptionResult | None = None
+    bot_requests: int = 0
+    """Paid requests that bots have made at this head."""
+    threads: dict[str, str] = {}
+    """For each finding with an inline comment, the state that the comment shows."""
+
+    @property
+    def standing_override(self) -> Override | None:
+        given, pull = self.override, self.pull
+        applies = given and (given.head, given.base_ref) == (pull.head_sha, pull.base_ref)
+        return given if applies else None
+
+
+class Order(Value):
+    """What one review is to do."""
+
+    key: str = ""
+    """Marks its report on GitHub, and its spending."""
+    head: str
+    base_ref: str
+    current: bool = True
+    """False for an earlier commit that was asked for by name."""
+    trusted: bool
+    asked_by: str | None = None
+    focus: str = ""
+    again: bool = False
+    afresh: bool = False
+
+
+class Post(Value):
+    """A report as it stands on GitHub."""
+
+    id: int
+    url: str
+    event: Event = "COMMENT"
+    anchored: bool = True
+    """False when GitHub refused the inline comments."""

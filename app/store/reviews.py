@@ -1,0 +1,138 @@
+"""Each review, from its order to its post."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
+
+from app.jobs.job import Place
+from app.store.records import Order, Post
+from app.store.tables import reviews
+from reviewers.ledger import Ledger
+from reviewers.problems import Problem
+from reviewers.report import Report, Verdict
+
+Status = Literal["queued", "running", "done", "failed", "cancelled"]
+PENDING = reviews.c.status.in_(("queued", "running"))
+
+SUMMARY = select(*(c for c in reviews.c if c.name not in ("report", "ledger", "timeline")))
+_ONE = reviews.c.id == bindparam("review_id")
+_OF_PULL = (reviews.c.repository_id == bindparam("of")) & (reviews.c.number == bindparam("pull"))
+_BY_ID = SUMMARY.where(_ONE)
+_BY_JOB = SUMMARY.where(reviews.c.job_id == bindparam("job"))
+_HISTORY = SUMMARY.where(_OF_PULL).order_by(reviews.c.id)
+_UNFINISHED = SUMMARY.where(_OF_PULL, PENDING)
+_LATEST = (
+    SUMMARY.where(_OF_PULL, reviews.c.current, reviews.c.status != "cancelled")
+    .order_by(reviews.c.id.desc())
+    .limit(1)
+)
+_REPORT = select(reviews.c.report).where(_ONE)
+_UPDATE = reviews.update().where(_ONE)
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    id: int
+    place: Place
+    order: Order
+    status: Status
+    job_id: int
+    runs: int
+    """1, plus the times that Ally has ordered it again unasked."""
+    problem: Problem | None
+    """Why it failed, why it is being retried, or why it left something unread."""
+    verdict: Verdict | None
+    posting: bool
+    """Set before a post is sent: from then on, GitHub may have it."""
+    post: Post | None
+    queued_at: float
+    started_at: float | None
+    finished_at: float | None
+
+    @classmethod
+    def from_row(cls, row: Row[Any]) -> "Review":
+        return cls(
+            id=row.id,
+            place=Place(row.installation_id, row.repository_id, row.number),
+            order=Order.model_validate_json(row.order),
+            status=row.status,
+            job_id=row.job_id,
+            runs=row.runs,
+            problem=Problem.model_validate_json(row.problem) if row.problem else None,
+            verdict=row.verdict,
+            posting=row.posting,
+            post=Post.model_validate_json(row.post) if row.post else None,
+            queued_at=row.queued_at,
+            started_at=row.started_at,
+            finished_at=row.finished_at,
+        )
+
+    @property
+    def pending(self) -> bool:
+        return self.status in ("queued", "running")
+
+    @property
+    def complete(self) -> bool:
+        return self.status == "done" and self.problem is None
+
+
+def add(connection: Connection, place: Place, order: Order, **values: object) -> int:
+    row = place._asdict() | {"order": order, "head": order.head, "current": order.current}
+    added = connection.execute(reviews.insert().returning(reviews.c.id), row | values)
+    return int(added.scalar_one())
+
+
+def update(connection: Connection, review_id: int, **values: object) -> None:
+    connection.execute(_UPDATE, {"review_id": review_id, **values})
+
+
+def get(connection: Connection, review_id: int) -> Review | None:
+    return _first(connection, _BY_ID, review_id=review_id)
+
+
+def of_job(connection: Connection, job_id: int) -> Review | None:
+    return _first(connection, _BY_JOB, job=job_id)
+
+
+def latest(connection: Connection, place: Place) -> Review | None:
+    """The review that the ledger follows. Only this one can speak for the head."""
+    return _first(connection, _LATEST, of=place.repository_id, pull=place.number)
+
+
+def history(connection: Connection, place: Place) -> list[Review]:
+    return _all(connection, _HISTORY, of=place.repository_id, pull=place.number)
+
+
+def unfinished(connection: Connection, place: Place) -> list[Review]:
+    return _all(connection, _UNFINISHED, of=place.repository_id, pull=place.number)
+
+
+def find(connection: Connection, *where: ColumnElement[bool]) -> list[Review]:
+    return _all(connection, SUMMARY.where(*where))
+
+
+def newest_posted(earlier: list[Review]) -> Review | None:
+    return next((it for it in reversed(earlier) if it.post and it.order.current), None)
+
+
+def report(connection: Connection, review_id: int) -> Report | None:
+    stored = connection.scalar(_REPORT, {"review_id": review_id})
+    return Report.model_validate_json(stored) if stored else None
+
+
+def unpublished(connection: Connection, review_id: int) -> tuple[Report, Ledger] | None:
+    """The result that an earlier attempt stored but did not get to publish."""
+    stored = select(reviews.c.report, reviews.c.ledger).where(_ONE, reviews.c.ledger.is_not(None))
+    row = connection.execute(stored, {"review_id": review_id}).first()
+    if row is None:
+        return None
+    return Report.model_validate_json(row.report), Ledger.model_validate_json(row.ledger)
+
+
+def _all(connection: Connection, statement: Any, **values: object) -> list[Review]:
+    return [Review.from_row(row) for row in connection.execute(statement, values)]
+
+
+def _first(connection: Connection, statement: Any, **values: object) -> Review | None:
+    return next(iter(_all(connection, statement, **values)), None)

@@ -1,0 +1,95 @@
+"""The engine's meter and memo, kept in the database so that they hold across processes."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+
+from app.jobs.job import Place
+from app.settings import Settings
+from app.store.database import Database, upsert
+from app.store.tables import memos, spend
+from reviewers.host import Settle
+from reviewers.report import Usage
+
+DAY = 86_400
+
+
+def day_start(moment: float) -> float:
+    """An installation's cap resets at midnight UTC."""
+    return moment - moment % DAY
+
+
+_TOTAL = select(
+    func.coalesce(func.sum(spend.c.tokens), 0), func.coalesce(func.sum(spend.c.dollars), 0)
+)
+_OF_PULL = _TOTAL.where(
+    spend.c.repository_id == bindparam("repository_id"), spend.c.number == bindparam("number")
+)
+_OF_PURPOSE = _OF_PULL.where(spend.c.purpose == bindparam("purpose"))
+_OF_DAY = _TOTAL.where(
+    spend.c.installation_id == bindparam("installation_id"), spend.c.at >= bindparam("since")
+)
+_SETTLE = spend.update().where(spend.c.id == bindparam("entry"))
+
+
+@dataclass(frozen=True)
+class StoredMeter:
+    """A reservation that is never settled, as after a crash, stays counted in full."""
+
+    database: Database
+    settings: Settings
+    place: Place
+    purpose: str
+
+    async def reserve(self, most: Usage) -> Settle:
+        entry = await self.database.write(self._reserve, most)
+
+        async def settle(used: Usage) -> None:
+            values = {"entry": entry, **_amounts(used)}
+            await asyncio.shield(self.database.write(lambda c: c.execute(_SETTLE, values).close()))
+
+        return settle
+
+    def _reserve(self, connection: Connection, most: Usage) -> int:
+        now = time.time()
+        scope = self.place._asdict() | {"purpose": self.purpose}
+        for cap, total in (
+            (self.settings.installation_cap, _OF_DAY),
+            (self.settings.pull_request_cap, _OF_PULL),
+            (self.settings.review_cap, _OF_PURPOSE),
+        ):
+            tokens, dollars = connection.execute(total, scope | {"since": day_start(now)}).one()
+            cap.check(
+                Usage(input_tokens=int(tokens) + most.tokens, cost=dollars + (most.cost or 0))
+            )
+        row = scope | _amounts(most) | {"at": now}
+        return int(connection.execute(spend.insert().returning(spend.c.id), row).scalar_one())
+
+
+def _amounts(usage: Usage) -> dict[str, object]:
+    return {"tokens": usage.tokens, "dollars": usage.cost or 0}
+
+
+@dataclass(frozen=True)
+class StoredMemo:
+    database: Database
+    place: Place
+
+    async def recall(self, key: str) -> str | None:
+        stored = select(memos.c.result).where(_memos_of(self.place), memos.c.key == key)
+        result: str | None = await self.database.read(lambda c: c.scalar(stored))
+        return result
+
+    async def remember(self, key: str, result: str) -> None:
+        row = {"repository_id": self.place.repository_id, "number": self.place.number, "key": key}
+        await self.database.write(upsert, memos, row, result=result, at=time.time())
+
+
+def drop_memos(connection: Connection, place: Place) -> None:
+    connection.execute(memos.delete().where(_memos_of(place)))
+
+
+def _memos_of(place: Place) -> ColumnElement[bool]:
+    return (memos.c.repository_id == place.repository_id) & (memos.c.number == place.number)

@@ -1,0 +1,224 @@
+"""The schema. A change here needs a migration in `migrations/versions/`.
+
+Times are seconds since the epoch. People's text lives only inside JSON, where every character
+is safe on both databases.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+metadata = MetaData()
+
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+class Document(TypeDecorator[Any]):
+    """Takes a pydantic value, and gives back its JSON text for the reader to validate."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: BaseModel | None, dialect: Dialect) -> str | None:
+        return None if value is None else value.model_dump_json()
+
+
+def _required(name: str, kind: Any, default: object = None) -> Column[Any]:
+    return Column(name, kind, nullable=False, default=default)
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _of_pull() -> list[Column[Any]]:
+    return [
+        _required("installation_id", BigInteger),
+        _required("repository_id", BigInteger),
+        _required("number", Integer),
+    ]
+
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _required("kind", Text),
+    _required("queue", Text),
+    *_of_pull(),
+    Column("payload", JSON),
+    Column("result", JSON),
+    Column("lane", Text),
+    Column("key", Text),
+    _required("state", Text),
+    _required("rank", Integer),
+    _required("queued_at", Double),
+    _required("due_at", Double),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    _required("attempt", Integer, 0),
+    _required("failures", Integer, 0),
+    _required("crashes", Integer, 0),
+    Column("worker_id", Text),
+    _required("cancelling", Boolean, False),
+    Column("problem", Document),
+    Index("jobs_line", "state", "queue", "installation_id", "rank", "queued_at", "id"),
+    Index("jobs_due", "state", "queue", "due_at"),
+    Index("jobs_lane", "lane", "state"),
+    Index("jobs_key", "key", "state"),
+    Index("jobs_finished", "finished_at"),
+    sqlite_autoincrement=True,
+)
+
+gates = Table(
+    "gates",
+    metadata,
+    _key("queue", Text),
+    _key("installation_id", BigInteger),
+    Column("slots", Integer),
+    _required("served_at", Double, 0.0),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    _key("id", Text),
+    _required("started_at", Double),
+    _required("heartbeat_at", Double),
+    _required("lease", Double),
+    _required("capacity", Integer),
+    _required("concurrency", Integer),
+)
+
+seen = Table(
+    "seen",
+    metadata,
+    _key("key", Text),
+    _required("at", Double),
+    Index("seen_at", "at"),
+)
+
+facts = Table("facts", metadata, _key("key", Text), Column("value", JSON))
+
+repositories = Table(
+    "repositories",
+    metadata,
+    _key("id", BigInteger),
+    _required("installation_id", BigInteger),
+    _required("first_seen_at", Double),
+    _required("repository", Document),
+    _required("config", Document),
+    Index("repositories_installation", "installation_id"),
+)
+
+pulls = Table(
+    "pulls",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("number", Integer),
+    _required("open", Boolean),
+    _required("head", Text),
+    _required("record", Document),
+    Column("ledger", Document),
+    Index("pulls_head", "repository_id", "head"),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_of_pull(),
+    _required("head", Text),
+    _required("current", Boolean),
+    _required("order", Document),
+    _required("status", Text),
+    Column("job_id", BigInteger),
+    _required("runs", Integer, 1),
+    Column("problem", Document),
+    Column("verdict", Text),
+    Column("report", Document),
+    Column("ledger", Document),
+    _required("posting", Boolean, False),
+    Column("post", Document),
+    Column("timeline", JSON),
+    _required("queued_at", Double),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Index("reviews_pull", "repository_id", "number", "id"),
+    Index("reviews_installation", "installation_id", "finished_at"),
+    Index("reviews_finished", "finished_at"),
+    Index("reviews_job", "job_id"),
+    sqlite_autoincrement=True,
+)
+
+checks = Table(
+    "checks",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("head", Text),
+    _key("name", Text),
+    _required("written", Document),
+)
+
+comments = Table(
+    "comments",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("number", Integer),
+    _key("topic", Text),
+    Column("body", JSON),
+    Column("thread", BigInteger),
+    _required("posting", Boolean, False),
+    Column("github_id", BigInteger),
+    Column("shown", Text),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _required("repository_id", BigInteger),
+    _required("note", Document),
+    _required("author", Text),
+    _required("created_at", Double),
+    Index("notes_repository", "repository_id"),
+    sqlite_autoincrement=True,
+)
+
+spend = Table(
+    "spend",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_of_pull(),
+    _required("purpose", Text),
+    _required("at", Double),
+    _required("tokens", BigInteger),
+    _required("dollars", Double),
+    Index("spend_pull", "repository_id", "number"),
+    Index("spend_day", "installation_id", "at", "tokens", "dollars"),
+    sqlite_autoincrement=True,
+)
+
+memos = Table(
+    "memos",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("number", Integer),
+    _key("key", Text),
+    Column("result", JSON),
+    _required("at", Double),
+)
