@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from .accounts import User
 from .conversation import Comment, Writing
 from .diff import follow_line
 from .refusal import BODY_LIMIT, Refusal, checked_body, malformed, require, unprocessable
@@ -43,13 +44,20 @@ class Thread:
     position: int
     diff_hunk: str = field(repr=False)
     commit_id: str
-    resolved: bool = False
+    resolved_by: User | None = None
     comments: list = field(default_factory=list)
 
     def __post_init__(self):
         self.original_line = self.line
         self.original_start_line = self.start_line
         self.original_commit_id = self.commit_id
+
+    @property
+    def resolved(self):
+        return self.resolved_by is not None
+
+    def resolve(self, by="maintainer"):
+        self.resolved_by = self.comments[0].github.user(by)
 
     @property
     def outdated(self):

@@ -9,7 +9,7 @@ from ..refusal import Refusal
 from . import apps, checks, comments, contents, graphql, pulls, repos, reviews
 from .routing import Call, find_route
 
-MODULES = (apps, checks, comments, contents, graphql, pulls, reviews, repos)  # repos is greedy
+MODULES = (apps, checks, comments, contents, graphql, pulls, reviews, repos)  # commits/{ref} last
 ROUTES = [route for module in MODULES for route in module.route.table]
 
 

@@ -99,6 +99,7 @@ def _thread(call, thread):
         "id": _thread_id(thread),
         "isOutdated": thread.outdated,
         "isResolved": thread.resolved,
+        "resolvedBy": thread.resolved_by and {"login": thread.resolved_by.login},
         "path": thread.path,
         "line": thread.line,
         "originalLine": thread.original_line,
@@ -130,5 +131,5 @@ def _resolve(call, resolved, _, input):
     call.repo = call.visible_repo(found(next(holders, None)).full_name)
     call.need("contents:write")
     thread = call.repo.writings[number].thread
-    thread.resolved = resolved
+    thread.resolved_by = call.user if resolved else None
     return {"clientMutationId": input.get("clientMutationId"), "thread": _thread(call, thread)}
