@@ -4,7 +4,18 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 
-from reviewers.analyzers import conflicts, ruff, secrets
+from reviewers.analyzers import (
+    conflicts,
+    focus,
+    formats,
+    go,
+    javascript,
+    ruff,
+    secrets,
+    shell,
+    ty,
+    workflows,
+)
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.differential import find_new
 from reviewers.change import Change, FileChange
@@ -19,6 +30,15 @@ log = logging.getLogger(__name__)
 
 ALL = (
     ruff.ANALYZER,
+    ty.ANALYZER,
+    javascript.ANALYZER,
+    go.ANALYZER,
+    shell.ANALYZER,
+    workflows.ANALYZER,
+    formats.JSON,
+    formats.YAML,
+    formats.TOML,
+    focus.ANALYZER,
     conflicts.ANALYZER,
     secrets.ANALYZER,
 )

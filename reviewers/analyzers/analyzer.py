@@ -1,9 +1,11 @@
 """What an analyzer is given, and what it returns."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 from reviewers.change import Change
@@ -38,6 +40,13 @@ class Source:
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+    def line_at(self, offset: int) -> int:
+        return max(1, min(bisect_right(self._line_starts, offset), len(self.lines)))
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
 
 SYNTAX = "syntax"

@@ -36,7 +36,7 @@ _LINE_REFERENCE = re.compile(r" (?:from|on|at) line \d+")
 _NOQA = r"noqa(?::[ \t]*(?P<codes>[A-Z]+\d+(?:[, \t]+[A-Z]+\d+)*))?"
 _LINE_DIRECTIVE = re.compile(rf"#[ \t]*(?i:{_NOQA})")
 _FILE_DIRECTIVE = re.compile(rf"^#[ \t]*(?:ruff|flake8)[ \t]*:[ \t]*(?i:{_NOQA})", re.M)
-_OTHER_CHECKERS = re.compile(r"#[ \t]*(?:(?:type|ty|pyright|ruff): ?ignore|pylint: ?disable)")
+TYPE_IGNORE = re.compile(r"#[ \t]*(?:(?:type|ty|pyright|ruff): ?ignore|pylint: ?disable)")
 _TEMPLATE = re.compile(r"\{\{ ?cookiecutter|^[ \t]*\{%", re.M)
 
 
@@ -85,7 +85,7 @@ def _names(directive: re.Pattern[str], text: str, alarm: Alarm) -> bool:
 
 def _waives(source: Source, alarm: Alarm) -> bool:
     line = source.line(alarm.line)
-    if alarm.code in _ABOUT_A_NAME and _OTHER_CHECKERS.search(line):
+    if alarm.code in _ABOUT_A_NAME and TYPE_IGNORE.search(line):
         return True
     return _names(_LINE_DIRECTIVE, line, alarm)
 

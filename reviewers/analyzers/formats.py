@@ -1,0 +1,128 @@
+"""JSON, YAML and TOML that no longer load."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import yaml
+
+from reviewers.analyzers import yaml_nodes
+from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Source
+from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
+from reviewers.analyzers.running import file_by_file
+from reviewers.findings import Severity
+
+_ALLOWS_COMMENTS = re.compile(
+    r"(?:^|/)(?:\.(?:vscode|devcontainer|zed|cursor)/|(?:[\w.-]{0,60}[tj]sconfig[\w.-]*|\.\w+rc"
+    r"|\.?devcontainer|deno|biome|turbo|rush|tslint|typedoc|api-extractor|cspell|pyrightconfig"
+    r"|appsettings[\w.]*|launchSettings|language-configuration|renovate|wrangler|nx)\.json$)",
+    re.I,
+)
+_ALLOWS_NOTHING = re.compile(r"(?:^|/)(?:package|composer)\.json$")
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+# Helm, Jinja, ERB and the like. `${{ }}` is a workflow's own, and a quoted tag is just a string.
+_TEMPLATE_TAG = re.compile(r"(?<![$\"'])\{\{|\{%|<%|[{}]\{[-#]|^[ \t]*[#%](?:if|for)\b", re.M)
+_SUBSTITUTION = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z_]+__)")
+_TEMPLATE_PATH = re.compile(r"cookiecutter|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
+_TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
+_TOML_1_1 = re.compile(r"\\e|\\x[0-9A-Fa-f]{2}|\d\d:\d\d(?!:)|,\s*\}|\{\s*(?:#.*)?$")
+# The TOML parser takes quadratic time over the parts of one key.
+_ENDLESS_KEY = re.compile(r"^(?:[^.=\n]*+\.){500}", re.M)
+
+
+def _broken(source: Source, line: int, problem: str) -> Iterator[Alarm]:
+    is_template = _TEMPLATE_TAG.search(source.text) or _SUBSTITUTION.search(source.line(line))
+    if not is_template and not _TEMPLATE_PATH.search(source.path):
+        severity: Severity = "suggestion" if is_test(source.path) else "important"
+        yield Alarm(source.path, line, SYNTAX, severity, problem)
+
+
+def _blank(match: re.Match[str]) -> str:
+    return match[1] or " " * len(match[0])
+
+
+def _json_error(text: str) -> json.JSONDecodeError | None:
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        return error
+    return None
+
+
+def _json(source: Source) -> Iterator[Alarm]:
+    text = source.text
+    if not (error := _json_error(text)) or not text.strip():
+        return
+    plain = text if _ALLOWS_NOTHING.search(source.path) else _COMMENT.sub(_blank, text)
+    if plain != text or _ALLOWS_COMMENTS.search(source.path):
+        text = _TRAILING_COMMA.sub(_blank, plain)
+        error = _json_error(text) if text.strip() else None
+    if not error or not any(_json_error(line) for line in source.lines if line.strip()):
+        return
+    before = text[: error.pos + 1].rstrip("]}").rstrip()
+    if before.endswith(",") and text[len(before) :].lstrip().startswith(("]", "}")):
+        yield from _broken(source, source.line_at(len(before) - 1), "Trailing comma")
+    else:
+        yield from _broken(source, source.line_at(error.pos), error.msg.removesuffix(" at"))
+
+
+def _yaml(source: Source) -> Iterator[Alarm]:
+    try:
+        documents = yaml_nodes.documents(source)
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or a key without its colon shows only further down.
+        at_start = "scanning" in (error.context or "") or "flow" in (error.context or "")
+        mark = error.context_mark if at_start else error.problem_mark
+        if not re.search("anchor|directive|YAML", f"{error.context} {error.problem}"):
+            yield from _broken(
+                source, source.line_at(mark.index if mark else 0), f"{error.problem}"
+            )
+    except yaml.reader.ReaderError:
+        return  # Parsers differ in the control characters that they take.
+    else:
+        for document in documents if not _TEMPLATE_TAG.search(source.text) else ():
+            yield from _duplicate_keys(source, document)
+
+
+def _duplicate_keys(source: Source, document: yaml.Node) -> Iterator[Alarm]:
+    for node in yaml_nodes.descendants(document):
+        seen = set()
+        for key, _ in yaml_nodes.pairs(node):
+            if (name := yaml_nodes.scalar(key)) in seen and name not in ("", "<<"):
+                line = source.line_at(key.start_mark.index)
+                yield Alarm(source.path, line, "duplicate-key", "suggestion", name, name)
+            seen.add(name)
+
+
+def _toml(source: Source) -> Iterator[Alarm]:
+    try:
+        if not _ENDLESS_KEY.search(source.text):
+            tomllib.loads(source.text)
+    except tomllib.TOMLDecodeError as error:
+        place = _TOML_PLACE.search(str(error))
+        line = int(place[1]) if place and place[1] else len(source.lines)
+        # TOML 1.1 adds escapes, short times, and inline tables of several lines.
+        is_open = source.line(line).count("{") > source.line(line).count("}")
+        is_newer = is_open or _TOML_1_1.search(source.line(line))
+        if not (is_newer and source.text.count("{") == source.text.count("}")):
+            yield from _broken(source, line, _TOML_PLACE.sub("", str(error)))
+
+
+def _analyzer(name: str, check: Callable[[Source], Iterator[Alarm]], *suffixes: str) -> Analyzer:
+    def within_limits(source: Source) -> Iterator[Alarm]:
+        with suppress(RecursionError):
+            yield from check(source)
+
+    def reads(source: Source) -> bool:
+        return source.path.lower().endswith(suffixes) and not is_meant_to_be_broken(source.path)
+
+    return Analyzer(name, reads, file_by_file(within_limits))
+
+
+JSON = _analyzer("json", _json, ".json")
+YAML = _analyzer("yaml", _yaml, ".yml", ".yaml")
+TOML = _analyzer("toml", _toml, ".toml")

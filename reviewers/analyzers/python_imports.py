@@ -1,0 +1,203 @@
+"""Python's imports, resolved within one commit, and the part of a project that some files need.
+
+A repository can hold several projects with the same module names, and ty has one search path.
+So the copy is one package, and each import that resolves is rewritten to its full path in it.
+"""
+
+import hashlib
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from sys import stdlib_module_names
+
+from reviewers.analyzers.analyzer import Side, Source
+from reviewers.analyzers.ruff import python_text
+from reviewers.analyzers.running import compute_each
+from reviewers.git.trees import join, parent
+
+PACKAGE = "ally_tree"
+_DEEPEST = 3
+"""Rounds of imports to follow. What lies beyond has an unknown type, and raises no alarm."""
+
+_IMPORT = re.compile(
+    r"^[ \t]*+(?:from[ \t]++(?P<module>[\w.]++)[ \t]*+import\b[ \t]*+"
+    r"(?P<names>\((?:#.*+|[^()#])*+\)|(?:\\\n|[^#;\n])*+)|import[ \t]++(?P<modules>[\w., \t]++))",
+    re.M,
+)
+_ALIAS = re.compile(r"#.*|([\w.*]+)(?:\s+as\s+(\w+))?")
+_BASES = re.compile(r"^[ \t]*+class \w++(\([^()]*+)", re.M)
+WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    module: str
+    """Dotted, with the leading dots of a relative import."""
+    name: str
+    """Empty for `import module`."""
+    bound: str
+
+
+def imports_of(source: Source) -> list[Import]:
+    found = []
+    for match in _IMPORT.finditer(source.text):
+        for name, alias in _aliases(match["names"] or match["modules"] or ""):
+            if match["module"]:
+                found.append(Import(match["module"], name, alias or name))
+            else:
+                found.append(Import(name, "", alias or name.partition(".")[0]))
+    return found
+
+
+def _aliases(text: str) -> list[tuple[str, str]]:
+    return [(name, alias) for name, alias in _ALIAS.findall(text) if name]
+
+
+def copy_name(path: str) -> str:
+    """A name of our own making, wherever the real one is not a plain module name."""
+    stem, suffix = (
+        (path[:-4], ".pyi") if path.endswith(".pyi") else (path.removesuffix(".py"), ".py")
+    )
+    plain = stem if path.endswith(suffix) else f"{stem}-script"
+    return _dotted(plain).replace(".", "/") + suffix
+
+
+def _dotted(folder: str) -> str:
+    parts = [
+        part
+        if re.fullmatch(r"[a-zA-Z_]\w{0,99}", part, re.ASCII) and not keyword.iskeyword(part)
+        else "_" + hashlib.sha256(part.encode()).hexdigest()[:12]
+        for part in folder.split("/")
+        if part
+    ]
+    return ".".join([PACKAGE, *parts])
+
+
+class Project:
+    """Some files of one commit, with what they import."""
+
+    def __init__(self, side: Side) -> None:
+        self.side = side
+        self.sources: dict[str, Source] = {}
+        self._folders: dict[str, tuple[set[str], set[str]]] = {}
+        self._roots_of: dict[str, list[str]] = {}
+        self._resolved: dict[str, dict[str, str]] = {}
+        self._changed_roots: list[str] = []
+
+    async def gather(self, checked: Sequence[Source]) -> None:
+        """Follow only the imports that lead to a name which the checked files use."""
+        changed = {path for path in self.side.changed if path.endswith((".py", ".pyi"))}
+        for folder in sorted({parent(path) for path in changed}):
+            self._changed_roots += await self._packaged_root(folder)
+        wanted = set[str]().union(*await compute_each(_words, checked))
+        fresh, depth = list(checked), 0
+        while fresh:
+            self.sources |= {source.path: source for source in fresh}
+            needed = set()
+            for source, found in zip(fresh, await compute_each(imports_of, fresh), strict=True):
+                wanted.update(WORD.findall(" ".join(_BASES.findall(source.text))))
+                for one in found:
+                    paths = await self._resolve(source.path, one)
+                    if one.name == "*" or (depth < _DEEPEST and one.bound in wanted):
+                        wanted.add(one.name)
+                        needed |= paths
+                    needed |= paths & changed
+            fresh, depth = await self.side.open(sorted(needed - self.sources.keys())), depth + 1
+
+    def copy(self, source: Source) -> str:
+        roots = self._resolved.get(source.path, {})
+
+        def rewrite(match: re.Match[str]) -> str:
+            indent = match[0][: -len(match[0].lstrip())]
+            if (module := match["module"]) in roots:
+                return match[0].replace(f" {module}", f" {_dotted(roots[module])}.{module}", 1)
+            if module or not any(name in roots for name, _ in _aliases(match["modules"])):
+                return match[0]
+            return indent + "; ".join(_plain_imports(match["modules"], roots)) + " "
+
+        return _IMPORT.sub(rewrite, python_text(source))
+
+    def plain(self, message: str) -> str:
+        """A message about the copy, with modules named as the project imports them."""
+        roots = {root for resolved in self._resolved.values() for root in resolved.values()}
+        for root in sorted({"", *roots, *self._changed_roots, "src"}, key=len, reverse=True):
+            message = message.replace(f"{_dotted(root)}.", "")
+        return message
+
+    async def listing(self, folder: str) -> tuple[set[str], set[str]]:
+        if folder not in self._folders:
+            files, folders = await self.side.repo.folder(self.side.commit, folder)
+            self._folders[folder] = set(files), set(folders)
+        return self._folders[folder]
+
+    async def _resolve(self, importer: str, one: Import) -> set[str]:
+        """The files that an import reads. Ambiguous or third-party: none."""
+        module = one.module.lstrip(".")
+        parts = [part for part in [*module.split("."), one.name] if part.isidentifier()]
+        if dots := len(one.module) - len(module):
+            root = "/".join(importer.split("/")[:-dots])
+            return await self._inits(root) | await self._along(root, parts)
+        if not parts or parts[0] in stdlib_module_names:
+            return set()
+        for roots in (await self._roots(parent(importer)), self._changed_roots):
+            found = {root: paths for root in roots if (paths := await self._along(root, parts))}
+            if len(found) == 1:
+                [(root, paths)] = found.items()
+                # A module named after the library that it wraps does not import itself.
+                if importer != join(root, f"{parts[0]}.py"):
+                    self._resolved.setdefault(importer, {})[module] = root
+                    return paths
+            if found:
+                break
+        return set()
+
+    async def _along(self, root: str, parts: list[str]) -> set[str]:
+        found = set()
+        for part in parts:
+            files, folders = await self.listing(root)
+            found |= {join(root, name) for name in (f"{part}.py", f"{part}.pyi") if name in files}
+            if part not in folders:
+                break
+            root = join(root, part)
+            found |= await self._inits(root)
+        return found
+
+    async def _inits(self, folder: str) -> set[str]:
+        files, _ = await self.listing(folder)
+        return {join(folder, name) for name in files & {"__init__.py", "__init__.pyi"}}
+
+    async def _roots(self, folder: str) -> list[str]:
+        """Where a file in this folder may import from: above its packages, and any `src` there."""
+        if folder not in self._roots_of:
+            roots = list(await self._roots(parent(folder))) if folder else []
+            if not folder or not await self._inits(folder):
+                roots.append(folder)
+                _, below = await self.listing(folder)
+                roots += [join(folder, name) for name in sorted(below & {"src", "lib"})]
+            self._roots_of[folder] = list(dict.fromkeys(roots))
+        return self._roots_of[folder]
+
+    async def _packaged_root(self, folder: str) -> list[str]:
+        """The root of a changed package that other projects in the repository may install."""
+        while folder and await self._inits(folder):
+            folder = parent(folder)
+        project = parent(folder) if folder.rpartition("/")[2] == "src" else folder
+        files, _ = await self.listing(project)
+        is_new = folder not in self._changed_roots
+        return [folder] if is_new and files & {"pyproject.toml", "setup.py"} else []
+
+
+def _words(source: Source) -> set[str]:
+    return set(WORD.findall(source.text))
+
+
+def _plain_imports(modules: str, roots: dict[str, str]) -> Iterator[str]:
+    for name, alias in _aliases(modules):
+        if name not in roots:
+            yield f"import {name} as {alias}" if alias else f"import {name}"
+        elif alias:
+            yield f"import {_dotted(roots[name])}.{name} as {alias}"
+        else:
+            yield f"import {_dotted(roots[name])}.{name}"
+            yield f"from {_dotted(roots[name])} import {name.partition('.')[0]}"

@@ -1,0 +1,107 @@
+"""Python across files: calls and imports that no longer fit what they name."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from ty import find_ty_bin
+
+from reviewers.analyzers import python_surface, ty_calls, ty_names
+from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
+from reviewers.analyzers.python_imports import Project, copy_name
+from reviewers.analyzers.ruff import TYPE_IGNORE
+from reviewers.analyzers.running import compute, recall, remember, run_tool
+
+_RULES = ty_calls.RULES + ty_names.RULES
+_OPTIONS = ("check", "--config-file=ty.toml", "--output-format=gitlab", "--exit-zero")
+# Without an empty environment of its own, ty would resolve imports to Ally's dependencies.
+_CONFIGURATION = """
+analysis.respect-type-ignore-comments = false
+environment = {{ root = ["."], python = "env", python-version = "3.14", python-platform = "all" }}
+src = {{ include = {checked}, respect-ignore-files = false }}
+rules = {{ all = "ignore", {rules} }}
+"""
+_EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
+# A directive, or a script's inline block of settings.
+_SILENCER = re.compile(r"(?<=#)[ \t]*+(?:ty[ \t]*+:|///)")
+_CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
+
+
+async def _scan(side: Side, checked: Sequence[Source]) -> list[Alarm]:
+    project = Project(side)
+    await project.gather(checked)
+    copies = await compute(lambda: _copies(project, checked))
+    key = ("ty", await compute(lambda: _digest(copies)))
+    if (alarms := recall(side, key)) is None:
+        output = await run_tool([find_ty_bin(), *_OPTIONS], copies)
+        alarms = await compute(lambda: _alarms(json.loads(output or "[]"), project))
+        remember(side, key, alarms)
+    if not alarms:
+        return []
+    judge = await compute(lambda: ty_names.Judge(project, ty_names.removals(side.change)))
+    weighed = filter(None, [await judge.weigh(alarm) for alarm in alarms])
+    alarms = [replace(alarm, detail=project.plain(alarm.detail)) for alarm in weighed]
+    return await compute(lambda: _credible(alarms, project)) if alarms else []
+
+
+def _copies(project: Project, checked: Sequence[Source]) -> dict[str, str]:
+    copies = {
+        copy_name(path): _SILENCER.sub(" -", project.copy(source))
+        for path, source in project.sources.items()
+    }
+    # In a folder that is no package, ty would resolve imports by rules of its own.
+    for folder in {str(above) for name in copies for above in PurePosixPath(name).parents[:-1]}:
+        if f"{folder}.py" not in copies:
+            copies.setdefault(f"{folder}/__init__.py", "")
+    copies["ty.toml"] = _CONFIGURATION.format(
+        checked=json.dumps([copy_name(source.path) for source in checked]),
+        rules=", ".join(f'{rule} = "error"' for rule in _RULES),
+    )
+    return copies | _EMPTY_ENVIRONMENT
+
+
+def _digest(copies: dict[str, str]) -> bytes:
+    digest = hashlib.sha256()
+    for name, text in sorted(copies.items()):
+        digest.update(f"{name}\0{text}\0".encode())
+    return digest.digest()
+
+
+def _alarms(diagnostics: list[dict[str, Any]], project: Project) -> list[Alarm]:
+    paths = {copy_name(path): path for path in project.sources}
+    alarms = []
+    for diagnostic in diagnostics:
+        code, place = diagnostic["check_name"], diagnostic["location"]
+        if code == "panic":
+            raise AnalyzerError("crashed on a file")
+        if code in _RULES and place["path"] in paths:
+            detail = diagnostic["description"].removeprefix(f"{code}: ")
+            line, subject = place["positions"]["begin"]["line"], _CALLEE.sub("", detail)
+            alarms.append(Alarm(paths[place["path"]], line, code, "important", detail, subject))
+    return alarms
+
+
+def _credible(alarms: list[Alarm], project: Project) -> list[Alarm]:
+    by_path = defaultdict(list)
+    for alarm in alarms:
+        by_path[alarm.path].append(alarm)
+    classes = ty_calls.Classes(project.sources.values())
+    return [
+        alarm
+        for path, in_file in by_path.items()
+        for alarm in ty_calls.credible(project.sources[path], in_file, classes)
+    ]
+
+
+ANALYZER = Analyzer(
+    "ty",
+    reads=lambda source: source.language == "python" and not source.path.endswith(".pyi"),
+    scan=_scan,
+    targets=python_surface.targets,
+    waives=lambda source, alarm: bool(TYPE_IGNORE.search(source.line(alarm.line))),
+)

@@ -1,0 +1,100 @@
+"""Which of ty's bad calls are truly bad: it sees neither dependencies nor what tests expect."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ast_grep_py import SgNode
+
+from reviewers.analyzers.analyzer import Alarm, Source
+from reviewers.analyzers.trees import parts, text
+from reviewers.syntax import parse, select
+
+RULES = (
+    *("missing-argument", "unknown-argument", "too-many-positional-arguments"),
+    *("parameter-already-assigned", "positional-only-parameter-as-kwarg"),
+    *("unused-coroutine", "abstract-class-instantiation"),
+)
+
+_EXPECTS_FAILURE = re.compile(r"(?i)raises|suppress|hasattr|TYPE_CHECKING")
+_CATCHES = re.compile(r"except[^:]*(?:Import|ModuleNotFound|Attribute|Type)Error")
+_PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:dataclass|final|total_ordering|runtime_checkable)\b")
+_ABSTRACT = {"ABC", "ABCMeta", "Protocol"}
+
+
+class Classes:
+    """What the classes of some files are made of, by their bare names."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._bases: defaultdict[str, set[str]] = defaultdict(set)
+        self._reshaped: set[str] = set()
+        for source in sources:
+            for node in select(parse("python", source.text), "class_definition"):
+                name, bases = text(node, "name"), text(node, "superclasses")
+                self._bases[name].update(re.findall(r"\w+", bases))
+                decorators = [one.text() for one in _decorators(node)]
+                has_metaclass = "metaclass" in bases and "ABCMeta" not in bases
+                if has_metaclass or not all(map(_PLAIN_DECORATOR.match, decorators)):
+                    self._reshaped.add(name)
+
+    def is_reshaped(self, name: str) -> bool:
+        """Whether a decorator or a metaclass may have given it another constructor."""
+        return not self._reshaped.isdisjoint(self._lineage(name))
+
+    def is_abstract(self, name: str) -> bool:
+        """`abstractmethod` alone does not stop a class from being instantiated."""
+        return not _ABSTRACT.isdisjoint(self._lineage(name))
+
+    def _lineage(self, name: str) -> set[str]:
+        found, fresh = set[str](), {name}
+        while fresh:
+            found |= fresh
+            fresh = {base for one in fresh for base in self._bases.get(one, ())} - found
+        return found
+
+
+def _decorators(definition: SgNode) -> list[SgNode]:
+    holder = definition.parent()
+    is_decorated = holder is not None and holder.kind() == "decorated_definition"
+    return (
+        [one for one in holder.children() if one.kind() == "decorator"]
+        if holder and is_decorated
+        else []
+    )
+
+
+def _lines(node: SgNode) -> range:
+    return range(node.range().start.line + 1, node.range().end.line + 2)
+
+
+def credible(source: Source, alarms: list[Alarm], classes: Classes) -> list[Alarm]:
+    root = parse("python", source.text)
+    guarded, doubtful = _guarded_lines(root), set[int]()
+    for call in select(root, "call"):
+        callee = text(call, "function").rpartition(".")[2]
+        unpacks = any(one.kind() == "list_splat" for one in parts(call.field("arguments")))
+        if unpacks or classes.is_reshaped(callee):
+            doubtful.update(_lines(call))
+
+    def holds(alarm: Alarm) -> bool:
+        if alarm.line in guarded or "`object.__" in alarm.detail:
+            return False
+        if alarm.code == "abstract-class-instantiation":
+            return classes.is_abstract(alarm.detail.split("`")[1])
+        return alarm.code not in RULES or alarm.line not in doubtful
+
+    return list(filter(holds, alarms))
+
+
+def _guarded_lines(root: SgNode) -> set[int]:
+    """Where the code expects a call or an import to fail."""
+    lines: set[int] = set()
+    for node in select(root, "try_statement with_statement if_statement"):
+        body = node.field("body") or node.field("consequence")
+        if node.kind() == "try_statement":
+            guards = any(_CATCHES.match(clause.text()) for clause in node.children())
+        else:
+            guards = any(_EXPECTS_FAILURE.search(part.text()) for part in node.children()[1:2])
+        if body and guards:
+            lines.update(_lines(body))
+    return lines
