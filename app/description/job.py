@@ -1,4 +1,4 @@
-"""Checks one version of a description, and publishes the result if that version is still current."""
+"""Checks one version of a description, and publishes the result if it is still current."""
 
 from dataclasses import dataclass
 
@@ -41,12 +41,12 @@ async def _run(services: Services, job: Job) -> None:
 
 
 def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | None:
-    """None once the pull request has moved on, or this version has its result."""
+    """None once the pull request has moved on from the version that this job is for."""
     record = pulls.get(connection, job.place)
     config = repositories.config_of(connection, job.repository_id)
-    if record is None or not record.pull.open or requests.is_fresh(record, config):
+    if record is None or not record.pull.open:
         return None
-    return (record, config) if requests.fingerprint(record, config) == job.payload else None
+    return (record, config) if requests.subject(record, config) == job.payload else None
 
 
 async def _judge(services: Services, job: Job, record: PullRecord, config: Loaded) -> _Outcome:
@@ -126,4 +126,4 @@ def _changed(connection: Connection, job: Job) -> None:
         _store(connection, due[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem)))
 
 
-CHECK_DESCRIPTION = Kind(requests.KIND, _run, changed=_changed)
+KIND = Kind(requests.KIND, _run, changed=_changed)

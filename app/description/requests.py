@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from app.config.load import Loaded
 from app.jobs import queue
 from app.markers import digest
-from app.store import pulls
+from app.store import pulls, repositories
 from app.store.records import PullRecord
 
 KIND = "description"
@@ -14,9 +14,10 @@ KIND = "description"
 def subject(record: PullRecord, config: Loaded) -> str:
     """A digest of everything about the pull request that the result depends on."""
     pull = record.pull
-    settings = config.settings.description.model_dump_json()
     return digest(
-        pull.title, pull.body, pull.labels, pull.draft, pull.head_sha, pull.base_ref, settings
+        (pull.title, pull.body, sorted(pull.labels), pull.draft),
+        (pull.head_sha, pull.head_ref, pull.base_ref, pull.repository.default_branch),
+        (config.settings.description.model_dump_json(), config.mistakes),
     )
 
 
@@ -32,4 +33,8 @@ def passed(record: PullRecord, config: Loaded) -> bool:
 
 def request(connection: Connection, record: PullRecord, *, at: float | None = None) -> None:
     """`at` is when the event arrived: listings of the default branch made since then are reused."""
-    queue.enqueue_once(connection, KIND, pulls.place_of(record), at)
+    place = pulls.place_of(record)
+    version = subject(record, repositories.config_of(connection, place.repository_id))
+    # Each version has a lane of its own, so a new edit never waits for an old one's check.
+    name = f"{queue.name_once(KIND, place)}:{version}"
+    queue.enqueue(connection, KIND, place, version, lane=name, key=name, queued_at=at)
