@@ -47,7 +47,7 @@ async def review(
         "model": request.models.default if request.models else None,
         "seconds": time.monotonic() - started,
     }
-    return masked(report.model_copy(update=update)), after
+    return await asyncio.to_thread(masked, report.model_copy(update=update)), after
 
 
 async def estimate(repo: Repository, request: Request) -> Usage:

@@ -1,7 +1,7 @@
 """Deciding what a model must read at this head, given what one has read before."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -84,10 +84,16 @@ async def _dependents(repo: Repository, head: Head, withdrawn: Sequence[str]) ->
     if not withdrawn:
         return set()
     texts = await repo.texts(head.sha, (file.path for file in head.scope.files))
-    dependents = set()
+    return await asyncio.to_thread(_related, texts, withdrawn)
+
+
+def _related(texts: Mapping[str, str], withdrawn: Sequence[str]) -> set[str]:
+    paths = {path: PurePosixPath(path) for path in texts}
+    related, kinds = set(), set()
     for gone in map(PurePosixPath, withdrawn):
         name = gone.parent.name if gone.stem in _NAMED_BY_FOLDER else gone.stem
-        naming = {path for path, text in texts.items() if name in text}
-        beside = {path for path in texts if PurePosixPath(path).with_name(gone.name) == gone}
-        dependents |= naming or {path for path in beside if path.endswith(gone.suffix)}
-    return dependents
+        if naming := {path for path, text in texts.items() if name in text}:
+            related |= naming
+        else:
+            kinds.add((gone.parent, gone.suffix))
+    return related | {name for name, path in paths.items() if (path.parent, path.suffix) in kinds}

@@ -37,6 +37,8 @@ _BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?:\s|$))|(?=[-+#>=:]))")
 _LANGUAGE = re.compile(r"[\w+#-]{1,30}")
 # GitHub draws or acts on these blocks instead of showing them.
 _ACTIVE_FENCES = ("suggestion", "mermaid", "math", "geojson", "topojson", "stl")
+# The parser drops what is nested deeper than 20.
+_DEEPEST = 16
 
 
 class _Run(NamedTuple):
@@ -75,7 +77,10 @@ def prose(value: object, blocks: bool = False, in_table: bool = True) -> str:
     """
     from markdown_it.tree import SyntaxTreeNode
 
-    root = SyntaxTreeNode(_parser().parse(_clean(value)))
+    tokens = _parser().parse(_clean(value))
+    if any(each.level > _DEEPEST for token in tokens for each in (token, *(token.children or ()))):
+        return text(value)
+    root = SyntaxTreeNode(tokens)
     return _defuse(_blocks(root) if blocks else _line(_runs(root), in_table))
 
 

@@ -2,12 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import nsmallest
 
+from reviewers.git.text import split_lines
 from reviewers.ledger.digests import digest, pack, tag, unpack
 from reviewers.ledger.model import Anchor
+from reviewers.syntax import Definition, definitions
 
 _CONTEXT = 4
 _MOST_TRIED = 40
@@ -26,18 +29,26 @@ class Spot:
     """The share of its surroundings that is there."""
     look: str = ""
     """Its surroundings now, if it is intact."""
+    at_home: bool = False
+    """It was found in the function or class that it was in."""
 
 
 class Source:
     """One file at the head. Lines count from 1."""
 
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
+    def __init__(self, path: str, text: str) -> None:
+        self._path, self._text = path, text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self._text)
 
     def anchor(self, first: int, last: int) -> Anchor:
         if not 1 <= first <= len(self.lines):
             return Anchor()
-        twins = self._lines_by_tag[self._tags[first - 1]]
+        owner = self._owners[first - 1]
+        alike = self._lines_by_tag[self._tags[first - 1]]
+        twins = [line for line in alike if self._owners[line - 1] == owner]
         before, after = self._around(first)
         return Anchor(
             line=self._tags[first - 1],
@@ -45,16 +56,42 @@ class Source:
             length=last - first + 1,
             before=pack(before),
             after=pack(after),
+            owner=owner,
+            header=self._header(self._definitions[owner]) if owner else "",
             twins=len(twins),
             nth=bisect_left(twins, first),
+            rivals=pack(sorted({self._owners[line - 1] for line in alike} - {owner})[:_MOST_TRIED]),
         )
 
-    def locate(self, anchor: Anchor, near: int) -> Spot:
-        twins = self._lines_by_tag.get(anchor.line, [])
+    def defines(self, owner: str) -> bool:
+        return owner in self._definitions
+
+    def locate(self, anchor: Anchor, near: int, rivals: Collection[str] = ()) -> Spot:
+        """Within its owner or, if the file no longer defines that, wherever it may be."""
+        if anchor.owner and not self.defines(anchor.owner):
+            return self.search(anchor, near, rivals)
+        if home := self._definitions.get(anchor.owner):
+            near = min(max(near, home.first_line), home.last_line)
+        return self._locate(anchor, near, lambda owner: owner == anchor.owner)
+
+    def search(self, anchor: Anchor, near: int, rivals: Collection[str]) -> Spot:
+        """Anywhere but in the owners that have such a line of their own."""
+        others = {*unpack(anchor.rivals), *rivals} - {anchor.owner}
+        return self._locate(anchor, near, lambda owner: owner not in others)
+
+    def keeps_a_neighbour(self, anchor: Anchor, line: int) -> bool:
+        sides = zip((anchor.before, anchor.after), self._around(line), strict=True)
+        return any(now and tags.startswith(now[0]) for tags, now in sides)
+
+    def _locate(self, anchor: Anchor, near: int, may_own: Callable[[str], bool]) -> Spot:
+        def allowed(lines: list[int]) -> list[int]:
+            return [line for line in lines if may_own(self._owners[line - 1])]
+
+        twins = allowed(self._lines_by_tag.get(anchor.line, []))
         if len(twins) == anchor.twins:
             near = twins[anchor.nth]
         same, likeness = self._best(anchor, twins, near)
-        gap, gap_likeness = self._best(anchor, self._by_context(anchor, near), near)
+        gap, gap_likeness = self._best(anchor, allowed(self._by_context(anchor, near)), near)
         if len(twins) < anchor.twins:  # One of its kind went, and it may be this one.
             found = likeness >= max(gap_likeness, ALIKE)
         else:
@@ -62,7 +99,30 @@ class Source:
         if not (twins and found):
             return Spot(gap, likeness=gap_likeness)
         intact = self._span(same, anchor.length) == anchor.span
-        return Spot(same, True, intact, likeness, digest(self._around(same))[:8] if intact else "")
+        look = digest(self._around(same))[:8] if intact else ""
+        at_home = bool(anchor.owner) and self._owners[same - 1] == anchor.owner
+        return Spot(same, True, intact, likeness, look, at_home)
+
+    @cached_property
+    def _outline(self) -> list[tuple[str, Definition]]:
+        return [(tag(one.qualified_name), one) for one in definitions(self._path, self._text)]
+
+    @cached_property
+    def _definitions(self) -> dict[str, Definition]:
+        return dict(self._outline)
+
+    @cached_property
+    def _owners(self) -> list[str]:
+        owners = [""] * len(self.lines)
+        for owner, one in self._outline:
+            owners[one.first_line - 1 : one.last_line] = [owner] * len(self._body(one))
+        return owners
+
+    def _body(self, definition: Definition) -> list[str]:
+        return self.lines[definition.first_line - 1 : definition.last_line]
+
+    def _header(self, definition: Definition) -> str:
+        return next((tag(line) for line in self._body(definition) if definition.name in line), "")
 
     @cached_property
     def _tags(self) -> list[str]:
@@ -100,7 +160,7 @@ class Source:
 
     def _by_context(self, anchor: Anchor, near: int) -> list[int]:
         """Lines that stand where the anchor's line stood beside one of its neighbours."""
-        lines = set()
+        lines: set[int] = set()
         for tags, direction in ((anchor.before, 1), (anchor.after, -1)):
             for distance, neighbour in enumerate(unpack(tags), 1):
                 for line in _nearest(self._lines_by_tag.get(neighbour, []), near):

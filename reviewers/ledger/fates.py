@@ -20,7 +20,7 @@ def relocated(old: Known, head: Head) -> Known:
     if not spot.intact or entry.state != "open":
         finding = finding.model_copy(update={"replacement": None})
     finding = head.graded(finding)
-    entry = entry.having(finding=finding)
+    entry = entry.having(finding=finding, lost=not spot.found)
     # An anchor that may have to recognise a reverted fix keeps the look of the defect.
     if spot.intact and not old.place.gone and (entry.waived or not _may_be_fixed(entry)):
         entry = entry.having(anchor=head.anchor(path, finding.line, finding.last_line))
@@ -42,7 +42,7 @@ def sighted(old: Known, sighting: Sighting, head: Head) -> Entry:
     if entry.finding.lens == ANALYZERS or entry.closed:
         kept = {"id": entry.id, "severity": entry.finding.severity, "lens": entry.finding.lens}
         entry = entry.having(finding=head.graded(finding.model_copy(update=kept)))
-        entry = entry.having(anchor=sighting.anchor)
+        entry = entry.having(anchor=sighting.anchor, lost=False)
     elif not old.place.spot.found:
         entry = _placed(entry, finding.path, finding.line, head)
     if entry.waived:
@@ -59,7 +59,8 @@ def unreported(old: Known, head: Head, analysis: Analysis) -> Entry:
     # Taking a change back is a way to fix it.
     if place.gone and (place.gone != "left" or place.spot.found):
         return _closed(old, "no-longer-applicable", _say(place.gone))
-    if not head.rules.for_path(place.path).runs(ANALYZERS):
+    idle = not head.analyzable and place.path not in head.files and not place.gone
+    if idle or not head.rules.for_path(place.path).runs(ANALYZERS):
         return _closed(old, "no-longer-applicable", _say("switched_off"))
     others = [other for other in analysis.findings if other.path == place.path]
     alike = (other for other in others if (other.rule, other.line) == (rule, place.spot.line))
@@ -109,7 +110,7 @@ def _is_back(old: Known, head: Head) -> bool:
     if head.version in entry.present_in:
         return True
     if not entry.closed_look:
-        return spot.likeness >= _SAME_PLACE
+        return spot.at_home or spot.likeness >= _SAME_PLACE
     as_it_was = spot.likeness == 1 and spot.look != entry.closed_look
     return as_it_was or (entry.cure is not None and not head.holds(entry.cure))
 
@@ -135,7 +136,7 @@ def _closed(old: Known, state: State, evidence: str) -> Entry:
 
 def _placed(entry: Entry, path: str, line: int, head: Head) -> Entry:
     finding = head.graded(_moved(entry.finding, path, line, whole=False))
-    return entry.having(finding=finding, anchor=head.anchor(path, line, line))
+    return entry.having(finding=finding, anchor=head.anchor(path, line, line), lost=False)
 
 
 def _moved(finding: Finding, path: str, line: int, whole: bool) -> Finding:

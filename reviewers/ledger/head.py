@@ -8,7 +8,7 @@ from typing import Literal
 
 from reviewers.change import Change
 from reviewers.findings import ANALYZERS, Finding
-from reviewers.git.repository import Repository, split_lines
+from reviewers.git.repository import Repository
 from reviewers.ledger.anchors import ALIKE, Source, Spot
 from reviewers.ledger.digests import digest, pack, tag, unpack
 from reviewers.ledger.model import Anchor, Cure, Entry, Ledger
@@ -17,6 +17,7 @@ from reviewers.settings import ReviewRules
 from reviewers.verdict import blocks
 
 Gone = Literal["deleted", "left", "ignored"]
+_MOST_HOLDERS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Head:
         wanted = set(paths) - self._existing
         self._existing |= (await repo.lookup(self.sha, wanted)).keys()
         for path, text in (await repo.texts(self.sha, wanted)).items():
-            self._sources[path] = Source(split_lines(text))
+            self._sources[path] = Source(path, text)
 
     def paths_for(self, ledger: Ledger) -> set[str]:
         """What `follow` may look at."""
@@ -80,13 +81,14 @@ class Head:
         anchor = source.anchor(first, last) if source else Anchor()
         if file is None:
             return anchor
-        holders = self._paths_by_added_line.get(anchor.line, set())
+        holders = self._holders(anchor.header or anchor.line)
         return anchor.model_copy(
             update={
                 "copies": pack(map(tag, sorted(holders - {path}))),
                 "origin": file.old_path,
                 "base": (file.old_blob or "")[:8],
-                "added": path in holders and file.shows(first, first),
+                "added": path in self._paths_by_added_line.get(anchor.line, ())
+                and file.shows(first, first),
             }
         )
 
@@ -94,18 +96,25 @@ class Head:
         source = self._sources.get(self._renamed.get(cure.path, cure.path))
         return bool(source and source.locate(cure.anchor, cure.line).intact)
 
-    def follow(self, entry: Entry, known_paths: Collection[str]) -> Place:
-        anchor, path = entry.anchor, self._own_path(entry)
+    def follow(self, entry: Entry, known_paths: Collection[str], rivals: Collection[str]) -> Place:
+        """`rivals` are the owners of the ledger's other findings on such a line."""
+        anchor, path, near = entry.anchor, self._own_path(entry), entry.finding.line
         source = self._sources.get(path)
         if not anchor.line:  # It is about a file as a whole, such as a deleted one.
             bare = not (source and source.lines)
-            spot = Spot(entry.finding.line, bare, bare, float(bare), "bare" if bare else "")
-        elif source:
-            spot = source.locate(anchor, entry.finding.line)
-        else:
-            spot = Spot(entry.finding.line)
-        if not spot.found and (moved := self._moved(entry, known_paths, vanished=not source)):
-            path, spot = moved
+            spot = Spot(near, bare, bare, float(bare), "bare" if bare else "")
+            return Place(path, spot, self._gone(anchor, path, spot))
+        spot = source.locate(anchor, near, rivals) if source else Spot(near)
+        others = [
+            other for other in self._other_paths(entry, known_paths) if other in self._sources
+        ]
+        homes = [other for other in others if self._sources[other].defines(anchor.owner)]
+        if homes and not (source and source.defines(anchor.owner)):
+            spots = ((home, self._sources[home].locate(anchor, near)) for home in homes)
+            path, spot = max(spots, key=_promise)
+        elif not spot.found and not (entry.lost and source):
+            paths = [path, *others] if source else others
+            path, spot = self._moved(entry, paths, rivals, vanished=not source) or (path, spot)
         return Place(path, spot, self._gone(anchor, path, spot))
 
     def _own_path(self, entry: Entry) -> str:
@@ -121,7 +130,7 @@ class Head:
     def _other_paths(self, entry: Entry, known_paths: Collection[str]) -> list[str]:
         """Files that its code may have moved to."""
         own = self._own_path(entry)
-        paths = set(self._paths_by_added_line.get(entry.anchor.line, ()))
+        paths = self._holders(entry.anchor.line) | self._holders(entry.anchor.header)
         if entry.finding.lens != ANALYZERS and entry.anchor.origin and not self._has(own):
             added = (file.path for file in self.scope.files if file.status == "added")
             paths.update(path for path in added if path not in known_paths)
@@ -129,18 +138,26 @@ class Head:
         return sorted(path for path in paths - {own} if tag(path) not in had_it)
 
     def _moved(
-        self, entry: Entry, known_paths: Collection[str], vanished: bool
+        self, entry: Entry, paths: Iterable[str], rivals: Collection[str], vanished: bool
     ) -> tuple[str, Spot] | None:
-        spots = (
-            (path, self._sources[path].locate(entry.anchor, entry.finding.line))
-            for path in self._other_paths(entry, known_paths)
-            if path in self._sources
-        )
-        best = max(spots, key=lambda pair: (pair[1].found, pair[1].likeness), default=None)
-        if best is None:
-            return None
-        found, alike = best[1].found, best[1].likeness >= ALIKE
-        return best if ((found or alike) if vanished else (found and alike)) else None
+        """Where its lines went without their owner. If their file is gone, less proof will do."""
+        anchor, likely = entry.anchor, []
+        for path in paths:
+            source = self._sources[path]
+            spot = source.search(anchor, entry.finding.line, rivals)
+            if vanished and not entry.lost:
+                fits = spot.found or spot.likeness >= ALIKE
+            elif vanished:
+                fits = spot.likeness >= ALIKE
+            else:
+                fits = spot.found and source.keeps_a_neighbour(anchor, spot.line)
+            likely += [(path, spot)] if fits else []
+        return max(likely, key=_promise, default=None)
+
+    def _holders(self, line: str) -> set[str]:
+        """A line that many files have says nothing of where code went."""
+        paths = self._paths_by_added_line.get(line, set())
+        return paths if len(paths) <= _MOST_HOLDERS else set()
 
     def _gone(self, anchor: Anchor, path: str, spot: Spot) -> Gone | None:
         file = self.files.get(path)
@@ -163,3 +180,7 @@ class Head:
                     if line.mark == "+" and line.text.strip():
                         paths[tag(line.text)].add(file.path)
         return dict(paths)
+
+
+def _promise(candidate: tuple[str, Spot]) -> tuple[bool, float]:
+    return candidate[1].found, candidate[1].likeness

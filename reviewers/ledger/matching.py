@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from reviewers.findings import ANALYZERS, Finding
-from reviewers.ledger.anchors import Spot
+from reviewers.ledger.anchors import ALIKE, Spot
 from reviewers.ledger.head import Head, Place
 from reviewers.ledger.model import Anchor, Entry
 from reviewers.ledger.wording import names, similarity, subject
@@ -63,9 +63,7 @@ def pair_alarms(known: Iterable[Known], alarms: Sequence[Sighting]) -> dict[str,
 
 def _fit(old: Known, alarm: Sighting) -> tuple[float, ...] | None:
     entry, spot = old.entry, old.place.spot
-    symbols = entry.finding.symbol, alarm.finding.symbol
-    same_symbol = all(symbols) and symbols[0] == symbols[1]
-    other_symbol = all(symbols) and not same_symbol
+    same_owner = entry.anchor.owner == alarm.anchor.owner
     same_line = entry.anchor.line == alarm.anchor.line
     distance = abs(spot.line - alarm.finding.line)
     if entry.finding.rule.startswith("secret") and not same_line:
@@ -74,10 +72,12 @@ def _fit(old: Known, alarm: Sighting) -> tuple[float, ...] | None:
     if new_rank < rank or (new_rank > rank and not entry.waived):
         return None
     if spot.found and entry.anchor.line:
-        fits = distance == 0 and not (other_symbol and spot.likeness == 0)
+        fits = distance == 0
+    elif same_owner:
+        fits = bool(entry.anchor.owner) or same_line or distance <= _NEAR
     else:
-        fits = same_symbol or (not other_symbol and (same_line or distance <= _NEAR))
-    return (spot.found, same_symbol, spot.likeness, not entry.closed, -distance) if fits else None
+        fits = distance == 0 and spot.likeness >= ALIKE
+    return (spot.found, same_owner, spot.likeness, not entry.closed, -distance) if fits else None
 
 
 def same_defect(old: Known, new: Sighting, *, nearby: bool) -> bool:
@@ -90,12 +90,13 @@ def same_defect(old: Known, new: Sighting, *, nearby: bool) -> bool:
         return False
     last = spot.line + earlier.last_line - earlier.line
     distance = max(finding.line - last, spot.line - finding.last_line)
-    if distance <= 0:
+    same_owner = old.entry.anchor.owner == new.anchor.owner
+    if distance <= 0 and (spot.found or same_owner or spot.likeness >= ALIKE):
         rewritten = old.entry.closed and not spot.intact
         return similarity(earlier, finding) >= (
             _SAME_ELSEWHERE if rewritten else _SAME_ON_ITS_LINES
         )
-    close = distance <= _NEAR or (bool(finding.symbol) and finding.symbol == earlier.symbol)
+    close = same_owner and (distance <= _NEAR or bool(new.anchor.owner))
     twin = spot.found and old.entry.anchor.line == new.anchor.line
     ours, theirs = names(earlier), names(finding)
     other_names = ours and theirs and not (ours <= theirs or theirs <= ours)
@@ -124,11 +125,12 @@ def repeats(known: Iterable[Known], sightings: Sequence[Sighting]) -> dict[int, 
 def _can_stand_for(old: Known, new: Sighting) -> bool:
     """A finding that blocks is never swallowed by one that does not, unless people settled it."""
     entry = old.entry
+    graver = new.finding.blocking and not entry.finding.blocking
     if entry.waived:
-        return True
+        return not graver or similarity(entry.finding, new.finding) >= _SAME_ELSEWHERE
     if entry.closed and entry.finding.lens == ANALYZERS:
         return False
-    return entry.finding.blocking or not new.finding.blocking
+    return not graver and not (old.place.gone and new.finding.lens == ANALYZERS)
 
 
 def merge(

@@ -29,11 +29,16 @@ class Anchor(Value):
     before: str = ""
     after: str = ""
     """The nearest lines that are not blank."""
+    owner: str = ""
+    header: str = ""
+    """The name of the function or class around it, and the line that has that name."""
     twins: int = 1
     nth: int = 0
-    """How often the file has this line, and which of them this is."""
+    """How often its owner has this line, and which of them this is."""
+    rivals: str = ""
+    """Other owners in the file that have this line too."""
     copies: str = ""
-    """Other changed files that have this line too."""
+    """Other changed files that have the header too or, with no owner, the line."""
     origin: str = ""
     """The file's path at the base. Empty if the change does not touch the file."""
     base: str = ""
@@ -64,6 +69,8 @@ class Entry(Value):
     round: int = 0
     """The round in which it came into its state."""
     anchor: Anchor = Anchor()
+    lost: bool = False
+    """Its line was not there at the last head."""
     present_in: tuple[str, ...] = ()
     """Versions of the code that are known to have the defect."""
     closed_look: str = ""

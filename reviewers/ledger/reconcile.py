@@ -1,6 +1,6 @@
 """Bringing what one review found into the ledger."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -27,9 +27,13 @@ class Outcome:
 
 
 def follow(ledger: Ledger, head: Head) -> list[Known]:
+    owners = defaultdict(set)
+    for entry in ledger.entries:
+        owners[entry.anchor.line].add(entry.anchor.owner)
+    places = (head.follow(e, ledger.read, owners[e.anchor.line] - {""}) for e in ledger.entries)
     return [
-        fates.relocated(Known(entry, head.follow(entry, ledger.read)), head)
-        for entry in ledger.entries
+        fates.relocated(Known(entry, place), head)
+        for entry, place in zip(ledger.entries, places, strict=True)
     ]
 
 

@@ -48,6 +48,8 @@ def similarity(one: Finding, other: Finding) -> float:
     """From 0 to 1. Words of the code count little: all defects on a line share them."""
     if one.message == other.message or (one.replacement and one.replacement == other.replacement):
         return 1.0
+    if _QUOTED.sub("", one.message) == _QUOTED.sub("", other.message):
+        return float(bool(names(one) & names(other)))  # The same said of something else is news.
     code = _terms(f"{one.evidence} {other.evidence} {one.symbol} {other.symbol}")
 
     def weight(terms: frozenset[str]) -> float:

@@ -88,6 +88,11 @@ def test_prose_stays_readable(written, published):
     assert prose(written) == published
 
 
+@pytest.mark.parametrize("deep", ["> " * 500 + "word", "*" * 2000 + "word" + "*" * 2000])
+def test_deep_nesting_loses_nothing(deep):
+    assert shown(prose(deep, blocks=True)) == deep
+
+
 def test_an_answer_keeps_its_structure():
     answer = "Yes:\n\n1. `a | b`\n2. two\n\n   ```python\n   x = 1\n   ```\n\nDone."
     assert prose(answer, blocks=True) == answer
