@@ -14,3 +14,4 @@ default_events:
   - pull_request_review_comment
   - issue_comment
   - merge_group
+  - repository

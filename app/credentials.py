@@ -19,6 +19,8 @@ class Credentials(Value):
     app_id: str
     private_key: str = Field(repr=False)
     webhook_secret: str | None = Field(None, repr=False)
+    poll: bool = False
+    """The App was set up with no public address."""
 
 
 def find_credentials(settings: Settings) -> Credentials | None:

@@ -9,8 +9,15 @@ from app.jobs.job import Kind
 from app.review import events as review_events
 from app.review import job as review
 from app.review import tidy
+from app.sweep import feature as sweep
+from app.upkeep import feature as upkeep
 
-ROUTES: deliveries.Routes = {**review_events.ROUTES, **command_events.ROUTES}
+ROUTES: deliveries.Routes = {
+    **review_events.ROUTES,
+    **command_events.ROUTES,
+    **sweep.ROUTES,
+    **upkeep.ROUTES,
+}
 
 KINDS: dict[str, Kind] = {
     kind.name: kind
@@ -24,5 +31,7 @@ KINDS: dict[str, Kind] = {
         speech.SAY,
         sync.KIND,
         positions.KIND,
+        *sweep.KINDS,
+        *upkeep.KINDS,
     )
 }

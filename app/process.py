@@ -10,6 +10,7 @@ from app import logs
 from app.credentials import find_credentials
 from app.runtime import Runtime
 from app.settings import Settings, SettingsError
+from app.setup.link import announce
 from app.web.server import listening
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,11 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     credentials = find_credentials(settings)
     if credentials is None and not web:
         raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set for a worker.")
-    if credentials and web and not credentials.webhook_secret:
+    if (
+        credentials
+        and web
+        and not (credentials.webhook_secret or settings.poll or credentials.poll)
+    ):
         raise SettingsError("ALLY_WEBHOOK_SECRET must be set: unsigned webhooks are not accepted.")
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -34,6 +39,8 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
         if web:
             port = await stack.enter_async_context(listening(runtime))
             log.info("listening on port %d", port, extra={"port": port})
+            if credentials is None:
+                announce(runtime, port)
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
         await stop.wait()
         log.info("stopping")

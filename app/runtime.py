@@ -49,6 +49,8 @@ class Runtime:
         await asyncio.to_thread(self.database.close)
 
     async def connect(self, credentials: Credentials) -> None:
+        if credentials.poll:
+            self.settings = self.settings.model_copy(update={"poll": True})
         self.app = GitHubApp(
             self.session, self.settings.github_api_url, credentials.app_id, credentials.private_key
         )

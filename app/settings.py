@@ -102,6 +102,9 @@ class Settings(ModelSettings):
     lease: Seconds = 15
     retry_delay: Seconds = 2
     sweep_interval: SecondsOrOff = 300
+    poll: bool = Field(False, description="true or false")
+    poll_interval: Seconds = 30
+    public_url: str | None = Field(None, pattern=r"^https?://\S+$", description="an http(s) URL")
     retention_days: float = Field(14, ge=7, allow_inf_nan=False, description="7 days or more")
     cap_pull_request_dollars: Dollars = 20
     cap_pull_request_tokens: Tokens = 8_000_000

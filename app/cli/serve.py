@@ -11,6 +11,9 @@ def serve(
     worker: Annotated[
         bool, typer.Option(help="Run reviews here too. Without it, they wait for `ally worker`.")
     ] = True,
+    poll: Annotated[
+        bool, typer.Option("--poll", help="Ask GitHub for news, so no public address is needed.")
+    ] = False,
 ) -> None:
     """Run the webhook server, the workers and the scheduler."""
     import asyncio
@@ -19,4 +22,6 @@ def serve(
     from app.settings import Settings, from_environment
 
     with plain_errors():
-        asyncio.run(process.run(from_environment(Settings), web=True, reviews=worker))
+        settings = from_environment(Settings)
+        settings = settings.model_copy(update={"poll": poll or settings.poll})
+        asyncio.run(process.run(settings, web=True, reviews=worker))

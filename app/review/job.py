@@ -74,6 +74,8 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
     repository, timeline = pull.repository, Timeline()
     api = services.api(job.installation_id, repository)
     models = settings.models()
+    if models and not inputs.record.insider:
+        models = models.model_copy(update={"native": None})
 
     async def gather_brief() -> Brief:
         wanted = models and order.trusted

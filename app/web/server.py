@@ -7,7 +7,7 @@ from aiohttp import web
 
 from app.runtime import Runtime
 from app.settings import SettingsError
-from app.web import health, webhook
+from app.web import health, metrics, pages, sweep, webhook
 from app.web.keys import RUNTIME
 
 # With the worker's own wait, this fits in the 30 seconds that Heroku gives after SIGTERM.
@@ -17,8 +17,9 @@ _SHUTDOWN_SECONDS = 3
 def create_app(runtime: Runtime) -> web.Application:
     application = web.Application(client_max_size=webhook.MOST_BYTES + 1)
     application[RUNTIME] = runtime
-    for routes in (webhook.routes, health.routes):
+    for routes in (webhook.routes, health.routes, sweep.routes, metrics.routes):
         application.add_routes(routes)
+    pages.install(application)
     return application
 
 

@@ -1,0 +1,5 @@
+from app.runtime import Runtime
+
+
+def announce(runtime: Runtime, port: int) -> None:
+    pass

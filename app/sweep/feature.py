@@ -1,0 +1,5 @@
+from app.deliveries import Routes
+from app.jobs.job import Kind
+
+ROUTES: Routes = {}
+KINDS: tuple[Kind, ...] = ()

@@ -1,0 +1,5 @@
+from aiohttp import web
+
+
+def install(application: web.Application) -> None:
+    pass
