@@ -1,7 +1,7 @@
 """The whole description check: a pull request, its templates and settings in, a Result out."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from app.description import links, markdown, policies, rules, template, vocabulary, words
@@ -58,9 +58,12 @@ def _read(
 ) -> _Reading:
     lines = markdown.read(pull.body)
     file, filling = _best_match(templates, lines, settings.require)
-    written = "\n".join(_written(filling))
-    backlinks = links.backlinks((pull.title or "", pull.branch, written), settings.trackers)
-    references = links.issues(written, pull.repository) | {link.label for link in backlinks}
+    written = _written(filling)
+    targets = "\n".join(target for line in written for target in line.targets)
+    text, prose = "\n".join(it.text for it in written), "\n".join(it.prose for it in written)
+    backlinks = links.backlinks((pull.title or "", pull.branch, text, targets), settings.trackers)
+    references = links.issues(f"{prose}\n{targets}", pull.repository)
+    references |= {link.label for link in backlinks}
     problems = _problems(filling, settings.require, linked=bool(references))
     closes = settings.closing_keywords and pull.closes_issues
     result = Result(
@@ -89,13 +92,11 @@ def _best_match(
     return min(filled, key=lambda pair: len(rules.unmet(pair[1])))
 
 
-def _written(filling: Filling) -> Iterator[str]:
-    """What the author wrote, with its links' targets. The template's examples are left out."""
+def _written(filling: Filling) -> list[markdown.Line]:
+    """The visible lines, without the template's own, whose references are only examples."""
     stock = {(line.text, line.targets) for line in filling.template.lines}
-    for line in filling.lines:
-        if line.kind != "comment" and (line.text, line.targets) not in stock:
-            yield line.text
-            yield from line.targets
+    visible = (line for line in filling.lines if line.kind != "comment")
+    return [line for line in visible if (line.text, line.targets) not in stock]
 
 
 def _problems(filling: Filling, require: Requirements, *, linked: bool) -> list[Problem]:

@@ -27,7 +27,7 @@ def exemption(pull: Submission, settings: DescriptionSettings) -> Exemption | No
         return Exemption("dependency-bot", pull.author)
     if exempt.reverts and (_REVERT_TITLE.match(title) or _REVERT_BODY.match(pull.body.lstrip())):
         return Exemption("revert")
-    if _login(pull.author) in map(_login, exempt.authors):
+    if same_login(pull.author, exempt.authors):
         return Exemption("author", pull.author)
     for label in pull.labels:
         if label.casefold() in map(str.casefold, exempt.labels):
@@ -38,5 +38,8 @@ def exemption(pull: Submission, settings: DescriptionSettings) -> Exemption | No
     return None
 
 
-def _login(written: str) -> str:
-    return written.lower().removeprefix("@").removesuffix("[bot]")
+def same_login(login: str, names: tuple[str, ...]) -> bool:
+    def plain(name: str) -> str:
+        return name.lower().removeprefix("@").removesuffix("[bot]")
+
+    return plain(login) in map(plain, names)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from app.description.result import Link
 from app.description.settings import Tracker
 
-_NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
+_NAME = r"(?<![.-])[\w-]{1,39}/[\w.-]{1,100}"
 ISSUE = (
     rf"(?<![\w/&])(?:(?:{_NAME})?#|gh-|https?://[\w.:-]{{1,100}}/{_NAME}/issues/)"
     r"[1-9]\d{0,9}(?![^\W_])"

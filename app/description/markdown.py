@@ -39,6 +39,8 @@ class Line:
     """The text with each code span replaced by `CODE_SPAN`."""
     source: str = ""
     """A box's Markdown, without its marker."""
+    note: str = ""
+    """The comments on the line."""
     targets: tuple[str, ...] = ()
     """Where the line's links and images point."""
     lead: str = ""
@@ -104,7 +106,8 @@ class _Reader(HTMLParser):
                 self._content(name, value)
             if name == "TaskListMarker":
                 self._first = span["end"]
-            self._last = span["end"]
+            if name != "InlineHtml" or not value.startswith("<!--"):
+                self._last = span["end"]
         self._end_line()
         return self._lines
 
@@ -180,6 +183,7 @@ class _Reader(HTMLParser):
             self._read_styles(line)
         if self._ticked is not None:
             line.kind, line.ticked = "box", self._ticked
+            line.note = ". ".join(self._comments)
             line.source = " ".join(self._source[self._first : self._last].decode().split())
         elif self._level:
             line.kind, line.level, line.underlined = "heading", self._level, self._underlined

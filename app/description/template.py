@@ -199,13 +199,14 @@ def _is_yes_or_no(found: _BoxList) -> bool:
 
 
 def _is_demanded(box: Line, required: bool, excused: bool, all_boxes: bool) -> bool:
-    if box.in_box or excused or not box.text or vocabulary.says_optional(box.text):
+    labels = f"{box.text}. {box.note}"
+    if box.in_box or excused or not box.text or vocabulary.says_optional(labels):
         return False
     if all_boxes:
         return True
     if vocabulary.is_conditional(box.text) or vocabulary.is_out_of_authors_hands(box.text):
         return False
-    return required or vocabulary.says_required(box.source) or vocabulary.is_attestation(box.text)
+    return required or vocabulary.says_required(labels) or vocabulary.is_attestation(box.text)
 
 
 def _require_sections(sections: list[Section], names: Sequence[str]) -> None:
