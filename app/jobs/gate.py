@@ -13,6 +13,7 @@ from app.store.database import announce, upsert
 from app.store.tables import gates, jobs
 
 EVERY_INSTALLATION = 0
+LINE_ORDER = (jobs.c.rank, jobs.c.queued_at, jobs.c.id)
 # Deliveries are read side by side, so a later one can be first to queue its review. That review
 # waits for the earlier ones, but only this long: a stuck one must not hold up the installation.
 _ORDERING_SECONDS = 3
@@ -60,7 +61,7 @@ def could_admit(connection: Connection, opening: Opening, now: float) -> bool:
 
 def position(connection: Connection, job: Job) -> int:
     """1 is next."""
-    order = tuple_(jobs.c.rank, jobs.c.queued_at, jobs.c.id)
+    order = tuple_(*LINE_ORDER)
     ahead = select(func.count()).where(
         jobs.c.state == "waiting",
         jobs.c.queue == job.queue,
@@ -138,7 +139,7 @@ def _next_in_line(queue: Queue) -> Select[Any, Any]:
     return (
         select(jobs.c.id, jobs.c.attempt)
         .where(jobs.c.installation_id == bindparam("installation_id"), *_ready(queue))
-        .order_by(jobs.c.rank, jobs.c.queued_at, jobs.c.id)
+        .order_by(*LINE_ORDER)
         .limit(1)
     )
 
