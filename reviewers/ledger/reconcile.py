@@ -49,33 +49,11 @@ def reconcile(
     analyzed = (f for f in analysis.findings if head.rules.for_path(f.path).runs(ANALYZERS))
     alarms, remarks = _sightings(head, analyzed), _sightings(head, reading.findings)
 
-    paired = pair_alarms(known, alarms)
-    again = {finding_id: alarms[index] for finding_id, index in paired.items()}
-    taken = set(paired.values())
-    entries = {
-        old.entry.id: fates.sighted(old, again[old.entry.id], head)
-        if old.entry.id in again
-        else fates.unreported(old, head, analysis)
-        for old in known
-        if old.entry.finding.lens == ANALYZERS
-    }
-
-    fresh, merged = merge([a for index, a in enumerate(alarms) if index not in taken], remarks)
+    entries, unknown = _analyzer_entries(known, alarms, head, analysis)
+    fresh, merged = merge(unknown, remarks)
     current = [Known(entries.get(old.entry.id, old.entry), old.place) for old in known]
     repeated = repeats(current, fresh)
-    again = {
-        entry.id: fresh[index]
-        for index, entry in repeated.items()
-        if fresh[index].finding.blocking or not entry.finding.blocking
-    }
-    rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
-    for old in known:
-        if old.entry.id in entries:
-            continue
-        if old.entry.id in again and not old.place.gone:
-            entries[old.entry.id] = fates.sighted(old, again[old.entry.id], head)
-        else:
-            entries[old.entry.id] = fates.ruled(old, head, rulings.get(old.entry.id))
+    entries |= _model_entries(known, [(e, fresh[at]) for at, e in repeated.items()], head, reading)
 
     earlier = [_in_round(entries[old.entry.id], old.entry, ledger.round) for old in known]
     new = [sighting for index, sighting in enumerate(fresh) if index not in repeated]
@@ -89,6 +67,37 @@ def reconcile(
         "unsaid": pack(sorted({_key(s) for s in unsaid if s.finding.lens == ANALYZERS})),
     }
     return Outcome(ledger.model_copy(update=update), dropped)
+
+
+def _analyzer_entries(
+    known: Sequence[Known], alarms: Sequence[Sighting], head: Head, analysis: Analysis
+) -> tuple[dict[str, Entry], list[Sighting]]:
+    """The analyzers' entries after this review, by id, and the alarms that are none of them."""
+    paired = pair_alarms(known, alarms)
+    entries = {
+        old.entry.id: fates.sighted(old, alarms[paired[old.entry.id]], head)
+        if old.entry.id in paired
+        else fates.unreported(old, head, analysis)
+        for old in known
+        if old.entry.finding.lens == ANALYZERS
+    }
+    taken = set(paired.values())
+    return entries, [alarm for index, alarm in enumerate(alarms) if index not in taken]
+
+
+def _model_entries(
+    known: Sequence[Known], repeated: Iterable[tuple[Entry, Sighting]], head: Head, reading: Reading
+) -> dict[str, Entry]:
+    # A mild remark does not confirm a finding that blocks.
+    again = {e.id: new for e, new in repeated if new.finding.blocking or not e.finding.blocking}
+    rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
+    return {
+        old.entry.id: fates.sighted(old, again[old.entry.id], head)
+        if old.entry.id in again and not old.place.gone
+        else fates.ruled(old, head, rulings.get(old.entry.id))
+        for old in known
+        if old.entry.finding.lens != ANALYZERS
+    }
 
 
 def _sightings(head: Head, findings: Iterable[Finding]) -> list[Sighting]:

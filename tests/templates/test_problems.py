@@ -11,10 +11,10 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "errors.md").read_text()
 
 @pytest.mark.parametrize("code", get_args(Code))
 def test_every_code_is_worded_and_documented(code):
-    problem = Problem(code=code, detail="ask @someone.")
+    problem = Problem(code=code, detail=".env of @someone.")
     assert 0 < len(phrase("problems.md", "title", problem=problem)) < 40
     cause, next_step = phrase("problems.md", "explain", problem=problem).split(f" (`{code}`). ")
-    assert cause.endswith(": ask `@someone`")
+    assert cause.endswith(": .env of `@someone`")
     assert next_step.endswith(".")
     assert "@ally" not in next_step
     assert f"| `{code}` | {'passing' if problem.passing else 'lasting'} |" in MANUAL

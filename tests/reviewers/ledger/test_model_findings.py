@@ -70,6 +70,18 @@ async def test_nothing_is_fixed_when_no_code_changed(pull, model):
         assert [finding.message for finding in report.open_blocking] == [MESSAGE]
 
 
+async def test_a_resumed_review_lists_what_its_first_attempt_found(modelled, model):
+    model.fail(400)
+    first = await modelled.open(BASE).push(BUGGY | {"notes.py": "NOTE = nope\n"})
+    assert (first.verdict, len(first.findings), len(first.unread)) == ("blocked", 1, 2)
+    model.reset()
+    model.finds(DEFECT, message=MESSAGE)
+    second = await modelled.review()
+    assert (second.findings[0], second.unread) == (first.findings[0], ())
+    assert [comment.path for comment in inline_comments(second, suggestions=True)] == ["stats.py"]
+    assert modelled.ledger.find("important 2")[0].finding == second.findings[1]
+
+
 async def test_a_full_review_can_take_a_finding_back(pull, model):
     model.rules("no-longer-applicable", DEFECT)
     assert (await pull.review(again=True)).verdict == "blocked"
