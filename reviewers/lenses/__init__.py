@@ -13,7 +13,7 @@ from reviewers.lenses.passes import Passes, Result
 from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
-from reviewers.models.client import connect
+from reviewers.models.client import prices_of
 from reviewers.models.turn import Turn
 from reviewers.reading import Assignment, Reading, Reply
 from reviewers.report import Usage
@@ -40,7 +40,7 @@ async def read(repo: Repository, request: Request, assignment: Assignment, host:
         read=frozenset(file.path for file in passes.files).difference(unverified, *failed),
         findings=tuple(findings),
         rulings=tuple(ruling.result()),
-        lenses=tuple(account.lens_run(desk, assignment, lens, results) for lens in passes.lenses),
+        lenses=account.lens_runs(desk, assignment, passes.lenses, results),
         problems=tuple(desk.problems.values()),
         answers=tuple(answers),
         summary=account.summary(results),
@@ -58,7 +58,7 @@ async def estimate(repo: Repository, request: Request, assignment: Assignment) -
     total = Usage()
     for call in await (await Passes.prepare(desk, assignment)).calls():
         size = Turn(call.instructions, call.parts, call.shape, desk.lookups.tools).size
-        total += (await connect(call.model)).likely(size, _USUAL_REPLY_BYTES)
+        total += (await prices_of(call.model)).likely(size, _USUAL_REPLY_BYTES)
     return total
 
 

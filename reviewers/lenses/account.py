@@ -1,9 +1,11 @@
 """What the passes say besides findings, and what is truthfully said of the passes."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
+from reviewers.findings import ANALYZERS
 from reviewers.lenses.candidates import cited
-from reviewers.lenses.catalog import Lens
+from reviewers.lenses.catalog import NATIVE, Lens
 from reviewers.lenses.desk import Desk, Failed
 from reviewers.lenses.outputs import Findings, Survey
 from reviewers.lenses.passes import WALKTHROUGH_FILES, Result
@@ -15,7 +17,20 @@ from reviewers.report import LensRun, Step
 _MOST_STRENGTHS = 2
 
 
-def lens_run(desk: Desk, assignment: Assignment, lens: Lens, results: Sequence[Result]) -> LensRun:
+def lens_runs(
+    desk: Desk, assignment: Assignment, lenses: Sequence[Lens], results: Sequence[Result]
+) -> tuple[LensRun, ...]:
+    """Also one for each name in the settings that no lens has."""
+    rules, known = desk.request.rules, [*(lens.name for lens in lenses), ANALYZERS, NATIVE]
+    named = dict.fromkeys(name for rule in (rules, *rules.paths) for name in rule.lenses)
+    runs = [_run(desk, assignment, lens, results) for lens in lenses]
+    for name in (name for name in named if name not in known):
+        note = notice("no_such_lens", meant=get_close_matches(name, known, n=1))
+        runs.append(LensRun(name=name, state="skipped", note=note))
+    return tuple(runs)
+
+
+def _run(desk: Desk, assignment: Assignment, lens: Lens, results: Sequence[Result]) -> LensRun:
     outcomes = [result.outcome for result in results if lens in result.lenses]
     if not outcomes:
         rules = desk.request.rules

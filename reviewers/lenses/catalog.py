@@ -12,6 +12,7 @@ from reviewers.lenses.listing import Piece
 from reviewers.lenses.prompting import clip, prompt
 from reviewers.secrets import mask
 
+NATIVE = "native"
 CUSTOM_FOLDER = ".github/ally/lenses"
 _LONGEST_CUSTOM = 8_000
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".adoc")
@@ -76,12 +77,14 @@ def built_in() -> tuple[Lens, ...]:
     )
 
 
-async def catalog(repo: Repository, trusted: str | None) -> list[Lens]:
+async def catalog(repo: Repository, trusted: str | None, native: bool) -> list[Lens]:
     """A repository's lens that has the name of one of Ally's takes its place.
 
     Lenses are settings, so `review.ignore` does not hide them.
     """
     lenses = {lens.name: lens for lens in built_in()}
+    if native:
+        lenses[NATIVE] = Lens(NATIVE, prompt(f"lenses/{NATIVE}"), _any_file)
     if trusted is None:
         return list(lenses.values())
     names, _ = await repo.folder(trusted, CUSTOM_FOLDER)

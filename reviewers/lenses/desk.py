@@ -51,6 +51,7 @@ class Desk:
         if request.models is None:
             raise ValueError("the request names no model")
         self.repo = repo
+        self.host = host
         self.request = request
         self.models = request.models
         self.known = known

@@ -1,15 +1,17 @@
 """Runs the lenses over the assigned files."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Self
 
 from reviewers.change import FileChange
 from reviewers.git.repository import Match
 from reviewers.lenses.background import Background
 from reviewers.lenses.batching import halves
-from reviewers.lenses.catalog import Lens, catalog
+from reviewers.lenses.catalog import NATIVE, Lens, catalog
 from reviewers.lenses.context import callers, diff_pieces
 from reviewers.lenses.desk import TOOL_ROUNDS, Desk, Failed, after, in_parts, together
 from reviewers.lenses.listing import Piece, listing, spelled
@@ -23,6 +25,8 @@ from reviewers.reading import Assignment
 WALKTHROUGH_FILES = 10
 _CALLERS_SIZE = 4_000
 _OTHERS_SIZE = 1_500
+
+_Ask = Callable[[Call[Findings], Background], Awaitable[Outcome[Findings]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,14 +51,15 @@ class Passes:
     async def prepare(cls, desk: Desk, assignment: Assignment) -> Self:
         sources, request = desk.sources, desk.request
         files = sources.visible(assignment.files)
-        lenses = await catalog(desk.repo, request.trusted)
+        lenses = await catalog(desk.repo, request.trusted, native=bool(desk.models.native))
         pieces = await diff_pieces(sources, files)
         batches = plan(pieces, lenses, request.rules, desk.models)
         uses = await callers(sources, files)
         return cls(desk, assignment.follow_up, lenses, files, batches, uses)
 
     async def run(self) -> list[Result]:
-        done = await together(self._read_batch(batch) for batch in self.batches)
+        async with self._native() as native:
+            done = await together(self._read_batch(batch, native) for batch in self.batches)
         return [result for results in done for result in results]
 
     async def calls(self) -> list[Call[Findings]]:
@@ -65,20 +70,34 @@ class Passes:
             calls += [after(setting.text, self._call(batch, p, material)) for p in batch.passes]
         return calls
 
+    @asynccontextmanager
+    async def _native(self) -> AsyncIterator[_Ask]:
+        """Who answers for the native lens."""
+        if not (name := self.desk.models.native):
+            yield self.desk.ask
+            return
+        await asyncio.to_thread(import_module, "reviewers.native.agent")
+        from reviewers.native.agent import engaged
+
+        async with engaged(self.desk, name) as agent:
+            yield agent.ask
+
     async def _shared(self, batch: Batch) -> tuple[Background, str]:
         setting = await self.desk.background({piece.path for piece in batch.pieces})
         return setting, await asyncio.to_thread(self._material, batch.pieces)
 
-    async def _read_batch(self, batch: Batch) -> list[Result]:
+    async def _read_batch(self, batch: Batch, native: _Ask) -> list[Result]:
         setting, material = await self._shared(batch)
         cached = {each.model: asyncio.Event() for each in batch.passes}
         leaders = {each.model: each for each in reversed(batch.passes)}
 
         async def read(each: Pass) -> list[Result]:
+            ask = native if each.lenses[0].name == NATIVE else self.desk.ask
+
             async def attempt(pieces: Sequence[Piece]) -> Outcome[Findings]:
                 shown = material if pieces is batch.pieces else self._material(pieces)
                 call = replace(self._call(batch, each, shown), on_delta=cached[each.model].set)
-                outcome = await self.desk.ask(call, setting)
+                outcome = await ask(call, setting)
                 if setting.cut and not outcome.degraded:
                     return replace(outcome, degraded=notice("guidelines_cut"))
                 return outcome

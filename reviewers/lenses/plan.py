@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reviewers.lenses.batching import batches, size_of
-from reviewers.lenses.catalog import Lens
+from reviewers.lenses.catalog import NATIVE, Lens
 from reviewers.lenses.listing import Piece
 from reviewers.settings import Effort, Models, ReviewRules
 
@@ -47,7 +47,7 @@ def _passes(lenses: Sequence[Lens], effort: Effort, small: bool, models: Models)
     shared: dict[tuple[str, object], list[Lens]] = {}
     for lens in lenses:
         apart: object = None
-        if effort == "thorough":
+        if effort == "thorough" or lens.name == NATIVE:
             apart = lens.name
         elif effort == "standard" and not small:
             apart = lens.close_up

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
@@ -31,18 +32,27 @@ class Caller:
         self._fallback = fallback
         self._sender = Sender(host)
         self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self.purse = self._sender.purse
 
     @property
     def spent(self) -> Usage:
-        return self._sender.purse.spent
+        return self.purse.spent
 
-    async def ask(self, call: Call[S]) -> Outcome[S]:
-        """Raises ReviewError, which is an Overflow where a shorter prompt may work."""
+    async def ask(
+        self, call: Call[S], work: Callable[[Call[S]], Awaitable[Outcome[S]]] | None = None
+    ) -> Outcome[S]:
+        """Raises ReviewError, which is an Overflow where a shorter prompt may work.
+
+        `work` answers in the model's place.
+        """
         key = self._key(call)
         async with self._slots:
             self._host.progress(Progress("started", call.stage, call.model))
             try:
-                return await self._recall(key, call) or await self._work_out(key, call)
+                if (outcome := await self._recall(key, call)) is None:
+                    outcome = await (work or self._work_out)(call)
+                    await self._remember(key, call, outcome)
+                return outcome
             finally:
                 self._host.progress(Progress("finished", call.stage, call.model))
 
@@ -57,18 +67,19 @@ class Caller:
         value, degraded = json.loads(remembered)
         return Outcome(call.shape.model_validate(value), degraded)
 
-    async def _work_out(self, key: str, call: Call[S]) -> Outcome[S]:
+    async def _remember(self, key: str, call: Call[S], outcome: Outcome[S]) -> None:
+        if not call.lacks(outcome.value):
+            result = json.dumps([outcome.value.model_dump(), outcome.degraded])
+            await self._host.memo.remember(key, result)
+
+    async def _work_out(self, call: Call[S]) -> Outcome[S]:
         try:
-            outcome = await self._converse(call.model, call)
+            return await self._converse(call.model, call)
         except ModelFailure as failure:
             if isinstance(failure, Overflow) or self._fallback in (None, call.model):
                 raise
             value = (await self._converse(str(self._fallback), call)).value
-            outcome = Outcome(value, phrase("prompts/notices.md", "fell_back", to=self._fallback))
-        if not call.lacks(outcome.value):
-            result = json.dumps([outcome.value.model_dump(), outcome.degraded])
-            await self._host.memo.remember(key, result)
-        return outcome
+            return Outcome(value, phrase("prompts/notices.md", "fell_back", to=self._fallback))
 
     async def _converse(self, model: str, call: Call[S]) -> Outcome[S]:
         client = await connect(model)

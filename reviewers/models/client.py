@@ -8,19 +8,16 @@ from operator import attrgetter
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.messages import ModelRequest, ModelResponse
+from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import StreamedResponse, infer_model
-from pydantic_ai.usage import RequestUsage
+from pydantic_ai.providers import infer_provider_class
 
 from reviewers.models.failures import ModelFailure, classify, publishable
+from reviewers.models.prices import Prices
 from reviewers.models.turn import Abilities, Turn
-from reviewers.report import Usage
 from templates import phrase
 
 _PING_SECONDS = 60
-# What a provider adds around a prompt: roles, a chat template, its own notes on tools.
-_FRAMING_TOKENS = 2_000
-_BYTES_PER_TOKEN = 4
 
 
 class Client:
@@ -41,7 +38,7 @@ class Client:
             thinks_aloud=self._model.system in ("anthropic", "google")
             and profile.get("thinking_enabled_by_default", False),
         )
-        self._priced = self._price(RequestUsage(input_tokens=1)) is not None
+        self.prices = Prices(self._model.system, self._model.model_name, self._model.base_url)
 
     def stream(self, turn: Turn, able: Abilities) -> AbstractAsyncContextManager[StreamedResponse]:
         return model_request_stream(
@@ -50,47 +47,6 @@ class Client:
             model_settings=turn.settings(able),
             model_request_parameters=turn.parameters(able),
         )
-
-    def most(self, turn: Turn, able: Abilities) -> Usage:
-        """A true bound: no token is shorter than a byte, and no input dearer than a cache write."""
-        tokens = turn.size + _FRAMING_TOKENS
-        written = tokens if able.cache_points else 0
-        return self.usage(
-            RequestUsage(
-                input_tokens=tokens, cache_write_tokens=written, output_tokens=able.max_output
-            )
-        )
-
-    def likely(self, sent: int, received: int) -> Usage:
-        """The usual use for so many bytes."""
-        return self.usage(
-            RequestUsage(
-                input_tokens=sent // _BYTES_PER_TOKEN, output_tokens=received // _BYTES_PER_TOKEN
-            )
-        )
-
-    def usage(self, used: RequestUsage) -> Usage:
-        return Usage(
-            requests=1,
-            input_tokens=used.input_tokens,
-            output_tokens=used.output_tokens,
-            cost=self._price(used) if self._priced else None,
-        )
-
-    def _price(self, used: RequestUsage) -> float | None:
-        model = self._model
-        response = ModelResponse(
-            [],
-            usage=used,
-            model_name=model.model_name,
-            provider_name=model.system,
-            provider_url=model.base_url,
-        )
-        try:
-            price = response.cost()
-        except (LookupError, ValueError):
-            return None
-        return float(price.total_price)
 
     def warm_up(self) -> None:
         """The HTTP stack and the SDKs load these only during the first request."""
@@ -121,6 +77,21 @@ async def connect(name: str) -> Client:
         return await asyncio.shield(_connecting(name, asyncio.get_running_loop()))
     except ValueError as error:
         raise ModelFailure("MODEL_REFUSED", str(error), lasting=True) from None
+
+
+async def prices_of(name: str) -> Prices:
+    """Also for a model whose key is not set."""
+    try:
+        return (await connect(name)).prices
+    except ModelFailure as failure:
+        provider, _, model = name.partition(":")
+        try:
+            infer_provider_class(provider)
+        except (ImportError, ValueError):
+            raise failure from None
+        if not model:
+            raise
+        return Prices(provider.removesuffix("-chat").removesuffix("-responses"), model)
 
 
 @lru_cache(maxsize=32)

@@ -46,8 +46,8 @@ class _Receipt:
 
     def used(self) -> Usage:
         if self.stream and self.finished and self.stream.usage.input_tokens:
-            return self.client.usage(self.stream.usage)
-        return self.client.likely(self.sent, self.received)
+            return self.client.prices.usage(self.stream.usage)
+        return self.client.prices.likely(self.sent, self.received)
 
 
 class Sender:
@@ -92,7 +92,8 @@ class Sender:
         self, client: Client, turn: Turn, able: Abilities, call: Call[Any]
     ) -> ModelResponse:
         receipt = _Receipt(client, sent=turn.size)
-        async with self.purse.spending(client.most(turn, able), receipt.used):
+        most = client.prices.most(turn.size, able.max_output, cached=able.cache_points)
+        async with self.purse.spending(most, receipt.used):
             try:
                 async with client.stream(turn, able) as receipt.stream:
                     await self._follow(receipt.stream, receipt, able, call)

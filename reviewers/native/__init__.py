@@ -1,0 +1,1 @@
+"""Runs an installed coding agent, confined, as one more lens."""
