@@ -17,7 +17,9 @@ def is_empty(filling: Filling) -> bool:
 
 
 def unmet(filling: Filling) -> list[Problem]:
-    problems = (p for section in filling.template.sections for p in _in_section(filling, section))
+    hidden = bool(_comments(filling.lines) - _comments(filling.template.lines))
+    sections = filling.template.sections
+    problems = (found for section in sections for found in _in_section(filling, section, hidden))
     return list(dict.fromkeys(problems))
 
 
@@ -49,10 +51,15 @@ def _marks(lines: Sequence[Line]) -> set[str]:
     return set(filter(None, keys))
 
 
-def _in_section(filling: Filling, section: Section) -> Iterator[Problem]:
+def _comments(lines: Sequence[Line]) -> set[str]:
+    return {words.key(line.text) for line in lines if line.kind == "comment"}
+
+
+def _in_section(filling: Filling, section: Section, hidden: bool) -> Iterator[Problem]:
+    """`hidden`: the author typed into a comment somewhere, and may think that it shows."""
     if section.heading and section.needs_text and not _is_filled(filling, section):
         if section in filling.present:
-            yield Problem("empty-section", section.title)
+            yield Problem("empty-section", section.title, detail="hidden" if hidden else "")
         else:
             yield Problem("missing-section", section.title, _heading(section.heading))
     for choice in section.choices:

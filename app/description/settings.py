@@ -1,5 +1,6 @@
 """The `description:` part of `.github/ally.yml`."""
 
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
@@ -22,6 +23,18 @@ def _compiles(pattern: str) -> str:
         cause = str(error).rpartition("error: ")[2]
         raise ValueError(f"not a usable regular expression: {cause}") from error
     return pattern
+
+
+def _is_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*-?", prefix):
+        raise ValueError("a prefix has only ASCII letters, digits and underscores")
+    return prefix
+
+
+def _is_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s<>]+", url) or not ("{key}" in url or "{number}" in url):
+        raise ValueError("it must be an http or https address that holds {key} or {number}")
+    return url
 
 
 class Requirements(Section):
@@ -51,9 +64,9 @@ class DescriptionExemptions(Section):
 
 
 class Tracker(Section):
-    prefix: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*-?$")
+    prefix: Annotated[str, AfterValidator(_is_prefix)]
     """What the tracker's keys begin with: `BLO` for `BLO-20742`."""
-    url: str = Field(pattern=r"^https?://[^\s<>]*\{(key|number)\}[^\s<>]*$")
+    url: Annotated[str, AfterValidator(_is_address)]
     """An issue's address, with `{key}` for the whole key or `{number}` for its digits."""
 
 

@@ -110,13 +110,15 @@ def _guidance(section: Section) -> list[str]:
     boxes = [at for at, line in enumerate(section.lines) if line.kind == "box"]
     if not boxes:
         return _sentences(section.lines)
-    return _sentences([*section.lines[: boxes[0]], *section.lines[boxes[-1] :]])
+    closing = filter(vocabulary.points_back, _sentences(section.lines[boxes[-1] :]))
+    return [*_sentences(section.lines[: boxes[0]]), *closing]
 
 
 def _label(section: Section) -> None:
     guidance = _guidance(section)
     section.required = vocabulary.heading_says_required(section.title) or any(
-        map(vocabulary.says_required, guidance)
+        vocabulary.says_required(said) or vocabulary.requires_by_name(said, section.title)
+        for said in guidance
     )
     section.optional = not section.required and (
         any(vocabulary.says_optional(above.title) for above in section.lineage())

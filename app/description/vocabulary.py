@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from app.description.words import fold, heading_key, key
+from app.description.words import fold, heading_key, key, keywords
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
@@ -15,16 +15,16 @@ _THIS = (
     r"(?:(?:filling (?:in |out )?|completing |answering )?"
     r"(?:this|these|it|all|each|every|both|the following|the below|everything|an answer)"
     r"(?: (?:of|the|these|following|below|above|here|sections?|fields?|parts?|questions?|"
-    r"information|box(?:es)?|checkbox(?:es)?|items?|checks?|checklist|steps?|things|one))*"
+    r"information|box(?:es)?|checkbox(?:es)?|items?|checks?|checklist|steps?|things|one|in|out))*"
     r"|(?:the )?(?:section|field|checklist))"
 )
-_IS = rf"(?:(?:note )?{_THIS} (?:is |are |s )?)?(?:always |strictly |entirely |completely )?"
+_IS = rf"(?:(?:note )?{_THIS} (?:is |are |s )?(?:an? )?)?(?:always |\w+ly )?"
 _REQUIRED = _any(
     rf"{_IS}(?:required|mandatory)(?: sections?| fields?)?"
     r"(?: (?:for|on|in) (?:all|every|each|any) (?:prs?|pull requests?|changes?|submissions?)"
     r"| (?:before|for|to) (?:merg|review|submi)\w*| and .*)?",
     rf"{_THIS} must be (?:filled|completed|answered|checked|ticked)(?: in| out)?(?: before .*)?",
-    rf"you must (?:fill (?:in|out)|complete) {_THIS}",
+    rf"you (?:must|are required to) (?:fill(?: in| out)?|complete) {_THIS}",
     r"obligatori[oa]|obrigatóri[oa]|obligatoire|requis|erforderlich|pflicht(?:feld)?",
     r"обязательно|必須|必填|必选|필수",
 )
@@ -39,13 +39,15 @@ _IF_ANY = re.compile(r"\bif (?:applicable|appropriate|relevant|needed|necessary|
 _REMOVABLE = re.compile(
     r"\b(?:delete|remove|omit|skip|drop) (?:this|the) (?:\w+ )?(?:section|part|heading)\b"
 )
+_REMOVE_IF = re.compile(r"(?:please )?(?:delete|remove) (?:this )?(?:if|unless|when)\b")
+_POINTS_BACK = re.compile(r"\b(?:this|these|above|items?|box(?:es)?|options?)\b")
 _OTHERWISE = re.compile(r"\b(?:if|unless|when|otherwise|may|can|feel free)\b")
 _FORBIDS = re.compile(r"\b(?:not|don t|never) (?:\w+ or )?(?:delete|remove|omit|skip|drop|erase)")
 _REMOVE_ITEMS = _any(
     r"\b(?:delete|remove|erase|omit|drop)\b.{0,40}"
     r"\b(?:items?|options?|box(?:es)?|checkbox(?:es)?|entries|points?|lines|ones|those|"
-    r"whatever|whichever|anything|(?:ir|not )relevant|(?:in|not )applicable|t apply)\b",
-    r"\b(?:t apply|(?:ir|not )relevant|(?:in|not )applicable)\b.{0,40}\b(?:delete|remove)",
+    r"whatever|whichever|anything|(?:ir|not )relevant|(?:in|not )applicable|(?:no)?t apply)\b",
+    r"\b(?:(?:no)?t apply|(?:ir|not )relevant|(?:in|not )applicable)\b.{0,40}\b(?:delete|remove)",
 )
 _CONDITION = _any(
     r"(?<!check )(?<!checked )(?<!see )(?<!verify )(?<!verified )\bif\b",
@@ -54,9 +56,15 @@ _CONDITION = _any(
     r"(?:applicable|appropriate|relevant|needed|necessary|possible|required)\b",
     r"(?:^for (?!all\b|every\b|each\b|more\b)|\bfor (?:a |any )?(?:new|breaking|major|large)\b)",
     r"\bfor (?:\w+ )?(?:features|bug ?fixes|fixes|ui changes|api changes|releases|contributors)\b",
-    r"\b(?:changes|prs|features|contributors|releases) only\b|^(?:new|first time) \w+",
+    r"\b(?:changes|prs|features|contributors|releases) only\b",
+    r"^(?:new|first time) (?:\w+ )?(?:submissions|features|contributors)$",
 )
-_REASSURANCE = re.compile(r"\b(?:unsure|not sure|questions?|doubt|need help|hesitate)\b")
+_REASSURANCE = _any(
+    r"\b(?:unsure|not sure|(?:have|any) questions?|doubt|need help|hesitate|even if)\b",
+    r"\bif (?:more than one|several|multiple)\b",
+    r"^(?:please )?(?:tick|check|mark|put an? x)\b.{0,60}\b(?:when|if) (?:\w+ ){0,3}"
+    r"(?:done|completed?|true|appl(?:y|ies))$",
+)
 _PASSING = _any(
     r"\b(?:pass(?:es|ed|ing)?|green|succeeds?|succeeded)\b",
     r"\b(?:tests?|ci|builds?|checks|pipelines?)\b.{0,120}\b(?:successful(?:ly)?|fail\w*)\b",
@@ -64,7 +72,7 @@ _PASSING = _any(
 )
 _REVIEWER = r"(?:reviewer|maintainer|approver|committer|code ?owner)s?"
 _FOR_REVIEWERS = _any(
-    rf"\b(?:for|by) (?:the |a )?(?:\w+ )?{_REVIEWER}\b",
+    rf"\b(?:for|by|by a) (?:the )?(?!a )(?:\w+ )?{_REVIEWER}\b",
     rf"^(?:the |a |pr |code )?{_REVIEWER}\b|^(?:code )?review checklist",
 )
 _ABOUT_REVIEW = re.compile(r"\breviewers?\b|\b(?:reviewed|approved) by\b|\bapprovals?\b")
@@ -120,6 +128,17 @@ def says_required(text: str) -> bool:
     return any(_REQUIRED.fullmatch(clause) for clause in _clauses(text))
 
 
+def requires_by_name(sentence: str, heading: str) -> bool:
+    """Says "A test plan is required" under the heading "Test plan"."""
+    subject, _, verdict = key(sentence).rpartition(" is ")
+    named = keywords(subject)
+    return verdict in ("required", "mandatory") and bool(named) and named <= keywords(heading)
+
+
+def points_back(sentence: str) -> bool:
+    return bool(_POINTS_BACK.search(key(sentence)))
+
+
 def heading_says_required(heading: str) -> bool:
     opens_so = key(heading).startswith(("required ", "mandatory ")) and not heading.endswith("?")
     return says_required(heading) or (opens_so and not is_conditional(heading))
@@ -137,6 +156,8 @@ def guidance_says_optional(sentences: Sequence[str]) -> bool:
             return True
         # Further on, "link the issue, if any" qualifies a detail and not the section.
         if (position == 0 or words.count(" ") < 5) and any(map(_IF_ANY.search, clauses)):
+            return True
+        if position == 0 and _REMOVE_IF.match(words):
             return True
         if _REMOVABLE.search(words) and _OTHERWISE.search(words) and not _FORBIDS.search(words):
             return True

@@ -71,6 +71,12 @@ def test_the_line_to_paste_keeps_its_link(check):
     assert check(SAID, f"* [ ] {box} <!-- ask us -->")["problems"][0]["paste"] == f"- [x] {box}"
 
 
+def test_an_answer_typed_into_a_comment_is_pointed_out(run_check, folder):
+    (folder / "pull_request_template.md").write_text("## Summary\n<!-- Say why. -->")
+    assert "hidden" in run_check(body=f"Refs #1\n## Summary\n<!-- {SAID} -->").stdout
+    assert "hidden" not in run_check(body="Refs #1\n## Summary\n<!-- Say why. -->").stdout
+
+
 FORM = (
     "## Notes for operators (optional)\n## Type\n- [ ] Fix\n- [ ] Feature\n"
     "## Checklist\n- [ ] I added tests\n- [ ] CI is green\n- [ ] I blogged (optional)\n"

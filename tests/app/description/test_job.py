@@ -2,6 +2,8 @@
 
 import json
 
+from markdown_it import MarkdownIt
+
 from tests.app.description.cases import CASES
 from tests.support.server import until
 
@@ -196,10 +198,13 @@ def test_opt_in_rules_read_the_change(github, ally):
 
 
 def test_echoed_text_stays_text(github, ally):
-    body = f"Does not fix #9 @maintainer ![x](https://evil.example) \\`<!-- ally-x -->\n\n{GOOD}"
+    body = f"Does not fix #9 @maintainer \\` !\\[x](https://example.org) &lt;b>\n\n{GOOD}"
     pr = repository(github).open_pull(body=body)
     ally.settle()
-    assert "``Does not fix #9 @maintainer x ` ``" in said(pr)[0].replace("`` D", "``D")
+    shown = MarkdownIt().parse(said(pr)[0])
+    parts = [part for token in shown for part in token.children or ()]
+    assert {part.type for part in parts} == {"text", "code_inline"}
+    assert [part.type for part in parts if "@maintainer" in part.content] == ["code_inline"]
 
 
 def test_invalid_settings_pass_only_their_own_repair(github, ally):

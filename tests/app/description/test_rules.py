@@ -95,6 +95,8 @@ def test_not_own_text(problems, left):
         ("## Risks <!-- mandatory -->", True),
         ("## Risks\n\n_(REQUIRED)_", True),
         ("## Risks\n<!-- List them, if any. This section is required. -->", True),
+        ("## Risks\nThis is a required section.", True),
+        ("## Test plan\n<!-- A test plan is required. -->", True),
         ("## 影響範囲（必須）", True),
         ("## Descripción", True),
         ("## Summary\n<!-- Describe it, with any optional flags. -->", True),
@@ -106,6 +108,8 @@ def test_not_own_text(problems, left):
         ("## Summary (if applicable)", False),
         ("## Summary\n<!-- Optional. -->", False),
         ("## Changes\n<!-- Delete this section if there are none. -->", False),
+        ("## Summary\n<!-- Delete if not applicable. -->", False),
+        ("## Migration\n<!-- Say if a migration is required. -->", False),
         ("## Changeset", False),
     ],
 )
@@ -123,6 +127,9 @@ def test_which_sections_are_demanded(problems, section, demanded):
         ("- [ ] The changelog has an entry <!-- required -->", True),
         ("Please check if you meet these:\n- [ ] I agree to the licence", True),
         ("<!-- If you're unsure, just ask. -->\n- [ ] I agree to the licence", True),
+        ("Tick each box when done.\n- [ ] I agree to the licence", True),
+        ("## Legal\n- [ ] I agree to the licence\n\nAdd screenshots, if any.", True),
+        ("## Checks (required)\n- [ ] New settings are documented", True),
         ("- [ ] I agree to the licence (optional)", False),
         ("- [ ] I have read the migration notes,\n  if the schema changed", False),
         ("- [ ] Read-only mode still works", False),
@@ -196,7 +203,7 @@ def test_a_heading_is_answered_through_its_subheadings(problems):
 
 
 def test_deleting_the_other_options_answers_a_list(problems):
-    form = "## Area (required)\n<!-- Delete those that do not apply. -->\n- api\n- web\n"
+    form = "## Area (required)\n<!-- Delete any that do not apply. -->\n- api\n- web\n"
     assert problems(f"{SAID}\n## Area\n- web", form) == []
     assert problems(f"{SAID}\n{form}", form) == [("empty-section", "Area (required)")]
 
