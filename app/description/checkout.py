@@ -105,9 +105,11 @@ class CheckoutFacts:
 
     async def _ask_git(self, *arguments: str) -> str:
         """Empty outside a checkout, on no branch, or before the first commit."""
-        from reviewers.git.process import Git
+        from app.local.checkout import find_checkout
+        from app.local.subject import CannotReview
 
         try:
-            return (await Git.sealed(self._root / ".git").run(*arguments)).decode().strip()
-        except ReviewError:
+            checkout = await find_checkout(self._root)
+            return (await checkout.git.run(*arguments)).decode(errors="replace").strip()
+        except (CannotReview, ReviewError):
             return ""

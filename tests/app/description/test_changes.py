@@ -67,6 +67,12 @@ def test_a_named_head_must_be_the_head(check, repo):
     assert kinds(check(f"{body}\n\nVerified again at head {new[:8]}.")) == []
 
 
+def test_a_linked_worktree_has_a_head_too(check, repo, tmp_path, monkeypatch):
+    repo.git("worktree", "add", "--quiet", str(tmp_path / "linked"))
+    monkeypatch.chdir(tmp_path / "linked")
+    assert kinds(check("Verified on exact head 0123abc")) == ["stale-head"]
+
+
 def test_claims_are_let_be_outside_a_checkout(check):
     assert kinds(check("- [x] I added tests\n\nVerified on exact head 0123abc")) == []
 
