@@ -21,6 +21,15 @@ class Credentials(Value):
     webhook_secret: str | None = Field(None, repr=False)
     poll: bool = False
     """The App was set up with no public address."""
+    api_url: str | None = None
+    """The GitHub on which set-up made it."""
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings, with what was chosen at set-up. ALLY_GITHUB_API_URL still comes first."""
+        chosen: dict[str, object] = {"poll": settings.poll or self.poll}
+        if self.api_url and "github_api_url" not in settings.model_fields_set:
+            chosen["github_api_url"] = self.api_url
+        return settings.model_copy(update=chosen)
 
 
 def find_credentials(settings: Settings) -> Credentials | None:

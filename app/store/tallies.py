@@ -1,0 +1,95 @@
+"""Running totals for the dashboard's plots, so that they cost the same however much is stored."""
+
+import math
+import time
+from collections import Counter
+from typing import Literal
+
+from sqlalchemy import Column, Connection, Double, Integer, Table, Text, bindparam, select
+
+from app.store.tables import metadata
+from reviewers.ledger import Ledger
+from reviewers.report import Usage
+
+Measure = Literal["seconds", "spend", "fixed", "dismissed"]
+
+ALL_TIME = 0
+_DAY = 86_400
+_STEP = 1.04
+_SHORTEST = 0.1
+# A finding that Ally withdrew cost its reader as much as one that they dismissed.
+_OUTCOMES: dict[str, Measure] = {
+    "fixed": "fixed",
+    "dismissed": "dismissed",
+    "withdrawn": "dismissed",
+}
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("measure", Text, primary_key=True),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, primary_key=True),
+    Column("amount", Double, nullable=False),
+)
+
+_ADD = (
+    tallies.update()
+    .where(
+        tallies.c.measure == bindparam("of"),
+        tallies.c.day == bindparam("on"),
+        tallies.c.name == bindparam("called"),
+    )
+    .values(amount=tallies.c.amount + bindparam("more"))
+)
+
+
+def day_of(moment: float) -> int:
+    """Days since the epoch, in UTC."""
+    return int(moment // _DAY)
+
+
+def start_of(day: int) -> float:
+    return day * _DAY
+
+
+def count_review(connection: Connection, queued_at: float, finished_at: float) -> None:
+    """Times are rounded to steps of 4%, so that a day needs a few hundred rows at most."""
+    step = round(math.log(max(finished_at - queued_at, _SHORTEST), _STEP))
+    _add(connection, "seconds", day_of(finished_at), f"{_STEP**step:.4g}", 1)
+
+
+def count_spend(connection: Connection, used: Usage, at: float | None = None) -> None:
+    day = day_of(at or time.time())
+    _add(connection, "spend", day, "tokens", used.tokens)
+    _add(connection, "spend", day, "dollars", used.cost or 0)
+
+
+def count_findings(connection: Connection, old: Ledger, new: Ledger) -> None:
+    """A finding counts once, by its latest outcome: a fix that is undone is taken back."""
+    before = {entry.id: entry for entry in old.entries}
+    changes: Counter[tuple[Measure, str]] = Counter()
+    for entry in new.entries:
+        for version, amount in ((before.get(entry.id), -1), (entry, 1)):
+            if version and (outcome := _OUTCOMES.get(version.state)):
+                changes[outcome, version.finding.lens] += amount
+    for (outcome, lens), amount in changes.items():
+        _add(connection, outcome, ALL_TIME, lens, amount)
+
+
+def read(connection: Connection, measure: Measure, since: int) -> dict[int, dict[str, float]]:
+    """Each day's amounts, by name."""
+    wanted = select(tallies.c.day, tallies.c.name, tallies.c.amount).where(
+        tallies.c.measure == measure, tallies.c.day >= since
+    )
+    days: dict[int, dict[str, float]] = {}
+    for day, name, amount in connection.execute(wanted).all():
+        days.setdefault(day, {})[name] = amount
+    return days
+
+
+def _add(connection: Connection, measure: Measure, day: int, name: str, amount: float) -> None:
+    change = {"of": measure, "on": day, "called": name, "more": amount}
+    if amount and not connection.execute(_ADD, change).rowcount:
+        row = {"measure": measure, "day": day, "name": name, "amount": amount}
+        connection.execute(tallies.insert(), row)
