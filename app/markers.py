@@ -19,9 +19,13 @@ def key_in(written: Comment | Review, kind: str, identity: Identity) -> str | No
     return rest.partition(" -->")[0] if found else None
 
 
+def has_marker(comment: Comment, kind: str = "") -> bool:
+    return f"{_OPENING}{kind}" in comment.body
+
+
 def is_own_output(comment: Comment, identity: Identity) -> bool:
     """Agents may post requests through the App's account too. Those carry no marker."""
-    return comment.author.login == identity.login and _OPENING in comment.body
+    return comment.author.login == identity.login and has_marker(comment)
 
 
 def digest(*parts: object) -> str:

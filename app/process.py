@@ -10,6 +10,7 @@ from app import logs
 from app.credentials import find_credentials
 from app.runtime import Runtime
 from app.settings import Settings, SettingsError
+from app.setup.heroku import require_lasting_storage
 from app.setup.link import announce
 from app.web.server import listening
 
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     logs.configure(settings.log_level)
+    require_lasting_storage(settings)
     # The database's threads need the interpreter back after every statement.
     sys.setswitchinterval(0.001)
     credentials = find_credentials(settings)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Self
 
@@ -10,7 +11,7 @@ import aiohttp
 from app.credentials import Credentials
 from app.features import KINDS
 from app.github.app import GitHubApp
-from app.jobs.job import Job
+from app.jobs.job import Job, Kind
 from app.jobs.worker import Worker
 from app.services import GitHub, Services
 from app.settings import Settings
@@ -49,26 +50,25 @@ class Runtime:
         await asyncio.to_thread(self.database.close)
 
     async def connect(self, credentials: Credentials) -> None:
-        if credentials.poll:
-            self.settings = self.settings.model_copy(update={"poll": True})
+        self.settings = credentials.applied_to(self.settings)
         self.app = GitHubApp(
             self.session, self.settings.github_api_url, credentials.app_id, credentials.private_key
         )
         await self.work_as(self.app)
         self.credentials = credentials
 
-    async def work_as(self, github: GitHub) -> None:
+    async def work_as(self, github: GitHub, kinds: Mapping[str, Kind] = KINDS) -> None:
         settings = self.settings
         cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
         warming = asyncio.ensure_future(asyncio.to_thread(self._warm_up))
         services = self.services = Services(settings, self.database, github, cache, warming)
 
         async def run(job: Job) -> object:
-            if job.kind not in KINDS:
+            if job.kind not in kinds:
                 raise ReviewError("INTERNAL_ERROR", f"this release has no job kind {job.kind}")
-            return await KINDS[job.kind].run(services, job)
+            return await kinds[job.kind].run(services, job)
 
-        worker = Worker(self.database, settings, KINDS, run, reviews=self._reviews)
+        worker = Worker(self.database, settings, kinds, run, reviews=self._reviews)
         await worker.start()
         self.worker = worker
 

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
-from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
@@ -13,6 +12,7 @@ from app.config.source import DefaultBranches
 from app.github.client import Client
 from app.github.models import Identity, Repository
 from app.github.repository import RepositoryApi
+from app.github.site import on_same_server
 from app.jobs import stall
 from app.jobs.job import Job, LeaseLostError
 from app.jobs.queue import require_lease
@@ -82,9 +82,3 @@ class Services:
         except (asyncio.CancelledError, LeaseLostError):
             await asyncio.shield(self.database.write(repair))
             raise
-
-
-def on_same_server(clone_url: str, api_url: str) -> bool:
-    clone, api = urlsplit(clone_url), urlsplit(api_url)
-    hosts = (api.netloc.lower(), api.netloc.lower().removeprefix("api."))
-    return clone.scheme == api.scheme and clone.netloc.lower() in hosts

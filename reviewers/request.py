@@ -45,6 +45,6 @@ class Request(Value):
     """Why there is no model although there should be. It keeps the verdict from passing."""
     brief: Brief = Brief()
     afresh: bool = False
-    """Read everything again, keeping only what people settled."""
+    """Read everything as if for the first time. Open findings still need a ruling."""
     again: bool = False
-    """Read everything again, keeping every finding: open ones still need a ruling."""
+    """Read everything again. Unlike `afresh`, old code yields no new Suggestions."""

@@ -6,7 +6,8 @@ from typing import Literal
 from app.commands.command import Action
 from app.config.model import RepositorySettings
 from app.github.models import Account
-from app.review.decide import is_trusted, same_login
+from app.logins import same_login
+from app.review.decide import is_trusted
 from app.store.records import PullRecord
 
 Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]

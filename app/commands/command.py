@@ -31,7 +31,7 @@ class Command(Value):
     text: str = ""
     """The question, the reason, the note, or the issue that tracks a finding."""
     target: str | None = None
-    """A finding (`a1b2c3d`, `prior:14dbace critical 1`, `critical 1`, `path:line`) or a note."""
+    """A finding (`h5b2w`, `prior:14dbace critical 1`, `critical 1`, `path:line`) or a note."""
     paths: tuple[str, ...] = ()
     """The globs that a note is for."""
     remember: str = ""

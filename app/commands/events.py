@@ -18,8 +18,8 @@ from app.description import requests as description
 from app.github.models import Account, Comment, Identity, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
+from app.logins import same_login
 from app.markers import is_own_output, key_in
-from app.review.decide import same_login
 from app.review.observe import can_write, observe
 from app.services import Services
 from app.store import pulls

@@ -1,7 +1,7 @@
 """remember, notes and forget."""
 
 from app.commands.call import Call
-from app.store import notes
+from app.store import facts, notes
 from reviewers.request import Note
 from reviewers.secrets import mask
 
@@ -14,6 +14,8 @@ def remember(call: Call) -> None:
 
 
 def keep_note(call: Call, text: str, paths: tuple[str, ...], topic: str | None = None) -> None:
+    if _has_no_home(call, topic):
+        return
     note, repository_id = Note(text=mask(text), paths=paths), call.place.repository_id
     existing = notes.of_repository(call.connection, repository_id)
     kept = next((it for it in existing if it.note == note), None)
@@ -25,13 +27,23 @@ def keep_note(call: Call, text: str, paths: tuple[str, ...], topic: str | None =
 
 
 def list_notes(call: Call) -> None:
-    call.reply("notes", all=notes.of_repository(call.connection, call.place.repository_id))
+    if not _has_no_home(call):
+        call.reply("notes", all=notes.of_repository(call.connection, call.place.repository_id))
 
 
 def forget(call: Call) -> None:
+    if _has_no_home(call):
+        return
     target = (call.command.target or "").removeprefix("#")
     if target.isdecimal() and len(target) < 18:
         found = notes.forget(call.connection, call.place.repository_id, int(target))
         call.reply("forgotten", target=target, found=found)
     else:
         call.reply("incomplete_command", action="forget")
+
+
+def _has_no_home(call: Call, topic: str | None = None) -> bool:
+    """Says so, too."""
+    if homeless := bool(facts.recall(call.connection, notes.NO_HOME)):
+        call.reply("no_notes_here", topic=topic)
+    return homeless

@@ -6,6 +6,7 @@ from app.commands.call import Call
 from app.github.repository import RepositoryApi
 from app.jobs import queue
 from app.jobs.job import Job, Kind, Place
+from app.markers import has_marker
 from app.review import brief
 from app.review.conclude import settle
 from app.review.host import Timeline, host_for
@@ -87,7 +88,7 @@ async def _conversation(api: RepositoryApi, number: int, thread: int | None) -> 
         listed = await api.review_comments(number)
         turns = [it for it in listed if thread in (it.id, it.in_reply_to_id)]
     else:
-        turns = await api.comments(number)
+        turns = [it for it in await api.comments(number) if not has_marker(it, "state")]
     return [Remark(source=turn.author.login, text=turn.body) for turn in turns[-_TURNS:]]
 
 

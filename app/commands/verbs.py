@@ -38,7 +38,7 @@ _BARE: dict[Action, re.Pattern[str]] = {
 _FINDING = pattern(
     r"[\s:]*(?:the )?(?:finding )?[`#(]?(?:"
     r"(?P<label>(?:prior:\s*[0-9a-f]{7,40} )?(?:critical|important|suggestion) #?\d{1,4})"
-    r"|(?P<id>[0-9a-f]{7,12})"
+    r"|(?P<id>(?:[a-z][0-9]){2}[a-z])"
     r"|(?P<place>(?:(?<=`)[^`\n]{1,300}|[^\s`]{1,300})(?::|#L)\d{1,9})(?:-L?\d+)?"
     r")(?![\w/-]|\.\w)[`)]?"
 )

@@ -5,6 +5,7 @@ import re
 from app.description.pull import Submission
 from app.description.result import Exemption
 from app.description.settings import DescriptionSettings
+from app.logins import same_login
 
 _DEPENDENCY_APPS = (
     *("dependabot", "dependabot-preview", "renovate", "depfu", "greenkeeper", "pre-commit-ci"),
@@ -36,10 +37,3 @@ def exemption(pull: Submission, settings: DescriptionSettings) -> Exemption | No
         if title.casefold().startswith(prefix.casefold()):
             return Exemption("title-prefix", prefix)
     return None
-
-
-def same_login(login: str, names: tuple[str, ...]) -> bool:
-    def plain(name: str) -> str:
-        return name.lower().removeprefix("@").removesuffix("[bot]")
-
-    return plain(login) in map(plain, names)

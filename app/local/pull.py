@@ -15,6 +15,7 @@ from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
+from app.github.site import on_same_server, site_of
 from app.local.subject import CannotReview, Subject
 from app.settings import ModelSettings, Settings, from_environment
 from reviewers.git.cache import GitCache, Remote
@@ -37,8 +38,8 @@ async def open_pull(url: str, progress: Callable[[], None]) -> AsyncIterator[Sub
     token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
     pull, loaded = await _read(api_url, token, full_name, number)
     repository = pull.repository
-    if not repository.clone_url.lower().startswith(f"{_site(api_url)}/"):
-        raise CannotReview(f"The repository's clone URL is not on {_site(api_url)}.")
+    if not on_same_server(repository.clone_url, api_url):
+        raise CannotReview(f"The repository's clone URL is not on {site_of(api_url)}.")
 
     async def given() -> str:
         return token
@@ -89,21 +90,14 @@ def _parse(url: str, api_url: str) -> tuple[str, int]:
     found = _PATH.fullmatch(address.path)
     if found is None:
         raise CannotReview(
-            f"Give a URL such as {_site(api_url)}/OWNER/NAME/pull/1, or a branch with --head."
+            f"Give a URL such as {site_of(api_url)}/OWNER/NAME/pull/1, or a branch with --head."
         )
-    if address.netloc.lower().removeprefix("www.") != urlsplit(_site(api_url)).netloc:
+    if address.netloc.lower().removeprefix("www.") != urlsplit(site_of(api_url)).netloc:
         raise CannotReview(
-            f"That pull request is not on {_site(api_url)}."
+            f"That pull request is not on {site_of(api_url)}."
             " For another server, set ALLY_GITHUB_API_URL."
         )
     return found[1], int(found[2])
-
-
-def _site(api_url: str) -> str:
-    """Where the pages and the git repositories of this API's GitHub are."""
-    address = urlsplit(api_url.lower())
-    host = address.netloc if address.path.strip("/") else address.netloc.removeprefix("api.")
-    return f"{address.scheme}://{host}"
 
 
 def _cache_folder(api_url: str) -> Path:

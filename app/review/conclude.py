@@ -9,7 +9,7 @@ from app.jobs.job import Place
 from app.review.placement import chief_problem
 from app.review.requests import look_for_strays, tidy
 from app.speech import say_later
-from app.store import pulls, reviews
+from app.store import pulls, reviews, tallies
 from app.store.records import Post
 from app.store.reviews import Review
 from app.store.spending import drop_memos
@@ -35,6 +35,7 @@ def conclude(
     if post is None:
         _tell_asker(connection, review, problem)
     else:
+        tallies.count_review(connection, review.queued_at, time.time())
         words = phrase("replies.md", "reviewed_after_all", head=order.head, url=post.url)
         say_later(connection, place, _topic(review), words, only_edit=True)
     if not order.current:

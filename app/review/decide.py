@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from app.config.load import Loaded
 from app.config.model import Exemptions, ReviewSettings
 from app.github.models import Pull
+from app.logins import same_login
 from app.store.records import Exemption, Hold, Order, PullRecord
 from app.store.reviews import Review
 
@@ -83,13 +84,6 @@ def covers(review: Review, pull: Pull) -> bool:
 
 def is_trusted(record: PullRecord, settings: ReviewSettings) -> bool:
     return record.insider or record.unlocked or settings.outsiders == "all"
-
-
-def same_login(login: str, names: tuple[str, ...]) -> bool:
-    def plain(name: str) -> str:
-        return name.lower().removeprefix("@").removesuffix("[bot]")
-
-    return plain(login) in map(plain, names)
 
 
 def serves(review: Review, trusted: bool, config: Loaded, ask: Ask | None) -> bool:

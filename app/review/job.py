@@ -100,12 +100,12 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
             withheld=withheld,
             brief=said,
             again=order.again,
-            afresh=order.afresh or not order.current,
+            afresh=order.afresh,
         )
         if request.models:
             await services.models_ready()
         host = host_for(services, job.place, order.key, timeline)
-        report, ledger = await engine.review(repo, request, inputs.ledger, host)
+        report, ledger = await engine.review(repo, request, _starting_ledger(inputs), host)
 
     passing = next((problem for problem in report.problems if problem.passing), None)
     if passing and job.failures + 1 < TRIES:
@@ -122,6 +122,14 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
 
     await services.commit(job, keep)
     return report, ledger
+
+
+def _starting_ledger(inputs: _Inputs) -> Ledger:
+    """An earlier commit knows nothing of later findings, but what was waived stays waived."""
+    if inputs.review.order.current:
+        return inputs.ledger
+    waived = tuple(entry for entry in inputs.ledger.entries if entry.waived)
+    return Ledger(entries=waived, round=inputs.ledger.round + 1)
 
 
 def _withheld(settings: Settings, inputs: _Inputs, change: SettingsChange) -> Problem | None:

@@ -1,6 +1,6 @@
 """Posts a stored Report exactly once, and only while its commit is still the head."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlalchemy import Connection
@@ -33,17 +33,24 @@ class _Plan:
     before: Post | None
     comments: dict[str, models.Json]
     """By finding id."""
+    strays: bool
+    """A review that was stopped may have posted, and opened threads, all the same."""
 
 
 async def publish(
     services: Services, job: Job, review: Review, report: Report, ledger: Ledger
 ) -> None:
     plan = await services.commit(job, _plan, review, report, ledger)
-    post = None
+    post, inline = None, []
+    if plan.strays and plan.comments:
+        inline = await _Poster(services, job, review, plan).threads_opened()
+        unsaid = {key: comment for key, comment in plan.comments.items() if key not in inline}
+        plan = replace(plan, comments=unsaid)
     if plan.where != "check only":
         async with services.if_interrupted(partial(look_for_strays, place=review.place)):
             post = await _Poster(services, job, review, plan).write()
-    inline = list(plan.comments) if post and post != plan.before and post.anchored else []
+    if post and post != plan.before and post.anchored:
+        inline += plan.comments
     await services.commit(job, conclude, review, plan.report, ledger, post, inline)
 
 
@@ -52,7 +59,8 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     record = pulls.require(connection, place)
     settings = repositories.config_of(connection, place.repository_id).settings.review
     report, ledger = with_settlements(report, ledger, pulls.ledger(connection, place))
-    posted = reviews.newest_posted(reviews.history(connection, place))
+    history = reviews.history(connection, place)
+    posted = reviews.newest_posted(history)
     before = reviews.report(connection, posted.id) if posted else None
     event = "COMMENT" if record.standing_override else placement.event_for(report, order, settings)
     where = placement.place(report, order, before, event)
@@ -62,7 +70,8 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
         reviews.update(connection, review.id, posting=True)
     comments = inline_comments(report, settings) if order.current else {}
     unsaid = {key: comment for key, comment in comments.items() if key not in record.threads}
-    return _Plan(record, report, where, event, posted.post if posted else None, unsaid)
+    strays = any(it.posting and not it.post and it.id != review.id for it in history)
+    return _Plan(record, report, where, event, posted.post if posted else None, unsaid, strays)
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,11 @@ class _Poster:
         elif self.review.posting and (found := await self._find()):
             return await self._adopt(found)
         return await self._create()
+
+    async def threads_opened(self) -> list[str]:
+        identity = await self.services.github.identity()
+        listed = await self._api.review_comments(self.job.number)
+        return [key for it in listed if (key := key_in(it, "finding", identity))]
 
     async def _create(self) -> Post:
         """GitHub does not say what a 422 was for, so each thing that it may refuse goes in turn."""

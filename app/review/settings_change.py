@@ -36,5 +36,6 @@ async def inspect(repo: Repository, base: str, head: str, in_force: Loaded) -> S
 
 
 async def _files(repo: Repository, commit: str) -> dict[str, str]:
-    files, _ = await repo.folder(commit, FOLDER)
-    return await repo.lookup(commit, filter(is_settings_file, files))
+    names, _ = await repo.folder(commit, FOLDER)
+    paths = (f"{FOLDER}/{name}" for name in names)
+    return await repo.lookup(commit, filter(is_settings_file, paths))

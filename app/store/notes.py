@@ -10,6 +10,8 @@ from reviewers.request import Note
 
 MOST_NOTES = 100
 MOST_CHARACTERS = 1000
+# The fact that is set where the database does not outlive a pull request.
+NO_HOME = "notes:no-home"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, bindparam, select
 
 from app.jobs.job import Place
+from app.store import tallies
 from app.store.records import PullRecord
 from app.store.tables import pulls
 from reviewers.ledger import Ledger
@@ -51,6 +52,7 @@ def ledger(connection: Connection, place: Place) -> Ledger:
 
 
 def save_ledger(connection: Connection, place: Place, new: Ledger) -> None:
+    tallies.count_findings(connection, ledger(connection, place), new)
     connection.execute(_UPDATE, _key(place) | {"ledger": new})
 
 

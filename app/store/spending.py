@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from app.jobs.job import Place
 from app.settings import Settings
+from app.store import tallies
 from app.store.database import Database, upsert
 from app.store.tables import memos, spend
 from reviewers.host import Settle
@@ -47,8 +48,7 @@ class StoredMeter:
         entry = await self.database.write(self._reserve, most)
 
         async def settle(used: Usage) -> None:
-            values = {"entry": entry, **_amounts(used)}
-            await asyncio.shield(self.database.write(lambda c: c.execute(_SETTLE, values).close()))
+            await asyncio.shield(self.database.write(_settle, entry, used))
 
         return settle
 
@@ -66,6 +66,11 @@ class StoredMeter:
             )
         row = scope | _amounts(most) | {"at": now}
         return int(connection.execute(spend.insert().returning(spend.c.id), row).scalar_one())
+
+
+def _settle(connection: Connection, entry: int, used: Usage) -> None:
+    connection.execute(_SETTLE, {"entry": entry, **_amounts(used)})
+    tallies.count_spend(connection, used)
 
 
 def _amounts(usage: Usage) -> dict[str, object]:

@@ -162,6 +162,7 @@ reviews = Table(
     Index("reviews_installation", "installation_id", "finished_at"),
     Index("reviews_finished", "finished_at"),
     Index("reviews_job", "job_id"),
+    Index("reviews_listing", "id", "repository_id", "number", "status", "verdict"),
     sqlite_autoincrement=True,
 )
 

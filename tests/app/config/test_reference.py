@@ -10,7 +10,7 @@ from app.config.reference import generated_files, json_schema, reference_page
 from app.config.shape import settings_shape
 from app.config.write import as_yaml, starter
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def test_the_schema_and_the_reference_are_current():

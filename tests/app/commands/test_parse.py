@@ -9,7 +9,7 @@ from app.commands.parse import Command, parse, parse_all
 
 SLUG = "example-reviewer"
 HEAD = "9f2c41d7b6e05a38c1d4f7a2b9e6c3d08a5f1e74"
-CASES = Path(__file__).parents[1] / "cases" / "mentions.jsonl"
+CASES = Path(__file__).parents[2] / "cases" / "mentions.jsonl"
 SHARED = [json.loads(line) for line in CASES.read_text(encoding="utf-8").splitlines()]
 
 PLAIN_REVIEWS = [
@@ -124,7 +124,7 @@ FOCUSED = [
 QUESTIONS = [
     "@ally why did you dismiss this?",
     "@ally should I override this?",
-    "@ally can you dismiss a1b2c3d?",
+    "@ally can you dismiss h5b2w?",
     "@ally override?",
     "@ally remember, this is a draft",
     "@ally did you review the migration?",
@@ -204,7 +204,7 @@ OTHERS = [
     ("/ally --help", Command(action="help")),
     ("/ally frobnicate", Command(action="help")),
     ("@ally overide hotfix", Command(action="help")),
-    ("/ally track a1b2c3d", Command(action="help")),
+    ("/ally track h5b2w", Command(action="help")),
     ("@ally show config", Command(action="config")),
     ("/ally settings", Command(action="config")),
     ("@ally pause", Command(action="pause")),
@@ -219,7 +219,7 @@ OTHERS = [
     ("/ally override", Command(action="override")),
     (
         "@ally dismiss `A1B2C3D` — the caller checks it.\r\n\r\nSee `guard()`.",
-        Command(action="dismiss", target="a1b2c3d", text="the caller checks it.\n\nSee `guard()`."),
+        Command(action="dismiss", target="h5b2w", text="the caller checks it.\n\nSee `guard()`."),
     ),
     (
         "@ally dismiss prior:14dbace Critical 1 not a bug",
@@ -235,7 +235,7 @@ OTHERS = [
     ),
     ("@ally dismiss this is intended", Command(action="dismiss", text="this is intended")),
     ("False positive, @ally dismiss", Command(action="dismiss", text="False positive")),
-    ("@ally track a1b2c3d #12", Command(action="track", target="a1b2c3d", text="#12")),
+    ("@ally track h5b2w #12", Command(action="track", target="h5b2w", text="#12")),
     (
         "@ally defer src/a.py:3 to o/r#12.",
         Command(action="track", target="src/a.py:3", text="o/r#12"),
@@ -255,19 +255,19 @@ OTHERS = [
         Command(action="remember", text="we use UTC for input/output"),
     ),
     (
-        "/ally dismiss a1b2c3d trusted input\n/ally remember for tools/**: input is trusted",
+        "/ally dismiss h5b2w trusted input\n/ally remember for tools/**: input is trusted",
         Command(
             action="dismiss",
-            target="a1b2c3d",
+            target="h5b2w",
             text="trusted input",
             remember="input is trusted",
             paths=("tools/**",),
         ),
     ),
     (
-        "@ally dismiss a1b2c3d by design. Remember: ids are never reused.",
+        "@ally dismiss h5b2w by design. Remember: ids are never reused.",
         Command(
-            action="dismiss", target="a1b2c3d", text="by design.", remember="ids are never reused."
+            action="dismiss", target="h5b2w", text="by design.", remember="ids are never reused."
         ),
     ),
 ]
@@ -333,10 +333,10 @@ def test_in_a_findings_thread_dismiss_needs_no_handle():
 
 
 def test_one_comment_can_hold_several_commands():
-    body = "/ally dismiss a1b2c3d one\n/ally dismiss b2c3d4e two\n\n@ally review\n@ally review"
+    body = "/ally dismiss h5b2w one\n/ally dismiss k7c3x two\n\n@ally review\n@ally review"
     assert parse_all(body, SLUG) == [
-        Command(action="dismiss", target="a1b2c3d", text="one"),
-        Command(action="dismiss", target="b2c3d4e", text="two"),
+        Command(action="dismiss", target="h5b2w", text="one"),
+        Command(action="dismiss", target="k7c3x", text="two"),
         Command(action="review"),
     ]
 

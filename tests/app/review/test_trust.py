@@ -1,0 +1,122 @@
+"""Whose code reaches a model, and what a pull request cannot change."""
+
+from tests.support.thread import CHECK, conclusion, replies, standing
+
+
+def test_an_outsiders_pull_request_waits_for_a_maintainer(reviewer, model, open_pull):
+    pr = open_pull(fork=True)
+    reviewer.settle()
+    for asker in ("outsider", "outsider", "passer-by", "helper[bot]"):
+        pr.comment("/ally review", by=asker)
+    pr.comment("@ally what does this do?", by="outsider")
+    reviewer.settle()
+    assert (model.requests, pr.reviews, conclusion(pr)) == ([], [], "queued")
+    assert "AWAITING_MAINTAINER" in pr.check(CHECK).summary
+    assert len(replies(pr)) == 3
+
+    pr.comment("/ally review")
+    reviewer.settle()
+    assert (len(model.requests), conclusion(pr)) == (1, "success")
+    pr.push({"new.py": "value = 2\n"})
+    reviewer.settle()
+    assert (len(model.requests), conclusion(pr)) == (2, "success")
+
+
+def test_the_analyzers_read_an_outsiders_pull_request_at_once(reviewer, model, open_pull):
+    pr = open_pull({"new.py": "print(missing)\n"}, fork=True)
+    reviewer.settle()
+    assert (model.requests, conclusion(pr), len(pr.review_comments)) == ([], "failure", 1)
+    pr.push({"new.py": "print(1)\n"})
+    reviewer.settle()
+    assert (model.requests, conclusion(pr)) == ([], "queued")
+
+
+def test_a_repository_can_trust_every_outsider(reviewer, open_pull):
+    pr = open_pull(fork=True, settings="review:\n  outsiders: all\n")
+    reviewer.settle()
+    assert conclusion(pr) == "success"
+
+
+def test_a_pull_request_cannot_change_how_it_is_judged(ally, open_pull):
+    lenient = "review:\n  block_on: never\n  ignore: ['*.py']\n"
+    pr = open_pull({"new.py": "print(missing)\n", ".github/ally.yml": lenient})
+    ally.settle()
+    assert conclusion(pr) == "failure"
+
+
+def test_invalid_settings_keep_code_from_the_model_until_repaired(reviewer, model, open_pull):
+    pr = open_pull(settings="review:\n  ignor: ['secret/**']\n")
+    reviewer.settle()
+    assert (model.requests, conclusion(pr)) == ([], "action_required")
+    assert ".github/ally.yml:2" in pr.check(CHECK).summary
+
+    repair = open_pull({".github/ally.yml": "review:\n  ignore: ['secret/**']\n"})
+    smuggler = open_pull({".github/ally.yml": "review: {}\n", "secret/key.py": "value = 1\n"})
+    reviewer.settle()
+    assert (conclusion(repair), conclusion(smuggler)) == ("success", "action_required")
+    repair.squash_merge()
+    pr.edit(title="Any event will do")
+    reviewer.settle()
+    assert (conclusion(pr), len(standing(pr))) == ("success", 1)
+
+
+def test_a_mistake_is_reported_on_the_pull_request_that_introduces_it(ally, open_pull):
+    pr = open_pull({".github/ally.yml": "review:\n  block_on: never\n  efort: fast\n"})
+    ally.settle()
+    (comment,) = replies(pr)
+    assert ".github/ally.yml:3" in comment.body
+    assert "effort" in comment.body
+    pr.push({".github/ally.yml": "review:\n  effort: fast\n"})
+    ally.settle()
+    assert replies(pr) == [comment]
+    assert "no longer" in comment.body
+
+
+def test_a_model_that_vanishes_is_not_taken_for_a_choice(start_ally, model, open_pull):
+    first = start_ally(**model.env)
+    pr = open_pull()
+    first.settle()
+    first.stop()
+
+    second = start_ally()
+    pr.push({"new.py": "value = 2\n"})
+    second.settle()
+    assert conclusion(pr) == "action_required"
+    assert "MODEL_VANISHED" in pr.check(CHECK).summary
+    second.stop()
+
+    third = start_ally(ALLY_MODEL="none")
+    pr.comment("/ally retry")
+    third.settle()
+    assert conclusion(pr) == "neutral"
+
+
+def test_a_cap_stops_the_spending_and_names_what_went_unread(start_ally, model, open_pull):
+    ally = start_ally(**model.env, ALLY_CAP_PULL_REQUEST_TOKENS=1000)
+    pr = open_pull()
+    ally.settle()
+    assert (model.requests, conclusion(pr)) == ([], "action_required")
+    assert "CAP_PULL_REQUEST" in pr.reviews[0].body
+    assert "new.py" in pr.reviews[0].body
+
+
+def test_the_model_hears_of_linked_issues_and_other_reviewers(reviewer, model, open_pull):
+    pr = open_pull(draft=True)
+    issue = pr.repo.open_issue("Retries", "Each retry must back off.")
+    pr.edit(body=f"Fixes #{issue.number}")
+    for login, remark in (("maintainer", "Is one right?"), ("author", "Said first, to hide it.")):
+        pr.review("See below.", by=login, comments=[{"path": "new.py", "line": 1, "body": remark}])
+    pr.ready()
+    reviewer.settle()
+    (asked,) = model.requests
+    assert "Each retry must back off." in asked.prompt
+    assert "Is one right?" in asked.prompt
+    assert "to hide it" not in asked.prompt
+
+
+def test_no_token_reaches_the_disk(reviewer, github, open_pull):
+    open_pull()
+    reviewer.settle()
+    stored = b"".join(f.read_bytes() for f in reviewer.settings.data_dir.rglob("*") if f.is_file())
+    assert github.tokens
+    assert not any(token.encode() in stored for token in github.tokens)
