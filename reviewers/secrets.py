@@ -120,7 +120,8 @@ def _spans(text: str) -> Iterator[_Span]:
 def _tokens(text: str) -> Iterator[_Span]:
     for kind, pattern in _TOKENS:
         for match in pattern.finditer(text):
-            yield _Span(*match.span(), kind if _is_real(match[1]) else "")
+            sure = _is_real(match[1]) and not _PLACEHOLDER.search(match[0])
+            yield _Span(*match.span(), kind if sure else "")
 
 
 def _private_keys(text: str) -> Iterator[_Span]:

@@ -10,10 +10,12 @@ from typing import Literal
 
 from reviewers.change import Change
 from reviewers.findings import Severity
-from reviewers.git.repository import Repository, decode, split_lines
+from reviewers.git.repository import Repository, split_lines
 from reviewers.settings import ReviewRules
 from reviewers.syntax import language_of
 
+_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+_UTF_16_MARK = "\xff\xfe"
 _SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|da)?sh))\b")
 
 
@@ -25,7 +27,11 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        return decode(self.data).replace("\r\n", "\n")
+        """Bytes outside UTF-8 stay distinct, or two keys of a Latin-1 file could look alike."""
+        text = self.data.decode("utf-8-sig", errors="surrogateescape")
+        if not text.isascii():
+            text = text.translate(_AS_LATIN_1).removeprefix(_UTF_16_MARK)
+        return text.replace("\0", "").replace("\r\n", "\n")
 
     @cached_property
     def lines(self) -> list[str]:

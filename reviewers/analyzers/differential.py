@@ -41,11 +41,7 @@ def _weigh(
     """An author can lower a finding at its line, in plain sight, but cannot hide it."""
     if before and analyzer.mutes(before, alarm):
         return None
-    if (
-        is_fixture(alarm.path)
-        and is_meant_to_be_broken(alarm.path)
-        and alarm.severity != "critical"
-    ):
+    if is_fixture(alarm.path) and is_meant_to_be_broken(alarm.path):
         return None
     if is_fixture(alarm.path) or analyzer.waives(now[alarm.path], alarm):
         return None if alarm.severity == "suggestion" else replace(alarm, severity="suggestion")

@@ -12,6 +12,7 @@ from reviewers.analyzers import yaml_nodes
 from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Source
 from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
 from reviewers.analyzers.running import file_by_file
+from reviewers.analyzers.templated import has_tag_at, has_tag_lines
 from reviewers.findings import Severity
 
 _ALLOWS_COMMENTS = re.compile(
@@ -24,10 +25,7 @@ _ALLOWS_NOTHING = re.compile(r"(?:^|/)(?:package|composer)\.json$")
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
-# Helm, Jinja, ERB and the like. `${{ }}` is a workflow's own, and a quoted tag is just a string.
-_TEMPLATE_TAG = re.compile(r"(?<![$\"'])\{\{|\{%|<%|[{}]\{[-#]|^[ \t]*[#%](?:if|for)\b", re.M)
 _SUBSTITUTION = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z_]+__)")
-_TEMPLATE_PATH = re.compile(r"cookiecutter|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
 _TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _TOML_1_1 = re.compile(r"\\e|\\x[0-9A-Fa-f]{2}|\d\d:\d\d(?!:)|,\s*\}|\{\s*(?:#.*)?$")
 # The TOML parser takes quadratic time over the parts of one key.
@@ -35,8 +33,8 @@ _ENDLESS_KEY = re.compile(r"^(?:[^.=\n]*+\.){500}", re.M)
 
 
 def _broken(source: Source, line: int, problem: str) -> Iterator[Alarm]:
-    is_template = _TEMPLATE_TAG.search(source.text) or _SUBSTITUTION.search(source.line(line))
-    if not is_template and not _TEMPLATE_PATH.search(source.path):
+    is_template = has_tag_lines(source) or has_tag_at(source, line)
+    if not is_template and not _SUBSTITUTION.search(source.line(line)):
         severity: Severity = "suggestion" if is_test(source.path) else "important"
         yield Alarm(source.path, line, SYNTAX, severity, problem)
 
@@ -77,14 +75,14 @@ def _yaml(source: Source) -> Iterator[Alarm]:
         # An unclosed quote or a key without its colon shows only further down.
         at_start = "scanning" in (error.context or "") or "flow" in (error.context or "")
         mark = error.context_mark if at_start else error.problem_mark
-        if not re.search("anchor|directive|YAML", f"{error.context} {error.problem}"):
+        if not re.search("anchor|directive|YAML|depth", f"{error.context} {error.problem}"):
             yield from _broken(
                 source, source.line_at(mark.index if mark else 0), f"{error.problem}"
             )
     except yaml.reader.ReaderError:
         return  # Parsers differ in the control characters that they take.
     else:
-        for document in documents if not _TEMPLATE_TAG.search(source.text) else ():
+        for document in documents if not has_tag_lines(source) else ():
             yield from _duplicate_keys(source, document)
 
 

@@ -1,24 +1,23 @@
 """JavaScript and TypeScript: defects that show without types."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers import javascript_names, logic
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Source, comment_waiver
+from reviewers.analyzers import javascript_names, javascript_undefined, logic
+from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source, comment_waiver
 from reviewers.analyzers.logic import LITERALS
 from reviewers.analyzers.running import file_by_file
 from reviewers.analyzers.trees import Rules, at, kind, parts, repeats, text
 
 LANGUAGES = ("javascript", "typescript", "tsx")
-RULES = Rules(logic.RULES, javascript_names.RULES)
+RULES = Rules(logic.RULES, javascript_names.RULES, javascript_undefined.RULES)
 
 _EQUALITY = ("==", "===", "!=", "!==")
 _TYPES = "undefined object boolean number string function symbol bigint unknown"
 _CONDITIONALS = "if_statement while_statement ternary_expression"
-# Flow's types, and the tags of server-side templates.
-_DIALECT = re.compile(r"@flow\b|@noflow\b|^import type|<%|\{%|\{\{ ?[.#]|\A---\n", re.M)
+_HAS_GLOBALS = re.compile(r"eslint-env|<reference |eslint-disable .{0,200}no-undef")
 _FILE_DIRECTIVE = re.compile(r"/\* ?eslint-disable ?\*/")
 
 
@@ -166,21 +165,26 @@ def _jump_in_finally(node: SgNode) -> list[SgNode]:
     return [one for one in parts(at(node, "body")) if one.kind() == "return_statement"]
 
 
-def _check(source: Source) -> Iterator[Alarm]:
-    is_dialect = source.language == "javascript" and _DIALECT.search(source.text)
-    for alarm in RULES.check(source):
-        # The grammar stumbles in about one valid TypeScript file in fifty.
-        is_doubtful = alarm.severity == "suggestion" and source.language != "javascript"
-        if alarm.code != SYNTAX or not (is_dialect or is_doubtful):
-            yield alarm
+def _mutes(source: Source, alarm: Alarm) -> bool:
+    if alarm.code == javascript_undefined.CODE and _HAS_GLOBALS.search(source.text):
+        return True
+    return alarm.code != SYNTAX and bool(_FILE_DIRECTIVE.search(source.text))
+
+
+_scan_files = file_by_file(RULES.check)
+
+
+async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+    alarms = await _scan_files(side, sources)
+    return await javascript_undefined.without_globals(side, alarms, _scan_files)
 
 
 ANALYZER = Analyzer(
     "javascript",
     reads=lambda source: source.language in LANGUAGES,
-    scan=file_by_file(_check),
+    scan=_scan,
     waives=comment_waiver(
         r"(?:es|ox)lint-disable-(?:next-)?line|-lint-ignore|biome-ignore|@ts-(?:ig|ex)"
     ),
-    mutes=lambda source, alarm: alarm.code != SYNTAX and bool(_FILE_DIRECTIVE.search(source.text)),
+    mutes=_mutes,
 )

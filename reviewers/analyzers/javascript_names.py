@@ -62,7 +62,7 @@ def _const_assignment(root: SgNode) -> Iterator[SgNode]:
 
 def _bindings(scope: SgNode) -> dict[str, bool]:
     """Each name that this node binds for the code inside it, and whether it is constant."""
-    found = {}
+    found: dict[str, bool] = {}
     if scope.kind() in FUNCTIONS:
         for hoisted in select(scope, "variable_declaration"):
             found |= {n.text(): False for one in parts(hoisted) for n in _bound(at(one, "name"))}

@@ -21,18 +21,24 @@ def _is_repeatable(code: str) -> bool:
     return not _EFFECTS.search(code)
 
 
+def _has_equal_sides(node: SgNode) -> bool:
+    """Lengths first, since the left side of a long chain holds the whole chain."""
+    spans = [side.range() for side in (node.field("left"), node.field("right")) if side]
+    if len({span.end.index - span.start.index for span in spans}) != 1:
+        return False
+    return text(node, "left") == text(node, "right") and _is_repeatable(text(node, "left"))
+
+
 @RULES.flags("identical-operands", "binary_expression")
 def _identical_operands(node: SgNode) -> bool:
     operator = text(node, "operator")
     if operator not in ("==", "===", "!=", "!==", "<", ">", "<=", ">="):
         return False
-    left = text(node, "left")
     # Comparing a value with itself for equality is also the old test for NaN.
     is_nan_test = operator[0] in "!=" and kind(node, "left") == "identifier"
     is_constant = kind(node, "left") in (*LITERALS, "true", "false")
     return (
-        left == text(node, "right")
-        and _is_repeatable(left)
+        _has_equal_sides(node)
         and not is_constant
         and not is_nan_test
         and kind(node.parent()) not in ("arguments", "argument_list")
@@ -41,10 +47,8 @@ def _identical_operands(node: SgNode) -> bool:
 
 @RULES.flags("repeated-operand", "binary_expression", "suggestion")
 def _repeated_operand(node: SgNode) -> bool:
-    if text(node, "operator") not in ("&&", "||"):
-        return False
-    right = text(node, "right")
-    return right == text(node, "left") and _is_repeatable(right)
+    is_logical = text(node, "operator") in ("&&", "||")
+    return is_logical and _has_equal_sides(node) and kind(node.parent()) != "jsx_expression"
 
 
 @RULES.flags("impossible-condition", "binary_expression")
@@ -67,7 +71,7 @@ def _impossible_condition(node: SgNode) -> bool:
 def _duplicate_condition(node: SgNode) -> Iterator[SgNode]:
     if kind(node.parent()) in ("if_statement", "else_clause"):
         return
-    conditions = []
+    conditions: list[tuple[str, SgNode]] = []
     branch: SgNode | None = node
     while branch and branch.kind() == "if_statement":
         condition = branch.field("condition")

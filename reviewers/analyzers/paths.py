@@ -3,7 +3,7 @@
 import re
 
 _TEST = re.compile(
-    r"(?:^|[/_.-])(?:tests?|specs?|testing|e2e|conftest|mocks?)(?:$|[/_.-])|(?-i:[a-z]Tests?[./])"
+    r"(?:^|[/_.-])(?:tests?|specs?|testing|e2e|conftest|mocks?|playground)(?:$|[/_.-])|(?-i:[a-z]Tests?[./])"
     r"|^t/",
     re.I,
 )

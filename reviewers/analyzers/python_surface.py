@@ -32,9 +32,9 @@ def skeleton(source: Source) -> list[str]:
 def _surface(source: Source) -> dict[str, str]:
     """All that other files can rely on, by qualified name."""
     surface = dict.fromkeys(_ASSIGNED.findall(source.text), "")
-    for one in imports_of(source):
-        if one.name and one.module.partition(".")[0] not in stdlib_module_names:
-            surface[one.bound] = "import"
+    for imported in imports_of(source):
+        if imported.name and imported.module.partition(".")[0] not in stdlib_module_names:
+            surface[imported.bound] = "import"
     classes = {""}
     for one in definitions("module.py", source.text):
         owner = one.qualified_name.rpartition(".")[0]

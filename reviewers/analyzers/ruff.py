@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ruff import find_ruff_bin
+from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source
 from reviewers.analyzers.paths import is_meant_to_be_broken
 from reviewers.analyzers.running import cached_by_blob, compute, run_tool
+from reviewers.analyzers.templated import has_tag_at
 from reviewers.findings import Severity
 
 _BLOCKING = (
@@ -32,17 +33,18 @@ _OPTIONS = (
     *(f"--select={','.join(_BLOCKING + _ADVISORY)}", f"--config=builtins={list(_INJECTED)}", "."),
 )
 _ABOUT_A_NAME = ("F821", "F822")
+_PYTHON_2 = re.compile(r"`(?:unicode|basestring|long|xrange|raw_input|unichr|file|buffer|reload)`")
+_ASKS_VERSION = re.compile(r"\bPY[23]\b|version_info")
 _LINE_REFERENCE = re.compile(r" (?:from|on|at) line \d+")
 _NOQA = r"noqa(?::[ \t]*(?P<codes>[A-Z]+\d+(?:[, \t]+[A-Z]+\d+)*))?"
 _LINE_DIRECTIVE = re.compile(rf"#[ \t]*(?i:{_NOQA})")
 _FILE_DIRECTIVE = re.compile(rf"^#[ \t]*(?:ruff|flake8)[ \t]*:[ \t]*(?i:{_NOQA})", re.M)
 TYPE_IGNORE = re.compile(r"#[ \t]*(?:(?:type|ty|pyright|ruff): ?ignore|pylint: ?disable)")
-_TEMPLATE = re.compile(r"\{\{ ?cookiecutter|^[ \t]*\{%", re.M)
 
 
 def python_text(source: Source) -> str:
     """As Python reads it, but with git's line numbers wherever the file has such lines."""
-    return source.text.replace("\ufffd", "é").replace("\r", " " if "\n" in source.text else "\n")
+    return source.text.replace("\r", " " if "\n" in source.text else "\n")
 
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
@@ -60,20 +62,21 @@ def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> lis
     alarms, unparsed = [], set()
     for diagnostic in diagnostics:
         source = sources[int(diagnostic["filename"].split("/")[-2])]
-        line = max(1, min(diagnostic["location"]["row"], len(source.lines)))
+        line = min(diagnostic["location"]["row"], len(source.lines))
         code, detail = diagnostic["code"], _LINE_REFERENCE.sub("", diagnostic["message"])
         if code and code[0].isupper():
             alarms.append(_alarm(source, line, code, detail))
         elif source.path not in unparsed:
             unparsed.add(source.path)
-            if not _TEMPLATE.search(source.text) and not is_meant_to_be_broken(source.path):
+            if not has_tag_at(source, line) and not is_meant_to_be_broken(source.path):
                 alarms.append(Alarm(source.path, line, SYNTAX, "important", detail))
     return alarms
 
 
 def _alarm(source: Source, line: int, code: str, detail: str) -> Alarm:
     subject = detail if code in _ABOUT_A_NAME else ""
-    severity: Severity = "suggestion" if code.startswith(_ADVISORY) else "important"
+    for_python_2 = code == "F821" and _PYTHON_2.search(detail) and _ASKS_VERSION.search(source.text)
+    severity: Severity = "suggestion" if code.startswith(_ADVISORY) or for_python_2 else "important"
     return Alarm(source.path, line, code, severity, detail, subject)
 
 

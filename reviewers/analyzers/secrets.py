@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
-from reviewers.analyzers.paths import is_example, is_test
+from reviewers.analyzers.paths import is_example, is_fixture, is_test
 from reviewers.analyzers.running import file_by_file
 from reviewers.findings import Severity
 from reviewers.secrets import find_secrets
 
 
+def _is_sample(path: str, kind: str) -> bool:
+    if kind == "private-key":
+        return is_test(path) or is_example(path)
+    # Every finding in a fixture is lowered later, and a recorded token should still be heard of.
+    return is_test(path) and not is_fixture(path)
+
+
 def _check(source: Source) -> Iterator[Alarm]:
     for secret in find_secrets(source.text):
-        is_sample = is_test(source.path) or (
-            secret.kind == "private-key" and is_example(source.path)
-        )
-        severity: Severity = "suggestion" if is_sample else "critical"
+        severity: Severity = "suggestion" if _is_sample(source.path, secret.kind) else "critical"
         yield Alarm(source.path, secret.line, secret.kind, severity, subject=secret.digest)
 
 

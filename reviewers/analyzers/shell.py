@@ -1,21 +1,28 @@
 """Shell scripts: lines that do something other than what they say."""
 
+import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Sequence
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Source, comment_waiver
-from reviewers.analyzers.running import file_by_file
+from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source, comment_waiver
+from reviewers.analyzers.paths import is_meant_to_be_broken
+from reviewers.analyzers.running import cached_by_blob, compute_each, run_tool
+from reviewers.analyzers.templated import has_tag_at, has_tag_lines
 from reviewers.analyzers.trees import Rules, kind, parts, text
+from reviewers.syntax import line_of
 
 RULES = Rules()
 
-_PAIRS = {"if": "fi", "do": "done", "case": "esac"}
 _READERS = ("awk", "cat", "cut", "envsubst", "grep", "head", "jq", "sed", "sort", "tail", "uniq")
 _UNGUARDED = re.compile(r'"?\$(?:\w+|\{\w+\})"?/"?\*?"?')
 _NOUNSET = re.compile(r"^(?:#!.*|[ \t]*set) -(?:[a-z]*u|o nounset)", re.M)
-_FOREIGN = re.compile(r"\A#!.{0,40}(?:zsh|ksh|fish|csh)|\{%|\{\{ ?[.a-z-]")
+_OTHER_SHEBANG = re.compile(r"#!(?!.{0,80}\b(?:ba|da)?sh\b)")
+# With -n, bash reads a script and runs none of it.
+_PARSE_ONLY = 'for script in *; do "$0" --norc -O extglob -n "$script" 2>&1; done; exit 0'
+_COMPLAINT = re.compile(r"^(\d+): line (\d+): (?!warning)(.*?)(?: on line \d+)?$", re.M)
 
 
 def _is_single(test: SgNode) -> bool:
@@ -80,20 +87,40 @@ def _unguarded_removal(command: SgNode) -> bool:
     return is_recursive and any(map(_UNGUARDED.fullmatch, words))
 
 
-def _check(source: Source) -> Iterator[Alarm]:
+def _suspect(source: Source, root: SgNode, error: SgNode) -> list[Alarm]:
+    return [Alarm(source.path, min(line_of(error), len(source.lines)), SYNTAX, "important")]
+
+
+def _check(source: Source) -> list[Alarm]:
     excused = {
-        SYNTAX: _FOREIGN.search(source.text),
+        SYNTAX: has_tag_lines(source) or is_meant_to_be_broken(source.path),
         "unguarded-removal": _NOUNSET.search(source.text),
     }
-    for alarm in RULES.check(source, _PAIRS):
-        # The grammar trips over much that the shell accepts; only an open block is worth a word.
-        if not excused.get(alarm.code) and alarm.detail:
-            yield alarm
+    return [alarm for alarm in RULES.check(source, _suspect) if not excused.get(alarm.code)]
+
+
+async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+    """The grammar trips over much that is valid, so bash, where installed, has the last word."""
+    alarms = [alarm for found in await compute_each(_check, sources) for alarm in found]
+    suspects = [alarm for alarm in alarms if alarm.code == SYNTAX]
+    alarms = [alarm for alarm in alarms if alarm.code != SYNTAX]
+    if not suspects or not (bash := shutil.which("bash", path=os.defpath)):
+        return alarms
+    by_path = {source.path: source for source in sources}
+    copies = {str(index): by_path[alarm.path].text for index, alarm in enumerate(suspects)}
+    output = await run_tool([bash, "--norc", "-c", _PARSE_ONLY, bash], copies)
+    complaints = _COMPLAINT.findall(output.decode(errors="replace"))
+    for index, (line, problem) in {name: rest for name, *rest in reversed(complaints)}.items():
+        suspect = suspects[int(index)]
+        line = suspect.line if "end of file" in problem else int(line)
+        if not has_tag_at(by_path[suspect.path], line):
+            alarms.append(Alarm(suspect.path, line, SYNTAX, "important", problem.replace("`", "'")))
+    return alarms
 
 
 ANALYZER = Analyzer(
     "shell",
-    reads=lambda source: source.language == "bash",
-    scan=file_by_file(_check),
+    reads=lambda source: source.language == "bash" and not _OTHER_SHEBANG.match(source.text),
+    scan=cached_by_blob(_scan),
     waives=comment_waiver(r"# ?shellcheck disable"),
 )

@@ -1,23 +1,20 @@
 """Rules over a syntax tree, all applied in one walk."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Source
-from reviewers.analyzers.paths import is_meant_to_be_broken
+from reviewers.analyzers.analyzer import Alarm, Source
+from reviewers.analyzers.brackets import syntax_alarm
 from reviewers.findings import Severity
 from reviewers.syntax import first_error, line_of, parse, select
 
 Test = Callable[[SgNode], object]
 Search = Callable[[SgNode], Iterable[SgNode]]
-
-BRACKETS = {"(": ")", "[": "]", "{": "}", "${": "}"}
-_NO_OPERAND = re.compile(r"\w (?::?=|[-+*/]|===?|&&|\|\|) *[;)]")
+OnError = Callable[[Source, SgNode, SgNode], Iterable[Alarm]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +54,11 @@ class Rules:
 
         return add
 
-    def check(self, source: Source, pairs: Mapping[str, str] = BRACKETS) -> Iterator[Alarm]:
-        """`pairs` are the tokens that open and close in the file's language."""
+    def check(self, source: Source, on_error: OnError = syntax_alarm) -> Iterator[Alarm]:
         assert source.language
         root = parse(source.language, source.text)
         if error := first_error(root):
-            yield from _syntax_alarm(source, root, error, pairs)
+            yield from on_error(source, root, error)
         for node in select(root, self._kinds(source.language)):
             for rule in self._by_kind[node.kind()]:
                 for fault in rule.search(node):
@@ -82,31 +78,6 @@ def _has_kind(language: str, name: str) -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def _syntax_alarm(
-    source: Source, root: SgNode, error: SgNode, pairs: Mapping[str, str]
-) -> Iterator[Alarm]:
-    """A grammar can lag its language, but no new syntax leaves a bracket or an operator open."""
-    if is_meant_to_be_broken(source.path):
-        return
-    tokens = Counter(n.kind() for n in walk(root) if not n.is_named() and n.text())
-    opened = Counter[str]()
-    for opener, closer in pairs.items():
-        opened[closer] += tokens[opener]
-    unpaired = [closer for closer, count in opened.items() if count != tokens[closer]]
-    line = max(1, min(line_of(error), len(source.lines)))
-    severity: Severity = (
-        "important" if unpaired or _NO_OPERAND.search(source.line(line)) else "suggestion"
-    )
-    yield Alarm(source.path, line, SYNTAX, severity, "".join(unpaired[:1]))
-
-
-def walk(root: SgNode) -> Iterator[SgNode]:
-    stack = [root]
-    while stack:
-        yield (node := stack.pop())
-        stack += reversed(node.children())
 
 
 def parts(node: SgNode | None) -> list[SgNode]:

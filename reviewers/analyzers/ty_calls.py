@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ast_grep_py import SgNode
 
 from reviewers.analyzers.analyzer import Alarm, Source
-from reviewers.analyzers.trees import parts, text
+from reviewers.analyzers.trees import kind, parts, text
 from reviewers.syntax import parse, select
 
 RULES = (
@@ -20,6 +20,7 @@ _EXPECTS_FAILURE = re.compile(r"(?i)raises|suppress|hasattr|TYPE_CHECKING")
 _CATCHES = re.compile(r"except[^:]*(?:Import|ModuleNotFound|Attribute|Type)Error")
 _PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:dataclass|final|total_ordering|runtime_checkable)\b")
 _ABSTRACT = {"ABC", "ABCMeta", "Protocol"}
+_PLAIN_BASES = {*_ABSTRACT, "abc", "metaclass", "object", "Exception", "Generic", "T", "BaseModel"}
 
 
 class Classes:
@@ -40,6 +41,10 @@ class Classes:
     def is_reshaped(self, name: str) -> bool:
         """Whether a decorator or a metaclass may have given it another constructor."""
         return not self._reshaped.isdisjoint(self._lineage(name))
+
+    def has_foreign_base(self, name: str) -> bool:
+        """A framework's base class can turn methods into something else."""
+        return name in self._bases and bool(self._lineage(name) - self._bases.keys() - _PLAIN_BASES)
 
     def is_abstract(self, name: str) -> bool:
         """`abstractmethod` alone does not stop a class from being instantiated."""
@@ -71,9 +76,7 @@ def credible(source: Source, alarms: list[Alarm], classes: Classes) -> list[Alar
     root = parse("python", source.text)
     guarded, doubtful = _guarded_lines(root), set[int]()
     for call in select(root, "call"):
-        callee = text(call, "function").rpartition(".")[2]
-        unpacks = any(one.kind() == "list_splat" for one in parts(call.field("arguments")))
-        if unpacks or classes.is_reshaped(callee):
+        if _is_doubtful(call, classes):
             doubtful.update(_lines(call))
 
     def holds(alarm: Alarm) -> bool:
@@ -84,6 +87,16 @@ def credible(source: Source, alarms: list[Alarm], classes: Classes) -> list[Alar
         return alarm.code not in RULES or alarm.line not in doubtful
 
     return list(filter(holds, alarms))
+
+
+def _is_doubtful(call: SgNode, classes: Classes) -> bool:
+    owner, _, callee = text(call, "function").rpartition(".")
+    return (
+        kind(call, "function") not in ("identifier", "attribute")
+        or any(one.kind() == "list_splat" for one in parts(call.field("arguments")))
+        or classes.is_reshaped(callee)
+        or classes.has_foreign_base(owner)
+    )
 
 
 def _guarded_lines(root: SgNode) -> set[int]:

@@ -99,8 +99,11 @@ class Judge:
         if path.endswith("__init__.py"):
             files, folders = await self._project.listing(parent(path))
             is_submodule = name in folders or any(file.startswith(f"{name}.") for file in files)
-            # An empty package may only share its name with a library.
-            is_doubtful = _BUILT.fullmatch(name) or not text.strip()
+            # A package that is empty, or tucked away, may only share its name with a library.
+            is_tucked_away = "/" in parent(path).removeprefix("src/") and re.search(
+                rf"(?:from|import) {re.escape(own_name)}\s", self._project.sources[alarm.path].text
+            )
+            is_doubtful = _BUILT.fullmatch(name) or not text.strip() or is_tucked_away
             if is_submodule or (is_doubtful and not was_removed):
                 return None
         elif re.search(rf"^(?:from|import) {re.escape(own_name)}\b", text, re.M):

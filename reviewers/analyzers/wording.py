@@ -6,7 +6,7 @@ from itertools import groupby
 import templates
 from reviewers.analyzers.analyzer import Alarm, Source
 from reviewers.findings import ANALYZERS, Finding
-from reviewers.git.repository import split_lines
+from reviewers.git.repository import decode, split_lines
 from reviewers.secrets import mask
 from reviewers.syntax import definitions, enclosing
 
@@ -19,7 +19,7 @@ def as_findings(
 ) -> Iterator[Finding]:
     in_order = sorted(alarms, key=lambda alarm: (alarm.path, alarm.line, alarm.code, alarm.detail))
     for path, in_file in groupby(in_order, lambda alarm: alarm.path):
-        masked = split_lines(mask(sources[path].text))
+        masked = split_lines(mask(decode(sources[path].data)))
         defined = definitions(path, sources[path].text)
         distinct = {(alarm.line, alarm.code, alarm.detail): alarm for alarm in in_file}
         for alarm in distinct.values():
@@ -30,7 +30,7 @@ def as_findings(
                 lens=ANALYZERS,
                 rule=f"{analyzer}/{alarm.code}",
                 path=path,
-                line=alarm.line,
+                line=max(1, min(alarm.line, len(masked))),
                 message=message,
                 remedy=remedy,
                 evidence="".join(masked[alarm.line - 1 : alarm.line])[:_LONGEST_EVIDENCE],

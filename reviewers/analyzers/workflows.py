@@ -33,8 +33,8 @@ _PULL_REQUEST_CODE = re.compile(r"pull_request\.(?:head\.|merge_commit_sha)|head
 _FETCHES_IT = re.compile(r"\bgh pr checkout\b")
 _GATE = re.compile(r"label|head\.repo|author_association|actor|\.login|merged|needs\.|event_name")
 _BUILDS = re.compile(
-    r"(?:^|[;&|])[ \t]*(?:\./|(?:npm|npx|yarn|pnpm|bun|node|make|pip3?|python3?|pytest|tox|uv|poetry"
-    r"|go|cargo|mvn|gradle|bundle|rake|bash|sh|docker|dotnet|composer)\b)",
+    r"(?:^|[;&|])[ \t]*(?:\./|(?:npm|npx|yarn|pnpm|bun|node|make|pip3?|python3?|pytest|tox|uv"
+    r"|poetry|go|cargo|mvn|gradle|bundle|rake|bash|sh|docker|dotnet|composer)\b)",
     re.M,
 )
 _REFERENCE = re.compile(r"(?<![\w.-])(needs|steps)\.([\w-]+)\.")

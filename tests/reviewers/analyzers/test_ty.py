@@ -1,0 +1,115 @@
+import pytest
+
+SEND = "def send(to):\n    return to\n"
+SEND_MORE = "def send(to, body):\n    return to\n"
+CLIENT = "class Client:\n    def send(self, to):\n        return to\n"
+
+
+@pytest.mark.parametrize(
+    ("library", "caller", "code"),
+    [
+        ("mail.py", "app.py", "from mail import send\nsend(1)"),
+        ("mail.py", "app.py", "import os, mail as post\npost.send(1)"),
+        ("pkg/mail.py", "pkg/sub/app.py", "from ..mail import send\nsend(1)"),
+        ("pkg/mail.py", "pkg/app.py", "from . import mail\nmail.send(1)"),
+        ("pkg/mail.py", "bin/run-it.py", "import pkg.mail\npkg.mail.send(1)"),
+        ("src/pkg/mail.py", "tests/test_a.py", "from pkg.mail import send\nsend(1)"),
+        ("src/pkg/mail.py", "tests/test_a.py", "from pkg import send\nsend(1)"),
+        ("my-api/src/pkg/mail.py", "my-api/t/a.py", "from pkg.mail import *\nsend(1)"),
+    ],
+)
+async def test_a_caller_in_an_untouched_file_is_found(found_in, library, caller, code):
+    package = {library.replace("mail", "__init__"): "from .mail import send\n"}
+    before = {library: SEND, caller: code} | (package if "/" in library else {})
+    assert await found_in(before, {library: SEND_MORE}) == [f"{caller}:2 ty/missing-argument"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "found"),
+    [
+        (SEND, "x = 1\n", "\nfrom mail import send", "missing-module-member"),
+        (SEND, "x = 1\n", "import mail\nmail.send(1)", "missing-attribute"),
+        ("LIMIT = 1\n", "MOST = 1\n", "\nfrom mail import LIMIT", "missing-module-member"),
+        (SEND, None, "\nfrom mail import send", "import-not-found"),
+        (SEND, "def send(): ...\n", "import mail\nmail.send(1)", "too-many-positional-arguments"),
+        (SEND, "def send(at=1): ...\n", "import mail\nmail.send(to=1)", "unknown-argument"),
+        (SEND, "async " + SEND, "import mail\nmail.send(1)", "unused-coroutine"),
+        (
+            CLIENT,
+            CLIENT.replace("send", "post"),
+            "import mail\nmail.Client().send(1)",
+            "missing-attribute",
+        ),
+        (
+            CLIENT,
+            CLIENT + "    def __init__(self, a): ...\n",
+            "import mail\nmail.Client()",
+            "missing-argument",
+        ),
+        (
+            "from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\n",
+            "from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\n    y: int\n",
+            "import mail\nmail.A(1)",
+            "missing-argument",
+        ),
+        (
+            "import abc\nclass A(abc.ABC):\n    pass\n",
+            "import abc\nclass A(abc.ABC):\n    @abc.abstractmethod\n    def m(self): ...\n",
+            "import mail\nmail.A()",
+            "abstract-class-instantiation",
+        ),
+    ],
+)
+async def test_each_way_to_break_a_user(found_in, old, new, code, found):
+    before = {"mail.py": old, "app.py": code}
+    assert await found_in(before, {"mail.py": new}) == [f"app.py:2 ty/{found}"]
+
+
+async def test_a_method_is_followed_through_a_file_between(found_in):
+    before = {
+        "mail.py": CLIENT,
+        "wiring.py": "from mail import Client\ndef client() -> Client: ...\n",
+        "app.py": "from wiring import client\nclient().send(1)\n",
+    }
+    after = {"mail.py": CLIENT.replace("to)", "to, body)")}
+    assert await found_in(before, after) == ["app.py:2 ty/missing-argument"]
+
+
+async def test_a_caller_is_found_among_many_files_with_the_same_name(found_in):
+    before = {f"other_{number}.py": SEND + "send(1)\n" for number in range(45)}
+    before |= {"mail.py": SEND, "app.py": "from mail import send\nsend(1)\n"}
+    assert await found_in(before, {"mail.py": SEND_MORE}) == ["app.py:2 ty/missing-argument"]
+
+
+async def test_projects_with_the_same_module_names_are_kept_apart(found_in):
+    call = "from mail import send\nsend(1)\n"
+    before = {"a/mail.py": SEND, "a/app.py": call, "b/mail.py": SEND, "b/app.py": call}
+    assert await found_in(before, {"b/mail.py": SEND_MORE}) == ["b/app.py:2 ty/missing-argument"]
+
+
+async def test_a_message_names_modules_as_the_project_does(analysis_of):
+    before = {"src/pkg/mail.py": SEND, "app.py": "from pkg.mail import send\n"}
+    [finding] = (await analysis_of(before, {"src/pkg/mail.py": "x = 1\n"})).findings
+    assert finding.message == "Module `pkg.mail` has no member `send`."
+
+
+async def test_an_old_broken_call_is_not_new_after_a_rename(found_in):
+    before = {"mail.py": SEND, "app.py": "import mail\nmail.send()\n"}
+    after = {path: text.replace("send", "post") for path, text in before.items()}
+    assert await found_in(before, after) == []
+
+
+async def test_a_caller_in_an_ignored_file_stays_closed(found_in):
+    before = {"mail.py": SEND, "old/app.py": "from mail import send\nsend(1)\n"}
+    assert await found_in(before, {"mail.py": SEND_MORE}, ignore=["old/"]) == []
+
+
+async def test_modules_that_a_build_makes_are_not_missing(found_in):
+    before = {"pkg/__init__.py": "x = 1\n", "pkg/fast.pyx": ""}
+    after = {"pkg/a.py": "from . import _version, fast\nfrom .made import y\n"}
+    assert await found_in(before, after) == []
+
+
+async def test_a_copied_library_may_become_a_dependency(found_in):
+    before = {"six.py": "PY3 = True\n", "app.py": "import six\n"}
+    assert await found_in(before, {"six.py": None, "requirements.txt": "six\n"}) == []
