@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from reviewers.analyzers import analyze
+from reviewers.arrivals import with_arrivals
 from reviewers.change import Change
 from reviewers.findings import ANALYZERS
 from reviewers.followup import Plan, plan
@@ -104,6 +105,7 @@ async def _review(
 async def _survey(repo: Repository, request: Request, ledger: Ledger) -> tuple[Change, Head]:
     shown = await repo.change(request.base, request.head)
     change, merged = await own_work(repo, request.base, shown, ledger.base)
+    change = await with_arrivals(repo, change, request.rules)
     in_scope = await asyncio.to_thread(scope, change, request.rules)
     in_scope = replace(in_scope, skipped=(*in_scope.skipped, *merged))
     return change, Head(change, shown, in_scope, request.rules)

@@ -64,6 +64,14 @@ def is_ignored(rules: ReviewRules, path: str) -> bool:
     return matches(rules.ignore, path)
 
 
+def enters_scope(file: FileChange, rules: ReviewRules) -> bool:
+    """Whether a rename makes source of a file that its old name kept out of review."""
+    # A pure rename has no lines by which to tell that a bundle is minified.
+    unbundled = matches(_BUNDLES, file.old_path) and not matches(_BUNDLES, file.path)
+    was_out = unbundled or _reason_at(file.old_path, file, rules) is not None
+    return was_out and _reason_at(file.path, file, rules) is None
+
+
 def _skip_reason(file: FileChange, rules: ReviewRules) -> SkipReason | None:
     reason = _reason_at(file.path, file, rules)
     # Moving a file does not take it out of review.
