@@ -28,6 +28,8 @@ class Finding(Value):
     """The enclosing function or class, where there is one."""
     replacement: str | None = None
     """Text that can be committed in place of `line`..`end_line`."""
+    raised_by: str = ""
+    """The author of another reviewer's open thread that makes the same point."""
     blocking: bool = False
     """Set by the engine, from the severity and the path's `block_on`."""
     on_diff: bool = False

@@ -68,12 +68,13 @@ def render_summary(report: Report, url: str | None = None) -> tuple[str, str]:
 
 
 def inline_comments(report: Report, *, suggestions: bool) -> list[InlineComment]:
-    """For blocking findings that no earlier report made; with `suggestions`, for the rest too."""
+    """For blocking findings that nobody has made yet; with `suggestions`, for the rest too."""
     wanted = [
         finding
         for finding in sorted(report.findings, key=_urgency)
         if finding.on_diff
         and finding.id not in report.repeated
+        and not finding.raised_by
         and (finding.blocking or suggestions)
     ]
     return [

@@ -22,7 +22,7 @@ def lens_runs(
 ) -> tuple[LensRun, ...]:
     """Also one for each name in the settings that no lens has."""
     rules, known = desk.request.rules, [*(lens.name for lens in lenses), ANALYZERS, NATIVE]
-    named = dict.fromkeys(name for rule in (rules, *rules.paths) for name in rule.lenses)
+    named = dict.fromkeys([*rules.lenses, *(name for rule in rules.paths for name in rule.lenses)])
     runs = [_run(desk, assignment, lens, results) for lens in lenses]
     for name in (name for name in named if name not in known):
         note = notice("no_such_lens", meant=get_close_matches(name, known, n=1))

@@ -1,14 +1,14 @@
 """What a model should know besides the code: guidelines, notes, and what people have said."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reviewers.findings import Finding
 from reviewers.lenses.listing import spelled
 from reviewers.lenses.prompting import clip, prompt
 from reviewers.lenses.sources import Sources
-from reviewers.request import Request
+from reviewers.request import Remark, Request
 from reviewers.secrets import mask
 from reviewers.settings import matches
 
@@ -27,8 +27,8 @@ class Background:
     text: str
     lean: str
     """Only the maintainers' notes and the focus, for a model with little room."""
-    points: frozenset[str]
-    """The ids of the points already made."""
+    points: Mapping[str, str]
+    """The id of each point already made, with its thread's author unless it is Ally's own."""
     cut: bool
     """Some of the guidelines did not fit."""
 
@@ -52,12 +52,13 @@ async def background(
             {"source": issue.source, "text": clip(issue.text, _ISSUES_SIZE // len(brief.issues))}
             for issue in brief.issues
         ],
-        "said": [f"[{label}] {point}" for label, point in said.items()],
+        "said": [_listed(label, point) for label, point in said.items() if not point.source],
+        "threads": [_listed(label, point) for label, point in said.items() if point.source],
     }
     return Background(
         text=prompt("background", **essentials, **extras),
         lean=prompt("background", **essentials, **dict.fromkeys(extras, "")),
-        points=frozenset(said),
+        points={label: point.source for label, point in said.items()},
         cut=sum(sizes) < sum(map(len, guidelines.values())),
     )
 
@@ -102,11 +103,14 @@ def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str
     return notes
 
 
-def _points(request: Request, paths: Collection[str], known: Sequence[Finding]) -> dict[str, str]:
-    points = [(finding.path, finding.line, finding.message) for finding in known]
-    points += [(thread.path, thread.line, thread.text) for thread in request.brief.threads]
-    here = [point for point in points if point[0] in paths or not point[0]][:_MOST_POINTS]
-    return {
-        f"p{number}": f"{spelled(path)}:{line} {clip(' '.join(text.split()), _POINT_SIZE)}"
-        for number, (path, line, text) in enumerate(here, 1)
-    }
+def _points(
+    request: Request, paths: Collection[str], known: Sequence[Finding]
+) -> dict[str, Remark]:
+    own = (Remark(source="", text=f.message, path=f.path, line=f.line) for f in known)
+    here = [each for each in (*own, *request.brief.threads) if each.path in paths or not each.path]
+    return {f"p{number}": point for number, point in enumerate(here[:_MOST_POINTS], 1)}
+
+
+def _listed(label: str, point: Remark) -> str:
+    text = clip(" ".join(point.text.split()), _POINT_SIZE)
+    return f"[{label}] {spelled(point.path)}:{point.line} {text}"

@@ -10,8 +10,9 @@ from reviewers.lenses.desk import Desk
 from reviewers.lenses.merging import echoes, repeats, same_cause
 from reviewers.lenses.outputs import Verdict
 from reviewers.lenses.prompting import notice
-from reviewers.lenses.verification import ALREADY_SAID, Claim, verify
+from reviewers.lenses.verification import Claim, Judged, verify
 from reviewers.reading import Assignment
+from reviewers.verdict import blocks
 
 # The verifier refutes about as many as it upholds; more would be paid for and never shown.
 _SUGGESTIONS_PER_PLACE = 2
@@ -34,9 +35,9 @@ async def sift(
             desk.drop(finding, "unverified")
         elif verdict.verdict == "refuted":
             desk.drop(finding, "refuted", reason=verdict.reason)
-        elif verdict.same_as == ALREADY_SAID:
+        elif verdict.repeats == "" or _only_echoes(desk, finding := _amended(finding, verdict)):
             desk.drop(finding, "repeated")
-        elif _is_stale(finding := _amended(finding, verdict), assignment):
+        elif _is_stale(finding, assignment):
             desk.drop(finding, "old_code")
         else:
             upheld[label] = finding
@@ -60,18 +61,23 @@ def _fresh(desk: Desk, assignment: Assignment, found: Iterable[Candidate]) -> li
     kept = []
     room = desk.request.rules.max_suggestions * _SUGGESTIONS_PER_PLACE
     for candidate in found:
-        finding = candidate.finding
-        if any(repeats(finding, earlier) for earlier in desk.known) or any(
-            echoes(finding, thread) for thread in desk.request.brief.threads
-        ):
+        authors = (t.source for t in desk.request.brief.threads if echoes(candidate.finding, t))
+        finding = candidate.finding.model_copy(update={"raised_by": next(authors, "")})
+        if any(repeats(finding, earlier) for earlier in desk.known) or _only_echoes(desk, finding):
             desk.drop(finding, "repeated")
         elif _is_stale(finding, assignment):
             desk.drop(finding, "old_code")
         elif finding.severity == "suggestion" and (room := room - 1) < 0:
             desk.drop(finding, "surplus")
         else:
-            kept.append(candidate)
+            kept.append(replace(candidate, finding=finding))
     return kept
+
+
+def _only_echoes(desk: Desk, finding: Finding) -> bool:
+    """A defect that blocks is kept, whoever else has raised it: their thread fails no check."""
+    block_on = desk.request.rules.for_path(finding.path).block_on
+    return bool(finding.raised_by) and not blocks(finding.severity, block_on)
 
 
 def _is_stale(finding: Finding, assignment: Assignment) -> bool:
@@ -92,10 +98,12 @@ def _claim(label: str, candidate: Candidate) -> Claim:
     return Claim(label, text, [(finding.path, finding.line), candidate.cause])
 
 
-def _amended(finding: Finding, verdict: Verdict) -> Finding:
+def _amended(finding: Finding, verdict: Judged) -> Finding:
     severity = max(finding.severity, verdict.severity, key=SEVERITIES.index)
     replacement = None if verdict.bad_replacement else finding.replacement
-    return finding.model_copy(update={"severity": severity, "replacement": replacement})
+    raised_by = finding.raised_by or verdict.repeats or ""
+    update = {"severity": severity, "replacement": replacement, "raised_by": raised_by}
+    return finding.model_copy(update=update)
 
 
 def _one_per_cause(

@@ -11,7 +11,6 @@ from reviewers.lenses.prompting import notice, prompt
 from reviewers.problems import Problem
 
 _CLAIMS_PER_CALL = 8
-ALREADY_SAID = "said"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +20,21 @@ class Claim:
     places: Sequence[Place]
 
 
-async def verify(desk: Desk, claims: Sequence[Claim], *, settling: bool) -> dict[str, Verdict]:
+class Judged(Verdict):
+    repeats: str | None = None
+    """Who made the same point: a thread's author, or "" for an earlier finding."""
+
+
+async def verify(desk: Desk, claims: Sequence[Claim], *, settling: bool) -> dict[str, Judged]:
     """Verdicts by id. A claim that is `settling` says that an earlier finding no longer stands."""
 
-    async def attempt(part: Sequence[Claim]) -> dict[str, Verdict]:
+    async def attempt(part: Sequence[Claim]) -> dict[str, Judged]:
         return await _ask(desk, part, settling)
 
     ordered = sorted(claims, key=lambda claim: claim.places[-1])
     starts = range(0, len(ordered), _CLAIMS_PER_CALL)
     done = await together(in_parts(ordered[at : at + _CLAIMS_PER_CALL], attempt) for at in starts)
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, Judged] = {}
     for part, outcome in (each for parts in done for each in parts):
         if isinstance(outcome, Failed):
             _fail(desk, outcome.problem)
@@ -50,7 +54,7 @@ def _fail(desk: Desk, cause: Problem) -> None:
         desk.fail(Problem(code="VERIFICATION_FAILED", detail=cause.detail))
 
 
-async def _ask(desk: Desk, claims: Sequence[Claim], settling: bool) -> dict[str, Verdict]:
+async def _ask(desk: Desk, claims: Sequence[Claim], settling: bool) -> dict[str, Judged]:
     ids = [claim.id for claim in claims]
     places = [place for claim in claims for place in claim.places]
     setting = await desk.background({path for path, _ in places})
@@ -63,11 +67,7 @@ async def _ask(desk: Desk, claims: Sequence[Claim], settling: bool) -> dict[str,
     call = desk.call("verify", Verdicts, code_section(await excerpts(desk.sources, places)), task)
     call = replace(call, model=desk.models.verifier or call.model, lacks=lacks)
     return {
-        verdict.id: (
-            verdict.model_copy(update={"same_as": ALREADY_SAID})
-            if verdict.same_as in setting.points
-            else verdict
-        )
+        verdict.id: Judged(**dict(verdict), repeats=setting.points.get(verdict.same_as))
         for verdict in (await desk.ask(call, setting)).value.verdicts
         if verdict.id in ids
     }

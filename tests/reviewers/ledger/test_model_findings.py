@@ -3,7 +3,7 @@
 import pytest
 
 from reviewers.markdown import inline_comments, render_report
-from reviewers.request import Brief
+from reviewers.request import Brief, Remark
 from tests.support.history import fates, states
 
 BASE = {"stats.py": "def size(values):\n    return len(values)\n", "notes.py": "NOTE = 1\n"}
@@ -170,3 +170,15 @@ async def test_secrets_reach_neither_the_report_nor_the_ledger(modelled, model):
     report = await modelled.open(BASE).push(BUGGY | {"key.py": f"KEY = '{token}'\n"})
     assert len(report.findings) == 2
     assert token not in report.model_dump_json() + modelled.ledger.model_dump_json()
+
+
+async def test_a_defect_that_a_thread_has_raised_blocks_in_one_line(modelled, model):
+    model.finds(DEFECT, message=MESSAGE)
+    thread = Remark(source="maintainer", text=MESSAGE, path="stats.py", line=7)
+    report = await modelled.open(BASE).push(BUGGY, brief=Brief(threads=(thread,)))
+    assert report.verdict == "blocked"
+    assert inline_comments(report, suggestions=True) == []
+    shown = render_report(report).partition("<details>")[0]
+    assert "`stats.py:7` — Confirms the open thread by `maintainer`. (id " in shown
+    assert MESSAGE not in shown
+    assert "Correct it." not in shown

@@ -166,12 +166,41 @@ def earlier(message, severity="important"):
     [
         {"known_findings": (earlier("Price goes up with a discount."),)},
         {"open_findings": (earlier(MESSAGE),)},
-        {"brief": Brief(threads=(Remark(source="x", text=MESSAGE, path="cart.py", line=6),))},
     ],
 )
 async def test_a_point_is_made_once(proposal, model, before):
     model.finds(DEFECT, message=MESSAGE)
     reading = await proposal.read(**before)
+    assert (reading.findings, reasons(reading)) == ((), ["already said"])
+
+
+def thread(text):
+    return Brief(threads=(Remark(source="maintainer", text=text, path="cart.py", line=6),))
+
+
+@pytest.mark.parametrize(("text", "same_as"), [(MESSAGE, ""), ("Wrong sign.", "p1")])
+async def test_a_blocking_defect_survives_another_reviewers_thread(proposal, model, text, same_as):
+    model.finds(DEFECT, message=MESSAGE)
+    model.judges(same_as=same_as)
+    reading = await proposal.read(brief=thread(text))
+    assert [finding.raised_by for finding in reading.findings] == ["maintainer"]
+    assert "Do not repeat" not in model.asked("review")[0].prompt
+
+
+@pytest.mark.parametrize(
+    ("found", "verified", "block_on"),
+    [
+        ("suggestion", "suggestion", "important"),
+        ("important", "suggestion", "important"),
+        ("important", "important", "critical"),
+    ],
+)
+async def test_a_thread_is_not_repeated_by_what_does_not_block(
+    proposal, model, found, verified, block_on
+):
+    model.finds(DEFECT, found, MESSAGE)
+    model.judges(severity=verified)
+    reading = await proposal.read(brief=thread(MESSAGE), rules=ReviewRules(block_on=block_on))
     assert (reading.findings, reasons(reading)) == ((), ["already said"])
 
 

@@ -6,8 +6,9 @@ from base64 import b64encode
 
 import pytest
 
+from reviewers.problems import ReviewError
 from reviewers.request import Brief, Note, Remark
-from reviewers.settings import ReviewRules
+from reviewers.settings import Models, PathRule, ReviewRules
 from tests.support.reading import AFTER, BEFORE, codes
 from tests.support.repos import Symlink
 
@@ -295,3 +296,27 @@ async def test_a_private_key_is_masked_from_its_middle_too(proposal, model):
     await proposal.read()
     assert "5: [REDACTED]" in model.requests[1].prompt
     assert not any(line in model.requests[1].prompt for line in body)
+
+
+async def test_a_misspelt_lens_is_named(proposal):
+    by_path = PathRule(match=("x/",), lenses={"zzz": True, "native": False, "analyzers": False})
+    reading = await proposal.read(rules=ReviewRules(lenses={"tets": False}, paths=(by_path,)))
+    unknown = {name: note for name, note in states(reading).items() if "no such lens" in note}
+    assert list(unknown) == ["tets", "zzz"]
+    assert unknown["tets"].endswith("did you mean tests?")
+    assert states(reading)["tests"] == "ran"
+
+
+@pytest.mark.parametrize(
+    "name", ["anthropic:claude-sonnet-4-5", "openai-chat:gpt-5", "google:gemini-2.5-pro"]
+)
+async def test_an_estimate_needs_no_key(proposal, monkeypatch, name):
+    for variable in ("ANTHROPIC", "OPENAI", "GOOGLE", "GEMINI"):
+        monkeypatch.delenv(f"{variable}_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    assert (await proposal.estimate(models=Models(default=name))).cost > 0
+
+
+async def test_an_estimate_refuses_an_unknown_provider(proposal):
+    with pytest.raises(ReviewError, match="Unknown model"):
+        await proposal.estimate(models=Models(default="antropic:claude-sonnet-4-5"))
