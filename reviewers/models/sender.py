@@ -12,6 +12,8 @@ from pydantic_ai.messages import (
     ModelResponseStreamEvent,
     PartDeltaEvent,
     PartStartEvent,
+    ThinkingPart,
+    ThinkingPartDelta,
 )
 from pydantic_ai.models import StreamedResponse
 
@@ -19,6 +21,7 @@ from reviewers.host import Host, Progress
 from reviewers.models.call import Call
 from reviewers.models.client import Client
 from reviewers.models.failures import ModelFailure, Overflow, classify
+from reviewers.models.loops import LoopWatch
 from reviewers.models.purse import Purse
 from reviewers.models.turn import Abilities, Turn
 from reviewers.report import Usage
@@ -111,21 +114,28 @@ class Sender:
     async def _follow(
         self, stream: StreamedResponse, receipt: _Receipt, able: Abilities, call: Call[Any]
     ) -> None:
+        watch = LoopWatch()
         async for event in stream:
-            if size := _delta_size(event):
-                receipt.received += size
+            text, is_thought = _delta(event)
+            if text:
+                receipt.received += len(text)
                 self._progress(_PULSE)
                 call.on_delta()
             if receipt.received > able.max_output * _MOST_BYTES_PER_TOKEN:
                 return
+            if not is_thought and watch.sees_loop(text):
+                log.warning("%s repeats itself, so its reply was cut off", receipt.client.name)
+                return
         receipt.finished = True
 
 
-def _delta_size(event: ModelResponseStreamEvent) -> int:
+def _delta(event: ModelResponseStreamEvent) -> tuple[str, bool]:
+    """What the event adds to the reply, and whether that is reasoning."""
     if not isinstance(event, PartStartEvent | PartDeltaEvent):
-        return 0
+        return "", False
     piece = event.part if isinstance(event, PartStartEvent) else event.delta
-    return sum(len(str(getattr(piece, name, None) or "")) for name in _DELTA_FIELDS)
+    text = "".join(str(getattr(piece, name, None) or "") for name in _DELTA_FIELDS)
+    return text, isinstance(piece, ThinkingPart | ThinkingPartDelta)
 
 
 def _was_cut(sent: int, counted: int) -> bool:

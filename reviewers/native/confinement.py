@@ -53,19 +53,15 @@ class Confinement:
         files: Mapping[str, Path],
     ) -> AsyncIterator[Running]:
         """Leaving the block ends every process inside. `files` maps paths there to paths here."""
-        node = Path(found).resolve() if (found := shutil.which("node")) else None
-        search = [*([str(node.parent)] if node else []), *_SEARCH_PATH]
-        python = Path(sys.executable).resolve()
-        programs = [python, Path(sys.base_prefix, "lib"), _installation(self.program)]
-        shown = [*map(Path, _SYSTEM), *programs, *filter(None, [node])]
+        python, search, shown = await asyncio.to_thread(self._programs)
         given = {_WORKDIR: snapshot, _DOORWAY: Path(__file__).with_name("doorway.py"), **files}
         ours, theirs = socket.socketpair()
         with ours, theirs:
             process = await asyncio.create_subprocess_exec(
                 *(self.bwrap, *_ISOLATION, *self._mounts(shown, given), "--chdir", _WORKDIR),
-                *(python, "-I", "-S", _DOORWAY, str(theirs.fileno()), str(PORT)),
-                *(self.program, *arguments),
-                env={"HOME": HOME, "PATH": ":".join(search), "LANG": "C.UTF-8", **environment},
+                *(str(python), "-I", "-S", _DOORWAY, str(theirs.fileno()), str(PORT)),
+                *(str(self.program), *arguments),
+                env={"HOME": HOME, "PATH": search, "LANG": "C.UTF-8", **environment},
                 pass_fds=[theirs.fileno()],
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
@@ -83,6 +79,14 @@ class Confinement:
                 if door:
                     door.close()
                 await process.communicate()
+
+    def _programs(self) -> tuple[Path, str, list[Path]]:
+        """Python, the search path, and all that is shown of this machine."""
+        node = [Path(found).resolve()] if (found := shutil.which("node")) else []
+        search = ":".join([*(str(each.parent) for each in node), *_SEARCH_PATH])
+        python = Path(sys.executable).resolve()
+        own = [python, Path(sys.base_prefix, "lib"), _installation(self.program), *node]
+        return python, search, [*map(Path, _SYSTEM), *own]
 
     def _mounts(self, shown: Sequence[Path], given: Mapping[str, Path]) -> Iterator[str]:
         for path in shown:

@@ -7,6 +7,7 @@ content (`finds`, `rules`, `answers`, `refutes`) last until `reset()`. Scripts o
 """
 
 import asyncio
+import itertools
 import json
 import re
 import threading
@@ -49,6 +50,7 @@ class Asked:
     wire: str
     body: dict = field(repr=False)
     model: str = ""
+    headers: dict = field(default_factory=dict, repr=False)
 
     @cached_property
     def prompt(self):
@@ -189,11 +191,22 @@ class StubModel:
 
         async def act(request, asked):
             response = await _open_stream(request)
-            beat = wires.chat_delta(reasoning_content="hm ") if thinking else wires.KEEPALIVE
+            beat = wires.THOUGHTS[asked.wire] if thinking else wires.KEEPALIVE
             while True:
                 if keepalives:
                     await response.write(beat.encode())
                 await asyncio.sleep(0.05)
+
+        self._behave(act, times, **only)
+
+    def rambles(self, line, times=None, **only):
+        """Go on for ever, with `line` as a function of a count."""
+
+        async def act(request, asked):
+            response = await _open_stream(request)
+            for number in itertools.count():
+                await response.write(wires.chat_delta(content=line(number)).encode())
+                await asyncio.sleep(0.001)
 
         self._behave(act, times, **only)
 
@@ -277,7 +290,8 @@ class StubModel:
 
     async def _handle(self, request):
         body = await request.json()
-        asked = Asked(wires.wire_of(request.path), body, body.get("model", request.path))
+        name = body.get("model", request.path)
+        asked = Asked(wires.wire_of(request.path), body, name, dict(request.headers))
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         with self._arrived:

@@ -68,6 +68,13 @@ def chat_delta(**delta):
     return _event(_chunk(delta))
 
 
+_SUMMARY = {"item_id": "rs_0", "output_index": 0, "summary_index": 0, "delta": "hm "}
+THOUGHTS = {
+    "chat": chat_delta(reasoning_content="hm "),
+    "responses": _event({"type": "response.reasoning_summary_text.delta"} | _SUMMARY, named=True),
+}
+
+
 def chat_whole(said, sent, got):
     message = {"role": "assistant", "content": said.text}
     choice = {"index": 0, "message": message, "finish_reason": "stop"}
