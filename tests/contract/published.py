@@ -52,6 +52,9 @@ def rest():
     # A slip in the description: it asks an account to be a user and an enterprise at once.
     account = description["components"]["schemas"]["installation"]["properties"]["account"]["else"]
     account["anyOf"] = account.pop("allOf")
+    # And an outdated comment's line is null, as the webhook description has it.
+    comment = description["components"]["schemas"]["pull-request-review-comment"]
+    comment["properties"]["line"]["type"] = ["integer", "null"]
     return description
 
 

@@ -218,7 +218,7 @@ OTHERS = [
     ),
     ("/ally override", Command(action="override")),
     (
-        "@ally dismiss `A1B2C3D` — the caller checks it.\r\n\r\nSee `guard()`.",
+        "@ally dismiss `H5B2W` — the caller checks it.\r\n\r\nSee `guard()`.",
         Command(action="dismiss", target="h5b2w", text="the caller checks it.\n\nSee `guard()`."),
     ),
     (
