@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from app import logs
 from app.github.models import Json, Repository
 from app.jobs import queue
-from app.jobs.job import Job, Kind, Place
+from app.jobs.job import Job, Kind, LaterError, Place
 from app.services import Services
 from app.store import facts
 
@@ -81,8 +81,10 @@ def kind(routes: Routes) -> Kind:
     async def handle(services: Services, job: Job) -> None:
         logs.bind(delivery=job.payload["guid"])
         delivery = Delivery(job, job.payload["event"], job.payload["payload"])
-        if handler := routes.get(route_of(delivery.event, delivery.payload)):
-            await handler(services, delivery)
+        route = route_of(delivery.event, delivery.payload)
+        if route not in routes:
+            raise LaterError(f"only another release handles {route}")
+        await routes[route](services, delivery)
 
     return Kind(KIND, handle, changed=_allow_redelivery)
 

@@ -46,3 +46,6 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
         await stop.wait()
         log.info("stopping")
+        if runtime.worker:
+            # Before the server drains: the same signal may have ended the jobs' child processes.
+            runtime.worker.halt()

@@ -17,9 +17,9 @@ from app.services import GitHub, Services
 from app.settings import Settings
 from app.store.database import Database
 from app.store.schema import migrate
+from app.upkeep.machine import Caretaker
 from reviewers.git.cache import GitCache
 from reviewers.models import warm_up
-from reviewers.problems import ReviewError
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ class Runtime:
         self.services: Services | None = None
         self.worker: Worker | None = None
         self._reviews = reviews
+        self._caretaking: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         self.database = Database(self.settings)
@@ -44,6 +45,8 @@ class Runtime:
         return self
 
     async def __aexit__(self, *error: object) -> None:
+        if self._caretaking:
+            self._caretaking.cancel()
         if self.worker:
             await self.worker.stop()
         await self.session.close()
@@ -55,6 +58,8 @@ class Runtime:
             self.session, self.settings.github_api_url, credentials.app_id, credentials.private_key
         )
         await self.work_as(self.app)
+        assert self.services
+        self._caretaking = asyncio.create_task(Caretaker(self.services).run())
         self.credentials = credentials
 
     async def work_as(self, github: GitHub, kinds: Mapping[str, Kind] = KINDS) -> None:
@@ -64,8 +69,6 @@ class Runtime:
         services = self.services = Services(settings, self.database, github, cache, warming)
 
         async def run(job: Job) -> object:
-            if job.kind not in kinds:
-                raise ReviewError("INTERNAL_ERROR", f"this release has no job kind {job.kind}")
             return await kinds[job.kind].run(services, job)
 
         worker = Worker(self.database, settings, kinds, run, reviews=self._reviews)

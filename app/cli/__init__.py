@@ -20,8 +20,9 @@ def _root() -> None:
 
 
 for _found in pkgutil.iter_modules(__path__):
-    _command = getattr(import_module(f"app.cli.{_found.name}"), _found.name, None)
+    _module = import_module(f"app.cli.{_found.name}")
+    _command = getattr(_module, _found.name, None)
     if isinstance(_command, typer.Typer):
         cli.add_typer(_command, name=_found.name)
     elif _command is not None:
-        cli.command()(_command)
+        cli.command(context_settings=getattr(_module, "CONTEXT", None))(_command)

@@ -1,19 +1,24 @@
 """One run of one job, and how its ending is understood."""
 
 import asyncio
+import json
 import logging
+import time
 from collections.abc import Awaitable, Callable
-
-from sqlalchemy.exc import OperationalError
 
 from app import logs
 from app.github.errors import GitHubError
 from app.jobs import stall
-from app.jobs.job import Job, LeaseLostError
+from app.jobs.job import Job, LaterError, LeaseLostError
 from app.jobs.outcomes import Outcome
+from app.store.outage import is_outage
 from reviewers.problems import Problem, ReviewError
 
 log = logging.getLogger(__name__)
+
+CLEAN_UP_SECONDS = 5.0
+_CHILD_FAILED = ("GIT_FAILED", "ANALYZER_FAILED")
+_SIGNAL_SECONDS = 0.25
 
 
 class Attempt:
@@ -21,32 +26,56 @@ class Attempt:
         self.job = job
         self.clock = stall.StallClock()
         self._stopped: Outcome | None = None
+        self._stopped_at = 0.0
         self.task = asyncio.create_task(self._run(run), name=f"job-{job.id}")
 
-    def stop(self, outcome: Outcome) -> None:
-        if self._stopped is None:
-            self._stopped = outcome
+    def stop(self, outcome: Outcome, why: str) -> None:
+        if self._stopped is None and not self.task.done():
+            level = logging.WARNING if outcome.problem else logging.INFO
+            log.log(level, "stopping the job: %s", why, extra=self.job.log_fields)
+            self._stopped, self._stopped_at = outcome, time.monotonic()
             self.task.cancel()
 
     @property
+    def defiant(self) -> bool:
+        """It was told to stop, has had time to clean up, and is still going."""
+        return bool(self._stopped) and time.monotonic() - self._stopped_at > CLEAN_UP_SECONDS
+
+    @property
     def outcome(self) -> Outcome:
-        if self.task.cancelled():
-            return self._stopped or Outcome("failed", problem=Problem(code="INTERNAL_ERROR"))
-        return self.task.result()
+        task = self.task
+        if task.done() and not task.cancelled() and task.exception() is None:
+            return task.result()
+        return self._stopped or Outcome("failed", problem=Problem(code="INTERNAL_ERROR"))
 
     async def _run(self, run: Callable[[Job], Awaitable[object]]) -> Outcome:
         stall.current.set(self.clock)
-        logs.bind(job=self.job.id, kind=self.job.kind, attempt=self.job.attempt)
-        logs.bind(**{name: value for name, value in self.job.place._asdict().items() if value})
+        logs.bind(**self.job.log_fields)
+        started = time.monotonic()
         try:
-            return Outcome("done", result=await run(self.job))
+            result = await run(self.job)
+            # A result that cannot be stored must fail here, where it harms no other job.
+            json.dumps(result, allow_nan=False)
         except Exception as error:
-            return self._stopped or _understand(error)
+            outcome = self._stopped or _understand(error)
+            if outcome.problem and outcome.problem.code in _CHILD_FAILED and not self._stopped:
+                # A SIGTERM sent to every process may reach a child first. Ours is on its way.
+                await asyncio.sleep(_SIGNAL_SECONDS)
+            return outcome
+        level = logging.DEBUG if self.job.queue == "chores" else logging.INFO
+        log.log(level, "job done", extra={"seconds": round(time.monotonic() - started, 3)})
+        return Outcome("done", result=result)
 
 
 def _understand(error: Exception) -> Outcome:
     if isinstance(error, LeaseLostError):
         return Outcome("released")
+    if isinstance(error, LaterError):
+        log.info("job postponed: %s", error)
+        return Outcome("postponed")
+    if is_outage(error):
+        log.warning("job postponed: storage is unavailable: %s", error)
+        return Outcome("postponed", problem=Problem(code="STORAGE_FAILED"))
     if isinstance(error, ReviewError):
         log.warning("job failed: %s", error)
         return Outcome("failed", problem=error.problem, lasting=not error.problem.passing)
@@ -54,8 +83,5 @@ def _understand(error: Exception) -> Outcome:
         log.warning("job failed: %s", error)
         problem = Problem(code="GITHUB_FAILED", detail=str(error))
         return Outcome("failed", problem=problem, lasting=not error.passing)
-    if isinstance(error, OperationalError | OSError):
-        log.warning("job failed: storage is unavailable: %s", error)
-        return Outcome("failed", problem=Problem(code="STORAGE_FAILED"))
     log.exception("job failed")
     return Outcome("failed", problem=Problem(code="INTERNAL_ERROR", detail=type(error).__name__))

@@ -3,12 +3,13 @@
 import heapq
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, select, tuple_
 
 from app.jobs import queue as job_queue
 from app.jobs.job import Job, Queue
+from app.jobs.outcomes import MAX_CRASHES
 from app.store.database import announce, upsert
 from app.store.tables import gates, jobs
 
@@ -17,6 +18,8 @@ LINE_ORDER = (jobs.c.rank, jobs.c.queued_at, jobs.c.id)
 # Deliveries are read side by side, so a later one can be first to queue its review. That review
 # waits for the earlier ones, but only this long: a stuck one must not hold up the installation.
 _ORDERING_SECONDS = 3
+# With fewer jobs due than this, they tell which gates to try. With more, gates are tried in turn.
+FEW_JOBS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,31 +30,42 @@ class Opening:
     free: int
     default_slots: int
     """For each installation, unless `ally concurrency` says otherwise."""
+    kinds: tuple[str, ...]
+    """What its release can run. During an upgrade, the rest is left for a newer worker."""
+    has_suspect: bool = False
+    """Jobs that are one crash from being given up run apart, so that only the culprit is."""
+
+
+class _Turn(NamedTuple):
+    """Sorts in the order of service: the least busy installation, then the longest unserved."""
+
+    running: int
+    served_at: float
+    installation_id: int
+    slots: int
+
+
+def is_suspect(job: Job) -> bool:
+    return job.crashes >= MAX_CRASHES - 1
 
 
 def admit(connection: Connection, opening: Opening, worker_id: str, now: float) -> list[Job]:
-    turns = [tuple(row) for row in _open_gates(connection, opening, now)]
+    turns = _open_gates(connection, opening, now)
     admitted: list[Job] = []
     while turns and len(admitted) < opening.free:
-        running, _, installation_id, slots = heapq.heappop(turns)
-        gate = {"queue": opening.queue, "installation_id": installation_id}
-        head = connection.execute(_next_in_line(opening.queue), {**gate, "now": now}).first()
-        if head is None:
+        turn = heapq.heappop(turns)
+        values = _values(opening, now, any(map(is_suspect, admitted)))
+        line = _next_in_line(opening.queue, opening.kinds)
+        job_id = connection.scalar(line, values | {"installation_id": turn.installation_id})
+        if job_id is None:
             continue
-        admitted.append(
-            job_queue.update(
-                connection,
-                head.id,
-                state="running",
-                worker_id=worker_id,
-                attempt=head.attempt + 1,
-                started_at=now,
-            )
-        )
+        start = {"job_id": job_id, "worker_id": worker_id, "started_at": now}
+        admitted.append(Job.from_row(connection.execute(_START, start).one()))
         served_at = now + len(admitted) * 1e-6
-        connection.execute(_SERVE, {"of": opening.queue, "to": installation_id, "at": served_at})
-        if running + 1 < slots:
-            heapq.heappush(turns, (running + 1, served_at, installation_id, slots))
+        served = {"of": opening.queue, "to": turn.installation_id, "at": served_at}
+        connection.execute(_SERVE, served)
+        if turn.running + 1 < turn.slots:
+            heapq.heappush(turns, turn._replace(running=turn.running + 1, served_at=served_at))
     return admitted
 
 
@@ -61,24 +75,18 @@ def could_admit(connection: Connection, opening: Opening, now: float) -> bool:
 
 def position(connection: Connection, job: Job) -> int:
     """1 is next."""
-    order = tuple_(*LINE_ORDER)
     ahead = select(func.count()).where(
         jobs.c.state == "waiting",
         jobs.c.queue == job.queue,
         jobs.c.installation_id == job.installation_id,
-        order < (job.rank, job.queued_at, job.id),
+        tuple_(*LINE_ORDER) < (job.rank, job.queued_at, job.id),
     )
     return int(connection.execute(ahead).scalar_one()) + 1
 
 
 def review_slots(connection: Connection, installation_id: int) -> int | None:
     """The limit that `ally concurrency` set for this installation, or else for all."""
-    limits = select(gates.c.slots).where(
-        gates.c.queue == "reviews",
-        gates.c.installation_id.in_((installation_id, EVERY_INSTALLATION)),
-        gates.c.slots.is_not(None),
-    )
-    slots: int | None = connection.scalar(limits.order_by(gates.c.installation_id.desc()))
+    slots: int | None = connection.scalar(_REVIEW_SLOTS, {"installation_id": installation_id})
     return slots
 
 
@@ -87,72 +95,106 @@ def set_review_slots(connection: Connection, installation_id: int, slots: int | 
     announce(connection)
 
 
+_REVIEW_SLOTS = (
+    select(gates.c.slots)
+    .where(
+        gates.c.queue == "reviews",
+        (gates.c.installation_id == bindparam("installation_id"))
+        | (gates.c.installation_id == EVERY_INSTALLATION),
+        gates.c.slots.is_not(None),
+    )
+    .order_by(gates.c.installation_id.desc())
+)
+_START = (
+    jobs.update()
+    .where(jobs.c.id == bindparam("job_id"))
+    .values(state="running", attempt=jobs.c.attempt + 1)
+    .returning(jobs)
+)
 _SERVE = (
     gates.update()
     .where(gates.c.queue == bindparam("of"), gates.c.installation_id == bindparam("to"))
     .values(served_at=bindparam("at"))
 )
-_ANY_DUE = select(
-    exists().where(
+_DUE = (
+    select(jobs.c.installation_id)
+    .where(
         jobs.c.state == "waiting",
         jobs.c.queue == bindparam("queue"),
         jobs.c.due_at <= bindparam("now"),
     )
+    .order_by(jobs.c.due_at)
+    .limit(FEW_JOBS)
+    .subquery()
 )
+_DUE_BY_INSTALLATION = select(_DUE.c.installation_id, func.count()).group_by(_DUE.c.installation_id)
 
 
-def _open_gates(connection: Connection, opening: Opening, now: float) -> list[Any]:
-    """In the order of their turns, which is also heap order."""
-    values = {"queue": opening.queue, "now": now}
-    if opening.free <= 0 or not connection.scalar(_ANY_DUE, values):
+def _open_gates(connection: Connection, opening: Opening, now: float) -> list[_Turn]:
+    """Enough of the first turns to fill the opening, in order. The cost is not the queue's size."""
+    if opening.free <= 0:
         return []
-    limits = {"default": opening.default_slots, "free": opening.free}
-    return list(connection.execute(_gates_with_room(opening.queue), values | limits))
+    due = connection.execute(_DUE_BY_INSTALLATION, {"queue": opening.queue, "now": now}).all()
+    if not due:
+        return []
+    values = _values(opening, now) | {"default": opening.default_slots, "free": opening.free}
+    named, idle, busy = _gates_with_room(opening.queue, opening.kinds)
+    if sum(count for _, count in due) < FEW_JOBS:
+        rows = [*connection.execute(named, values | {"named": [it for it, _ in due]})]
+    else:
+        rows = [*connection.execute(idle, values)]
+        if len(rows) < opening.free:
+            rows += connection.execute(busy, values)
+    return sorted(_Turn(*row) for row in rows)
+
+
+def _values(opening: Opening, now: float, took_suspect: bool = False) -> dict[str, object]:
+    crashes = MAX_CRASHES - 1 if opening.has_suspect or took_suspect else MAX_CRASHES
+    return {"now": now, "crashes_under": crashes}
 
 
 @cache
-def _gates_with_room(queue: Queue) -> Select[Any, Any, Any, Any]:
-    busy = (
-        select(jobs.c.installation_id, func.count().label("running"))
-        .where(jobs.c.state == "running", jobs.c.queue == queue)
-        .group_by(jobs.c.installation_id)
-        .subquery()
-    )
-    shared = gates.alias()
+def _gates_with_room(queue: Queue, kinds: tuple[str, ...]) -> tuple[Select[*tuple[Any, ...]], ...]:
+    """Three views of them: those named, the idle ones from the longest unserved, and the busy."""
+    active, shared = jobs.alias(), gates.alias()
+    in_progress = (active.c.state == "running") & (active.c.queue == queue)
+    own = active.c.installation_id == gates.c.installation_id
+    running = select(func.count()).where(in_progress, own).scalar_subquery()
     for_all = select(shared.c.slots).where(
         shared.c.queue == queue, shared.c.installation_id == EVERY_INSTALLATION
     )
-    running = func.coalesce(busy.c.running, 0)
     slots = func.coalesce(gates.c.slots, for_all.scalar_subquery(), bindparam("default"))
-    ready = exists().where(jobs.c.installation_id == gates.c.installation_id, *_ready(queue))
+    # Not EXISTS, which PostgreSQL may answer by reading every waiting job.
+    head = _line(queue, kinds, gates.c.installation_id).scalar_subquery()
+    ready = select(running, gates.c.served_at, gates.c.installation_id, slots).where(
+        gates.c.queue == queue, running < slots, head.is_not(None)
+    )
+    is_busy = gates.c.installation_id.in_(select(active.c.installation_id).where(in_progress))
+    in_turn = (gates.c.served_at, gates.c.installation_id)
     return (
-        select(running, gates.c.served_at, gates.c.installation_id, slots)
-        .select_from(gates.outerjoin(busy, busy.c.installation_id == gates.c.installation_id))
-        .where(gates.c.queue == queue, running < slots, ready)
-        .order_by(running, gates.c.served_at, gates.c.installation_id)
-        .limit(bindparam("free"))
+        ready.where(gates.c.installation_id.in_(bindparam("named", expanding=True))),
+        ready.where(~is_busy).order_by(*in_turn).limit(bindparam("free")),
+        ready.where(is_busy),
     )
 
 
 @cache
-def _next_in_line(queue: Queue) -> Select[Any, Any]:
-    return (
-        select(jobs.c.id, jobs.c.attempt)
-        .where(jobs.c.installation_id == bindparam("installation_id"), *_ready(queue))
-        .order_by(*LINE_ORDER)
-        .limit(1)
-    )
+def _next_in_line(queue: Queue, kinds: tuple[str, ...]) -> Select[int]:
+    return _line(queue, kinds, bindparam("installation_id"))
 
 
-def _ready(queue: Queue) -> list[ColumnElement[bool]]:
+def _line(queue: Queue, kinds: tuple[str, ...], installation_id: ColumnElement[int]) -> Select[int]:
     other, now = jobs.alias(), bindparam("now", type_=jobs.c.due_at.type)
-    conditions = [
+    line = select(jobs.c.id).where(
         jobs.c.state == "waiting",
         jobs.c.queue == queue,
+        jobs.c.installation_id == installation_id,
         # The sum keeps the planner on the index that is in line order.
         jobs.c.due_at + 0 <= now,
+        jobs.c.kind.in_(kinds),
+        jobs.c.crashes < bindparam("crashes_under"),
         ~exists().where(other.c.lane == jobs.c.lane, other.c.state == "running"),
-    ]
+    )
     if queue == "reviews":
         undecided = exists().where(
             other.c.state.in_(("waiting", "running")),
@@ -163,5 +205,5 @@ def _ready(queue: Queue) -> list[ColumnElement[bool]]:
             other.c.queued_at < jobs.c.queued_at,
             other.c.failures == 0,
         )
-        conditions.append(~undecided)
-    return conditions
+        line = line.where(~undecided)
+    return line.order_by(*LINE_ORDER).limit(1)

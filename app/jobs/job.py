@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from pydantic import ValidationError
 from sqlalchemy import Connection, Row
 
 from reviewers.problems import Problem
@@ -50,16 +51,33 @@ class Job:
     worker_id: str | None
     cancelling: bool
     problem: Problem | None
+    delivery: str | None = None
+    """The GUID of the delivery that led to it."""
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> "Job":
-        values = {field.name: row._mapping[field.name] for field in fields(cls)}
-        values["problem"] = values["problem"] and Problem.model_validate_json(values["problem"])
+        stored = row._mapping
+        values = {field.name: stored[field.name] for field in fields(cls)}
+        values["problem"] = read_problem(values["problem"])
         return cls(**values)
 
     @property
     def place(self) -> Place:
         return Place(self.installation_id, self.repository_id, self.number)
+
+    @property
+    def log_fields(self) -> dict[str, object]:
+        known = {"job": self.id, "kind": self.kind, "attempt": self.attempt}
+        known |= {"delivery": self.delivery, **self.place._asdict()}
+        return {name: value for name, value in known.items() if value}
+
+
+def read_problem(stored: str | None) -> Problem | None:
+    try:
+        return Problem.model_validate_json(stored) if stored else None
+    except ValidationError:
+        # During an upgrade, one row from the newer release must not stop the older one's queue.
+        return Problem(code="INTERNAL_ERROR", detail="a code from a newer release")
 
 
 DEFAULT_TRIES = 8
@@ -76,6 +94,10 @@ class Kind:
     """Called inside each transaction in which a worker changes the job's state."""
     every: Callable[["Settings"], float] | None = None
     """Seconds between runs, one at a time across all processes. 0 turns it off."""
+
+
+class LaterError(Exception):
+    """The job cannot be done yet, or not by this worker. It runs again, and loses no try."""
 
 
 class LeaseLostError(Exception):

@@ -9,12 +9,14 @@ from reviewers.problems import Problem
 
 MAX_CRASHES = 3
 _LONGEST_BACKOFF = 900
+_LONGEST_POSTPONEMENT = 60
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    how: Literal["done", "failed", "crashed", "released"]
-    """`released`: the worker gave the job back, through no fault of the job's."""
+    how: Literal["done", "failed", "crashed", "released", "postponed"]
+    """The last two are no fault of the job's, and cost it no try. A released job may start again
+    at once; a postponed one waits first."""
     result: object = None
     problem: Problem | None = None
     lasting: bool = False
@@ -35,11 +37,13 @@ def next_state(job: Job, outcome: Outcome, tries: int, delay: float, now: float)
         return ended | {"state": "cancelled"}
     if outcome.how == "released":
         return again
+    if outcome.how == "postponed":
+        pause = backoff(delay, job.attempt, _LONGEST_POSTPONEMENT)
+        return again | {"due_at": now + pause, "problem": outcome.problem}
     if outcome.how == "crashed":
         crashes = {"crashes": job.crashes + 1}
         if job.crashes + 1 < MAX_CRASHES:
-            # Jobs that died together start apart, so that the innocent outlive the culprit.
-            return again | crashes | {"due_at": now + job.crashes * random.uniform(0, 5 * delay)}
+            return again | crashes
         return ended | crashes | {"state": "failed", "problem": Problem(code="WORKER_LOST")}
     failure = {"failures": job.failures + 1, "problem": outcome.problem}
     if outcome.lasting or job.failures + 1 >= tries:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
+from app import logs
 from app.jobs.job import Job, LeaseLostError, Place, Queue
 from app.store.database import announce, insert_new
 from app.store.tables import gates, jobs
@@ -58,6 +59,7 @@ def enqueue(
         "rank": rank,
         "queued_at": queued_at or now,
         "due_at": now + delay,
+        "delivery": logs.bound("delivery"),
     }
     return int(connection.execute(jobs.insert().returning(jobs.c.id), row).scalar_one())
 

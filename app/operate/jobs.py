@@ -10,7 +10,7 @@ from app.checks.requests import REVIEW, refresh_check
 from app.features import KINDS
 from app.github.models import Repository
 from app.jobs import gate, queue
-from app.jobs.job import Job, Queue, State
+from app.jobs.job import Job, Queue, State, read_problem
 from app.operate.gates import RefusedError
 from app.review.advance import start
 from app.review.decide import covers
@@ -81,7 +81,7 @@ def list_jobs(
                 head=row.head,
                 position=row.turn if state == "waiting" else None,
                 urgent=row.rank == queue.URGENT,
-                problem=row.problem and Problem.model_validate_json(row.problem),
+                problem=read_problem(row.problem),
             )
             for row in rows
         )

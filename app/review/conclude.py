@@ -9,7 +9,7 @@ from app.jobs.job import Place
 from app.review.placement import chief_problem
 from app.review.requests import look_for_strays, tidy
 from app.speech import say_later
-from app.store import pulls, reviews, tallies
+from app.store import counters, pulls, reviews, tallies
 from app.store.records import Post
 from app.store.reviews import Review
 from app.store.spending import drop_memos
@@ -81,6 +81,7 @@ def _end(
 ) -> None:
     ended = {"status": status, "problem": problem, "finished_at": time.time(), "ledger": None}
     reviews.update(connection, review.id, **ended, **values)
+    counters.count_review(connection, review.id)
 
 
 def _tell_asker(connection: Connection, review: Review, problem: Problem | None) -> None:

@@ -12,12 +12,18 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from contextvars import copy_context
+from functools import cache, partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
 
 from app.settings import Settings, SettingsError
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import sqlite
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,7 +31,19 @@ Work = Callable[Concatenate[Connection, P], T]
 
 _WRITER_LOCK = 0x616C6C79
 _READERS = 3
+_CONNECTIONS = _READERS + 3
 _BUSY_SECONDS = 8
+# GitHub waits ten seconds for a webhook's answer.
+_APPEND_SECONDS = 9
+# PostgreSQL ends the transaction of a process that froze in it, which frees its locks.
+_UNLESS_FROZEN = "SELECT set_config('idle_in_transaction_session_timeout', '5s', true)"
+
+
+class Writing(NamedTuple):
+    """This process's use of the one writer's turn, since it started."""
+
+    transactions: int = 0
+    seconds: float = 0
 
 
 class Database:
@@ -36,18 +54,17 @@ class Database:
             raise SettingsError(f"ALLY_DATA_DIR must be a folder to write in: {error}") from None
         self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
         self.on_news: Callable[[], object] = lambda: None
+        self.writing = Writing()
         self._writer = ThreadPoolExecutor(1, "db-write")
         self._appender = ThreadPoolExecutor(1, "db-append")
+        self._beater = ThreadPoolExecutor(1, "db-beat")
         self._readers = ThreadPoolExecutor(_READERS, "db-read")
         self._turn: AbstractContextManager[object]
         if settings.database_url:
             self._turn = nullcontext()
-            # The timeout frees the lock of a process that froze while it held it.
-            self._begin_write = (
-                "SELECT set_config('idle_in_transaction_session_timeout', '5s', true), "
-                f"pg_advisory_xact_lock({_WRITER_LOCK})"
-            )
-            self._begin_append = self._begin_read = ""
+            self._begin_write = f"{_UNLESS_FROZEN}, pg_advisory_xact_lock({_WRITER_LOCK})"
+            self._begin_append = _UNLESS_FROZEN
+            self._begin_read = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_UNLESS_FROZEN}"
         else:
             # SQLite waits for its lock by sleeping; threads of one process can do better.
             self._turn = threading.Lock()
@@ -59,6 +76,7 @@ class Database:
             return self._transact(self._begin_write, lambda c: work(c, *args, **kwargs))
 
     def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Sees one moment's state throughout."""
         return self._transact(self._begin_read, lambda c: work(c, *args, **kwargs))
 
     async def write(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -68,25 +86,37 @@ class Database:
         return await _on(self._readers, partial(self.read_now, work, *args, **kwargs))
 
     async def append(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """A write that only adds rows, and so need not queue behind the other writers."""
+        """A write that only adds rows, and so need not queue behind the other writers.
 
-        def transact() -> T:
-            with self._turn:
-                return self._transact(self._begin_append, lambda c: work(c, *args, **kwargs))
+        Raises TimeoutError where the database hangs. The rows may still be added later.
+        """
+        adding = _on(self._appender, partial(self._aside, work, *args, **kwargs))
+        return await asyncio.wait_for(asyncio.shield(adding), _APPEND_SECONDS)
 
-        return await _on(self._appender, transact)
+    async def beat(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A worker's sign of life, which no backlog of other writes may hold up."""
+        return await _on(self._beater, partial(self._aside, work, *args, **kwargs))
 
     def close(self) -> None:
-        for pool in (self._writer, self._appender, self._readers):
-            pool.shutdown()
+        for pool in (self._writer, self._appender, self._beater, self._readers):
+            pool.shutdown(cancel_futures=True)
         self.engine.dispose()
 
+    def _aside(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._turn:
+            return self._transact(self._begin_append, lambda c: work(c, *args, **kwargs))
+
     def _transact(self, begin: str, work: Callable[[Connection], T]) -> T:
-        with self.engine.begin() as connection:
-            if begin:
-                connection.exec_driver_sql(begin)
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(begin)
+            began = time.perf_counter()
+            connection.info["news"] = False
             result = work(connection)
-            news = connection.info.pop("news", False)
+            connection.commit()
+            news = connection.info["news"]
+            if begin == self._begin_write:
+                count, seconds = self.writing
+                self.writing = Writing(count + 1, seconds + time.perf_counter() - began)
         if news:
             self.on_news()
         return result
@@ -97,16 +127,15 @@ def announce(connection: Connection) -> None:
     connection.info["news"] = True
 
 
+def insert_for(dialect: str, table: Table) -> "sqlite.Insert":
+    """Both dialects spell ON CONFLICT alike. Only the one in use is loaded."""
+    return cast("sqlite.Insert", import_module(f"sqlalchemy.dialects.{dialect}").insert(table))
+
+
 def insert_new(connection: Connection, table: Table, **values: object) -> bool:
     """Insert a row unless its key is taken, and say whether it was inserted."""
-    statement: Insert
-    if connection.dialect.name == "sqlite":
-        statement = table.insert().prefix_with("OR IGNORE")
-    else:
-        from sqlalchemy.dialects.postgresql import insert
-
-        statement = insert(table).on_conflict_do_nothing()
-    return connection.execute(statement.returning(table.c[0]), values).first() is not None
+    statement = _unless_taken(connection.dialect.name, table)
+    return connection.execute(statement, values).first() is not None
 
 
 def upsert(
@@ -117,26 +146,41 @@ def upsert(
         connection.execute(table.insert(), key | values)
 
 
-async def _on(pool: ThreadPoolExecutor, call: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(pool, call)
+@cache
+def _unless_taken(dialect: str, table: Table) -> Insert:
+    return insert_for(dialect, table).on_conflict_do_nothing().returning(table.c[0])
+
+
+def _on(pool: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call)
 
 
 def _postgresql(settings: Settings) -> Engine:
     assert settings.database_url
-    url = make_url(settings.database_url.get_secret_value()).set(drivername="postgresql+psycopg")
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (ArgumentError, ValueError):
+        rule = "postgresql://USER:PASSWORD@HOST:PORT/NAME, with any @, : or / in a part escaped"
+        raise SettingsError(f"DATABASE_URL must read {rule}.") from None
+    # These notice a server that vanished without closing its connections. The URL may overrule.
+    patience = {
+        "connect_timeout": "5",
+        "tcp_user_timeout": str(_BUSY_SECONDS * 1000),
+        "keepalives_idle": "5",
+        "keepalives_interval": "2",
+    }
     return create_engine(
-        url,
-        pool_size=_READERS + 2,
+        url.set(drivername="postgresql+psycopg", query=patience | dict(url.query)),
+        pool_size=_CONNECTIONS,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 5, "tcp_user_timeout": _BUSY_SECONDS * 1000},
     )
 
 
 def _sqlite(settings: Settings) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(settings.data_dir / "ally.db")),
-        pool_size=_READERS + 2,
+        pool_size=_CONNECTIONS,
         hide_parameters=True,
         connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
     )

@@ -4,6 +4,7 @@ Times are seconds since the epoch. People's text lives only inside JSON, where e
 is safe on both databases.
 """
 
+import time
 from typing import Any
 
 from pydantic import BaseModel
@@ -45,6 +46,11 @@ def _key(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
 
+def _touched() -> Column[Any]:
+    """When the row last changed, for expiry."""
+    return Column("touched_at", Double, default=time.time, onupdate=time.time)
+
+
 def _of_pull() -> list[Column[Any]]:
     return [
         _required("installation_id", BigInteger),
@@ -76,6 +82,7 @@ jobs = Table(
     Column("worker_id", Text),
     _required("cancelling", Boolean, False),
     Column("problem", Document),
+    Column("delivery", Text),
     Index("jobs_line", "state", "queue", "installation_id", "rank", "queued_at", "id"),
     Index("jobs_due", "state", "queue", "due_at"),
     Index("jobs_lane", "lane", "state"),
@@ -91,6 +98,7 @@ gates = Table(
     _key("installation_id", BigInteger),
     Column("slots", Integer),
     _required("served_at", Double, 0.0),
+    Index("gates_turn", "queue", "served_at", "installation_id"),
 )
 
 workers = Table(
@@ -134,7 +142,9 @@ pulls = Table(
     _required("head", Text),
     _required("record", Document),
     Column("ledger", Document),
+    _touched(),
     Index("pulls_head", "repository_id", "head"),
+    Index("pulls_touched", "open", "touched_at"),
 )
 
 reviews = Table(
@@ -173,6 +183,8 @@ checks = Table(
     _key("head", Text),
     _key("name", Text),
     _required("written", Document),
+    _touched(),
+    Index("checks_touched", "touched_at"),
 )
 
 comments = Table(

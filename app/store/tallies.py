@@ -1,17 +1,20 @@
-"""Running totals for the dashboard's plots, so that they cost the same however much is stored."""
+"""Running totals for plots and metrics, so that they cost the same however much is stored."""
 
 import math
 import time
 from collections import Counter
+from collections.abc import Mapping
+from functools import cache
 from typing import Literal
 
-from sqlalchemy import Column, Connection, Double, Integer, Table, Text, bindparam, select
+from sqlalchemy import Column, Connection, Double, Insert, Integer, Table, Text, select
 
+from app.store.database import insert_for
 from app.store.tables import metadata
 from reviewers.ledger import Ledger
 from reviewers.report import Usage
 
-Measure = Literal["seconds", "spend", "fixed", "dismissed"]
+Measure = Literal["seconds", "spend", "fixed", "dismissed", "metrics"]
 
 ALL_TIME = 0
 _DAY = 86_400
@@ -33,16 +36,6 @@ tallies = Table(
     Column("amount", Double, nullable=False),
 )
 
-_ADD = (
-    tallies.update()
-    .where(
-        tallies.c.measure == bindparam("of"),
-        tallies.c.day == bindparam("on"),
-        tallies.c.name == bindparam("called"),
-    )
-    .values(amount=tallies.c.amount + bindparam("more"))
-)
-
 
 def day_of(moment: float) -> int:
     """Days since the epoch, in UTC."""
@@ -56,13 +49,12 @@ def start_of(day: int) -> float:
 def count_review(connection: Connection, queued_at: float, finished_at: float) -> None:
     """Times are rounded to steps of 4%, so that a day needs a few hundred rows at most."""
     step = round(math.log(max(finished_at - queued_at, _SHORTEST), _STEP))
-    _add(connection, "seconds", day_of(finished_at), f"{_STEP**step:.4g}", 1)
+    add_all(connection, "seconds", day_of(finished_at), {f"{_STEP**step:.4g}": 1})
 
 
 def count_spend(connection: Connection, used: Usage, at: float | None = None) -> None:
     day = day_of(at or time.time())
-    _add(connection, "spend", day, "tokens", used.tokens)
-    _add(connection, "spend", day, "dollars", used.cost or 0)
+    add_all(connection, "spend", day, {"tokens": used.tokens, "dollars": used.cost or 0})
 
 
 def count_findings(connection: Connection, old: Ledger, new: Ledger) -> None:
@@ -74,7 +66,7 @@ def count_findings(connection: Connection, old: Ledger, new: Ledger) -> None:
             if version and (outcome := _OUTCOMES.get(version.state)):
                 changes[outcome, version.finding.lens] += amount
     for (outcome, lens), amount in changes.items():
-        _add(connection, outcome, ALL_TIME, lens, amount)
+        add_all(connection, outcome, ALL_TIME, {lens: amount})
 
 
 def read(connection: Connection, measure: Measure, since: int) -> dict[int, dict[str, float]]:
@@ -88,8 +80,21 @@ def read(connection: Connection, measure: Measure, since: int) -> dict[int, dict
     return days
 
 
-def _add(connection: Connection, measure: Measure, day: int, name: str, amount: float) -> None:
-    change = {"of": measure, "on": day, "called": name, "more": amount}
-    if amount and not connection.execute(_ADD, change).rowcount:
-        row = {"measure": measure, "day": day, "name": name, "amount": amount}
-        connection.execute(tallies.insert(), row)
+def add_all(
+    connection: Connection, measure: Measure, day: int, amounts: Mapping[str, float]
+) -> None:
+    """One statement, which is safe outside the writer's turn too."""
+    rows = [
+        {"measure": measure, "day": day, "name": name, "amount": amount}
+        for name, amount in sorted(amounts.items())
+        if amount
+    ]
+    if rows:
+        connection.execute(_addition(connection.dialect.name), rows)
+
+
+@cache
+def _addition(dialect: str) -> Insert:
+    insert = insert_for(dialect, tallies)
+    added = {"amount": tallies.c.amount + insert.excluded.amount}
+    return insert.on_conflict_do_update(index_elements=list(tallies.primary_key), set_=added)

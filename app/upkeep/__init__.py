@@ -1,0 +1,1 @@
+"""Keeping what is stored in step with time, and with where the App is installed."""

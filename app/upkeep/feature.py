@@ -1,5 +1,6 @@
-from app.deliveries import Routes
-from app.jobs.job import Kind
+"""Upkeep's webhook routes and kinds of job."""
 
-ROUTES: Routes = {}
-KINDS: tuple[Kind, ...] = ()
+from app.upkeep import erasure, expiry, moves, whereabouts
+
+ROUTES = whereabouts.ROUTES
+KINDS = (whereabouts.LOCATE, moves.KIND, erasure.KIND, expiry.KIND)

@@ -1,12 +1,18 @@
 """GET /healthz says that the process is up, and GET /readyz that it can take deliveries."""
 
+from functools import partial
+
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
+from app.github.flights import Flights
 from app.store import facts
+from app.store.outage import disk_is_full
 from app.web.keys import RUNTIME
 
 routes = web.RouteTableDef()
+# Anyone may ask, so those who ask together share one probe, and cannot crowd out deliveries.
+_probes: Flights[None] = Flights()
 
 
 @routes.get("/healthz")
@@ -18,9 +24,15 @@ async def alive(request: web.Request) -> web.Response:
 async def ready(request: web.Request) -> web.Response:
     runtime = request.app[RUNTIME]
     if runtime.worker is None:
-        return web.json_response({"status": "no App is set up"}, status=503)
+        return _not_ready("no App is set up")
     try:
-        await runtime.database.append(facts.prove_writable)
+        if disk_is_full(runtime.settings.data_dir):
+            return _not_ready("the disk is full")
+        await _probes.share(runtime, partial(runtime.database.append, facts.prove_writable))
     except (SQLAlchemyError, OSError):
-        return web.json_response({"status": "the database cannot be written"}, status=503)
+        return _not_ready("the database cannot be written")
     return web.json_response({"status": "ok"})
+
+
+def _not_ready(reason: str) -> web.Response:
+    return web.json_response({"status": reason}, status=503)

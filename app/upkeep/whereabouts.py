@@ -1,0 +1,138 @@
+"""News of a repository or an installation. Whatever it says, Ally acts on what is true now."""
+
+import logging
+
+from sqlalchemy import Connection, select
+
+from app.deliveries import Delivery, Handler, Routes
+from app.github.repository import unless
+from app.jobs import queue
+from app.jobs.job import Job, Kind, LaterError, Place
+from app.services import Services
+from app.store import repositories, tables
+from app.upkeep import access, erasure, moves
+from app.upkeep.home import app_of, find_home
+
+log = logging.getLogger(__name__)
+
+# GitHub's API can lag behind its webhooks, so news that it contradicts is checked again.
+_LOOKS = 4
+
+
+def look_for(connection: Connection, installation_id: int, repository_id: int) -> None:
+    """For a repository that seems to be missing: move its data to where it is, or erase it."""
+    news = {"names": [], "removed": False}
+    queue.enqueue_once(connection, LOCATE.name, Place(installation_id, repository_id), news)
+
+
+def _locate_later(connection: Connection, job: Job, name: str, of: int, removed: bool) -> None:
+    place, news = Place(job.installation_id, of), {"names": [name], "removed": removed}
+    queue.enqueue(connection, LOCATE.name, place, news, lane=queue.name_once(LOCATE.name, place))
+
+
+async def _locate(services: Services, job: Job) -> None:
+    removed = job.payload["removed"]
+    known = await services.database.read(repositories.get, job.repository_id)
+    if not known and not removed:
+        return
+    home = known and await find_home(services, job.repository_id, job.payload["names"])
+    if home is None:
+        # Its data may be under an installation that it had before this one.
+        for installation_id in {job.installation_id, (known or job).installation_id}:
+            place = Place(installation_id, job.repository_id)
+            await services.commit(job, erasure.withdraw, job, place, _grace(services))
+    elif removed and home.installation_id == job.installation_id and job.attempt < _LOOKS:
+        raise LaterError("GitHub still lists a repository that it said was removed")
+    else:
+        await services.commit(job, moves.arrive, job, home)
+
+
+def _grace(services: Services) -> float:
+    return 2 * services.settings.retry_delay
+
+
+async def _on_repository(services: Services, delivery: Delivery) -> None:
+    job, name = delivery.job, delivery.payload["repository"]["full_name"]
+    removed = delivery.action == "deleted"
+    await services.commit(job, _locate_later, job, name, job.repository_id, removed)
+
+
+async def _on_removal(services: Services, delivery: Delivery) -> None:
+    job = delivery.job
+    for stub in delivery.payload["repositories_removed"]:
+        await services.commit(job, _locate_later, job, stub["full_name"], stub["id"], True)
+
+
+async def _on_uninstall(services: Services, delivery: Delivery) -> None:
+    """There is nothing to ask: an installation's id is never used again."""
+    job = delivery.job
+    await services.commit(job, erasure.withdraw, job, Place(job.installation_id), _grace(services))
+
+
+async def _on_suspension(services: Services, delivery: Delivery) -> None:
+    job = delivery.job
+    url = f"/app/installations/{job.installation_id}"
+    if (found := await unless((404,), app_of(services).as_app.get(url))) is None:
+        return
+    suspended = bool(found.get("suspended_at"))
+    if suspended != (delivery.action == "suspend") and job.attempt < _LOOKS:
+        raise LaterError("GitHub's API contradicts the news of a suspension")
+    await services.commit(job, _suspend if suspended else _unsuspend, job)
+
+
+def _suspend(connection: Connection, job: Job) -> None:
+    # News of the installation itself, or of a removal, is still worth acting on.
+    access.stop_jobs(
+        connection,
+        access.other_jobs(job, Place(job.installation_id)) & (tables.jobs.c.number != 0),
+    )
+
+
+def _unsuspend(connection: Connection, job: Job) -> None:
+    stored = tables.repositories.c
+    owned = select(stored.id).where(stored.installation_id == job.installation_id)
+    for repository_id in connection.scalars(owned).all():
+        moves.follow(connection, Place(job.installation_id, repository_id), resume=True)
+
+
+def unless_gone(routes: Routes) -> Routes:
+    """A public repository can still be read after its removal, so a late event would restore it."""
+
+    def guarded(handler: Handler) -> Handler:
+        async def handle(services: Services, delivery: Delivery) -> None:
+            gone = await services.database.read(access.is_gone, delivery.job.place)
+            if not gone or await _is_back(services, delivery):
+                await handler(services, delivery)
+
+        return handle
+
+    return {route: guarded(handler) for route, handler in routes.items()}
+
+
+async def _is_back(services: Services, delivery: Delivery) -> bool:
+    job = delivery.job
+    names = [delivery.repository.full_name] if job.repository_id else []
+    home = await find_home(services, job.repository_id, names)
+    if home is None:
+        log.info("ignored a delivery: the App is no longer installed there")
+        return False
+
+    def settle(connection: Connection) -> None:
+        moves.arrive(connection, job, home)
+        if home.installation_id != job.installation_id:
+            moves.send_on(connection, job, home.installation_id)
+
+    await services.commit(job, settle)
+    return home.installation_id == job.installation_id
+
+
+LOCATE = Kind("locate", _locate)
+ROUTES: Routes = {
+    "installation.deleted": _on_uninstall,
+    "installation.suspend": _on_suspension,
+    "installation.unsuspend": _on_suspension,
+    "installation_repositories.removed": _on_removal,
+    "repository.deleted": _on_repository,
+    "repository.renamed": _on_repository,
+    "repository.transferred": _on_repository,
+}
