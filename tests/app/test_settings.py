@@ -1,5 +1,7 @@
 import os
+import re
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -70,3 +72,9 @@ def test_the_server_does_not_start_on_a_bad_setting(github, tmp_path, changes, n
 )
 def test_a_token_goes_only_to_the_configured_server(clone, api, same):
     assert on_same_server(clone, api) is same
+
+
+def test_every_setting_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
+    names = {field.alias or f"ALLY_{name.upper()}" for name, field in Settings.model_fields.items()}
+    assert set(re.findall(r"`(ALLY_\w+|PORT|DATABASE_URL)`", page)) == names
