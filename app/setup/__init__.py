@@ -1,0 +1,1 @@
+"""Creating and installing the GitHub App from a browser."""

@@ -1,0 +1,85 @@
+"""Signing in with the admin token."""
+
+import hmac
+import logging
+import time
+
+import jwt
+from aiohttp import web
+
+from app.web import browser
+from app.web.admin import has_bearer, is_admin_token
+from app.web.browser import Handler, page, redirect
+from app.web.keys import RUNTIME
+
+log = logging.getLogger(__name__)
+
+COOKIE = "ally_session"
+SECONDS = 12 * 3600
+
+routes = web.RouteTableDef()
+
+
+def signed_in(request: web.Request) -> bool:
+    if has_bearer(request):
+        return True
+    if (key := _key(request)) is None:
+        return False
+    try:
+        jwt.decode(request.cookies.get(COOKIE, "").encode(errors="replace"), key, ["HS256"])
+    except jwt.InvalidTokenError:
+        return False
+    return True
+
+
+def operators_only(handler: Handler) -> Handler:
+    async def guarded(request: web.Request) -> web.StreamResponse:
+        if signed_in(request):
+            return await handler(request)
+        return await _form(request, 401, then=request.raw_path if request.method == "GET" else "/")
+
+    return guarded
+
+
+@routes.get("/sign-in")
+async def ask(request: web.Request) -> web.Response:
+    return await _form(request, 200, then="/")
+
+
+@routes.post("/sign-in")
+async def sign_in(request: web.Request) -> web.Response:
+    form, key = await browser.form(request), _key(request)
+    then = _own_path(form.get("then", ""))
+    if key is None or not is_admin_token(request, form.get("token", "")):
+        log.warning("refused a sign-in to the dashboard", extra={"by": request.remote})
+        return await _form(request, 401, then=then, wrong=True)
+    response = redirect(then)
+    cookie = jwt.encode({"exp": int(time.time()) + SECONDS}, key, "HS256")
+    browser.set_cookie(request, response, COOKIE, cookie, SECONDS)
+    return response
+
+
+async def sign_out(request: web.Request) -> web.Response:
+    response = redirect("/sign-in")
+    response.del_cookie(COOKIE)
+    return response
+
+
+def _key(request: web.Request) -> bytes | None:
+    """It comes from the token, so every process has it, and a new token ends every session."""
+    token = request.app[RUNTIME].settings.admin_token
+    return hmac.digest(token.get_secret_value().encode(), b"session", "sha256") if token else None
+
+
+def _own_path(path: str) -> str:
+    """Browsers take `//host` and `/\\host` for other sites, and skip tabs while they look."""
+    plain = path.isascii() and path.isprintable()
+    return path if plain and path.startswith("/") and path[1:2] not in ("/", "\\") else "/"
+
+
+async def _form(request: web.Request, status: int, then: str, wrong: bool = False) -> web.Response:
+    closed = _key(request) is None
+    response = await page("sign-in", status=status, closed=closed, then=then, wrong=wrong)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
