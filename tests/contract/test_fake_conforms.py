@@ -113,6 +113,8 @@ def tour_checks(pr, api):
     api("PATCH", f"check-runs/{run}", done)
     api("GET", f"check-runs/{run}")
     api("GET", f"commits/{pr.head}/check-runs?check_name=Lint")
+    workflow = pr.github.actions_token(pr.repo)
+    api("POST", f"statuses/{pr.head}", {"state": "pending", "context": "Lint"}, token=workflow)
 
 
 def test_every_endpoint_answers_as_described(github, repo, pr, api, as_app):

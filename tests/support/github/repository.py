@@ -31,6 +31,7 @@ class Repo:
         self.writings = {}  # comments and reviews, by id
         self.check_runs = {}  # lists, by commit
         self.check_runs_by_id = {}
+        self.statuses = {}  # lists, by commit and context
         self.merge_queues = {}
         self.last_event = None  # (name, payload), as a workflow would be given it
         self.created_at = self.pushed_at = time.time()

@@ -21,7 +21,7 @@ from .refusal import Refusal
 from .repository import Repo
 from .webhooks import Webhooks
 
-WORKFLOW_PERMISSIONS = ("checks", "issues", "pull_requests")
+WORKFLOW_PERMISSIONS = ("checks", "issues", "pull_requests", "statuses")
 
 
 class FakeGitHub:

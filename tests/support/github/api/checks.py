@@ -1,8 +1,10 @@
-"""Check runs."""
+"""Check runs and commit statuses."""
+
+import time
 
 from .. import shapes
 from ..checks import CheckRun
-from ..refusal import Refusal, found, require
+from ..refusal import Refusal, found, malformed, require
 from .repos import commit_named
 from .routing import REPO, Router
 
@@ -48,3 +50,25 @@ def list_runs(call, ref):
         and int(query.get("app_id", run.app.id)) == run.app.id
     ]
     return {"total_count": len(matching), "check_runs": call.page(matching, shapes.check_run)}
+
+
+@route("POST", REPO + "/statuses/{sha}", "statuses:write")
+def create_status(call, sha):
+    require(call.fields, "state")
+    status = {"context": "default", "description": None, "target_url": None} | call.fields
+    if status["state"] not in ("error", "failure", "pending", "success"):
+        raise malformed(f"{status['state']} is not a state.")
+    if len(status["description"] or "") > 140:
+        raise malformed("description is too long (maximum is 140 characters)")
+    call.repo.statuses.setdefault((commit_named(call, sha), status["context"]), []).append(status)
+    number, now = call.github.next_id(), shapes.timestamp(time.time())
+    made = {
+        "id": number,
+        "node_id": f"SC_{number}",
+        "url": f"{shapes.api(call.repo)}/statuses/{sha}",
+        "avatar_url": None,
+        "creator": shapes.user(call.github, call.user),
+        "created_at": now,
+        "updated_at": now,
+    }
+    return call.created(status | made)
