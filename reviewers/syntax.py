@@ -2,11 +2,16 @@
 
 import ast
 import posixpath
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from cachetools import LRUCache, cached
+
+from reviewers.trial_parse import HARMLESS_LENGTH, TrialParser
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -73,6 +78,12 @@ _CONSTRUCTORS = {"__init__", "__new__", "__construct", "constructor", "init", "i
 _REVIEWED = "<reviewed>"
 warnings.filterwarnings("ignore", module=_REVIEWED)
 
+_TRIAL = TrialParser()
+
+
+class TangledError(Exception):
+    """The parser would take far longer over this text than over any real code."""
+
 
 @dataclass(frozen=True, slots=True)
 class Definition:
@@ -93,7 +104,15 @@ def parse(language: str, text: str) -> "SgNode":
     """The tree of a language that `language_of` names. Use it on this thread only."""
     from ast_grep_py import SgRoot
 
-    return SgRoot(text.removeprefix("\ufeff"), language).root()
+    text = text.removeprefix("\ufeff")
+    if len(text) > HARMLESS_LENGTH and not _passes_trial(language, text):
+        raise TangledError
+    return SgRoot(text, language).root()
+
+
+@cached(LRUCache(4096), lambda language, text: (language, hash(text)), threading.Lock())
+def _passes_trial(language: str, text: str) -> bool:
+    return _TRIAL.survives(language, text)
 
 
 def select(node: "SgNode", kinds: str) -> "list[SgNode]":
@@ -128,7 +147,10 @@ def parses(path: str, text: str) -> bool | None:
             pass  # It may be newer than the Python that runs here.
         else:
             return True
-    return first_error(parse(language, text)) is None
+    try:
+        return first_error(parse(language, text)) is None
+    except TangledError:
+        return False
 
 
 def definitions(path: str, text: str) -> list[Definition]:
@@ -139,9 +161,16 @@ def definitions(path: str, text: str) -> list[Definition]:
     kinds = _DEFINING_KINDS[language]
     if _JAVASCRIPT in kinds:
         kinds += f" {_FUNCTION_VALUES}"
+    try:
+        return _nested(select(parse(language, text), kinds))
+    except TangledError:
+        return []
+
+
+def _nested(nodes: "list[SgNode]") -> list[Definition]:
     found: list[Definition] = []
     around: list[tuple[int, str]] = []
-    for node in select(parse(language, text), kinds):
+    for node in nodes:
         if not (names := _names(node)):
             continue
         span = node.range()

@@ -8,11 +8,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal
 
+from ast_grep_py import SgNode
+
 from reviewers.change import Change
 from reviewers.findings import Severity
 from reviewers.git.repository import Repository, split_lines
 from reviewers.settings import ReviewRules
-from reviewers.syntax import language_of
+from reviewers.syntax import TangledError, language_of, parse
 
 _AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 _UTF_16_MARK = "\xff\xfe"
@@ -43,6 +45,13 @@ class Source:
             return language_of(self.path)
         shebang = _SHEBANG.match(self.text)
         return shebang.lastgroup if shebang else None
+
+    def tree(self) -> SgNode:
+        assert self.language
+        try:
+            return parse(self.language, self.text)
+        except TangledError:
+            raise AnalyzerError(f"the parser gave up on {self.path}") from None
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
 from reviewers.analyzers.running import file_by_file
 from reviewers.analyzers.trees import text
-from reviewers.syntax import line_of, parse, select
+from reviewers.syntax import line_of, select
 
 _JAVASCRIPT = (
     "call_expression",
@@ -32,7 +32,7 @@ def _check(source: Source) -> Iterator[Alarm]:
     assert source.language
     kinds, pattern = _CALLS[source.language]
     if re.search(pattern, source.text):
-        calls = select(parse(source.language, source.text), kinds)
+        calls = select(source.tree(), kinds)
         for line in {line_of(call) for call in calls if re.match(pattern, text(call))}:
             yield Alarm(source.path, line, "focused-test", "important")
 

@@ -1,5 +1,6 @@
 """Rules over a syntax tree, all applied in one walk."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from functools import cache
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import Alarm, Source
+from reviewers.analyzers.analyzer import Alarm, AnalyzerError, Source
 from reviewers.analyzers.brackets import syntax_alarm
 from reviewers.findings import Severity
 from reviewers.syntax import first_error, line_of, parse, select
@@ -15,6 +16,8 @@ from reviewers.syntax import first_error, line_of, parse, select
 Test = Callable[[SgNode], object]
 Search = Callable[[SgNode], Iterable[SgNode]]
 OnError = Callable[[Source, SgNode, SgNode], Iterable[Alarm]]
+
+_SECONDS_A_FILE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +59,12 @@ class Rules:
 
     def check(self, source: Source, on_error: OnError = syntax_alarm) -> Iterator[Alarm]:
         assert source.language
-        root = parse(source.language, source.text)
+        root, deadline = source.tree(), time.thread_time() + _SECONDS_A_FILE
         if error := first_error(root):
             yield from on_error(source, root, error)
         for node in select(root, self._kinds(source.language)):
+            if time.thread_time() > deadline:
+                raise AnalyzerError(f"did not finish {source.path} in {_SECONDS_A_FILE} seconds")
             for rule in self._by_kind[node.kind()]:
                 for fault in rule.search(node):
                     # Around a parse error the tree may not be what the author wrote.

@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from reviewers.analyzers.analyzer import Alarm, Source
 from reviewers.analyzers.trees import kind, parts, text
-from reviewers.syntax import parse, select
+from reviewers.syntax import select
 
 RULES = (
     *("missing-argument", "unknown-argument", "too-many-positional-arguments"),
@@ -30,7 +30,7 @@ class Classes:
         self._bases: defaultdict[str, set[str]] = defaultdict(set)
         self._reshaped: set[str] = set()
         for source in sources:
-            for node in select(parse("python", source.text), "class_definition"):
+            for node in select(source.tree(), "class_definition"):
                 name, bases = text(node, "name"), text(node, "superclasses")
                 self._bases[name].update(re.findall(r"\w+", bases))
                 decorators = [one.text() for one in _decorators(node)]
@@ -73,7 +73,7 @@ def _lines(node: SgNode) -> range:
 
 
 def credible(source: Source, alarms: list[Alarm], classes: Classes) -> list[Alarm]:
-    root = parse("python", source.text)
+    root = source.tree()
     guarded, doubtful = _guarded_lines(root), set[int]()
     for call in select(root, "call"):
         if _is_doubtful(call, classes):
