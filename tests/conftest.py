@@ -3,6 +3,7 @@ import pytest
 pytest_plugins = [
     "tests.support.github.fixtures",
     "tests.support.model",
+    "tests.support.postgres",
     "tests.support.server",
 ]
 
