@@ -1,0 +1,83 @@
+"""What a run acts on. GitHub cancels all but one waiting run, so its own event is not enough."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from app.action.state import State
+from app.action.token import ACTIONS
+from app.action.workflow import Workflow
+from app.commands.parse import parse_all
+from app.github.models import Comment, Json
+from app.markers import is_own_output
+
+Event = tuple[str, Json]
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    comment: Comment
+    raw: Json
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.raw["updated_at"] != self.raw["created_at"])
+
+
+def happened_at(workflow: Workflow) -> float:
+    payload = workflow.payload
+    subject = payload.get("comment") or payload.get("pull_request") or payload["issue"]
+    return _moment(subject["updated_at"])
+
+
+def to_deliver(workflow: Workflow, state: State, listed: list[Listed]) -> list[Event]:
+    """In the order in which they happened. The server ignores a command that it has seen."""
+    own = workflow.payload.get("comment")
+    timed = [
+        ((_moment(it.raw["created_at"]), it.comment.id), _created(workflow, it))
+        for it in listed
+        if _may_have_been_missed(it, state) and not (own and own["id"] == it.comment.id)
+    ]
+    if own is None or _addresses_ally(Comment.from_api(own)):
+        order = happened_at(workflow), own["id"] if own else 0
+        timed.append((order, (workflow.event, workflow.payload)))
+    return [event for _, event in sorted(timed, key=lambda it: it[0])] + [*_retry(workflow, state)]
+
+
+def _may_have_been_missed(listed: Listed, state: State) -> bool:
+    """A listing does not say who edited a comment, and an editor cannot speak for its author."""
+    recent = _moment(listed.raw["created_at"]) >= state.since
+    return recent and not listed.edited and _addresses_ally(listed.comment)
+
+
+def _addresses_ally(comment: Comment) -> bool:
+    """`@github-actions` does not count: other workflows take commands by that name."""
+    if is_own_output(comment, ACTIONS):
+        return False
+    return bool(parse_all(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)))
+
+
+def _created(workflow: Workflow, listed: Listed) -> Event:
+    payload = _about(workflow) | {"action": "created", "comment": listed.raw}
+    event = "pull_request_review_comment" if listed.comment.path else "issue_comment"
+    return event, payload | {"pull_request": {"number": workflow.number}}
+
+
+def _retry(workflow: Workflow, state: State) -> Iterator[Event]:
+    """Re-running the job presses the check's Re-run button, if the review did not complete."""
+    last = state.reviews[-1] if state.reviews else None
+    if workflow.rerun_by and last and last.problem and last.finished_at:
+        pressed = {
+            "action": "rerequested",
+            "check_suite": {"head_sha": last.order.head},
+            "sender": {"id": 0, "login": workflow.rerun_by},
+        }
+        yield "check_suite", _about(workflow) | pressed
+
+
+def _about(workflow: Workflow) -> Json:
+    return {name: workflow.payload[name] for name in ("installation", "repository")}
+
+
+def _moment(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()

@@ -1,0 +1,198 @@
+"""One run: restore the state, let the server's jobs do their work, and keep the state again."""
+
+import asyncio
+import logging
+import signal
+import uuid
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app import deliveries, logs
+from app.action import events, keeping, work
+from app.action.events import Event, Listed
+from app.action.keeping import Kept
+from app.action.outcome import Outcome, read_standing, unheard
+from app.action.state import Lost, State, capture, restore, restore_standing
+from app.action.statuses import Statuses
+from app.action.token import ReadOnlyClient, WorkflowToken
+from app.action.workflow import INSTALLATION, Workflow, annotate
+from app.checks.requests import DESCRIPTION, REVIEW
+from app.github.client import Client
+from app.github.errors import GitHubError
+from app.github.models import Comment, Pull
+from app.github.repository import RepositoryApi
+from app.review.requests import refresh
+from app.runtime import Runtime
+from app.settings import Settings
+from app.store import facts, notes, pulls, repositories
+from app.store.records import CheckState
+from templates import phrase
+
+log = logging.getLogger(__name__)
+
+# The runner kills a cancelled step after ten seconds, and the state is still to be written.
+_STOPPING_SECONDS = 3
+
+
+async def run(settings: Settings, workflow: Workflow) -> int:
+    """Gives the exit code."""
+    logs.configure(settings.log_level)
+    outcome = Outcome()
+    try:
+        async with Runtime(settings) as runtime:
+            await _Run.of(runtime, workflow, outcome).go()
+    except GitHubError as error:
+        outcome.error = _words("github_failed", error=str(error))
+    except Exception as error:
+        log.exception("the run failed")
+        outcome.error = _words("crashed", error=type(error).__name__)
+    for notice in outcome.notices:
+        annotate("warning", notice)
+    if outcome.error:
+        annotate("error", outcome.error)
+    verdict = "incomplete" if outcome.error else outcome.verdict
+    workflow.answer(outcome.summary, verdict=verdict, head=outcome.head)
+    return outcome.exit_code
+
+
+@dataclass(frozen=True)
+class _Run:
+    runtime: Runtime
+    workflow: Workflow
+    api: RepositoryApi
+    statuses: Statuses
+    outcome: Outcome
+
+    @classmethod
+    def of(cls, runtime: Runtime, workflow: Workflow, outcome: Outcome) -> "_Run":
+        kind = Client if workflow.secret else ReadOnlyClient
+        client = kind.with_token(runtime.session, runtime.settings.github_api_url, workflow.token)
+        api = RepositoryApi(client, workflow.repository)
+        return cls(
+            runtime, workflow, api, Statuses(runtime.database, api, workflow.run_url), outcome
+        )
+
+    async def go(self) -> None:
+        await self.runtime.database.write(repositories.save, INSTALLATION, self.api.repository)
+        if self.workflow.number:
+            await self._attend_to_pull(self.workflow.number)
+        else:
+            self.outcome.verdict = "none"
+
+    async def _attend_to_pull(self, number: int) -> None:
+        database, place = self.runtime.database, self.workflow.place(number)
+        pull, kept, state, to_deliver = await self._read(number)
+        if kept.comment is None and not pull.open:
+            self.outcome.head, self.outcome.verdict = pull.head_sha, "closed"
+            return
+        await database.write(_prepare, state, to_deliver)
+        heads = {pull.head_sha, state.record.pull.head_sha}
+        others = [it for it in await self.api.open_pulls() if it.head_sha in heads]
+        others = [it for it in others if it.number != number]
+        await self._learn_of(others)
+        try:
+            completed = await self._work()
+        finally:
+            state = await database.read(capture, place, state)
+            await self._keep(kept, state)
+        head = state.record.pull.head_sha
+        if completed:
+            # Their runs may have ended meanwhile, with no knowledge of this one's result.
+            await self._learn_of(others)
+            await self._show_checks(head)
+        elif any(review.status in ("queued", "running") for review in state.reviews):
+            await self.statuses.show(head, REVIEW, _interrupted())
+        await database.read(read_standing, place, self.outcome)
+        if sharing := [it.number for it in others if it.head_sha == head and pull.open]:
+            self._notice("shared", numbers=sharing)
+
+    async def _read(self, number: int) -> tuple[Pull, Kept, State, list[Event]]:
+        pull, reviews, conversation, threads = await asyncio.gather(
+            self.api.pull(number),
+            self.api.reviews(number),
+            self._listed(f"issues/{number}/comments"),
+            self._listed(f"pulls/{number}/comments"),
+        )
+        self.outcome.head = pull.head_sha
+        kept = keeping.find([it.comment for it in conversation], pull, self.workflow.secret)
+        listed = conversation + threads
+        comments, since = [it.comment for it in listed], events.happened_at(self.workflow)
+        state, loss = keeping.resume(kept, pull, comments, reviews, since)
+        if not self.workflow.secret:
+            self._notice("no_secret")
+        elif loss:
+            state = state.having(lost=Lost(why=loss, head=pull.head_sha))
+            self._notice("loss", lost=state.lost)
+        return pull, kept, state, events.to_deliver(self.workflow, state, listed)
+
+    async def _listed(self, path: str) -> list[Listed]:
+        pages = self.api.client.pages(f"{self.api.url}/{path}")
+        return [Listed(Comment.from_api(raw), raw) async for raw in pages]
+
+    async def _learn_of(self, others: Collection[Pull]) -> None:
+        """A commit's checks speak for every open pull request that it heads."""
+        for pull in others:
+            kept = keeping.find(await self.api.comments(pull.number), pull, self.workflow.secret)
+            state = kept.state or keeping.blank(pull, 0)
+            await self.runtime.database.write(restore_standing, state, pull)
+
+    async def _work(self) -> bool:
+        """False if the run was cancelled first."""
+        loop, runtime = asyncio.get_running_loop(), self.runtime
+        working = loop.create_task(work.finished(runtime.database))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, working.cancel)
+        await runtime.work_as(WorkflowToken(self.api.client), work.kinds(self.statuses))
+        await asyncio.wait([working])
+        worker, runtime.worker = runtime.worker, None
+        assert worker
+        with suppress(TimeoutError):
+            await asyncio.wait_for(worker.stop(), _STOPPING_SECONDS)
+        if working.cancelled():
+            self.outcome.error = _words("cancelled")
+            return False
+        working.result()
+        if problem := await runtime.database.read(unheard):
+            self.outcome.error = _words("unheard", problem=problem)
+        return True
+
+    async def _keep(self, kept: Kept, state: State) -> None:
+        try:
+            if shed := await keeping.keep(self.api, self.workflow.secret, kept, state):
+                self._notice("too_large", shed=shed)
+        except GitHubError as error:
+            if error.status != 403:
+                raise
+            self.outcome.gates = True
+            if self.workflow.secret:
+                self._notice("cannot_write")
+
+    async def _show_checks(self, head: str) -> None:
+        for name in (REVIEW, DESCRIPTION):
+            await self.statuses.refresh(head, name)
+        if self.statuses.refused and not self.outcome.gates:
+            self.outcome.gates = True
+            self._notice("no_statuses")
+
+    def _notice(self, name: str, **values: object) -> None:
+        self.outcome.notices.append(_words(name, **values))
+
+
+def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> None:
+    restore(connection, state)
+    facts.remember(connection, notes.NO_HOME, True)
+    for event, payload in to_deliver:
+        deliveries.accept(connection, str(uuid.uuid4()), event, payload)
+    # Whatever the event, the run that a push started may be the one that it displaced.
+    refresh(connection, pulls.place_of(state.record))
+
+
+def _interrupted() -> CheckState:
+    return CheckState(title=_words("interrupted"), summary="", conclusion="cancelled")
+
+
+def _words(name: str, **values: object) -> str:
+    return phrase("action/words.md", name, **values)

@@ -1,0 +1,213 @@
+"""One pull request's rows, taken out of the database as a value and put back."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Table, func, select
+
+from app.checks import requests as checks
+from app.github.models import Pull
+from app.jobs import queue
+from app.jobs.job import Place, Queue
+from app.markers import digest
+from app.store import facts, pulls, reviews, tables
+from app.store.records import Order, Post, PullRecord
+from app.store.reviews import Status
+from reviewers.ledger import Ledger
+from reviewers.problems import Problem
+from reviewers.report import Report, Verdict
+from reviewers.values import Value
+
+Loss = Literal["unverified", "outdated", "missing"]
+_KEPT_REVIEWS = 20
+_KEPT_REPORTS = 3
+
+
+class SavedReview(Value):
+    id: int
+    order: Order
+    status: Status
+    job_id: int | None
+    runs: int
+    problem: Problem | None
+    verdict: Verdict | None
+    report: Report | None
+    ledger: Ledger | None
+    posting: bool
+    post: Post | None
+    queued_at: float
+    started_at: float | None
+    finished_at: float | None
+
+
+class SavedJob(Value):
+    id: int
+    kind: str
+    queue: Queue
+    payload: Any
+    lane: str | None
+    key: str | None
+
+
+class SavedComment(Value):
+    topic: str
+    body: str | None = None
+    thread: int | None = None
+    posting: bool = True
+    github_id: int | None = None
+    shown: str | None = None
+
+
+class Lost(Value):
+    """A head that had to be reviewed in full, for want of a state to trust."""
+
+    why: Loss
+    head: str
+
+
+class State(Value):
+    record: PullRecord
+    since: float
+    """Comments from before this moment are never taken as commands."""
+    lost: Lost | None = None
+    reports: tuple[str, ...] = ()
+    """The key of every report on the pull request. One more proves that a later state existed."""
+    ledger: Ledger = Ledger()
+    reviews: tuple[SavedReview, ...] = ()
+    jobs: tuple[SavedJob, ...] = ()
+    """What a cancelled run left unfinished."""
+    comments: tuple[SavedComment, ...] = ()
+    seen: tuple[str, ...] = ()
+    facts: dict[str, Any] = {}
+    spend: dict[str, tuple[int, float]] = {}
+    """Tokens and dollars, by purpose."""
+
+    def having(self, **changes: object) -> "State":
+        return self.model_copy(update=changes)
+
+
+def capture(connection: Connection, place: Place, before: State) -> State:
+    record = pulls.require(connection, place)
+    # Every run reads these afresh, and a description can be as long as the comment.
+    pull = record.pull.model_copy(update={"title": "", "body": ""})
+    jobs = _unfinished_jobs(connection, place)
+    keys = (it.order.key for it in reviews.history(connection, place) if it.posting)
+    return before.having(
+        record=record.model_copy(update={"pull": pull, "read_at": 0}),
+        lost=before.lost if before.lost and before.lost.head == pull.head_sha else None,
+        reports=tuple(sorted({*before.reports, *keys})),
+        ledger=pulls.ledger(connection, place),
+        reviews=_reviews(connection, place),
+        jobs=jobs,
+        comments=_comments(connection, place, [job.payload for job in jobs]),
+        seen=_requests_seen(connection),
+        facts={row.key: row.value for row in connection.execute(select(tables.facts))},
+        spend=_spend(connection, place),
+    )
+
+
+def restore(connection: Connection, state: State) -> None:
+    """Into a database that holds no review yet."""
+    place = pulls.place_of(pulls.save(connection, state.record))
+    pulls.save_ledger(connection, place, state.ledger)
+    job_ids = {
+        job.id: queue.enqueue(
+            connection, job.kind, place, job.payload, queue=job.queue, lane=job.lane, key=job.key
+        )
+        for job in state.jobs
+    }
+    for review in state.reviews:
+        _add_review(connection, place, review, id=review.id, job_id=job_ids.get(review.job_id or 0))
+    of_pull = {"repository_id": place.repository_id, "number": place.number}
+    for comment in state.comments:
+        connection.execute(tables.comments.insert(), of_pull | dict(comment))
+    for key in state.seen:
+        facts.first_sight(connection, key)
+    for key, value in state.facts.items():
+        facts.remember(connection, key, value)
+    for purpose, (tokens, dollars) in state.spend.items():
+        spent = {"purpose": purpose, "at": 0, "tokens": tokens, "dollars": dollars}
+        connection.execute(tables.spend.insert(), place._asdict() | spent)
+
+
+def restore_standing(connection: Connection, state: State, pull: Pull) -> None:
+    """Only what another pull request's checks are derived from. Its work is its own runs'."""
+    place = pulls.place_of(pulls.save(connection, state.record, pull=pull))
+    connection.execute(tables.reviews.delete().where(_of_pull(tables.reviews, place)))
+    for review in state.reviews:
+        _add_review(connection, place, review, id=None, job_id=None)
+
+
+def _add_review(connection: Connection, place: Place, review: SavedReview, **ids: object) -> None:
+    values = dict(review) | ids
+    reviews.add(connection, place, values.pop("order"), **values)
+
+
+def _reviews(connection: Connection, place: Place) -> tuple[SavedReview, ...]:
+    history = reviews.history(connection, place)
+    in_use = [
+        *(it for it in history if it.pending),
+        *[it for it in history if it.status == "done" and it.order.current][-1:],
+        *[it for it in history if it.posting][-_KEPT_REPORTS:],
+        *filter(None, [reviews.newest_posted(history), reviews.latest(connection, place)]),
+    ]
+    with_report = {it.id for it in in_use}
+    kept = tables.reviews.c.id.in_(with_report | {it.id for it in history[-_KEPT_REVIEWS:]})
+    saved = []
+    for row in connection.execute(select(tables.reviews).where(kept).order_by("id")).mappings():
+        values = _parsed(tables.reviews, row)
+        # Dropped candidates are for an operator's eyes, and the comment is for everyone's.
+        report = values["report"] and values["report"] | {"dropped": []}
+        wanted = {"report": report if values["id"] in with_report else None}
+        saved.append(SavedReview.model_validate(values | wanted))
+    return tuple(saved)
+
+
+def _parsed(table: Table, row: Mapping[Any, Any]) -> dict[str, Any]:
+    documents = {column.name for column in table.c if isinstance(column.type, tables.Document)}
+    return {name: json.loads(it) if it and name in documents else it for name, it in row.items()}
+
+
+def _unfinished_jobs(connection: Connection, place: Place) -> tuple[SavedJob, ...]:
+    """Every run reads the pull request and its comments, and shows its checks, all over again."""
+    jobs = tables.jobs
+    found = queue.find(
+        connection,
+        queue.UNFINISHED,
+        _of_pull(jobs, place),
+        ~jobs.c.cancelling,
+        jobs.c.queue != "deliveries",
+        jobs.c.kind != checks.KIND,
+    )
+    return tuple(SavedJob.model_validate(job, from_attributes=True) for job in found)
+
+
+def _comments(connection: Connection, place: Place, queued: list[Any]) -> tuple[SavedComment, ...]:
+    """The text of one that GitHub shows need not be kept."""
+    rows = connection.execute(select(tables.comments).where(_of_pull(tables.comments, place)))
+    saved = (SavedComment.model_validate(row, from_attributes=True) for row in rows)
+    return tuple(
+        it.model_copy(update={"body": None})
+        if it.shown == digest(it.body) and it.topic not in queued
+        else it
+        for it in saved
+    )
+
+
+def _requests_seen(connection: Connection) -> tuple[str, ...]:
+    """Deliveries and pressed buttons are keyed by ids that mean nothing to the next run."""
+    key = tables.seen.c.key
+    lasting = select(key).where(~key.like("delivery:%"), ~key.like("%:press-%"))
+    return tuple(connection.scalars(lasting.order_by(key)))
+
+
+def _spend(connection: Connection, place: Place) -> dict[str, tuple[int, float]]:
+    spend = tables.spend
+    totals = select(spend.c.purpose, func.sum(spend.c.tokens), func.sum(spend.c.dollars))
+    rows = connection.execute(totals.where(_of_pull(spend, place)).group_by(spend.c.purpose))
+    return {purpose: (tokens, dollars) for purpose, tokens, dollars in rows}
+
+
+def _of_pull(table: Table, place: Place) -> ColumnElement[bool]:
+    return (table.c.repository_id == place.repository_id) & (table.c.number == place.number)

@@ -1,0 +1,87 @@
+"""What the runner tells a step, and the files in which the step answers."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from app.github.models import Json, Repository
+from app.jobs.job import Place
+from app.settings import SettingsError
+
+# A workflow has no installation, and zero would mean every one.
+INSTALLATION = 1
+_SHORTEST_SECRET = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Workflow:
+    event: str
+    payload: Json = field(repr=False)
+    repository: Repository
+    token: str = field(repr=False)
+    secret: str = field(repr=False)
+    """Signs the state. Empty when none was given."""
+    run_url: str
+    rerun_by: str | None
+    summary_file: str | None
+    output_file: str | None
+
+    @classmethod
+    def read(cls, variables: Mapping[str, str]) -> "Workflow":
+        for name in ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_TOKEN"):
+            if not variables.get(name):
+                raise SettingsError(f"{name} must be set: `ally action` runs in GitHub Actions.")
+        secret = variables.get("ALLY_SIGNING_SECRET", "").strip()
+        if 0 < len(secret) < _SHORTEST_SECRET:
+            raise SettingsError(
+                f"ALLY_SIGNING_SECRET must have {_SHORTEST_SECRET} characters or more, since its "
+                "signatures are public. `openssl rand -hex 32` makes one."
+            )
+        try:
+            payload = json.loads(Path(variables["GITHUB_EVENT_PATH"]).read_bytes())
+            repository = Repository.from_api(payload["repository"])
+        except (OSError, ValueError, LookupError, TypeError):
+            raise SettingsError("GITHUB_EVENT_PATH must name a repository's event.") from None
+        rerun = variables.get("GITHUB_RUN_ATTEMPT", "1") != "1"
+        return cls(
+            event=variables["GITHUB_EVENT_NAME"].removesuffix("_target"),
+            payload=payload | {"installation": {"id": INSTALLATION}},
+            repository=repository,
+            token=variables["GITHUB_TOKEN"],
+            secret=secret,
+            run_url=f"{repository.html_url}/actions/runs/{variables.get('GITHUB_RUN_ID', '')}",
+            rerun_by=variables.get("GITHUB_TRIGGERING_ACTOR") if rerun else None,
+            summary_file=variables.get("GITHUB_STEP_SUMMARY"),
+            output_file=variables.get("GITHUB_OUTPUT"),
+        )
+
+    @property
+    def number(self) -> int | None:
+        """The pull request that the event is about."""
+        issue = self.payload.get("issue") or {}
+        subject = issue if issue.get("pull_request") else self.payload.get("pull_request")
+        return int(subject["number"]) if subject else None
+
+    def place(self, number: int = 0) -> Place:
+        return Place(INSTALLATION, self.repository.id, number)
+
+    def answer(self, summary: str, **outputs: str) -> None:
+        """With no file for the summary, as outside a runner, it is printed."""
+        if self.summary_file:
+            _append(self.summary_file, summary)
+        else:
+            print(summary)
+        if self.output_file:
+            _append(self.output_file, "\n".join(f"{key}={value}" for key, value in outputs.items()))
+
+
+def annotate(level: str, message: str) -> None:
+    """Show a line at the top of the run's page."""
+    escaped = message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    print(f"::{level} title=Ally::{escaped}", flush=True)
+
+
+def _append(path: str, text: str) -> None:
+    with open(path, "a", encoding="utf-8") as file:
+        file.write(f"{text}\n")
