@@ -5,6 +5,7 @@ pytest_plugins = [
     "tests.support.model",
     "tests.support.postgres",
     "tests.support.server",
+    "tests.support.browser",
 ]
 
 

@@ -27,6 +27,7 @@ def tour_app(github, repo, api, as_app):
     installation = f"/app/installations/{repo.installation.id}"
     for path in ["/app", "/app/installations", installation, "installation", "/app/hook/config"]:
         as_app("GET", path)
+    as_app("PATCH", "/app/hook/config", {"secret": github.app.webhook_secret})
     github.webhook_url = None
     as_app("GET", f"/app/hook/deliveries/{delivery}")
     as_app("POST", f"/app/hook/deliveries/{delivery}/attempts")

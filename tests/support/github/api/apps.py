@@ -96,6 +96,12 @@ def get_hook(call):
     return {"url": url, "content_type": "json", "secret": "********", "insecure_ssl": "0"}
 
 
+@route("PATCH", "/app/hook/config", JWT)
+def set_hook_secret(call):
+    call.github.app.webhook_secret = call.fields["secret"]
+    return get_hook(call)
+
+
 @route("GET", "/app/hook/deliveries", JWT)
 def list_deliveries(call):
     before = float(call.query.get("cursor", "v1_inf").removeprefix("v1_"))
