@@ -6,6 +6,7 @@ from app.commands import events as command_events
 from app.commands import questions
 from app.description import job as description
 from app.jobs.job import Kind
+from app.merge_queue import feature as merge_queue
 from app.review import events as review_events
 from app.review import job as review
 from app.review import tidy
@@ -15,6 +16,7 @@ from app.upkeep import feature as upkeep
 ROUTES: deliveries.Routes = {
     **review_events.ROUTES,
     **command_events.ROUTES,
+    **merge_queue.ROUTES,
     **sweep.ROUTES,
     **upkeep.ROUTES,
 }
@@ -31,7 +33,8 @@ KINDS: dict[str, Kind] = {
         speech.SAY,
         sync.KIND,
         positions.KIND,
-        *sweep.KINDS,
+        *sweep.kinds(ROUTES),
+        *merge_queue.KINDS,
         *upkeep.KINDS,
     )
 }

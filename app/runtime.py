@@ -17,6 +17,7 @@ from app.services import GitHub, Services
 from app.settings import Settings
 from app.store.database import Database
 from app.store.schema import migrate
+from app.sweep.feature import start_polling
 from app.upkeep.machine import Caretaker
 from reviewers.git.cache import GitCache
 from reviewers.models import warm_up
@@ -59,6 +60,8 @@ class Runtime:
         )
         await self.work_as(self.app)
         assert self.services
+        if self.settings.poll:
+            await self.database.write(start_polling)
         self._caretaking = asyncio.create_task(Caretaker(self.services).run())
         self.credentials = credentials
 

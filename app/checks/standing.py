@@ -33,8 +33,14 @@ class Line:
 def worded(
     name: str, conclusion: Conclusion | None = None, *, running: bool = False, **values: object
 ) -> CheckState:
-    """A macro of `checks.md` gives the title on its first line, and the summary after it."""
-    title, _, summary = phrase("checks.md", name, **values).partition("\n")
+    return titled("checks.md", name, conclusion, running, **values)
+
+
+def titled(
+    file: str, name: str, conclusion: Conclusion | None, running: bool = False, /, **values: object
+) -> CheckState:
+    """The macro gives the title on its first line, and the summary after it."""
+    title, _, summary = phrase(file, name, **values).partition("\n")
     return CheckState(title=title, summary=summary.strip(), conclusion=conclusion, running=running)
 
 

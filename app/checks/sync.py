@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from app.checks import requests, written
+from app.checks import followers, requests, written
 from app.checks.standing import worded
 from app.checks.wanted import Wanted, wanted
 from app.checks.written import Written
@@ -46,6 +46,7 @@ async def _sync(services: Services, job: Job) -> None:
 
 def _begin(connection: Connection, job: Job, default_slots: int) -> _Change | None:
     key = job.repository_id, job.payload["head"], job.payload["name"]
+    followers.follow(connection, job.place, *key[1:])
     before = written.get(connection, *key)
     target = wanted(connection, *key, default_slots)
     if target is None:

@@ -1,15 +1,28 @@
 """Gathers, from the store, what a commit's check should show."""
 
 import math
+import time
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, select
 
 from app.checks.requests import REVIEW
-from app.checks.standing import Line, description_standing, review_standing, worded, worst
+from app.checks.standing import (
+    CONCLUSIONS,
+    Line,
+    description_standing,
+    review_standing,
+    titled,
+    worded,
+    worst,
+)
+from app.github.models import QueueEntry
 from app.jobs import gate, queue
+from app.jobs.job import Place
+from app.merge_queue.standing import Member, group_standing
 from app.review.decide import covers
-from app.store import pulls, reviews, tables
+from app.store import merge_groups, pulls, reviews, tables
+from app.store.merge_groups import Group
 from app.store.records import CheckState, PullRecord
 from app.store.reviews import Review
 
@@ -39,8 +52,11 @@ def wanted(
     """None where there is nothing to say about the commit."""
     records = pulls.open_at(connection, repository_id, head)
     if name != REVIEW and not any(map(description_standing, records)):
-        return None
+        records = []
     each = [for_pull(connection, record, name, default_slots) for record in records]
+    if group := merge_groups.get(connection, repository_id, head):
+        members = [_member(connection, group, it, name, default_slots) for it in group.members]
+        each.append(Wanted(group_standing(group, members, time.time()), group.number, ""))
     shown = worst([one.state for one in each]) if each else None
     return next((one for one in each if one.state is shown), None)
 
@@ -57,8 +73,32 @@ def for_pull(connection: Connection, record: PullRecord, name: str, default_slot
     report = reviews.report(connection, latest.id) if latest.status == "done" else None
     line = _line(connection, latest, default_slots) if latest.status == "queued" else None
     url = latest.post.url if latest.post else pull.html_url
-    state = review_standing(record, latest, report, line)
+    set_aside = record.standing_override or record.exemption or record.hold
+    if latest.status == "done" and latest.verdict and report is None and not set_aside:
+        conclusion = CONCLUSIONS[latest.verdict]
+        state = titled("sweep.md", "adopted", conclusion, verdict=latest.verdict, url=url)
+    else:
+        state = review_standing(record, latest, report, line)
     return Wanted(state, pull.number, url, line.position if line else None)
+
+
+def _member(
+    connection: Connection, group: Group, entry: QueueEntry, name: str, default_slots: int
+) -> Member:
+    place = Place(group.installation_id, group.repository_id, entry.number)
+    record = pulls.get(connection, place)
+    seen = record and (record.pull.head_sha, record.pull.base_ref, record.pull.draft)
+    if record is None or seen != (entry.head_sha, group.branch, False):
+        return Member(entry.number, entry.head_sha, None, under_way=True)
+    if record.pull.merged:
+        merged = titled("merge_queue.md", "merged", "success")
+        return Member(entry.number, entry.head_sha, merged, under_way=False)
+    state = for_pull(connection, record, name, default_slots).state
+    latest = reviews.latest(connection, place)
+    ended = latest is not None and covers(latest, record.pull) and not latest.pending
+    checking = record.hold == "description" and description_standing(record) is None
+    under_way = name != REVIEW or checking or not (ended or record.hold)
+    return Member(entry.number, entry.head_sha, state, under_way and record.pull.open)
 
 
 def _line(connection: Connection, review: Review, default_slots: int) -> Line | None:

@@ -15,6 +15,7 @@ from app.github.limits import Limits
 from app.github.models import Json
 from app.github.replies import Reply
 from app.github.transport import Guard, Request, Transport
+from app.jobs.stall import progressed
 
 T = TypeVar("T")
 Find = Callable[[], Awaitable[T | None]]
@@ -82,6 +83,7 @@ class Client:
         page: URL | None = self._locate(url, {"per_page": PER_PAGE, **(params or {})})
         while page:
             items, page = await self._get(page, key, keep)
+            progressed()
             for item in items:
                 yield item
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from app.settings import SettingsError
+from app.store import merge_groups, sweeps, tallies  # noqa: F401 (they add their tables)
 from app.store.tables import metadata
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -15,15 +16,22 @@ def revisions() -> list[str]:
     return sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
+def stored_revision(connection: Connection) -> str | None:
+    """None for an empty database."""
+    if not inspect(connection).has_table(_version.name):
+        return None
+    return str(connection.scalar(select(_version.c.version_num)))
+
+
 def migrate(connection: Connection) -> None:
     """Alembic is slow to import, so it is loaded only when there is something to upgrade."""
     known = revisions()
-    if not inspect(connection).has_table(_version.name):
+    present = stored_revision(connection)
+    if present is None:
         metadata.create_all(connection, checkfirst=False)
         _version.create(connection)
         connection.execute(_version.insert(), {"version_num": known[-1]})
         return
-    present = connection.scalar(select(_version.c.version_num))
     if present not in known:
         raise SettingsError(f"The database has format {present}, which a newer Ally wrote.")
     if present != known[-1]:

@@ -1,0 +1,1 @@
+"""The sweep: it repairs what missed events and failures left, and reports the rest."""

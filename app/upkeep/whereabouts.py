@@ -10,6 +10,7 @@ from app.jobs import queue
 from app.jobs.job import Job, Kind, LaterError, Place
 from app.services import Services
 from app.store import repositories, tables
+from app.sweep.requests import request_sweep
 from app.upkeep import access, erasure, moves
 from app.upkeep.home import app_of, find_home
 
@@ -35,7 +36,7 @@ async def _locate(services: Services, job: Job) -> None:
     known = await services.database.read(repositories.get, job.repository_id)
     if not known and not removed:
         return
-    home = known and await find_home(services, job.repository_id, job.payload["names"])
+    home = await find_home(services, job.repository_id, job.payload["names"]) if known else None
     if home is None:
         # Its data may be under an installation that it had before this one.
         for installation_id in {job.installation_id, (known or job).installation_id}:
@@ -93,6 +94,7 @@ def _unsuspend(connection: Connection, job: Job) -> None:
     owned = select(stored.id).where(stored.installation_id == job.installation_id)
     for repository_id in connection.scalars(owned).all():
         moves.follow(connection, Place(job.installation_id, repository_id), resume=True)
+    request_sweep(connection)
 
 
 def unless_gone(routes: Routes) -> Routes:

@@ -1,0 +1,63 @@
+"""The merge groups whose checks GitHub is waiting for."""
+
+from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, bindparam, select
+
+from app.github.models import QueueEntry
+from app.store.database import upsert
+from app.store.tables import Document, metadata
+from reviewers.values import Value
+
+merge_groups = Table(
+    "merge_groups",
+    metadata,
+    Column("repository_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("head", Text, primary_key=True),
+    Column("deadline", Double, nullable=False),
+    Column("merge_group", Document, nullable=False),
+)
+
+_OF_REPOSITORY = select(merge_groups.c.merge_group).where(
+    merge_groups.c.repository_id == bindparam("of")
+)
+_ONE = _OF_REPOSITORY.where(merge_groups.c.head == bindparam("head"))
+
+
+class Group(Value):
+    installation_id: int
+    repository_id: int
+    head: str
+    branch: str
+    number: int
+    """The last member, which names the group. Zero if its branch's name does not say."""
+    deadline: float
+    members: tuple[QueueEntry, ...] = ()
+    """Empty until GitHub has told them."""
+    trouble: str | None = None
+    """Why GitHub did not."""
+
+
+def get(connection: Connection, repository_id: int, head: str) -> Group | None:
+    stored = connection.scalar(_ONE, {"of": repository_id, "head": head})
+    return Group.model_validate_json(stored) if stored else None
+
+
+def of_repository(connection: Connection, repository_id: int) -> list[Group]:
+    stored = connection.scalars(_OF_REPOSITORY, {"of": repository_id})
+    return list(map(Group.model_validate_json, stored))
+
+
+def save(connection: Connection, group: Group, **changes: object) -> Group:
+    group = group.model_copy(update=changes)
+    key = {"repository_id": group.repository_id, "head": group.head}
+    upsert(connection, merge_groups, key, deadline=group.deadline, merge_group=group)
+    return group
+
+
+def remove(connection: Connection, repository_id: int, head: str) -> None:
+    matching = (merge_groups.c.repository_id == repository_id) & (merge_groups.c.head == head)
+    connection.execute(merge_groups.delete().where(matching))
+
+
+def expire(connection: Connection, before: float) -> None:
+    """For groups whose end Ally never heard of."""
+    connection.execute(merge_groups.delete().where(merge_groups.c.deadline < before))

@@ -1,0 +1,106 @@
+"""What one sweep leaves for the next, about each repository and each pull request."""
+
+from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select
+
+from app.jobs.job import Place
+from app.store.database import upsert
+from app.store.tables import Document, metadata
+from reviewers.values import Value
+
+swept = Table(
+    "swept",
+    metadata,
+    Column("repository_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("state", Document, nullable=False),
+)
+
+watches = Table(
+    "watches",
+    metadata,
+    Column("repository_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("reminded_head", Text),
+    Column("watch", Document, nullable=False),
+    Index("watches_reminded", "repository_id", "reminded_head"),
+)
+
+
+class Cursor(Value):
+    """The newest comment that polling has passed."""
+
+    at: float
+    id: int = 0
+
+
+class Swept(Value):
+    since: float
+    """When Ally's duty to the repository began or, if that is unknown, the earliest it can have."""
+    baselined: bool = False
+    pushed: str = ""
+    """GitHub's `pushed_at` when the branches were last read."""
+    tips: dict[str, str] = {}
+    queues_pushed: str = ""
+    """The same, when polling last read the merge queues."""
+    shared_pushed: str | None = None
+    """The same for the owner's `.github` repository, when the settings were last read."""
+    cursors: dict[str, Cursor] = {}
+    failing: bool = False
+
+
+class Reminder(Value):
+    head: str
+    waited: float
+    cause: str
+
+
+class Watch(Value):
+    reminder: Reminder | None = None
+    """One that is not settled yet."""
+    merged: tuple[str, str] | None = None
+    """The base tip and the head that were last tried together."""
+    merged_at: float = 0
+    conflict_topic: str | None = None
+    requests: dict[str, float] = {}
+    """When each person or team was asked for the review that they still owe."""
+    requests_as_of: float = 0
+    nudged: dict[str, float] = {}
+    """The requests that have had their reminder."""
+
+
+def get(connection: Connection, repository_id: int) -> Swept | None:
+    stored = connection.scalar(select(swept.c.state).where(swept.c.repository_id == repository_id))
+    return Swept.model_validate_json(stored) if stored else None
+
+
+def save(connection: Connection, repository_id: int, state: Swept) -> None:
+    upsert(connection, swept, {"repository_id": repository_id}, state=state)
+
+
+def change(connection: Connection, repository_id: int, /, **changes: object) -> None:
+    if state := get(connection, repository_id):
+        save(connection, repository_id, state.model_copy(update=changes))
+
+
+def watch(connection: Connection, place: Place) -> Watch:
+    found = watches_of(connection, place.repository_id, [place.number])
+    return found.get(place.number, Watch())
+
+
+def watches_of(connection: Connection, repository_id: int, numbers: list[int]) -> dict[int, Watch]:
+    rows = connection.execute(
+        select(watches.c.number, watches.c.watch).where(
+            watches.c.repository_id == repository_id, watches.c.number.in_(numbers)
+        )
+    )
+    return {row.number: Watch.model_validate_json(row.watch) for row in rows}
+
+
+def change_watch(connection: Connection, place: Place, /, **changes: object) -> None:
+    new = watch(connection, place).model_copy(update=changes)
+    key: dict[str, object] = {"repository_id": place.repository_id, "number": place.number}
+    upsert(connection, watches, key, watch=new, reminded_head=new.reminder and new.reminder.head)
+
+
+def reminded_of(connection: Connection, repository_id: int, head: str) -> list[int]:
+    matching = (watches.c.repository_id == repository_id) & (watches.c.reminded_head == head)
+    return list(connection.scalars(select(watches.c.number).where(matching)))

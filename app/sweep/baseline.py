@@ -1,0 +1,161 @@
+"""The first look at a repository: which open pull requests are older than Ally's duty to it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from app.config.load import Loaded
+from app.github.models import Json, Pull
+from app.github.repository import unless
+from app.jobs import stall
+from app.store import pulls, repositories, reviews, sweeps
+from app.store.records import PullRecord
+from app.sweep.adoption import Traces, adopt, find_traces
+from app.sweep.batches import READS, WRITES, batches
+from app.sweep.context import Visit, log
+
+# More unreviewed heads than this mean that the repository came later than Ally guessed.
+MOST_OWED = 50
+_LOOKUPS_AT_ONCE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Recent:
+    """A pull request that has changed in some way since Ally came."""
+
+    pull: Pull
+    traces: Traces
+    head_at: float
+    """When it got its head, as near as GitHub tells."""
+
+
+async def take_baseline(
+    visit: Visit, listing: Sequence[Pull], listed_at: float, since: float, changed_at: float
+) -> set[int]:
+    """Gives the numbers that it placed. `changed_at` is when the installation last changed."""
+    new: list[Pull] = []
+    for batch in batches(listing, READS):
+        new += await visit.services.database.read(_unplaced, visit, batch)
+    recent = [pull for pull in new if pull.updated_at.timestamp() >= since]
+    if recent:
+        config = await visit.services.default_branches.of(visit.api).settings()
+        await visit.sweep.write(_keep_settings, visit, config)
+    adopted, unreviewed = await _adopt_reviewed(visit, recent, listed_at, since)
+    owed = _owed(visit, unreviewed, since, changed_at)
+    for batch in batches([pull for pull in new if pull.number not in adopted], WRITES):
+        await visit.sweep.write(_place, visit, batch, listed_at, owed)
+        for pull in batch:
+            if pull.number not in owed:
+                visit.note("dormant", pull.number)
+            elif visit.sweep.job is None and not pull.draft:
+                visit.note("queued", pull.number)
+    await visit.sweep.write(sweeps.change, visit.repository.id, baselined=True)
+    return {pull.number for pull in new}
+
+
+def _unplaced(connection: Connection, visit: Visit, listing: Sequence[Pull]) -> list[Pull]:
+    """A delivery that came first may have taken a pull request for older than it is."""
+
+    def is_placed(pull: Pull) -> bool:
+        record = pulls.get(connection, visit.place(pull.number))
+        return record is not None and (
+            record.dormant_head != pull.head_sha
+            or reviews.latest(connection, visit.place(pull.number)) is not None
+        )
+
+    return [pull for pull in listing if not is_placed(pull)]
+
+
+async def _adopt_reviewed(
+    visit: Visit, recent: Sequence[Pull], listed_at: float, since: float
+) -> tuple[set[int], list[_Recent]]:
+    adopted, unreviewed = set(), []
+    for batch in batches(recent, _LOOKUPS_AT_ONCE):
+        examined = await asyncio.gather(*(_examine(visit, pull, since) for pull in batch))
+        stall.progressed()
+        reviewed = [it for it in examined if it.traces.report_on(it.pull.head_sha)]
+        unreviewed += [it for it in examined if it not in reviewed]
+        if reviewed:
+            await visit.sweep.write(_adopt, visit, reviewed, listed_at)
+        for it in reviewed:
+            adopted.add(it.pull.number)
+            visit.note("adopted", it.pull.number)
+    return adopted, unreviewed
+
+
+async def _examine(visit: Visit, pull: Pull, since: float) -> _Recent:
+    api, head_at = visit.api, pull.created_at.timestamp()
+    traces = await find_traces(api, pull.number, visit.sweep.identity)
+    if head_at < since and not traces.reports:
+        url = f"{api.url}/commits/{pull.head_sha}"
+        if committed := await unless((404, 422), api.client.get(url, keep=_commit_date)):
+            head_at = min(datetime.fromisoformat(committed), pull.updated_at).timestamp()
+    return _Recent(pull, traces, head_at)
+
+
+def _commit_date(commit: Json) -> str | None:
+    return (commit["commit"]["committer"] or {}).get("date")
+
+
+def _owed(visit: Visit, unreviewed: Sequence[_Recent], *starts: float) -> set[int]:
+    served_before = {it.pull.number for it in unreviewed if it.traces.reports}
+    for start in (starts[0], max(starts)):
+        later = {it.pull.number for it in unreviewed if it.head_at >= start} - served_before
+        if len(later) <= MOST_OWED:
+            return served_before | later
+    log.warning(
+        "%s has %d unreviewed pull requests that may be older than Ally's access to it; "
+        "each waits for a push or a request",
+        visit.repository.full_name,
+        len(later),
+    )
+    return served_before
+
+
+def _keep_settings(connection: Connection, visit: Visit, config: Loaded) -> None:
+    known = repositories.get(connection, visit.repository.id)
+    if known and known.config == Loaded():
+        repositories.save(connection, known.installation_id, known.repository, config)
+
+
+def _adopt(connection: Connection, visit: Visit, found: Sequence[_Recent], at: float) -> None:
+    for it in found:
+        if record := _record(connection, visit, it.pull, at, dormant=False):
+            adopt(connection, record, it.traces)
+
+
+def _place(
+    connection: Connection, visit: Visit, listing: Sequence[Pull], at: float, owed: set[int]
+) -> None:
+    for pull in listing:
+        _record(connection, visit, pull, at, dormant=pull.number not in owed)
+
+
+def _record(
+    connection: Connection, visit: Visit, pull: Pull, listed_at: float, *, dormant: bool
+) -> PullRecord | None:
+    """None where a delivery has seen another head since, or the repository has been erased."""
+    if repositories.get(connection, visit.repository.id) is None:
+        return None
+    record = pulls.get(connection, visit.place(pull.number))
+    if record is None:
+        record = record_of(visit.installation_id, pull, listed_at)
+        asleep = {"dormant_head": pull.head_sha, "hold": "dormant"}
+        return pulls.save(connection, record, **(asleep if dormant else {}))
+    if record.pull.head_sha != pull.head_sha:
+        return None
+    return record if dormant else pulls.save(connection, record, dormant_head=None)
+
+
+def record_of(installation_id: int, pull: Pull, listed_at: float) -> PullRecord:
+    """From a listing. Whether a fork's author is trusted is asked before any review starts."""
+    return PullRecord(
+        installation_id=installation_id,
+        pull=pull,
+        read_at=listed_at,
+        due_since=listed_at,
+        insider=pull.head_repo_id == pull.repository.id,
+    )

@@ -1,0 +1,74 @@
+"""Does for one pull request what its missed deliveries would have done."""
+
+import asyncio
+
+from sqlalchemy import Connection
+
+from app.github.models import Pull
+from app.github.repository import unless
+from app.jobs import queue
+from app.jobs.job import Job, Kind, Place
+from app.review import observe
+from app.review.advance import advance, cancel, consider
+from app.review.decide import Start
+from app.services import Services
+from app.store import pulls, repositories, reviews
+from app.sweep.adoption import Traces, adopt, find_traces
+
+NAME = "catch-up"
+
+
+def catch_up(
+    connection: Connection, place: Place, *, wake: bool = False, since: float | None = None
+) -> None:
+    """`since` is when its wait began, which sets its review's place in the line."""
+    # One at a time in each repository, so that reviews start in the order given.
+    lane, key = f"{NAME}:{place.repository_id}", f"{queue.name_once(NAME, place)}:{wake}"
+    payload = {"wake": wake, "since": since}
+    queue.enqueue(connection, NAME, place, payload, queue="deliveries", lane=lane, key=key)
+
+
+def wakes(before: Pull, now: Pull) -> bool:
+    """Whether the change is one that brings a review, even to a pull request older than Ally."""
+    moved = (before.head_sha, before.base_ref) != (now.head_sha, now.base_ref)
+    return moved or (now.open and not before.open) or (before.draft and not now.draft)
+
+
+async def _run(services: Services, job: Job) -> None:
+    known = await services.database.read(repositories.get, job.repository_id)
+    if known is None:
+        return
+    api = services.api(job.installation_id, known.repository)
+    sight, identity = await asyncio.gather(
+        unless((404, 410), observe.observe(services, job, known.repository, job.number)),
+        services.github.identity(),
+    )
+    if sight is None:
+        await services.commit(job, _close, job)
+    elif not await services.commit(job, _act, job, sight, None):
+        traces = await find_traces(api, job.number, identity)
+        await services.commit(job, _act, job, sight, traces)
+
+
+def _act(connection: Connection, job: Job, sight: observe.Sight, traces: Traces | None) -> bool:
+    """False where a review is due, and GitHub must first be searched for an earlier report."""
+    before = pulls.get(connection, job.place)
+    wake = job.payload["wake"] or (before is not None and wakes(before.pull, sight.pull))
+    record = observe.store(connection, sight, wake=wake)
+    if traces is not None:
+        adopt(connection, record, traces)
+    elif isinstance(consider(connection, record), Start):
+        return False
+    advance(connection, record, at=job.payload["since"] or job.queued_at)
+    return True
+
+
+def _close(connection: Connection, job: Job) -> None:
+    """GitHub deletes a pull request outright when it is spam."""
+    if record := pulls.get(connection, job.place):
+        pulls.save(connection, record, pull=record.pull.model_copy(update={"open": False}))
+        for review in reviews.unfinished(connection, job.place):
+            cancel(connection, review)
+
+
+KIND = Kind(NAME, _run, tries=4)

@@ -1,0 +1,128 @@
+"""With no webhooks: asks GitHub for new comments and merge groups."""
+
+import time
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from app.commands.events import hear
+from app.deliveries import pull_lane
+from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
+from app.github.repository import RepositoryApi, unless
+from app.jobs import queue
+from app.jobs.job import Job, Kind
+from app.markers import is_own_output
+from app.merge_queue import groups
+from app.services import Services
+from app.store import merge_groups, repositories, sweeps
+from app.store.sweeps import Cursor, Swept
+from app.sweep.batches import WRITES, batches
+from app.sweep.context import Visit
+
+# Ally remembers which comments it has carried out for at least this long.
+_FIRST_REACH_SECONDS = 7 * 86_400
+
+
+class _Polled(Resource):
+    comment: Comment
+    created_at: datetime
+    number: int | None
+    """None on a plain issue."""
+    has_eyes: bool
+
+    @staticmethod
+    def _adapt(data: Json) -> Json:
+        *_, kind, number = data["html_url"].partition("#")[0].split("/")
+        return {
+            "comment": Comment.from_api(data),
+            "number": number if kind == "pull" else None,
+            "has_eyes": bool((data.get("reactions") or {}).get("eyes")),
+        }
+
+
+async def poll_comments(visit: Visit, state: Swept) -> None:
+    # `since` is rounded up when it is known, but a comment of that very second is meant for Ally.
+    first = Cursor(at=max(state.since - 1, time.time() - _FIRST_REACH_SECONDS))
+    for surface in ("issues", "pulls"):
+        if surface not in state.cursors:
+            await visit.sweep.write(_pass_on, visit, surface, [], first)
+        new = await _comments_after(visit.api, surface, state.cursors.get(surface, first))
+        for batch in batches(new, WRITES):
+            cursor = Cursor(at=batch[-1].created_at.timestamp(), id=batch[-1].comment.id)
+            heard = [
+                it
+                for it in batch
+                if it.number and not is_own_output(it.comment, visit.sweep.identity)
+            ]
+            await visit.sweep.write(_pass_on, visit, surface, heard, cursor)
+            for it in heard:
+                visit.note("heard", it.number or 0, f"comment {it.comment.id}")
+
+
+async def _comments_after(api: RepositoryApi, surface: str, cursor: Cursor) -> list[_Polled]:
+    """GitHub's `since` also gives older comments that were edited. Those are left out."""
+    since = datetime.fromtimestamp(int(cursor.at), UTC)
+    order = {"since": f"{since:%Y-%m-%dT%H:%M:%SZ}", "sort": "created", "direction": "asc"}
+    pages = api.client.pages(f"{api.url}/{surface}/comments", order, keep=_Polled.slim)
+    listed = [_Polled.model_validate(item) async for item in pages]
+    new = (it for it in listed if it.created_at >= since and it.comment.id > cursor.id)
+    return sorted(new, key=lambda it: it.comment.id)
+
+
+def _pass_on(
+    connection: Connection, visit: Visit, surface: str, heard: Sequence[_Polled], cursor: Cursor
+) -> None:
+    if (state := sweeps.get(connection, visit.repository.id)) is None:
+        return
+    sweeps.change(connection, visit.repository.id, cursors=state.cursors | {surface: cursor})
+    for it in heard:
+        place, payload = visit.place(it.number or 0), it.model_dump(mode="json")
+        queue.enqueue(
+            connection, HEAR.name, place, payload, queue="deliveries", lane=pull_lane(place)
+        )
+
+
+async def _hear(services: Services, job: Job) -> None:
+    polled = _Polled.model_validate(job.payload)
+    if known := await services.database.read(repositories.get, job.repository_id):
+        api = services.api(job.installation_id, known.repository)
+        identity = await services.github.identity()
+        if not (polled.has_eyes and await was_acknowledged(api, polled.comment, identity)):
+            await hear(services, job, known.repository, polled.comment)
+
+
+async def was_acknowledged(api: RepositoryApi, comment: Comment, identity: Identity) -> bool:
+    """Ally reacts to each command that it takes, and that mark outlives its database."""
+    url = f"{api.url}/{'pulls' if comment.path else 'issues'}/comments/{comment.id}/reactions"
+
+    async def reactors() -> list[str | None]:
+        return [login async for login in api.client.pages(url, keep=_reactor)]
+
+    return identity.login in (await unless((403, 404), reactors()) or ())
+
+
+def _reactor(reaction: Json) -> str | None:
+    return (reaction["user"] or {}).get("login")
+
+
+async def poll_merge_queues(visit: Visit, listing: Collection[Pull]) -> None:
+    # A branch that is itself up for merging is part of a stack, and has no queue.
+    stacked = {pull.head_ref for pull in listing if pull.head_repo_id == visit.repository.id}
+    branches = {pull.base_ref for pull in listing} - (stacked - {visit.repository.default_branch})
+    known = await visit.services.database.read(merge_groups.of_repository, visit.repository.id)
+    heads = {group.head for group in known}
+    for branch in sorted(branches):
+        for entry in await unless((403, 404, 422), visit.api.merge_queue(branch)) or ():
+            if entry.group_sha and entry.group_sha not in heads:
+                await visit.sweep.write(_open_group, visit, entry, branch)
+                visit.note("groups", entry.number)
+
+
+def _open_group(connection: Connection, visit: Visit, entry: QueueEntry, branch: str) -> None:
+    assert entry.group_sha
+    place = visit.place(entry.number)
+    groups.open_group(connection, place, visit.repository, entry.group_sha, branch)
+
+
+HEAR = Kind("hear", _hear)

@@ -1,0 +1,123 @@
+"""Takes in the webhook deliveries that GitHub tried and failed to make.
+
+Each payload is fetched, not redelivered, so this works while the webhook is still out of reach.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from app import deliveries
+from app.github.client import Client
+from app.github.models import Comment, Json, Resource
+from app.github.repository import unless
+from app.jobs import stall
+from app.store import facts
+from app.sweep.batches import READS, batches
+from app.sweep.context import Sweep, Visit
+from app.sweep.installations import ARRIVALS, note_arrival
+from app.sweep.polling import was_acknowledged
+
+_URL = "/app/hook/deliveries"
+_FACT = "sweep:recovered_until"
+# GitHub logs a delivery only when it has ended, and not always in order.
+_OVERLAP_SECONDS = 600
+MOST_RECOVERED = 500
+
+
+class Attempt(Resource):
+    id: int
+    guid: str
+    event: str
+    action: str | None
+    repository_id: int | None
+    status_code: int | None
+    delivered_at: datetime
+
+    @property
+    def route(self) -> str:
+        return f"{self.event}.{self.action}"
+
+
+@dataclass
+class Recovery:
+    sweep: Sweep
+    client: Client
+    """The App's own."""
+    left: dict[int | None, list[Attempt]] = field(default_factory=dict)
+    """By repository, oldest first."""
+    _until: float | None = None
+    _is_first: bool = False
+
+    async def begin(self, routes: Collection[str]) -> None:
+        """List the failures, and take in those that concern no one repository."""
+        read, now = self.sweep.services.database.read, time.time()
+        until = await read(facts.recall, _FACT)
+        self._is_first = until is None
+        listed = await unless((404,), self._failures((until or 0) - _OVERLAP_SECONDS, routes))
+        missed: list[Attempt] = []
+        for batch in batches(listed or [], READS):
+            missed += await read(_unseen, batch)
+        for attempt in missed[:MOST_RECOVERED]:
+            self.left.setdefault(attempt.repository_id, []).append(attempt)
+        put_off = missed[MOST_RECOVERED:]
+        self._until = put_off[0].delivered_at.timestamp() if put_off else now
+        await self.take_in(None)
+
+    async def take_in(self, repository_id: int | None, visit: Visit | None = None) -> None:
+        waiting = self.left.get(repository_id, [])
+        while waiting:
+            attempt = waiting[0]
+            logged = await unless((404,), self.client.get(f"{_URL}/{attempt.id}", keep=_payload))
+            stall.progressed()
+            if logged and not await self._was_answered(visit, logged):
+                await self.sweep.write(_accept, attempt, logged)
+                self.sweep.done["recovered"].add(f"{attempt.route} {attempt.guid}")
+            else:
+                await self.sweep.write(facts.first_sight, deliveries.seen_key(attempt.guid))
+            del waiting[0]
+
+    async def end(self, listed: Collection[int]) -> None:
+        """`listed` are the repositories that this sweep visited, well or not."""
+        for repository_id in [key for key in self.left if key not in listed]:
+            await self.take_in(repository_id)
+        if self._until is not None:
+            unfinished = [it[0].delivered_at.timestamp() for it in self.left.values() if it]
+            await self.sweep.write(facts.remember, _FACT, min([self._until, *unfinished]))
+
+    async def _failures(self, since: float, routes: Collection[str]) -> list[Attempt]:
+        by_guid = {}
+        async for item in self.client.pages(_URL, {"status": "failure"}, keep=Attempt.slim):
+            attempt = Attempt.model_validate(item)
+            if attempt.delivered_at.timestamp() < since:
+                break
+            # An older Enterprise Server ignores the filter.
+            if attempt.route in routes and not 200 <= (attempt.status_code or 0) < 300:
+                by_guid[attempt.guid] = attempt
+        return sorted(by_guid.values(), key=lambda it: (it.delivered_at, it.id))
+
+    async def _was_answered(self, visit: Visit | None, payload: Json) -> bool:
+        """A new database does not know what an earlier one recovered."""
+        if not (self._is_first and visit and "comment" in payload):
+            return False
+        comment = Comment.from_api(payload["comment"])
+        return await was_acknowledged(visit.api, comment, self.sweep.identity)
+
+
+def _payload(delivery: Json) -> Json | None:
+    payload: Json | None = delivery["request"]["payload"]
+    return payload
+
+
+def _unseen(connection: Connection, attempts: Sequence[Attempt]) -> list[Attempt]:
+    return [it for it in attempts if not facts.was_seen(connection, deliveries.seen_key(it.guid))]
+
+
+def _accept(connection: Connection, attempt: Attempt, payload: Json) -> None:
+    if attempt.route not in ARRIVALS:
+        deliveries.accept(connection, attempt.guid, attempt.event, payload)
+    elif facts.first_sight(connection, deliveries.seen_key(attempt.guid)):
+        note_arrival(connection, payload, attempt.delivered_at.timestamp())

@@ -1,0 +1,110 @@
+"""Tells people of a head that has waited too long: one comment, edited as the wait grows."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app.config.load import Loaded
+from app.github.errors import GitHubError
+from app.jobs import queue
+from app.jobs.job import Job, Kind
+from app.logins import same_login
+from app.services import Services
+from app.speech import has_said, say_later
+from app.store import pulls, repositories, reviews, sweeps
+from app.store.records import PullRecord
+from app.store.reviews import Review
+from app.store.sweeps import Reminder
+from app.sweep.settling import settle_reminder, topic_of
+from app.sweep.standing import awaiting_since, is_retried
+from templates import phrase
+
+log = logging.getLogger(__name__)
+
+# An edit costs rate limit, so the wait must have grown by a tenth.
+_GROWTH = 1.1
+_MOST_EDITS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Overdue:
+    record: PullRecord
+    review: Review
+    reminder: Reminder
+    is_new: bool
+
+
+def overdue(
+    connection: Connection, record: PullRecord, config: Loaded, shown: Reminder | None
+) -> Overdue | None:
+    """None unless there is something new to say."""
+    now, patience = time.time(), config.settings.sweep.remind_after.total_seconds()
+    if now - record.due_since < patience:
+        return None
+    place = pulls.place_of(record)
+    since = awaiting_since(record, reviews.history(connection, place))
+    review = reviews.latest(connection, place)
+    if since is None or review is None or now - since < patience:
+        return None
+    cause = f"{review.problem.code} {is_retried(review)}" if review.problem else review.status
+    reminder = Reminder(head=record.pull.head_sha, waited=now - since, cause=cause)
+    if shown is None or shown.head != reminder.head:
+        return Overdue(record, review, reminder, is_new=True)
+    changed = shown.cause != cause or reminder.waited >= shown.waited * _GROWTH
+    return Overdue(record, review, reminder, is_new=False) if changed else None
+
+
+def longest_waiting(found: Sequence[Overdue], most_new: int) -> list[Overdue]:
+    each_once = {pulls.place_of(it.record): it for it in found}.values()
+    ordered = sorted(each_once, key=lambda it: -it.reminder.waited)
+    new, edits = [it for it in ordered if it.is_new], [it for it in ordered if not it.is_new]
+    return new[:most_new] + edits[:_MOST_EDITS]
+
+
+def remind(connection: Connection, chosen: Sequence[Overdue]) -> None:
+    for place in (pulls.place_of(it.record) for it in chosen):
+        settle_reminder(connection, place)
+        record = pulls.get(connection, place)
+        config = repositories.config_of(connection, place.repository_id)
+        if record and (still := overdue(connection, record, config, None)):
+            _say(connection, still, config)
+
+
+def _say(connection: Connection, found: Overdue, config: Loaded) -> None:
+    place, reminder, review = pulls.place_of(found.record), found.reminder, found.review
+    topic, author = topic_of(reminder.head), found.record.pull.author.login
+    # GitHub refuses to request a review from the author.
+    names = [name for name in config.settings.sweep.reviewers if not same_login(author, (name,))]
+    if names and not has_said(connection, place, topic):
+        queue.enqueue(connection, SUMMON.name, place, names)
+    words = phrase(
+        "sweep.md",
+        "reminder",
+        head=reminder.head,
+        waited=reminder.waited,
+        status=review.status,
+        problem=review.problem,
+        retried=is_retried(review),
+        reviewers=names,
+    )
+    say_later(connection, place, topic, words)
+    sweeps.change_watch(connection, place, reminder=reminder)
+
+
+async def _summon(services: Services, job: Job) -> None:
+    """One request for each name, since GitHub refuses a whole list for one that is wrong."""
+    record = await services.database.read(pulls.require, job.place)
+    api = services.api(job.installation_id, record.pull.repository)
+    for name in job.payload:
+        try:
+            await api.request_reviewers(job.number, [name])
+        except GitHubError as error:
+            if error.passing:
+                raise
+            log.warning("could not request a review from %s in sweep.reviewers: %s", name, error)
+
+
+SUMMON = Kind("summon", _summon)

@@ -1,0 +1,83 @@
+"""Carries out what a survey found. Each step looks at the stored state again before it acts."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from app.checks.requests import REVIEW, refresh_check
+from app.review import advance
+from app.review.decide import Covered, Start, is_trusted, order_for
+from app.store import pulls, reviews
+from app.store.records import PullRecord
+from app.sweep.batches import WRITES, batches
+from app.sweep.catch_up import catch_up
+from app.sweep.context import Visit
+from app.sweep.standing import is_expected
+from app.sweep.survey import Step, Survey
+
+
+async def repair(visit: Visit, survey: Survey) -> None:
+    steps = sorted(survey.steps, key=lambda step: (_since(step), step.case.record.pull.number))
+    for batch in batches(steps, WRITES):
+        await visit.sweep.write(_take, batch)
+        for step in batch:
+            if step.need != "noted":
+                visit.note(step.need or "retried", step.case.record.pull.number)
+    for strays in batches(survey.stray_checks, WRITES):
+        await visit.sweep.write(_end_checks, visit, strays)
+        visit.sweep.done["repaired"] |= {
+            f"{visit.repository.full_name}@{it[0][:7]}" for it in strays
+        }
+
+
+def _since(step: Step) -> float:
+    """GitHub does not say when a push came, but it was no later than the last change."""
+    record, listed = step.case.record, step.case.listed
+    if step.case.latest is None and (listed or record.pull).head_sha == record.pull.head_sha:
+        return (listed or record.pull).updated_at.timestamp()
+    return (
+        listed.updated_at.timestamp() if listed and step.case.missed_an_event else record.due_since
+    )
+
+
+def _take(connection: Connection, steps: Sequence[Step]) -> None:
+    for step in steps:
+        place = pulls.place_of(step.case.record)
+        if step.need in ("queued", "refreshed"):
+            catch_up(connection, place, wake=step.stranger, since=min(_since(step), time.time()))
+        elif (record := pulls.get(connection, place)) is None:
+            continue
+        elif step.retry_at is not None:
+            _retry(connection, record, step, step.retry_at)
+        elif step.need == "noted":
+            if record.read_at <= step.case.listed_at:
+                pulls.save(connection, record, pull=step.case.listed, read_at=step.case.listed_at)
+        elif isinstance(decision := advance.consider(connection, record), Start):
+            catch_up(connection, place)
+        else:
+            advance.act(connection, record, decision)
+
+
+def _retry(connection: Connection, record: PullRecord, step: Step, at: float) -> None:
+    failed, pull = step.case.latest, record.pull
+    if (
+        not failed
+        or not is_expected(record)
+        or advance.consider(connection, record) != Covered(failed)
+    ):
+        return
+    trusted = is_trusted(record, step.case.config.settings.review)
+    order = order_for(pull.head_sha, pull, trusted, None, failed)
+    delay = max(at - time.time(), 0)
+    review_id = advance.start(
+        connection, record, order, at=failed.queued_at, delay=delay, runs=failed.runs + 1
+    )
+    if failed.problem and failed.problem.passing:
+        reviews.update(connection, review_id, problem=failed.problem)
+    refresh_check(connection, failed.place, pull.head_sha, REVIEW)
+
+
+def _end_checks(connection: Connection, visit: Visit, strays: Sequence[tuple[str, str]]) -> None:
+    for head, name in strays:
+        refresh_check(connection, visit.place(0), head, name)

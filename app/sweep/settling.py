@@ -1,0 +1,47 @@
+"""Marks a reminder settled once its head has stopped waiting."""
+
+from sqlalchemy import Connection
+
+from app.jobs.job import Place
+from app.speech import say_later
+from app.store import pulls, reviews, sweeps
+from app.store.records import PullRecord
+from app.store.reviews import Review
+from app.sweep.standing import awaiting_since
+from templates import phrase
+
+
+def topic_of(head: str) -> str:
+    return f"reminder-{head}"
+
+
+def settle_reminders(connection: Connection, place: Place, head: str) -> None:
+    for number in sweeps.reminded_of(connection, place.repository_id, head):
+        settle_reminder(connection, place._replace(number=number))
+
+
+def settle_reminder(connection: Connection, place: Place) -> None:
+    reminder, record = sweeps.watch(connection, place).reminder, pulls.get(connection, place)
+    if reminder is None or record is None:
+        return
+    head, history = reminder.head, reviews.history(connection, place)
+    if head == record.pull.head_sha and awaiting_since(record, history) is not None:
+        return
+    done = next((it for it in reversed(history) if it.order.head == head and it.verdict), None)
+    how = _how(record, head, done)
+    url = done.post.url if how == "reviewed" and done and done.post else None
+    words = phrase("sweep.md", "settled", head=head, how=how, url=url)
+    say_later(connection, place, topic_of(head), words, only_edit=True)
+    sweeps.change_watch(connection, place, reminder=None)
+
+
+def _how(record: PullRecord, head: str, done: Review | None) -> str:
+    if done and (done.complete or done.verdict == "blocked"):
+        return "reviewed"
+    if head != record.pull.head_sha:
+        return "replaced"
+    if not record.pull.open:
+        return "closed"
+    if record.standing_override:
+        return "overridden"
+    return "exempt" if record.exemption else "held"
