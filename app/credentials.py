@@ -65,12 +65,13 @@ def _file(settings: Settings) -> Path:
 
 def _read_key(given: str) -> str:
     """Accepts a key as it gets pasted: quoted, on one line, with `\\n` or with CRLF."""
+    file = Path(given.strip("\"'"))
     try:
-        text = given if "-----" in given else Path(given).expanduser().read_text("utf-8-sig")
-    except (OSError, ValueError):
+        text = given if "-----" in given else file.expanduser().read_text("utf-8-sig")
+    except (OSError, RuntimeError, ValueError):
         raise SettingsError(f"{_KEY_RULE}; it is neither PEM nor a readable file.") from None
     if match := _PEM.search(text):
-        body = re.sub(r"\\[nr]|\s", "", match[2])
+        body = re.sub(r"\\+[nr]|\s", "", match[2])
         lines = [body[start : start + 64] for start in range(0, len(body), 64)]
         text = "\n".join([match[1], *lines, match[3], ""])
     try:

@@ -47,11 +47,10 @@ def _read(
     ids = list(connection.scalars(matching))
     more = len(ids) > PAGE
     shown = sorted(reviews.find(connection, table.c.id.in_(ids[:PAGE])), key=lambda it: -it.id)
-    reports = {it.id: reviews.report(connection, it.id) for it in shown}
     return {
         "reviews": shown,
-        "reports": reports,
-        "spent": {it.id: spent(connection, it, reports[it.id]) for it in shown},
+        "reports": {it.id: reviews.report(connection, it.id) for it in shown},
+        "spent": {it.id: spent(connection, it) for it in shown},
         "pulls": places.pulls_at(connection, (it.place for it in shown)),
         "newer": more if after is not None else before is not None,
         "older": more or after is not None,

@@ -13,7 +13,6 @@ from app.store.reviews import Review
 from app.store.tables import spend
 from app.web.browser import page, refusal
 from app.web.keys import RUNTIME
-from reviewers.report import Report
 
 _SPENT = select(func.count(), func.sum(spend.c.tokens), func.sum(spend.c.dollars)).where(
     spend.c.repository_id == bindparam("repository_id"),
@@ -25,20 +24,16 @@ routes = web.RouteTableDef()
 
 
 class Spent(NamedTuple):
-    requests: int = 0
-    tokens: int = 0
-    dollars: float = 0
+    requests: int
+    tokens: int
+    dollars: float
 
 
-def spent(connection: Connection, review: Review, report: Report | None) -> Spent:
-    """The meter saw every attempt. Once its rows are pruned, the report knows of the last."""
+def spent(connection: Connection, review: Review) -> Spent:
+    """Over every attempt, where its report knows only of the last."""
     scope = review.place._asdict() | {"purpose": review.order.key}
     requests, tokens, dollars = connection.execute(_SPENT, scope).one()
-    if requests:
-        return Spent(requests, int(tokens), dollars)
-    if report:
-        return Spent(report.usage.requests, report.usage.tokens, report.usage.cost or 0)
-    return Spent()
+    return Spent(requests, int(tokens or 0), dollars or 0)
 
 
 @routes.get(f"/reviews/{{review:{ID}}}")
@@ -52,16 +47,15 @@ def _read(connection: Connection, review_id: int) -> dict[str, Any] | None:
     record = review and pulls.get(connection, review.place)
     if not review or not record:
         return None
-    report = reviews.report(connection, review_id)
     events = select(tables.reviews.c.timeline).where(tables.reviews.c.id == review_id)
     override = record.override
     return {
         "review": review,
         "pull": record.pull,
         "override": override if override and override.head == review.order.head else None,
-        "report": report,
+        "report": reviews.report(connection, review_id),
         "job": queue.get(connection, review.job_id),
-        "spent": spent(connection, review, report),
+        "spent": spent(connection, review),
         "timeline": lay_out(connection.scalar(events) or ()),
         "entries": {entry.id: entry for entry in pulls.ledger(connection, review.place).entries},
         "history": reviews.history(connection, review.place),

@@ -86,13 +86,6 @@ def read(form: Form, settings: Settings, home: str) -> Choices:
     )
 
 
-def site_of(api_url: str) -> str:
-    """Where people, rather than programs, find that GitHub."""
-    api = URL(api_url)
-    host = api.host or ""
-    return str(api.origin().with_host(host if api.path.strip("/") else host.removeprefix("api.")))
-
-
 def _chosen_api(form: Form) -> str | None:
     if form.get("github") != "enterprise":
         return GITHUB_API

@@ -6,7 +6,8 @@ from typing import Any
 import yaml
 
 import app
-from app.setup.choices import Choices, site_of
+from app.github.site import site_of
+from app.setup.choices import Choices
 
 FILE = Path(app.__file__).parent.parent / "app.yml"
 

@@ -10,6 +10,7 @@ from aiohttp import web
 from app.credentials import Credentials
 from app.dashboard.session import signed_in
 from app.github.errors import GitHubError
+from app.github.site import site_of
 from app.setup import choices, claim
 from app.setup.claim import Claim, Created
 from app.setup.conversion import UnsavedError, convert, variables
@@ -69,7 +70,7 @@ async def hand_over(request: web.Request) -> web.Response:
     response = await page(
         "setup/create",
         chosen=chosen,
-        site=choices.site_of(chosen.api_url),
+        site=site_of(chosen.api_url),
         action=creation_url(chosen, state),
         permissions=made["default_permissions"],
         manifest=json.dumps(made),
@@ -146,7 +147,7 @@ async def _form(request: web.Request, form: choices.Form, mistakes: dict[str, st
         status=422 if mistakes else 200,
         form=form,
         mistakes=mistakes,
-        fixed_site=fixed and choices.site_of(fixed),
+        fixed_site=fixed and site_of(fixed),
         longest_name=choices.LONGEST_NAME,
         poll_interval=settings.poll_interval,
     )

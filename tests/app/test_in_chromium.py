@@ -1,0 +1,102 @@
+"""From an empty data folder to a first report and every action, in a browser."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.server import ADMIN_TOKEN, until
+from tests.support.thread import BODY
+
+expect.set_options(timeout=30_000)
+
+
+def press(scope, label):
+    scope.get_by_role("button", name=label, exact=True).click()
+
+
+def set_up(page, github, server):
+    link = re.search(r"http\S+token=\S+", "".join(server.output))[0]
+    referrers = []
+    page.on("request", lambda request: referrers.append(request.headers.get("referer", "")))
+    page.goto(link)
+    page.get_by_label("GitHub Enterprise Server").check()
+    page.get_by_label("Its address").fill(github.url)
+    page.get_by_label("An organisation").check()
+    page.get_by_label("Its name").fill("org")
+    page.get_by_label("Webhooks").check()
+    page.get_by_label("public address").fill(server.url)
+    press(page, "Continue")
+    press(page, "Create the App on GitHub")
+    page.get_by_role("link", name="Install on GitHub").click()
+    expect(page.get_by_role("heading", name="Ally is ready")).to_be_visible()
+    token = link.partition("=")[2]
+    assert "".join(server.output + referrers).count(token) == 1
+
+
+def cancel_and_retry(page, server, model, pr):
+    model.hold()
+    asked = len(model.requests)
+    pr.push({"shop.py": "def total():\n    return 1\n"})
+    model.wait_for(asked + 1)
+    page.get_by_role("link", name="Queue").click()
+    page.get_by_role("link", name="Pause").click()
+    press(page.locator("#running tr", has=page.get_by_text(pr.head[:7])), "Cancel")
+    server.settle()
+    assert pr.check("Ally review").conclusion == "action_required"
+
+    model.release()
+    page.get_by_role("link", name="Reviews").click()
+    page.get_by_label("Outcome").select_option("failed")
+    press(page, "Filter")
+    page.get_by_role("link", name=pr.title).click()
+    press(page, "Retry")
+    server.settle()
+    assert pr.check("Ally review").conclusion == "success"
+
+
+def change_a_limit(page):
+    page.get_by_role("link", name="Overview").click()
+    limit = page.get_by_label("Limit for org")
+    row = page.locator("tr", has=limit)
+    limit.fill("7")
+    press(row, "Set")
+    expect(row.locator("[data-label=Effective]")).to_have_text("7")
+    press(row, "Reset")
+    expect(row.locator("[data-label=Effective]")).to_have_text("2")
+
+
+def forget_a_note(page, server, pr):
+    pr.comment("/ally remember Prices are in cents.", by="maintainer")
+    server.settle()
+    page.get_by_role("link", name="Notes").click()
+    press(page.locator("li", has_text="Prices are in cents."), "Forget")
+    expect(page.get_by_text("No notes yet")).to_be_visible()
+
+
+def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_ally):
+    repo = github.create_repo(installed=False)
+    server = spawn_ally(**dict.fromkeys(github.env) | model.env)
+    github.webhook_url = None
+    set_up(page, github, server)
+
+    title = "<img src=x> Add totals"
+    pr = repo.open_pull({"shop.py": "def total():\n    return missing\n"}, title=title, body=BODY)
+    until(lambda: pr.reviews)
+    server.settle()
+    assert "missing" in pr.reviews[0].body
+
+    page.get_by_role("link", name="Open the dashboard").click()
+    page.get_by_label("Admin token").fill(ADMIN_TOKEN)
+    press(page, "Sign in")
+    page.get_by_role("link", name="Reviews").click()
+    page.get_by_role("link", name=title).click()
+    expect(page.locator("#findings")).to_contain_text("shop.py:2")
+    expect(page.locator("img")).to_have_count(0)
+
+    cancel_and_retry(page, server, model, pr)
+    change_a_limit(page)
+    forget_a_note(page, server, pr)
+    press(page, "Sign out")
+    expect(page.get_by_label("Admin token")).to_be_visible()
+    assert page.goto(f"{server.url}/queue").status == 401
+    assert not [line for line in server.output if "Traceback" in line]
