@@ -12,6 +12,7 @@ from app.review import job as review
 from app.review import tidy
 from app.sweep import feature as sweep
 from app.upkeep import feature as upkeep
+from app.upkeep.whereabouts import unless_gone
 
 ROUTES: deliveries.Routes = {
     **review_events.ROUTES,
@@ -24,7 +25,7 @@ ROUTES: deliveries.Routes = {
 KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
-        deliveries.kind(ROUTES),
+        deliveries.kind(unless_gone(ROUTES)),
         review_events.REFRESH,
         review.KIND,
         tidy.KIND,

@@ -9,7 +9,6 @@ from typing import Any, get_args
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 from sqlalchemy import Connection, func, select
 
 from app.jobs.job import Queue
@@ -23,14 +22,15 @@ Samples = Mapping[Any, float]
 
 _BUSIEST_INSTALLATIONS = 20
 # The name in app.store.counters, then the metric's name, labels and meaning.
-_COUNTERS = (
+_Row = tuple[str, str, list[str], str]
+_COUNTERS: tuple[_Row, ...] = (
     ("reviews", "reviews", ["verdict"], "Reviews that ended."),
     ("attempts", "job_attempts", ["kind", "outcome"], "Attempts that ended."),
     ("given_up", "jobs_given_up", ["kind", "code"], "Jobs that failed for the last time."),
     ("writes", "write_transactions", [], "Transactions that took the one writer's turn."),
     ("writing", "write_lock_seconds", [], "Time for which the writer's turn was held."),
 )
-_HISTOGRAMS = (
+_HISTOGRAMS: tuple[_Row, ...] = (
     ("wait", "job_wait_seconds", ["queue"], "From a job being due to its start."),
     ("stage", "stage_seconds", ["stage"], "Time in each stage of a review."),
     ("review", "review_seconds", [], "From a review's event to its end."),
@@ -108,7 +108,7 @@ def _filled(metric: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -
 
 def _histogram(name: str, labels: Sequence[str], meaning: str, samples: Samples) -> Metric:
     metric = HistogramMetricFamily(f"ally_{name}", meaning, labels=labels)
-    bounds = [floatToGoString(bound) for bound in counters.BUCKETS]
+    bounds = [str(float(bound)).replace("inf", "+Inf") for bound in counters.BUCKETS]
     for values in sorted({key[:-1] for key in samples}):
         counts = accumulate(samples.get((*values, str(it)), 0) for it in counters.BUCKETS)
         total = samples.get((*values, counters.SUM), 0)

@@ -37,3 +37,4 @@ class Presence:
         """The file stays, so that a worker that could not say goodbye is still known to be gone."""
         if self._lock is not None:
             os.close(self._lock)
+            self._lock = None

@@ -27,10 +27,16 @@ async def delete_all(
         return [row._asdict() for row in connection.execute(some.limit(BATCH))]
 
     def delete(connection: Connection, keys: list[dict[str, Any]]) -> bool:
-        # A row may have come back into use since it was found.
-        return allowed(connection) and bool(connection.execute(one.where(*where), keys))
+        if not allowed(connection):
+            return False
+        # The condition again, since a row may have come back into use.
+        connection.execute(one.where(*where), keys)
+        return True
 
     deleted = 0
-    while (keys := await services.database.read(find)) and await services.commit(job, delete, keys):
+    while keys := await services.database.read(find):
+        went = await services.commit(job, delete, keys)
+        if not went:
+            break
         deleted += len(keys)
     return deleted

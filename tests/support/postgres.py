@@ -83,19 +83,20 @@ class Postgres:
         self.process.wait()
 
     def new_database(self):
-        """Gives its URL."""
-        name = f"ally_{next(self._names)}"
-        self.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
+        """Gives its URL, and drops the one before. Each is a schema, which is far quicker."""
+        number = next(self._names)
+        self.execute(f"DROP SCHEMA IF EXISTS s{number - 1} CASCADE; CREATE SCHEMA s{number}")
+        return f"{self._url}?options=-csearch_path%3Ds{number}"
 
     def execute(self, statement):
         import psycopg
 
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self._url, autocommit=True) as connection:
             connection.execute(statement)
 
-    def _url(self, name):
-        return f"postgresql://ally@127.0.0.1:{self.port}/{name}"
+    @property
+    def _url(self):
+        return f"postgresql://ally@127.0.0.1:{self.port}/postgres"
 
     def _run(self, program, *options):
         command = [self._programs / program, "-D", self._folder / "data", *options]

@@ -1,0 +1,95 @@
+"""Real processes, a database that goes away, a disk that takes no more, and SIGTERM."""
+
+import os
+import resource
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from app.jobs import queue
+from app.store.tables import jobs
+from tests.support.server import until
+from tests.support.thread import conclusion, reports
+
+linux_only = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+
+
+def readiness(ally):
+    return ally.request("GET", "/readyz")[0]
+
+
+def survives(ally, github, model, open_pull, breaks, mends):
+    model.hold()
+    under_way = open_pull()
+    model.wait_for(1)
+    breaks()
+    model.release()
+    refused = open_pull({"other.py": "other = 1\n"})
+    github.webhooks.settle()
+    assert (github.webhooks.last().status, readiness(ally)) == (503, 503)
+    assert ally.request("GET", "/healthz")[0] == 200
+    until(lambda: ally.logged("job postponed: storage is unavailable"))
+    mends()
+    until(lambda: readiness(ally) == 200)
+    github.webhooks.redeliver()
+    until(lambda: reports(under_way) and reports(refused))
+    ally.settle()
+    assert [(conclusion(pr), len(reports(pr))) for pr in (under_way, refused)] == [
+        ("success", 1)
+    ] * 2
+    assert not ally.database.read_now(queue.find, jobs.c.failures + jobs.c.crashes > 0)
+    assert "Traceback" not in "".join(ally.output)
+
+
+def test_postgresql_going_down_loses_nothing(spawn_ally, github, model, open_pull, own_postgres):
+    ally = spawn_ally(**model.env, DATABASE_URL=own_postgres.new_database())
+    survives(ally, github, model, open_pull, own_postgres.stop, own_postgres.start)
+
+
+@linux_only
+def test_a_disk_that_takes_no_more_loses_nothing(spawn_ally, github, model, open_pull):
+    ally = spawn_ally(**model.env)
+
+    def limit_files(size):
+        resource.prlimit(ally.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    def fill():
+        # The analyzers write files too, and must be done, since this limit would kill them.
+        until(lambda: all("cat-file" in command for command in children(ally).values()))
+        limit_files(0)
+
+    survives(ally, github, model, open_pull, fill, lambda: limit_files(resource.RLIM_INFINITY))
+
+
+def children(ally):
+    found = {}
+    for listing in Path(f"/proc/{ally.process.pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for pid in listing.read_text().split():
+                found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_text()
+    return found
+
+
+@linux_only
+def test_sigterm_to_every_process_hands_the_review_back(spawn_ally, github, open_pull):
+    first = spawn_ally(ALLY_LEASE=600, ALLY_LOG_LEVEL="debug")
+    fetch = github.gate("GET", r"/info/refs$")
+    pr = open_pull()
+    assert fetch.reached.wait(60)
+    fetching = [pid for pid, command in children(first).items() if "fetch" in command]
+    assert fetching
+    for pid in (*fetching, first.process.pid):
+        os.kill(pid, signal.SIGTERM)
+    assert first.process.wait() == 0
+    (job,) = first.database.read_now(queue.find, jobs.c.queue == "reviews")
+    assert (job.state, job.failures, job.crashes) == ("waiting", 0, 0)
+
+    second = spawn_ally("worker", ALLY_LEASE=600, ALLY_LOG_LEVEL="debug")
+    (line,) = until(lambda: second.logged("reviewed"))
+    assert len(reports(pr)) == 1
+    opened = github.webhooks.last("pull_request")
+    assert (line["delivery"], line["job"], line["sha"]) == (opened.guid, job.id, pr.head)
+    secrets = [github.app.webhook_secret, github.app.private_key[40:80], *github.tokens]
+    assert not [it for it in secrets if it in "".join(first.output + second.output)]

@@ -1,0 +1,261 @@
+"""Real workers on both databases, with jobs that do only what each test needs."""
+
+import asyncio
+import errno
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, suppress
+
+import pytest
+
+from app.jobs import attempt, gate, queue, stall, worker
+from app.jobs.job import Kind, LaterError, LeaseLostError, Place
+from app.store.tables import jobs, workers
+from reviewers.problems import ReviewError
+from tests.support.postgres import settings_for
+
+
+class Floor:
+    def __init__(self, database, env, folder, stack):
+        self.database, self._env, self._folder, self._stack = database, env, folder, stack
+
+    async def start(self, run, *, name="toy", tries=3, changed=None, every=None, **values):
+        settings = settings_for(self._folder, self._env, **{"retry_delay": 0.01} | values)
+        kinds = {name: Kind(name, run, tries=tries, changed=changed, every=every)}
+        started = worker.Worker(self.database, settings, kinds, run)
+        await started.start()
+        self._stack.push_async_callback(started.stop)
+        return started
+
+    def add(self, payload=None, installation=1, kind="toy", line="reviews"):
+        return self.database.write_now(
+            queue.enqueue, kind, Place(installation), payload, queue=line
+        )
+
+    def job(self, job_id):
+        return self.database.read_now(queue.get, job_id)
+
+    async def reaches(self, job_id, state):
+        await until(lambda: self.job(job_id).state == state)
+        return self.job(job_id)
+
+    def give_to(self, worker_id, job_id, **values):
+        held = {"state": "running", "worker_id": worker_id, "attempt": self.job(job_id).attempt + 1}
+        return self.database.write_now(queue.update, job_id, **held | values)
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+async def succeed(job):
+    return job.payload
+
+
+async def hang(job):
+    await asyncio.Event().wait()
+
+
+@pytest.fixture
+async def floor(database, database_env, tmp_path):
+    async with AsyncExitStack() as stack:
+        yield Floor(database, database_env, tmp_path / "data", stack)
+
+
+async def test_every_ending_frees_the_slot(floor):
+    async def run(job):
+        match job.payload:
+            case "passing":
+                raise ReviewError("MODEL_UNAVAILABLE")
+            case "lasting":
+                raise ReviewError("MODEL_REFUSED")
+            case "bug":
+                raise KeyError
+            case "unstorable":
+                return {object()}
+            case "hang":
+                await hang(job)
+
+    ids = {it: floor.add(it) for it in ("hang", "passing", "lasting", "bug", "unstorable", "fine")}
+    await floor.start(run, concurrency=1)
+    await floor.reaches(ids["hang"], "running")
+    floor.database.write_now(queue.cancel, jobs.c.id == ids["hang"])
+    await until(lambda: not floor.database.read_now(queue.find, queue.UNFINISHED))
+    ended = {name: floor.job(job_id) for name, job_id in ids.items()}
+    assert {k: (v.state, v.attempt, v.problem and v.problem.code) for k, v in ended.items()} == {
+        "hang": ("cancelled", 1, None),
+        "passing": ("failed", 3, "MODEL_UNAVAILABLE"),
+        "lasting": ("failed", 1, "MODEL_REFUSED"),
+        "bug": ("failed", 3, "INTERNAL_ERROR"),
+        "unstorable": ("failed", 3, "INTERNAL_ERROR"),
+        "fine": ("done", 1, None),
+    }
+
+
+async def test_a_full_disk_or_a_postponement_costs_no_try(floor):
+    causes = [
+        OSError(errno.ENOSPC, "No space left on device"),
+        ReviewError("GIT_FAILED", "git fetch: write error: No space left on device"),
+        LaterError(),
+    ]
+
+    async def run(job):
+        if causes:
+            raise causes.pop()
+
+    await floor.start(run, tries=1)
+    job = await floor.reaches(floor.add(), "done")
+    assert (job.attempt, job.failures) == (4, 0)
+
+
+async def test_a_worker_with_a_full_disk_leaves_reviews_to_others(floor, monkeypatch):
+    full = [True]
+    monkeypatch.setattr(worker, "disk_is_full", lambda folder: full[0])
+    review, chore = floor.add(), floor.add(line="chores")
+    await floor.start(succeed)
+    await floor.reaches(chore, "done")
+    assert floor.job(review).attempt == 0
+    full[0] = False
+    await floor.reaches(review, "done")
+
+
+async def test_a_stall_is_retried_but_progress_and_a_rate_limit_are_no_stall(floor):
+    stalled = floor.add("stalls")
+
+    async def run(job):
+        if job.payload == "stalls":
+            await hang(job)
+        with stall.paused() if job.payload == "waits" else suppress():
+            while floor.job(stalled).state != "failed":
+                if job.payload == "works":
+                    stall.progressed()
+                await asyncio.sleep(0.02)
+
+    others = [floor.add("works"), floor.add("waits")]
+    await floor.start(run, tries=2, stall_timeout=0.7, concurrency=3)
+    job = await floor.reaches(stalled, "failed")
+    assert (job.attempt, job.problem.code) == (2, "STALLED")
+    assert [(await floor.reaches(it, "done")).attempt for it in others] == [1, 1]
+
+
+async def test_an_attempt_that_ignores_cancellation_loses_its_slot_and_its_lease(
+    floor, monkeypatch
+):
+    monkeypatch.setattr(attempt, "CLEAN_UP_SECONDS", 0.1)
+    relent, refused = asyncio.Event(), []
+
+    async def run(job):
+        if job.attempt > 1:
+            return
+        while not relent.is_set():
+            with suppress(asyncio.CancelledError):
+                await relent.wait()
+        try:
+            floor.database.read_now(queue.require_lease, job)
+        except LeaseLostError:
+            refused.append(job.attempt)
+
+    await floor.start(run, stall_timeout=0.2, concurrency=1)
+    job = await floor.reaches(floor.add(), "done")
+    relent.set()
+    await until(lambda: refused)
+    assert (job.attempt, job.failures) == (2, 1)
+
+
+async def test_a_fault_in_one_jobs_follower_does_not_stop_the_queue(floor):
+    def changed(connection, job):
+        if job.payload == "poison":
+            connection.exec_driver_sql("SELECT nothing FROM nowhere")
+
+    ids = [floor.add("poison"), floor.add("fine")]
+    await floor.start(succeed, changed=changed)
+    assert [(await floor.reaches(it, "done")).result for it in ids] == ["poison", "fine"]
+
+
+async def test_an_unknown_kind_waits_for_the_release_that_knows_it(floor):
+    new, old = floor.add(kind="new"), floor.add()
+    await floor.start(succeed)
+    await floor.reaches(old, "done")
+    assert floor.job(new).attempt == 0
+    await floor.start(succeed, name="new")
+    await floor.reaches(new, "done")
+
+
+async def test_a_wait_past_the_gate_timeout_ends_with_its_code(floor):
+    first, second = floor.add(), floor.add()
+    await floor.start(hang, concurrency=1, gate_timeout=0.1)
+    assert (await floor.reaches(second, "failed")).problem.code == "GATE_TIMEOUT"
+    assert floor.job(first).state == "running"
+
+
+async def test_stopping_hands_jobs_back_at_no_cost(floor):
+    async def loses_its_child(job):
+        asyncio.get_running_loop().call_soon(started.halt)
+        raise ReviewError("GIT_FAILED", "git fetch: exit status -15")
+
+    started = await floor.start(loses_its_child, tries=1)
+    job_id = floor.add()
+    await until(lambda: floor.job(job_id).attempt)
+    await started.stop()
+    job = floor.job(job_id)
+    assert (job.state, job.failures, job.crashes) == ("waiting", 0, 0)
+    assert not floor.database.read_now(lambda c: c.execute(workers.select()).all())
+
+
+async def test_a_silent_workers_job_is_taken_over_and_the_old_attempt_is_fenced(floor):
+    row = {"started_at": 0, "heartbeat_at": time.time(), "lease": 1, "capacity": 1}
+    silent = workers.insert().values(id="silent", concurrency=2, **row)
+    floor.database.write_now(lambda c: c.execute(silent).close())
+    old = floor.give_to("silent", floor.add())
+    await floor.start(hang, lease=2)
+    await until(lambda: floor.job(old.id).attempt == 2)
+    assert floor.job(old.id).started_at > row["heartbeat_at"] + row["lease"]
+    with pytest.raises(LeaseLostError):
+        floor.database.read_now(queue.require_lease, old)
+
+
+async def test_a_job_that_keeps_killing_its_worker_is_given_up_and_its_neighbour_is_not(floor):
+    culprit, neighbour = floor.add("kills"), floor.add()
+    for name in ("first", "second", "third"):
+        opening = gate.Opening("reviews", 9, 9, ("toy",))
+        taken = floor.database.write_now(gate.admit, opening, name, time.time())
+        assert [job.id for job in taken] == [culprit, neighbour][: 1 if name == "third" else 2]
+        bystander = await floor.start(hang, name="other")
+        await until(lambda: floor.job(culprit).state != "running")
+        await bystander.stop()
+    await floor.start(succeed)
+    await floor.reaches(neighbour, "done")
+    assert (floor.job(culprit).state, floor.job(culprit).problem.code) == ("failed", "WORKER_LOST")
+
+
+async def test_rate_limited_installations_leave_room_for_others(floor, monkeypatch):
+    monkeypatch.setattr(worker, "LIGHT_CAPACITY", 2)
+
+    async def run(job):
+        if job.payload == "limited":
+            with stall.paused():
+                await hang(job)
+
+    limited = [floor.add("limited", installation, line="chores") for installation in (1, 2)]
+    await floor.start(run)
+    await floor.reaches(limited[-1], "running")
+    await floor.reaches(floor.add(installation=3, line="chores"), "done")
+
+
+async def test_a_periodic_job_runs_once_at_a_time_among_workers(floor):
+    runs = Counter()
+
+    async def run(job):
+        runs["now"] += 1
+        runs["peak"] = max(runs["peak"], runs["now"])
+        await asyncio.sleep(0.3)
+        runs.update(now=-1, ended=1)
+
+    # Left by a process that had a longer interval.
+    floor.database.write_now(queue.enqueue_once, "toy", Place(), delay=3600)
+    for _ in range(2):
+        await floor.start(run, every=lambda _: 0.01)
+    await until(lambda: runs["ended"] >= 2)
+    assert runs["peak"] == 1
