@@ -22,6 +22,7 @@ NEAREST_FILES = 500
 _MAX_WALKED_ENTRIES = 25_000
 _MAX_SEARCHED_BYTES = 1024 * 1024
 _MAX_RECORD_BYTES = 64 * 1024
+_SPECIAL = re.compile(r"[.\[\\()*+?{|^$]")
 _RECORD = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n")
 
 
@@ -70,13 +71,15 @@ def _match(path: str, line: int, text: bytes) -> Match:
 
 async def search_all(git: Git, tree: str, query: Query) -> Matches:
     selected = query.selector()
+    # One alternation, because git tries fixed strings one after another on every line.
+    any_needle = "|".join(_SPECIAL.sub(r"\\\g<0>", needle) for needle in query.needles)
     matches, pending = Matches(), b""
     async with git.running(
-        *("grep", "-FInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
+        *("grep", "-EInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
         *("--no-recurse-submodules", "--threads=2", *(["-w"] if query.word else [])),
         *("-f", "-", tree, "--"),
         *query.pathspecs(),
-        stdin="".join(f"{needle}\n" for needle in query.needles).encode(errors="replace"),
+        stdin=f"{any_needle}\n".encode(errors="replace"),
     ) as child:
         while chunk := await child.read():
             pending, at = pending + chunk, 0
