@@ -133,6 +133,14 @@ def first_error(root: "SgNode") -> "SgNode | None":
     return None
 
 
+def python_ast(text: str) -> ast.Module:
+    """By the grammar of the Python that runs here. Raises only SyntaxError."""
+    try:
+        return ast.parse(text.removeprefix("\ufeff"), _REVIEWED)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError from error
+
+
 def parses(path: str, text: str) -> bool | None:
     """None for an unknown language. Grammars lag their languages: compare with the original."""
     language = language_of(path)
@@ -140,10 +148,10 @@ def parses(path: str, text: str) -> bool | None:
         return None
     if language == "python":
         try:
-            ast.parse(text.removeprefix("\ufeff"), _REVIEWED)
+            python_ast(text)
         except IndentationError:
             return False
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError:
             pass  # It may be newer than the Python that runs here.
         else:
             return True

@@ -11,7 +11,7 @@ from typing import Any
 
 from ty import find_ty_bin
 
-from reviewers.analyzers import python_surface, ty_calls, ty_names
+from reviewers.analyzers import python_targets, ty_calls, ty_names
 from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.python_imports import Project, copy_name
 from reviewers.analyzers.ruff import TYPE_IGNORE
@@ -102,6 +102,6 @@ ANALYZER = Analyzer(
     "ty",
     reads=lambda source: source.language == "python" and not source.path.endswith(".pyi"),
     scan=_scan,
-    targets=python_surface.targets,
+    targets=python_targets.targets,
     waives=lambda source, alarm: bool(TYPE_IGNORE.search(source.line(alarm.line))),
 )

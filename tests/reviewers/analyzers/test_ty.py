@@ -113,3 +113,12 @@ async def test_modules_that_a_build_makes_are_not_missing(found_in):
 async def test_a_copied_library_may_become_a_dependency(found_in):
     before = {"six.py": "PY3 = True\n", "app.py": "import six\n"}
     assert await found_in(before, {"six.py": None, "requirements.txt": "six\n"}) == []
+
+
+async def test_a_caller_is_found_when_its_module_moves_and_changes(found_in):
+    body = "".join(f"value_{number} = 1\n" for number in range(9))
+    before = {"pkg/__init__.py": "from .mail import send\n", "pkg/mail.py": SEND + body}
+    before["app.py"] = "from pkg import send\nsend(1)\n"
+    after = {"pkg/__init__.py": "from .post import send\n", "pkg/mail.py": None}
+    after["pkg/post.py"] = SEND_MORE + body
+    assert await found_in(before, after) == ["app.py:2 ty/missing-argument"]
