@@ -54,7 +54,7 @@ def tour_code(repo, pr, api):
         f"git/blobs/{blob}", "git/trees/main?recursive=1", "git/ref/heads/main", "branches",
         "branches/main", "languages", f"commits/{pr.head}", f"commits/{pr.head}/pulls",
         f"compare/main...{pr.head}", "collaborators/author/permission", "pulls?state=all",
-        "pulls/1", "pulls/1/files", "pulls/1/commits",
+        "pulls/1", "pulls/1/files", "pulls/1/commits", "git/matching-refs/heads/ma",
     ]:  # fmt: skip
         api("GET", path)
 

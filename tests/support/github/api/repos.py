@@ -41,6 +41,12 @@ def get_ref(call, ref):
     }
 
 
+@route("GET", REPO + "/git/matching-refs/{ref}", "contents:read")
+def list_matching_refs(call, ref):
+    names = (f"heads/{branch}" for branch in sorted(call.repo.branches))
+    return [get_ref(call, name) for name in names if name.startswith(ref)]
+
+
 @route("GET", REPO + "/branches", "contents:read")
 def list_branches(call):
     def shape(branch):
