@@ -72,7 +72,13 @@ def _repository(call, _, owner, name):
             return None
         return {"entries": _connection(list(enumerate(groups, 1)), lambda e: _entry(call, *e))}
 
-    return {"pullRequest": pull_request, "mergeQueue": merge_queue}
+    return {
+        "pullRequest": pull_request,
+        "mergeQueue": merge_queue,
+        "mergeCommitAllowed": "merge" in repo.merge_methods,
+        "squashMergeAllowed": "squash" in repo.merge_methods,
+        "rebaseMergeAllowed": "rebase" in repo.merge_methods,
+    }
 
 
 def _entry(call, position, group):
