@@ -8,6 +8,8 @@ from app.action.state import State
 from app.action.token import ACTIONS
 from app.action.workflow import Workflow
 from app.commands.parse import parse_all
+from app.deliveries import route_of
+from app.features import ROUTES
 from app.github.models import Comment, Json
 from app.markers import is_own_output
 
@@ -38,7 +40,8 @@ def to_deliver(workflow: Workflow, state: State, listed: list[Listed]) -> list[E
         for it in listed
         if _may_have_been_missed(it, state) and not (own and own["id"] == it.comment.id)
     ]
-    if own is None or _addresses_ally(Comment.from_api(own)):
+    routed = route_of(workflow.event, workflow.payload) in ROUTES
+    if routed and (own is None or _addresses_ally(Comment.from_api(own))):
         order = happened_at(workflow), own["id"] if own else 0
         timed.append((order, (workflow.event, workflow.payload)))
     return [event for _, event in sorted(timed, key=lambda it: it[0])] + [*_retry(workflow, state)]

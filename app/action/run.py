@@ -4,7 +4,6 @@ import asyncio
 import logging
 import signal
 import uuid
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,12 +13,14 @@ from app import deliveries, logs
 from app.action import events, keeping, work
 from app.action.events import Event, Listed
 from app.action.keeping import Kept
+from app.action.others import learn_of, learn_of_group
 from app.action.outcome import Outcome, read_standing, unheard
-from app.action.state import Lost, State, capture, restore, restore_standing
+from app.action.state import Lost, State, capture, restore
 from app.action.statuses import Statuses
 from app.action.token import ReadOnlyClient, WorkflowToken
 from app.action.workflow import INSTALLATION, Workflow, annotate
 from app.checks.requests import DESCRIPTION, REVIEW
+from app.checks.wanted import wanted
 from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Comment, Pull
@@ -79,8 +80,21 @@ class _Run:
         await self.runtime.database.write(repositories.save, INSTALLATION, self.api.repository)
         if self.workflow.number:
             await self._attend_to_pull(self.workflow.number)
+        elif self.workflow.event == "merge_group":
+            await self._attend_to_group()
         else:
             self.outcome.verdict = "none"
+
+    async def _attend_to_group(self) -> None:
+        database = self.runtime.database
+        head = self.outcome.head = await learn_of_group(database, self.api, self.workflow)
+        await self._show_checks(head)
+        for name in (REVIEW, DESCRIPTION):
+            target = await database.read(wanted, self.api.repository.id, head, name, 1)
+            assert target
+            self.outcome.checks[name] = target.state
+        verdicts = {"success": "clear", "neutral": "analyzed"}
+        self.outcome.verdict = verdicts.get(str(self.outcome.checks[REVIEW].conclusion), "blocked")
 
     async def _attend_to_pull(self, number: int) -> None:
         database, place = self.runtime.database, self.workflow.place(number)
@@ -92,7 +106,7 @@ class _Run:
         heads = {pull.head_sha, state.record.pull.head_sha}
         others = [it for it in await self.api.open_pulls() if it.head_sha in heads]
         others = [it for it in others if it.number != number]
-        await self._learn_of(others)
+        await learn_of(database, self.api, self.workflow.secret, others)
         try:
             completed = await self._work()
         finally:
@@ -101,7 +115,7 @@ class _Run:
         head = state.record.pull.head_sha
         if completed:
             # Their runs may have ended meanwhile, with no knowledge of this one's result.
-            await self._learn_of(others)
+            await learn_of(database, self.api, self.workflow.secret, others)
             await self._show_checks(head)
         elif any(review.status in ("queued", "running") for review in state.reviews):
             await self.statuses.show(head, REVIEW, _interrupted())
@@ -131,13 +145,6 @@ class _Run:
     async def _listed(self, path: str) -> list[Listed]:
         pages = self.api.client.pages(f"{self.api.url}/{path}")
         return [Listed(Comment.from_api(raw), raw) async for raw in pages]
-
-    async def _learn_of(self, others: Collection[Pull]) -> None:
-        """A commit's checks speak for every open pull request that it heads."""
-        for pull in others:
-            kept = keeping.find(await self.api.comments(pull.number), pull, self.workflow.secret)
-            state = kept.state or keeping.blank(pull, 0)
-            await self.runtime.database.write(restore_standing, state, pull)
 
     async def _work(self) -> bool:
         """False if the run was cancelled first."""

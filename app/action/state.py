@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
-from app.checks import requests as checks
+from app.action.work import NEEDED
 from app.github.models import Pull
 from app.jobs import queue
 from app.jobs.job import Place, Queue
@@ -178,7 +178,7 @@ def _unfinished_jobs(connection: Connection, place: Place) -> tuple[SavedJob, ..
         _of_pull(jobs, place),
         ~jobs.c.cancelling,
         jobs.c.queue != "deliveries",
-        jobs.c.kind != checks.KIND,
+        jobs.c.kind.in_(NEEDED),
     )
     return tuple(SavedJob.model_validate(job, from_attributes=True) for job in found)
 

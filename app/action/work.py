@@ -8,16 +8,25 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, exists, select
 
+from app import deliveries, speech
 from app.action.statuses import Statuses
 from app.checks import requests as checks
+from app.commands import questions
+from app.description import requests as description
 from app.features import KINDS
 from app.jobs import queue, stall
 from app.jobs.job import Job, Kind
+from app.review.requests import REFRESH_KIND, REVIEW_KIND, TIDY_KIND
 from app.services import Services
 from app.store.database import Database
 from app.store.tables import jobs
 
 Run = Callable[[Services, Job], Awaitable[object]]
+# Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
+NEEDED = (
+    *(deliveries.KIND, REFRESH_KIND, REVIEW_KIND, TIDY_KIND),
+    *(description.KIND, questions.KIND.name, speech.SAY.name),
+)
 # The fourth try comes within half a minute, and a runner is paid for by the minute.
 _MOST_TRIES = 4
 _LONGEST_DELAY = 5
@@ -25,13 +34,12 @@ _POLL_SECONDS = 0.05
 
 
 def kinds(statuses: Statuses) -> dict[str, Kind]:
-    runs: dict[str, Run] = {name: kind.run for name, kind in KINDS.items()}
-    runs[checks.KIND] = statuses.run
+    needed = [*(KINDS[name] for name in NEEDED), Kind(checks.KIND, statuses.run)]
     return {
-        name: replace(
-            kind, run=partial(_in_turn, runs[name]), tries=min(kind.tries, _MOST_TRIES), every=None
+        kind.name: replace(
+            kind, run=partial(_in_turn, kind.run), tries=min(kind.tries, _MOST_TRIES)
         )
-        for name, kind in KINDS.items()
+        for kind in needed
     }
 
 
@@ -53,9 +61,8 @@ async def finished(database: Database) -> None:
 
 
 async def _until_none(database: Database, which: Callable[[], ColumnElement[bool]]) -> None:
+    ours = queue.UNFINISHED & jobs.c.kind.in_((*NEEDED, checks.KIND))
     while True:
-        if not await database.read(
-            lambda connection: connection.scalar(select(exists().where(queue.UNFINISHED, which())))
-        ):
+        if not await database.read(lambda c: c.scalar(select(exists().where(ours, which())))):
             return
         await asyncio.sleep(_POLL_SECONDS)

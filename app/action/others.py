@@ -1,0 +1,54 @@
+"""Checks that speak for more than one pull request: a shared head's, and a merge group's."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import quote
+
+from app.action import keeping
+from app.action.state import restore_standing
+from app.action.workflow import Workflow
+from app.github.models import Pull, QueueEntry
+from app.github.repository import RepositoryApi
+from app.store import merge_groups
+from app.store.database import Database
+from app.store.merge_groups import Group
+
+
+async def learn_of(
+    database: Database, api: RepositoryApi, secret: str, pulls: Iterable[Pull]
+) -> None:
+    """One whose state cannot be verified counts as not reviewed."""
+    for pull in pulls:
+        kept = keeping.find(await api.comments(pull.number), pull, secret)
+        await database.write(restore_standing, kept.state or keeping.blank(pull, 0), pull)
+
+
+async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workflow) -> str:
+    """Gives the group's head. No later run would end a wait, so its deadline is already past."""
+    told = workflow.payload["merge_group"]
+    folder = told["head_ref"].removeprefix("refs/").rpartition("/")[0]
+    refs = await api.client.get(f"{api.url}/git/matching-refs/{quote(folder)}/pr-")
+    numbers = _queued(told["head_ref"], {ref["object"]["sha"]: ref["ref"] for ref in refs})
+    pulls = await asyncio.gather(*map(api.pull, reversed(list(numbers))))
+    await learn_of(database, api, workflow.secret, pulls)
+    group = Group(
+        **workflow.place()._asdict(),
+        head=told["head_sha"],
+        branch=told["base_ref"].removeprefix("refs/heads/"),
+        deadline=0,
+        # A push takes a pull request out of the queue, so its head is the one in the group.
+        members=tuple(
+            QueueEntry(number=it.number, head_sha=it.head_sha, group_sha=None) for it in pulls
+        ),
+    )
+    await database.write(merge_groups.save, group)
+    return group.head
+
+
+def _queued(ref: str | None, by_tip: Mapping[str, str]) -> Iterator[int]:
+    """A workflow's token may not read the queue, but each group's branch is `pr-NUMBER-PARENT`."""
+    unvisited = dict(by_tip)
+    while ref:
+        _, number, parent = ref.rpartition("/")[2].split("-")
+        yield int(number)
+        ref = unvisited.pop(parent, None)
