@@ -105,14 +105,15 @@ def parse(language: str, text: str) -> "SgNode":
     from ast_grep_py import SgRoot
 
     text = text.removeprefix("\ufeff")
-    if len(text) > HARMLESS_LENGTH and not _passes_trial(language, text):
-        raise TangledError
+    if len(text) > HARMLESS_LENGTH:
+        _try_first(language, text)
     return SgRoot(text, language).root()
 
 
 @cached(LRUCache(4096), lambda language, text: (language, hash(text)), threading.Lock())
-def _passes_trial(language: str, text: str) -> bool:
-    return _TRIAL.survives(language, text)
+def _try_first(language: str, text: str) -> None:
+    if not _TRIAL.survives(language, text):
+        raise TangledError
 
 
 def select(node: "SgNode", kinds: str) -> "list[SgNode]":

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source
-from reviewers.analyzers.paths import is_meant_to_be_broken
+from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
 from reviewers.analyzers.running import file_by_file
 
 # Prompts for coding agents borrow the markers, with these labels.
 _MARKER = re.compile(r"(?:<{7}|>{7}) (?!(?:SEARCH|REPLACE|ORIGINAL|UPDATED)\b)\S")
-_QUOTES = ('"""', "'''", "`")
 
 
 def _check(source: Source) -> Iterator[Alarm]:
@@ -26,8 +25,12 @@ def _check(source: Source) -> Iterator[Alarm]:
 
 
 def _quoted(source: Source) -> Iterator[bool]:
-    """For each line, whether it is in a code fence or a long string, perhaps as an example."""
-    quotes = _QUOTES[:2] if source.language == "python" else _QUOTES[2:]
+    """For each line, whether it may be an example: in a manual's fence, or a test's long string."""
+    quotes: tuple[str, ...] = ()
+    if source.path.endswith((".md", ".mdx")):
+        quotes = ("```",)
+    elif is_test(source.path):
+        quotes = ('"""', "'''") if source.language == "python" else ("`",)
     counts = (sum(map(line.count, quotes)) for line in source.lines)
     return (total % 2 == 1 for total in accumulate(counts))
 

@@ -8,7 +8,7 @@ from reviewers.analyzers.novelty import new_alarms, origins
 from reviewers.analyzers.paths import is_fixture, is_meant_to_be_broken
 from reviewers.analyzers.running import compute
 from reviewers.analyzers.wording import as_findings
-from reviewers.findings import Finding
+from reviewers.findings import ANALYZERS, Finding
 
 
 async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) -> list[Finding]:
@@ -16,6 +16,7 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     if analyzer.targets:
         targets = await analyzer.targets(head, targets)
     alarms = await analyzer.scan(head, targets) if targets else []
+    alarms = [alarm for alarm in alarms if head.rules.for_path(alarm.path).runs(ANALYZERS)]
     if not alarms:
         return []
     files, base = head.change.files, replace(head, name="base")

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import sys
 
 import pytest
@@ -34,6 +35,7 @@ async def test_a_finding_is_complete(analysis_of):
     assert "import" in finding.remedy
 
 
+@pytest.mark.skipif(not shutil.which("bash", path=os.defpath), reason="needs bash")
 async def test_the_changes_own_tooling_runs_nothing_and_hides_nothing(found_in, tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
     after = {

@@ -1,5 +1,8 @@
 """Each rule finds a seeded defect at its line, and passes over the code that only resembles it."""
 
+import os
+import shutil
+
 import pytest
 
 from tests.support.credentials import github_token, private_key
@@ -121,6 +124,7 @@ DEFECTS = [
     ("conflicts/marker", "a.py", "x = 1\n" + conflict("y = 1", "y = 2")),
     ("conflicts/marker", "README.md", "# Title\n" + conflict("a", "b")),
     ("conflicts/marker", "a.txt", f"a\n{'>' * 7} topic{HERE}"),
+    ("conflicts/marker", "a.c", "/* `odd' */\n" + conflict("a", "b")),
     ("conflicts/marker?", "guide.md", f"```\n{conflict('a', 'b')}```"),
     ("secrets/github", "a.env", f"A=1\nB={github_token()}{HERE}"),
     ("secrets/github?", "tests/a.env", f"A=1\nB={github_token()}{HERE}"),
@@ -208,6 +212,7 @@ def place(index, name):
     )
 
 
+@pytest.mark.skipif(not shutil.which("bash", path=os.defpath), reason="needs bash")
 @pytest.mark.parametrize(
     "saved",
     [

@@ -99,9 +99,13 @@ async def test_an_old_broken_call_is_not_new_after_a_rename(found_in):
     assert await found_in(before, after) == []
 
 
-async def test_a_caller_in_an_ignored_file_stays_closed(found_in):
+@pytest.mark.parametrize(
+    "settings",
+    [{"ignore": ["old/"]}, {"paths": [{"match": ["old/"], "lenses": {"analyzers": False}}]}],
+)
+async def test_a_caller_in_an_excluded_file_is_left_alone(found_in, settings):
     before = {"mail.py": SEND, "old/app.py": "from mail import send\nsend(1)\n"}
-    assert await found_in(before, {"mail.py": SEND_MORE}, ignore=["old/"]) == []
+    assert await found_in(before, {"mail.py": SEND_MORE}, **settings) == []
 
 
 async def test_modules_that_a_build_makes_are_not_missing(found_in):
