@@ -4,7 +4,7 @@ import asyncio
 import errno
 import time
 from collections import Counter
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 
 import pytest
 
@@ -77,6 +77,7 @@ async def test_every_ending_frees_the_slot(floor):
                 return {object()}
             case "hang":
                 await hang(job)
+        return job.payload
 
     ids = {it: floor.add(it) for it in ("hang", "passing", "lasting", "bug", "unstorable", "fine")}
     await floor.start(run, concurrency=1)
@@ -127,7 +128,7 @@ async def test_a_stall_is_retried_but_progress_and_a_rate_limit_are_no_stall(flo
     async def run(job):
         if job.payload == "stalls":
             await hang(job)
-        with stall.paused() if job.payload == "waits" else suppress():
+        with stall.paused() if job.payload == "waits" else nullcontext():
             while floor.job(stalled).state != "failed":
                 if job.payload == "works":
                     stall.progressed()
