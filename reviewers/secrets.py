@@ -177,7 +177,7 @@ def _likely(text: str) -> Iterator[_Span]:
 
 
 def _may_be_secret(name: str, value: str, quoted: bool) -> bool:
-    is_code = not quoted and re.fullmatch(r"[A-Za-z_]\w*+(?:\.\w++)++", value)
+    is_code = not quoted and re.fullmatch(r"[A-Za-z_]\w*+(?:\.\w++)++|[A-Za-z_]{1,31}", value)
     if name.startswith("p") and quoted and re.search(r"[\d!@#]", value):
         return True
     return (

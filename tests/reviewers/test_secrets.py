@@ -74,6 +74,7 @@ def test_a_placeholder_is_not_reported(text):
     [
         "token = self.settings.oauth2_token",
         'key = "user_profile_settings_v2"',
+        "apiKey: defaultAWSAPIKeyEnv,",
         "secret = load_secret_from_vault(name)",
         'url = f"postgres://{user}:{password}@{host}/db"',
         "password: ${{ secrets.REGISTRY_PASSWORD }}",
