@@ -1,6 +1,8 @@
 """The live queue, and retrying or cancelling what is in it."""
 
 import logging
+from collections import Counter
+from itertools import chain
 from typing import Any
 
 from aiohttp import web
@@ -8,16 +10,19 @@ from sqlalchemy import Connection, func, select
 
 from app.dashboard import places
 from app.dashboard.query import ID
+from app.dashboard.review import is_moot
+from app.features import KINDS
 from app.jobs.job import Place, State
 from app.jobs.queue import UNFINISHED
 from app.operate import jobs
-from app.store import tables
+from app.store import reviews, tables
 from app.web.browser import page, redirect
 from app.web.keys import RUNTIME
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 5
+_PERIODIC = {name for name, kind in KINDS.items() if kind.every}
 _MOST: dict[State, int] = {"running": 100, "waiting": 50, "failed": 20}
 
 routes = web.RouteTableDef()
@@ -34,25 +39,29 @@ async def show(request: web.Request) -> web.Response:
 
 
 def _read(connection: Connection) -> dict[str, Any]:
-    listed = {
+    listed: dict[str, list[jobs.Listed]] = {
         state: jobs.list_jobs(connection, states=[state], limit=most)
         for state, most in _MOST.items()
     }
+    own = jobs.list_jobs(connection, states=["waiting"], installation_id=0)
+    scheduled = [job for job in own if job.kind in _PERIODIC]
+    listed["waiting"] = [job for job in listed["waiting"] if job.kind not in _PERIODIC]
+    counted = select(tables.jobs.c.state, func.count()).where(UNFINISHED)
+    counts = Counter(dict(connection.execute(counted.group_by(tables.jobs.c.state)).all()))
+    counts["waiting"] -= len(scheduled)
     place_of = {
         job.id: Place(job.installation_id, job.repository_id, job.number)
-        for some in listed.values()
-        for job in some
+        for job in chain(*listed.values())
     }
     pulls = places.pulls_at(connection, place_of.values())
-    reviews = select(tables.reviews.c.job_id, tables.reviews.c.id)
-    counts = select(tables.jobs.c.state, func.count()).where(UNFINISHED)
+    found = reviews.find(connection, tables.reviews.c.job_id.in_(place_of))
     return {
         "jobs": listed,
-        "counts": dict(connection.execute(counts.group_by(tables.jobs.c.state)).all()),
+        "scheduled": sorted(scheduled, key=lambda job: job.due_at),
+        "counts": counts,
         "pulls": {job_id: pulls.get(place) for job_id, place in place_of.items()},
-        "reviews": dict(
-            connection.execute(reviews.where(tables.reviews.c.job_id.in_(place_of))).all()
-        ),
+        "reviews": {it.job_id: it.id for it in found},
+        "moot": {it.job_id for it in found if not it.pending and is_moot(connection, it)},
     }
 
 

@@ -13,6 +13,9 @@ from app.store.reviews import Review
 from app.store.tables import spend
 from app.web.browser import page, refusal
 from app.web.keys import RUNTIME
+from reviewers.findings import Finding
+from reviewers.ledger import Ledger
+from reviewers.report import Report
 
 _SPENT = select(func.count(), func.sum(spend.c.tokens), func.sum(spend.c.dollars)).where(
     spend.c.repository_id == bindparam("repository_id"),
@@ -36,6 +39,12 @@ def spent(connection: Connection, review: Review) -> Spent:
     return Spent(requests, int(tokens or 0), dollars or 0)
 
 
+def is_moot(connection: Connection, review: Review) -> bool:
+    """Its pull request has closed or has a later review, so a retry is not offered."""
+    record, latest = pulls.get(connection, review.place), reviews.latest(connection, review.place)
+    return not (record and record.pull.open) or bool(latest and latest.id > review.id)
+
+
 @routes.get(f"/reviews/{{review:{ID}}}")
 async def show(request: web.Request) -> web.Response:
     found = await request.app[RUNTIME].database.read(_read, int(request.match_info["review"]))
@@ -48,15 +57,24 @@ def _read(connection: Connection, review_id: int) -> dict[str, Any] | None:
     if not review or not record:
         return None
     events = select(tables.reviews.c.timeline).where(tables.reviews.c.id == review_id)
+    report, ledger = reviews.report(connection, review_id), pulls.ledger(connection, review.place)
     override = record.override
     return {
         "review": review,
         "pull": record.pull,
         "override": override if override and override.head == review.order.head else None,
-        "report": reviews.report(connection, review_id),
+        "report": report,
+        "findings": _first_made(report, ledger) if report else [],
+        "moot": is_moot(connection, review),
         "job": queue.get(connection, review.job_id),
         "spent": spent(connection, review),
         "timeline": lay_out(connection.scalar(events) or ()),
-        "entries": {entry.id: entry for entry in pulls.ledger(connection, review.place).entries},
+        "entries": {entry.id: entry for entry in ledger.entries},
         "history": reviews.history(connection, review.place),
     }
+
+
+def _first_made(report: Report, ledger: Ledger) -> list[Finding]:
+    """A stored report loses the findings that people wave away, but the ledger keeps them."""
+    waived = (it.finding for it in ledger.entries if it.waived and it.first_head == report.head)
+    return list({it.id: it for it in (*report.findings, *waived)}.values())

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from app.store import tallies
 
 DAYS = 30
-_ROUND_SECONDS = (2, 4, 10, 20, 40, 60, 240, 600, 1200, 2400, 7200, 14_400, 43_200, 86_400)
+_ROUND_SECONDS = (2, 4, 10, 20, 40, 60, 80, 120, 240, 360, 600, 1200, 2400, 7200, 14_400, 43_200)
 
 
 @dataclass(frozen=True, slots=True)

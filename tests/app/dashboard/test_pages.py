@@ -20,6 +20,10 @@ def listed(answer):
     return [int(link.rpartition("/")[2]) for link in links]
 
 
+def actions(answer):
+    return [form["action"] for form in answer.tags("form")]
+
+
 def test_peoples_text_stays_text(reviewer, model, open_pull):
     model.finds("risky()", message=f"Message {MARKUP} `{MARKUP}`", remedy=f"Remedy {MARKUP}")
     model.finds("harmless()", message=f"Refuted {MARKUP}")
@@ -98,10 +102,11 @@ def test_the_plots_cover_thirty_days(ally):
 
     assert [seen.total.median, seen.total.slow] == pytest.approx([50, 90], rel=0.02)
     assert (seen.total.dollars, seen.days[0].dollars, seen.days[-1].reviews) == (3, 1.5, 100)
-    assert (seen.top_seconds, seen.top_dollars) == (240, 2)
+    assert (seen.top_seconds, seen.top_dollars) == (120, 2)
 
 
-def test_reviews_are_paged_and_filtered(ally):
+def test_reviews_are_paged_and_filtered(start_ally, database_env):
+    ally = start_ally(**database_env)
     ally.database.write_now(fill, 2 * PAGE + 10)
     operator = Visitor(ally.url).sign_in()
     pages = [operator.get("/reviews")]
@@ -125,6 +130,26 @@ def test_reviews_are_paged_and_filtered(ally):
         assert found(odd) == set()
     assert found("before=" + "9" * 30) == set(listed(pages[0]))
     assert operator.get("/reviews/999").status == 404
+    for path in ("/", "/queue", "/reviews/1", "/notes?repository=acme"):
+        assert operator.get(path).status == 200
+
+
+def test_a_failed_review_offers_a_retry_until_it_is_replaced(reviewer, model, open_pull):
+    model.hold()
+    open_pull()
+    model.wait_for()
+    operator = Visitor(reviewer.url).sign_in()
+    (cancel,) = (it for it in actions(operator.get("/reviews/1")) if it.endswith("/cancel"))
+    retry = cancel.replace("cancel", "retry")
+    operator.post(cancel)
+    reviewer.settle()
+    model.release()
+
+    assert retry in actions(operator.get("/reviews/1"))
+    assert operator.post(retry).location == "/queue?did=retry"
+    reviewer.settle()
+    assert retry not in actions(operator.get("/reviews/1")) + actions(operator.get("/queue"))
+    assert operator.post(retry).status == 409
 
 
 def test_an_action_that_cannot_be_done_says_why(ally):

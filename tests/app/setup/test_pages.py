@@ -9,6 +9,7 @@ import pytest
 
 from app.setup.link import announce
 from tests.support.browser import Visitor
+from tests.support.server import until
 from tests.support.thread import BODY
 
 NO_APP = dict.fromkeys(
@@ -176,11 +177,11 @@ def test_a_proxys_address_is_offered_for_webhooks(begin):
 
 
 def test_polling_needs_no_webhook(github, begin):
-    server, owner = begin(ALLY_POLL_INTERVAL=0.2)
+    _, owner = begin(ALLY_POLL_INTERVAL=0.2)
     owner.get(create(github, owner, news="polling"))
     assert (github.webhook_url, github.app.events) == (None, [])
-    assert server.runtime.settings.poll
-    assert server.runtime.credentials.webhook_secret is None
+    pr = github.create_repo().open_pull({"a.py": "print(missing)\n"}, body=BODY)
+    assert until(lambda: pr.reviews, 20)
 
 
 @pytest.mark.parametrize("ours", [None, "a-secret-from-the-environment"])
@@ -240,6 +241,13 @@ def test_heroku_is_shown_config_vars_for_an_hour(github, begin, start_ally):
     server.stop()
     (server.settings.data_dir / "credentials.json").unlink()
     assert reviews_a_pull_request(github, start_ally(**NO_APP | shown_variables(answer)))
+
+
+def test_a_shared_database_shows_what_workers_need(github, begin, database_env):
+    _, owner = begin(**database_env)
+    owner.get(create(github, owner))
+    shown = "ALLY_PRIVATE_KEY=" in owner.get("/setup/install").text
+    assert shown == bool(database_env.get("DATABASE_URL"))
 
 
 def test_heroku_needs_a_database(ally):
