@@ -6,7 +6,7 @@ import secrets
 from dataclasses import replace
 from urllib.parse import quote
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import SQLAlchemyError
 
 from app.credentials import Credentials, store_credentials
 from app.github.client import DEFAULT_LIMITS, Client
@@ -57,7 +57,7 @@ async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
         if created.secret_unsent and await _send_secret(runtime, secret):
             created = created.model_copy(update={"secret_unsent": False})
         await runtime.database.write(claim.finish, created)
-    except (OSError, OperationalError) as error:
+    except (OSError, SQLAlchemyError) as error:
         cause = str(getattr(error, "orig", error))
         log.error("could not store what set-up made: %s", cause)
         raise UnsavedError(credentials, created, cause) from None

@@ -4,11 +4,12 @@ import asyncio
 import logging
 
 from aiohttp import web
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import SQLAlchemyError
 
 from app.dashboard import listing, notes, overview, queue, review, session
 from app.operate.gates import RefusedError
 from app.setup import pages as setup
+from app.store.outage import is_outage
 from app.web import browser
 from app.web.browser import Handler
 from app.web.keys import RUNTIME
@@ -59,8 +60,10 @@ def _explaining(handler: Handler) -> Handler:
         except RefusedError as error:
             back = "/queue" if request.path.startswith("/jobs/") else "/#gates"
             return await browser.page("refused", status=409, reason=str(error), back=back)
-        except OperationalError as error:
-            log.error("a page could not use the database: %s", error.orig)
+        except SQLAlchemyError as error:
+            if not is_outage(error):
+                raise
+            log.error("a page could not use the database: %s", error)
             return await browser.refusal(503, "storage")
 
     return explained

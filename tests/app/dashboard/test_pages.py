@@ -134,21 +134,19 @@ def test_reviews_are_paged_and_filtered(start_ally, database_env):
         assert operator.get(path).status == 200
 
 
-def test_a_failed_review_offers_a_retry_until_it_is_replaced(reviewer, model, open_pull):
-    model.hold()
-    open_pull()
-    model.wait_for()
-    operator = Visitor(reviewer.url).sign_in()
-    (cancel,) = (it for it in actions(operator.get("/reviews/1")) if it.endswith("/cancel"))
-    retry = cancel.replace("cancel", "retry")
-    operator.post(cancel)
-    reviewer.settle()
-    model.release()
+def test_a_failed_review_offers_a_retry_until_it_is_replaced(github, ally, open_pull):
+    github.fail("POST", r"/reviews$", 403)
+    pr = open_pull()
+    ally.settle()
+    operator = Visitor(ally.url).sign_in()
+    (retry,) = (it for it in actions(operator.get("/reviews/1")) if it.endswith("/retry"))
 
-    assert retry in actions(operator.get("/reviews/1"))
+    assert retry in actions(operator.get("/queue"))
     assert operator.post(retry).location == "/queue?did=retry"
-    reviewer.settle()
+    ally.settle()
+    assert len(pr.reviews) == 1
     assert retry not in actions(operator.get("/reviews/1")) + actions(operator.get("/queue"))
+    assert "No longer needed" in operator.get("/queue").text
     assert operator.post(retry).status == 409
 
 
