@@ -41,7 +41,7 @@ class Swept(Value):
     tips: dict[str, str] = {}
     queues_pushed: str = ""
     """The same, when polling last read the merge queues."""
-    shared_pushed: str | None = None
+    shared_pushed: str = ""
     """The same for the owner's `.github` repository, when the settings were last read."""
     cursors: dict[str, Cursor] = {}
     failing: bool = False

@@ -19,19 +19,19 @@ from reviewers.git.cache import Mirror
 async def read_branches(
     visit: Visit, state: Swept, pushed: str | None, config: Loaded, found: Sequence[Candidate]
 ) -> bool:
-    """Whether the settings may have changed. `pushed` is None if it is too recent to rely on."""
+    """False if it stopped at new settings. `pushed` is None if it is too recent to rely on."""
     if pushed == state.pushed and not any(it.is_due(state.tips) for it in found):
-        return False
+        return True
     default = visit.repository.default_branch
     async with visit.services.mirror(visit.installation_id, visit.repository) as mirror:
         tips = await mirror.fetch(branches={default, *(it.pull.base_ref for it in found)})
         moved = tips[default] != state.tips.get(default)
-        changed = moved and await _own_settings(mirror, tips[default]) != config
-        if changed:
-            await read_settings(visit, config)
+        suspect = moved and await _own_settings(mirror, tips[default]) != config
+        if suspect and await read_settings(visit, config) != config:
+            return False
         await visit.sweep.write(sweeps.change, visit.repository.id, pushed=pushed or "", tips=tips)
         await look_for_conflicts(visit, mirror, found, tips)
-    return changed
+    return True
 
 
 async def _own_settings(mirror: Mirror, commit: str) -> Loaded:

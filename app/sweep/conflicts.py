@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from app.github.models import Json, Pull
-from app.github.repository import unless
+from app.github.errors import GitHubError
+from app.github.models import Pull
 from app.jobs import stall
 from app.review.decide import covers
 from app.speech import say_later
@@ -24,7 +24,8 @@ MOST_MERGES = 100
 _MERGE_METHODS = """
 query($owner: String!, $name: String!) {
   repository(owner: $owner, name: $name) {
-    mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
+    allow_merge_commit: mergeCommitAllowed
+    allow_squash_merge: squashMergeAllowed
   }
 }"""
 
@@ -84,19 +85,16 @@ async def look_for_conflicts(
 
 
 async def _merges_only_by_rebase(visit: Visit) -> bool:
+    """GraphQL is asked first: REST tells only a token that may write to the contents."""
     api, repository = visit.api, visit.repository
-    allowed = await api.client.get(api.url, keep=_allowed_methods)
-    if None in allowed:
-        # REST shows these only to a token that may write to the contents.
-        asking = api.client.graphql(_MERGE_METHODS, owner=repository.owner, name=repository.name)
-        answer = await unless((403, 404, 422), asking)
-        allowed = list(answer["repository"].values()) if answer else []
-    return bool(allowed == [False, False, True])
-
-
-def _allowed_methods(repository: Json) -> list[bool | None]:
-    names = ("allow_merge_commit", "allow_squash_merge", "allow_rebase_merge")
-    return [repository.get(name) for name in names]
+    try:
+        answer = await api.client.graphql(
+            _MERGE_METHODS, owner=repository.owner, name=repository.name
+        )
+        allowed = answer["repository"]
+    except GitHubError:
+        allowed = await api.client.get(api.url)
+    return all(allowed.get(name) is False for name in ("allow_merge_commit", "allow_squash_merge"))
 
 
 def _note_tried(connection: Connection, visit: Visit, pull: Pull, tip: str) -> None:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from app.config.load import Loaded
 from app.github.models import Pull
 from app.store import repositories, sweeps
 from app.store.sweeps import Swept
@@ -62,30 +63,39 @@ class RepositorySweep:
         if sweep.polling:
             await polling.poll_comments(visit, state)
             await self._poll_merge_queues(state, pushed, listing)
-        if survey.attended and sweep.job:
-            config, found = survey.attended[0][0].config, conflicts.candidates(survey.attended)
-            if await read_branches(visit, state, pushed, config, found):
-                survey = await self._repair(state, listing, listed_at, set())
-        if survey.attended:
-            config = survey.attended[0][0].config
-            self.unanswered = await humans.find_unanswered(visit, survey.attended, config)
+        if not await self._read_branches(state, pushed, survey):
+            survey = await self._repair(state, listing, listed_at, set())
+            await self._read_branches(state, pushed, survey)
+        self.unanswered = await humans.find_unanswered(visit, survey.attended, survey.config)
+
+    async def _read_branches(self, state: Swept, pushed: str | None, survey: Survey) -> bool:
+        # Git would write to the cache in a dry run.
+        if not survey.attended or not self.visit.sweep.job:
+            return True
+        found = conflicts.candidates(survey.attended)
+        return await read_branches(self.visit, state, pushed, survey.config, found)
 
     async def _repair(
         self, state: Swept, listing: dict[int, Pull], listed_at: float, leaving_out: set[int]
     ) -> Survey:
         visit = self.visit
-        config = await visit.services.database.read(repositories.config_of, visit.repository.id)
-        shared = self._pushed(self.shared) if self.shared else ""
-        shared_moved = shared != (shared if state.shared_pushed is None else state.shared_pushed)
-        if listing and (shared_moved or shared is None or config.mistakes or not visit.sweep.job):
-            config = await read_settings(visit, config)
-        if shared != state.shared_pushed:
-            stamp = "unsettled" if shared is None else shared
-            await visit.sweep.write(sweeps.change, visit.repository.id, shared_pushed=stamp)
+        config = await self._settings(state) if listing else Loaded()
         survey = await Surveyor(visit, listing, listed_at, config).survey(leaving_out)
         await repair(visit, survey)
         self.overdue = survey.overdue
         return survey
+
+    async def _settings(self, state: Swept) -> Loaded:
+        """As stored, unless they may have changed where `read_branches` would not see it."""
+        visit = self.visit
+        config = await visit.services.database.read(repositories.config_of, visit.repository.id)
+        shared = self._pushed(self.shared) if self.shared else ""
+        shared_moved = shared != state.shared_pushed
+        if (shared_moved and state.baselined) or config.mistakes or not visit.sweep.job:
+            config = await read_settings(visit, config)
+        if shared_moved and shared is not None:
+            await visit.sweep.write(sweeps.change, visit.repository.id, shared_pushed=shared)
+        return config
 
     async def _poll_merge_queues(
         self, state: Swept, pushed: str | None, listing: dict[int, Pull]

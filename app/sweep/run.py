@@ -14,6 +14,7 @@ from app.sweep.context import Sweep, Visit, log
 from app.sweep.installations import Installation, Listed
 from app.sweep.recovery import Recovery
 from app.sweep.repository import RepositorySweep
+from app.sweep.revival import revive
 
 # New comments in one sweep. Reports need the rest of what GitHub lets an App write in an hour.
 MOST_REMINDERS, MOST_REMINDERS_WHEN_POLLING = 20, 2
@@ -31,6 +32,7 @@ async def run_sweep(sweep: Sweep, app: GitHubApp, routes: Collection[str]) -> No
     each = await asyncio.gather(*(_sweep_installation(sweep, it, recovery) for it in active))
     swept = [repository for of_one in each for repository in of_one]
     await _remind(sweep, swept)
+    await revive(sweep)
     visited = {it.visit.repository.id for it in swept}
     await sweep.apart("the failed deliveries", lambda: recovery.end(visited))
     await sweep.write(installations.look_for_uninstalled, {it.id for it in installed}, listed_at)

@@ -41,6 +41,7 @@ class Step:
 
 @dataclass
 class Survey:
+    config: Loaded
     steps: list[Step] = field(default_factory=list)
     overdue: list[reminders.Overdue] = field(default_factory=list)
     attended: list[tuple[Case, Watch]] = field(default_factory=list)
@@ -57,7 +58,7 @@ class Surveyor:
     config: Loaded
 
     async def survey(self, leaving_out: set[int]) -> Survey:
-        read, found = self.visit.services.database.read, Survey()
+        read, found = self.visit.services.database.read, Survey(self.config)
         numbers = sorted(({*self.listing} | await read(self._recorded_open)) - leaving_out)
         for batch in batches(numbers, READS):
             await read(self._examine, list(batch), found)

@@ -1,0 +1,74 @@
+"""What a sweep of reviewed pull requests costs: `python -m bench.sweep [COUNT ...]`.
+
+`ally serve` runs in a process of its own against the fake GitHub. Ten repositories, each with
+its own settings file, share the pull requests. Their reviews are written straight to the database.
+"""
+
+import os
+import sys
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.sweep.seed import REPOSITORIES, seed
+from tests.support.github import FakeGitHub
+from tests.support.server import ProcessServer
+from tests.support.sweep import post_sweep
+
+MOST_CALLS = 30
+
+
+def cpu_seconds(process):
+    """Of the server and the git processes that it has waited for. Linux only."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def slowest_answer(server, sweeping):
+    slowest = 0
+    while not sweeping.done():
+        started = time.perf_counter()
+        urllib.request.urlopen(f"{server.url}/healthz").close()
+        slowest = max(slowest, time.perf_counter() - started)
+        time.sleep(0.05)
+    return slowest
+
+
+def measure(name, count, github, server):
+    calls, cpu = len(github.requests), cpu_seconds(server.process)
+    with ThreadPoolExecutor(1) as pool:
+        sweeping = pool.submit(post_sweep, server)
+        slowest = slowest_answer(server, sweeping)
+    counts, made = sweeping.result(), github.requests[calls:]
+    done = {key: value for key, value in counts.items() if value and key != "seconds"}
+    assert done == {"repositories": REPOSITORIES, "pulls": count}, done
+    charged = sum(request.charged for request in made)
+    print(
+        f"| {count:,} | {name} | {len(made)} | {charged} | {counts['seconds']:.1f} "
+        f"| {cpu_seconds(server.process) - cpu:.1f} | {slowest * 1000:.0f} |",
+        flush=True,
+    )
+    return len(made), charged
+
+
+def run(count):
+    with TemporaryDirectory() as folder, FakeGitHub(Path(folder)) as github:
+        data = Path(folder) / "data"
+        repos = seed(github, data, count)
+        time.sleep(4)  # Ally does not rely on a push time that recent.
+        with ProcessServer(github, data, {"ALLY_SWEEP_INTERVAL": 0}) as server:
+            first, _ = measure("first after a start", count, github, server)
+            _, charged = measure("unchanged", count, github, server)
+            for repo in repos:
+                repo.commit("main", {"notes.txt": "The base has moved.\n"})
+            moved, _ = measure("every base moved", count, github, server)
+    return charged == 0 and (count > 1000 or max(first, moved) <= MOST_CALLS)
+
+
+if __name__ == "__main__":
+    print("| Pull requests | Sweep | API calls | Charged | Seconds | CPU seconds | `/healthz` ms |")
+    print("| --- " * 7 + "|")
+    met = [run(int(count)) for count in sys.argv[1:] or (1000, 10_000)]
+    sys.exit(0 if all(met) else "A sweep went over its budget of calls.")

@@ -1,0 +1,59 @@
+"""Open pull requests on the fake GitHub, and the records of their clear reviews."""
+
+import time
+
+from app.checks import written
+from app.checks.requests import DESCRIPTION, REVIEW
+from app.config.load import load
+from app.description.requests import subject
+from app.github.models import Pull
+from app.settings import Settings
+from app.store import pulls, repositories, reviews
+from app.store.database import Database
+from app.store.records import CheckState, DescriptionResult, Order, Post
+from app.store.schema import migrate
+from app.sweep.baseline import record_of
+from reviewers.report import Report
+from tests.support.github import shapes
+
+REPOSITORIES = 10
+PASSED = CheckState(title="Passed", summary="", conclusion="success")
+
+
+def seed(github, data_dir, count):
+    database = Database(Settings(data_dir=data_dir, DATABASE_URL=None))
+    database.write_now(migrate)
+    repos = []
+    for index in range(REPOSITORIES):
+        files = {".github/ally.yml": f"sweep:\n  remind_after: {index + 1}h\n"}
+        repo = github.create_repo(f"org/part-{index}", files)
+        for pr in repo.add_pulls(count // REPOSITORIES):
+            change = {f"change-{pr.number}.txt": "A change.\n"}
+            pr.head = repo.git.commit([repo.head], change, pr.title, "author")
+            repo.git.set_ref(f"refs/pull/{pr.number}/head", pr.head)
+        database.write_now(_record, repo, load(files))
+        repos.append(repo)
+    database.close()
+    return repos
+
+
+def _record(connection, repo, config):
+    now = time.time()
+    for pr in repo.open_pulls:
+        record = record_of(repo.installation.id, Pull.from_api(shapes.pull(pr)), now)
+        repositories.save(connection, repo.installation.id, record.pull.repository, config)
+        described = DescriptionResult(of=subject(record, config), head=pr.head, check=PASSED)
+        pulls.save(connection, record, description=described)
+        reviews.add(
+            connection,
+            pulls.place_of(record),
+            Order(head=pr.head, base_ref=pr.base, trusted=True),
+            status="done",
+            verdict="clear",
+            report=Report(head=pr.head, base=repo.head, verdict="clear"),
+            post=Post(id=pr.id, url=pr.url),
+            queued_at=now,
+            finished_at=now,
+        )
+        for name in (REVIEW, DESCRIPTION):
+            written.save(connection, repo.id, pr.head, name, written.Written(id=1, completed=True))
