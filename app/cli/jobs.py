@@ -85,7 +85,7 @@ def _by_default(
 
 @jobs.command()
 def retry(job_id: JobId, output: FormatOption = Format.text) -> None:
-    """Run a failed or cancelled job again, or end a waiting one's delay."""
+    """Run a failed, cancelled or incomplete job again, or end a waiting one's delay."""
     _act("retry", job_id, output)
 
 

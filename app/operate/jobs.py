@@ -104,15 +104,19 @@ def _in_order(
 
 
 def retry(connection: Connection, job_id: int) -> Job:
-    """The job that will now run. A review gets a new one; a waiting job only loses its delay."""
+    """The job that will now run. A waiting one only loses its delay.
+
+    A review that failed, or ended incomplete, gets a new job, which reads what is still unread.
+    """
     job = _require(connection, job_id)
-    if job.state in ("running", "done"):
+    review = reviews.of_job(connection, job_id)
+    if job.state == "running" or (job.state == "done" and not (review and review.problem)):
         raise RefusedError(f"Job {job_id} is {job.state}, so there is nothing to retry.")
     if job.state == "waiting":
         queue.hasten(connection, job_id)
         return _require(connection, job_id)
     if job.kind == REVIEW_KIND:
-        return _review_again(connection, job)
+        return _review_again(connection, job, review)
     announce(connection)
     afresh = {"failures": 0, "crashes": 0, "cancelling": False, "problem": None}
     return queue.update(
@@ -141,8 +145,8 @@ def _require(connection: Connection, job_id: int) -> Job:
     return job
 
 
-def _review_again(connection: Connection, job: Job) -> Job:
-    review, record = reviews.of_job(connection, job.id), pulls.get(connection, job.place)
+def _review_again(connection: Connection, job: Job, review: reviews.Review | None) -> Job:
+    record = pulls.get(connection, job.place)
     if review is None or record is None or not record.pull.open:
         raise RefusedError(f"Job {job.id} cannot be retried: its pull request is closed.")
     order = review.order
@@ -151,10 +155,15 @@ def _review_again(connection: Connection, job: Job) -> Job:
         it.id > review.id and it.status != "cancelled" and it.order.head == order.head
         for it in history
     )
-    if replaced or review.status != "failed" or (order.current and not covers(review, record.pull)):
+    outdated = order.current and not covers(review, record.pull)
+    if replaced or outdated or review.status == "cancelled":
         raise RefusedError(f"Job {job.id} cannot be retried: a push or a request has replaced it.")
     if record.exemption:
         raise RefusedError(f"Job {job.id} cannot be retried: its pull request is now exempt.")
+    if review.problem and review.problem.code == "AWAITING_MAINTAINER":
+        raise RefusedError(f"Job {job.id} cannot be retried: a maintainer must ask for it.")
+    if review.status == "done":
+        order = order.model_copy(update={"again": False, "afresh": False})
     again = reviews.get(connection, start(connection, record, order))
     assert again
     refresh_check(connection, job.place, record.pull.head_sha, REVIEW)

@@ -7,7 +7,7 @@ from app.jobs import queue
 from app.jobs.job import Place
 from app.operate import gates, jobs
 from tests.support.server import until
-from tests.support.thread import CHECK, conclusion, reports, reviewed_head
+from tests.support.thread import CHECK, conclusion, reports, reviewed_head, standing
 
 
 def title(pr):
@@ -126,6 +126,20 @@ def test_an_operators_cancel_and_retry_reach_the_check(start_ally, model, open_p
     for job_id in cancelled:
         with pytest.raises(gates.RefusedError, match="has replaced it"):
             ally.database.write_now(jobs.retry, job_id)
+
+
+def test_an_incomplete_review_can_be_retried_and_a_complete_one_cannot(reviewer, model, open_pull):
+    model.fail(401)
+    pr = open_pull()
+    reviewer.settle()
+    incomplete = review_job(reviewer, pr)
+    assert (incomplete.state, conclusion(pr)) == ("done", "action_required")
+    model.reset()
+    again = reviewer.database.write_now(jobs.retry, incomplete.id)
+    reviewer.settle()
+    assert (conclusion(pr), len(standing(pr))) == ("success", 1)
+    with pytest.raises(gates.RefusedError, match="nothing to retry"):
+        reviewer.database.write_now(jobs.retry, again.id)
 
 
 def test_a_spent_rate_limit_is_waited_out(start_ally, github, model, open_pull):
