@@ -11,6 +11,7 @@ default_permissions:
   merge_queues: read
 default_events:
   - pull_request
+  - pull_request_review
   - pull_request_review_comment
   - issue_comment
   - merge_group

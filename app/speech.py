@@ -40,7 +40,7 @@ def say_later(
     text = f"{body[:MOST_CHARACTERS]}\n\n{marker('comment', topic)}"
     if said is not None and (said.body, said.shown) == (text, digest(text)):
         return
-    _note(connection, place, topic, body=text, thread=thread)
+    _note(connection, place, topic, body=text, thread=thread, only_edit=only_edit)
     _enqueue(connection, place, topic)
 
 
@@ -57,7 +57,7 @@ async def _say(services: Services, job: Job) -> None:
     place, topic = job.place, job.payload
     said = await services.database.read(_said, place, topic)
     if said is None or said.shown == digest(said.body):
-        return
+        return None
     record = await services.database.read(pulls.require, place)
     api = services.api(place.installation_id, record.pull.repository)
     guard = partial(services.check_lease, job)
@@ -78,11 +78,17 @@ async def _say(services: Services, job: Job) -> None:
             github_id = found.id
         edit = api.edit_review_comment if said.thread else api.edit_comment
         comment = github_id and await unless((404,), edit(github_id, said.body, guard=guard))
-        if not comment:
+        if not comment and not said.only_edit:
             await services.commit(job, _note, place, topic, posting=True, github_id=None)
             comment = await _create(api, place.number, said.thread, said.body, find, guard)
-        shown = digest(said.body)
-        await services.commit(job, _note, place, topic, github_id=comment.id, shown=shown)
+            if comment is None:  # Its thread has been deleted, so it goes to the conversation.
+                await services.commit(job, _note, place, topic, thread=None)
+                return await _say(services, job)
+        github_id = comment.id if comment else None
+        await services.commit(
+            job, _note, place, topic, github_id=github_id, shown=digest(said.body)
+        )
+    return None
 
 
 async def _create(
@@ -92,9 +98,9 @@ async def _create(
     body: str,
     find: Find[Comment],
     guard: Guard,
-) -> Comment:
+) -> Comment | None:
     if thread:
-        return await api.reply(number, thread, body, find=find, guard=guard)
+        return await unless((404, 422), api.reply(number, thread, body, find=find, guard=guard))
     return await api.create_comment(number, body, find=find, guard=guard)
 
 

@@ -185,7 +185,10 @@ def _report(
     files, oversized = head.scope.files, head.scope.oversized
     assignment = work.assignment if work else None
     expected = files if request.withheld else assignment.files if assignment else ()
-    problems = [request.withheld] if request.withheld else []
+    # With nothing to read no model is missed, unless it is the settings that are in doubt.
+    withheld = request.withheld
+    missed = withheld and (files or oversized or withheld.code == "CONFIG_INVALID")
+    problems = [withheld] if withheld and missed else []
     problems += [*analysis.problems, *reading.problems]
     problems += [Problem(code="FILE_TOO_LARGE")] if oversized else []
     analyzers = LensRun(

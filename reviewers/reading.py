@@ -68,3 +68,5 @@ class Reply:
     withdraws: bool = False
     """The question refuted the finding that it was about, and the code bears that out."""
     usage: Usage = Usage()
+    cited: tuple[str, int] = ("", 0)
+    """The path and line that the answer rests on."""

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -25,6 +25,7 @@ from app.store import merge_groups, pulls, reviews, tables
 from app.store.merge_groups import Group
 from app.store.records import CheckState, PullRecord
 from app.store.reviews import Review
+from templates import phrase
 
 _RECENT_DURATIONS = (
     select(tables.reviews.c.finished_at - tables.reviews.c.started_at)
@@ -58,7 +59,13 @@ def wanted(
         members = [_member(connection, group, it, name, default_slots) for it in group.members]
         each.append(Wanted(group_standing(group, members, time.time()), group.number, ""))
     shown = worst([one.state for one in each]) if each else None
-    return next((one for one in each if one.state is shown), None)
+    chosen = next((one for one in each if one.state is shown), None)
+    if chosen and len(records) > 1:
+        numbers = [record.pull.number for record in records]
+        note = phrase("checks.md", "shared", numbers=numbers, worst=chosen.number)
+        summary = f"{note}\n\n{chosen.state.summary}"
+        return replace(chosen, state=chosen.state.model_copy(update={"summary": summary}))
+    return chosen
 
 
 def for_pull(connection: Connection, record: PullRecord, name: str, default_slots: int) -> Wanted:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from app.commands.command import Action
 from app.config.model import RepositorySettings
-from app.github.models import Account
+from app.github.models import Account, Pull
 from app.logins import same_login
 from app.review.decide import is_trusted
 from app.store.records import PullRecord
@@ -30,9 +30,15 @@ def refusal(
         return _restriction(action, account, is_author, settings)
     if action in _FOR_MAINTAINERS:
         return "maintainers"
-    if not (is_author or account.is_bot):
+    if is_stranger(speaker, record.pull):
         return "stranger"
     return None if action == "help" or is_trusted(record, settings.review) else "locked"
+
+
+def is_stranger(speaker: Speaker, pull: Pull) -> bool:
+    return not (
+        speaker.maintainer or speaker.account.is_bot or speaker.account.id == pull.author.id
+    )
 
 
 def _restriction(

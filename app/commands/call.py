@@ -26,16 +26,20 @@ class Source:
     thread: int | None = None
     finding_id: str | None = None
     """The finding whose thread it is in."""
+    edit: str = ""
+    """Tells an edited comment's commands from its first ones."""
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
     connection: Connection
     source: Source
-    index: int
+    said: dict[str, str]
+    """The paragraphs of the one reply that all of a comment's commands share."""
     command: Command
     record: PullRecord
     config: Loaded
+    has_model: bool
     commit: str | None
     """The commit of the pull request that `command.sha` names, if there is one."""
 
@@ -47,17 +51,20 @@ class Call:
     def login(self) -> str:
         return self.source.speaker.account.login
 
-    @property
-    def topic(self) -> str:
-        return f"reply-{self.source.key}-{self.index}"
-
     def reply(self, words: str, /, *, topic: str | None = None, **values: object) -> None:
         # A bot hears each thing once a head, so two bots cannot keep each other talking.
         if topic is None and self.source.speaker.account.is_bot:
             topic = f"bot-{words}-{self.record.pull.head_sha}"
-        thread = None if topic else self.source.thread
         body = phrase("replies.md", words, **values)
-        say_later(self.connection, self.place, topic or self.topic, body, thread=thread)
+        if topic:
+            say_later(self.connection, self.place, topic, body)
+        else:
+            self.said[body] = body
+
+    def close_with(self, words: str, /, **values: object) -> None:
+        """A last paragraph, which a later command of the same comment replaces."""
+        self.said.pop(words, None)
+        self.said[words] = phrase("replies.md", words, **values)
 
     def refuse(self, reason: Refusal) -> None:
         once = f"refused-{reason}-{self.source.speaker.account.id}"

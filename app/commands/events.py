@@ -19,7 +19,7 @@ from app.github.models import Account, Comment, Identity, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
 from app.logins import same_login
-from app.markers import is_own_output, key_in
+from app.markers import digest, is_own_output, key_in
 from app.review.observe import can_write, observe
 from app.services import Services
 from app.store import pulls
@@ -29,15 +29,22 @@ _SHA = re.compile(r"[0-9a-f]{40}")
 
 
 async def hear(
-    services: Services, job: Job, repository: Repository, comment: Comment, was: str | None = None
+    services: Services,
+    job: Job,
+    repository: Repository,
+    comment: Comment,
+    was: str | None = None,
+    *,
+    surface: str = "comment",
 ) -> None:
-    """`was` is an edited comment's earlier text. An edit counts only if it adds the command."""
+    """`was` is the text before an edit, which counts if it adds or completes a command."""
     identity = await services.github.identity()
     if is_own_output(comment, identity):
         return
     parse = partial(parse_all, slug=identity.slug, in_thread=bool(comment.in_reply_to_id))
     commands = await asyncio.to_thread(parse, comment.body)
-    if not commands or (was and await asyncio.to_thread(parse, was)):
+    earlier = await asyncio.to_thread(parse, was) if was else []
+    if not commands or commands == earlier or not all(map(_is_unfinished, earlier)):
         return
     api = services.api(job.installation_id, repository)
     sight, speaker, finding_id = await asyncio.gather(
@@ -48,14 +55,29 @@ async def hear(
     if comment.in_reply_to_id and finding_id is None:
         commands = await asyncio.to_thread(parse_all, comment.body, identity.slug)
     source = Source(
-        key=f"{'thread' if comment.path else 'comment'}-{comment.id}",
+        key=f"{'thread' if comment.path else surface}-{comment.id}",
         speaker=speaker,
         at=job.queued_at,
         written_at=comment.created_at.timestamp() if comment.created_at else job.queued_at,
         thread=(comment.in_reply_to_id or comment.id) if comment.path else None,
         finding_id=finding_id,
+        edit=f"-{digest(commands)}" if earlier else "",
     )
-    await perform(services, job, sight, source, commands, partial(api.react, comment))
+    # GitHub's REST API takes no reaction to a review.
+    acknowledge = None if surface == "review" else partial(api.react, comment)
+    await perform(services, job, sight, source, commands, acknowledge)
+
+
+def _is_unfinished(command: Command) -> bool:
+    needs_text = command.action in ("override", "track", "remember")
+    return command.action == "help" or (needs_text and not command.text)
+
+
+async def _on_review(services: Services, delivery: Delivery) -> None:
+    """The summary of a person's review can hold commands too."""
+    review = delivery.payload["review"]
+    summary = Comment.from_api(review | {"created_at": review.get("submitted_at")})
+    await hear(services, delivery.job, delivery.repository, summary, surface="review")
 
 
 async def _on_comment(services: Services, delivery: Delivery) -> None:
@@ -91,10 +113,12 @@ async def _on_rerun(services: Services, delivery: Delivery) -> None:
     names = [subject["name"]] if delivery.event == "check_run" else [REVIEW, DESCRIPTION]
     if not _SHA.fullmatch(head := subject["head_sha"]):
         return
-    for record in await services.database.read(pulls.open_at, job.repository_id, head):
+    records = await services.database.read(pulls.open_at, job.repository_id, head)
+    for record in records:
         if DESCRIPTION in names:
             await services.commit(job, _describe_again, record)
-        if REVIEW in names:
+        # On a shared head the button may be meant for the other one, so it unlocks no outsider.
+        if REVIEW in names and (len(records) == 1 or record.insider or record.unlocked):
             await _press(services, delivery, record.pull.number, Command(action="retry"))
 
 
@@ -132,6 +156,7 @@ ROUTES: Routes = {
     "issue_comment.edited": _on_comment,
     "pull_request_review_comment.created": _on_comment,
     "pull_request_review_comment.edited": _on_comment,
+    "pull_request_review.submitted": _on_review,
     "pull_request.review_requested": _on_review_request,
     "check_run.rerequested": _on_rerun,
     "check_suite.rerequested": _on_rerun,

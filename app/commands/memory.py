@@ -13,17 +13,17 @@ def remember(call: Call) -> None:
         call.reply("incomplete_command", action="remember")
 
 
-def keep_note(call: Call, text: str, paths: tuple[str, ...], topic: str | None = None) -> None:
-    if _has_no_home(call, topic):
+def keep_note(call: Call, text: str, paths: tuple[str, ...]) -> None:
+    if _has_no_home(call):
         return
     note, repository_id = Note(text=mask(text), paths=paths), call.place.repository_id
     existing = notes.of_repository(call.connection, repository_id)
     kept = next((it for it in existing if it.note == note), None)
     if kept is None and (len(existing) >= notes.MOST_NOTES or len(text) > notes.MOST_CHARACTERS):
-        call.reply("no_room", topic=topic, notes=notes.MOST_NOTES, characters=notes.MOST_CHARACTERS)
+        call.reply("no_room", notes=notes.MOST_NOTES, characters=notes.MOST_CHARACTERS)
     else:
         kept = kept or notes.add(call.connection, repository_id, note, call.login)
-        call.reply("remembered", topic=topic, kept=kept)
+        call.reply("remembered", kept=kept)
 
 
 def list_notes(call: Call) -> None:
@@ -42,8 +42,8 @@ def forget(call: Call) -> None:
         call.reply("incomplete_command", action="forget")
 
 
-def _has_no_home(call: Call, topic: str | None = None) -> bool:
+def _has_no_home(call: Call) -> bool:
     """Says so, too."""
     if homeless := bool(facts.recall(call.connection, notes.NO_HOME)):
-        call.reply("no_notes_here", topic=topic)
+        call.reply("no_notes_here")
     return homeless

@@ -37,7 +37,7 @@ def parse(body: str, slug: str, *, in_thread: bool = False) -> Command | None:
 
 
 def parse_all(body: str, slug: str, *, in_thread: bool = False) -> list[Command]:
-    """Every order in turn, with at most one review. Failing those, one question."""
+    """Every order in turn, with at most one review or, failing that, one question."""
     comment = read_prose(body)
     mentions = find_mentions(comment, slug)
     commands: list[Command] = []
@@ -45,15 +45,25 @@ def parse_all(body: str, slug: str, *, in_thread: bool = False) -> list[Command]
         opening = spoken_order(comment[: mentions[0].start if mentions else None])
         commands += [opening] if opening and opening.action == "dismiss" else []
     meant = [each for each in mentions if each.is_meant and not PLACEHOLDER.match(each.rest.own)]
+    others = []
     for mention in meant:
         if command := order(mention):
             _add(commands, command)
-        elif not any(known.action in ("review", "retry") for known in commands):
-            commands += [_review(request)] if (request := find_request(mention)) else []
-    if commands:
+        elif not _asks_review(commands) and (request := find_request(mention)):
+            commands.append(_review(request))
+        elif mention.is_addressed:
+            others.append(mention)
+    if _asks_review(commands):
         return commands
-    remarks = (_remark(mention) for mention in meant if mention.is_addressed)
-    return next(([remark] for remark in remarks if remark), [])
+    if commands:
+        # Beside an order, only an unmistakable question is worth a model's answer.
+        questions = (it for it in others if "?" in it.rest.until(OTHER_MENTION).own)
+        return commands + next(([_question(it)] for it in questions if _has_words(it)), [])
+    return next(([remark] for remark in map(_remark, others) if remark), [])
+
+
+def _asks_review(commands: list[Command]) -> bool:
+    return any(command.action in ("review", "retry") for command in commands)
 
 
 def _add(commands: list[Command], command: Command) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from sqlalchemy import Connection
 
 from app.commands import memory, questions, reviewing, settling
-from app.commands.authority import refusal
+from app.commands.authority import is_stranger, refusal
 from app.commands.call import Call, Source
 from app.commands.command import Action, Command
 from app.config.write import as_yaml
@@ -14,9 +14,10 @@ from app.review import observe
 from app.review.advance import advance
 from app.review.observe import Sight
 from app.services import Services
+from app.speech import say_later
 from app.store import facts, pulls
 
-MOST_COMMANDS = 20
+MOST_COMMANDS = 100
 
 
 def _show_config(call: Call) -> None:
@@ -52,8 +53,11 @@ async def perform(
     acknowledge: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
     named = next((command.sha for command in commands if command.sha), None)
-    commit = await _resolve(services, sight, named) if named else None
-    heeded = await services.commit(job, _apply, sight, source, commands[:MOST_COMMANDS], commit)
+    # A passer-by is refused below, and must not be able to make Ally fetch anything first.
+    known = not is_stranger(source.speaker, sight.pull)
+    commit = await _resolve(services, sight, named) if named and known else None
+    has_model = services.settings.models() is not None
+    heeded = await services.commit(job, _apply, sight, source, commands, has_model, commit)
     if heeded and acknowledge:
         await acknowledge()
 
@@ -79,18 +83,27 @@ def _apply(
     sight: Sight,
     source: Source,
     commands: Sequence[Command],
+    has_model: bool,
     commit: str | None,
 ) -> bool:
     """Whether any command was taken."""
     observe.store(connection, sight)
-    is_new = facts.first_sight(connection, f"request:{sight.place.repository_id}:{source.key}")
+    is_new = facts.first_sight(
+        connection, f"request:{sight.place.repository_id}:{source.key}{source.edit}"
+    )
     heeded = False
-    for index, command in enumerate(commands):
+    said: dict[str, str] = {}
+    for command in commands[:MOST_COMMANDS]:
         record = pulls.require(connection, sight.place)
-        call = Call(connection, source, index, command, record, sight.config, commit)
+        call = Call(connection, source, said, command, record, sight.config, has_model, commit)
         reason = refusal(command.action, source.speaker, record, sight.config.settings)
         heeded = heeded or reason is None
         if is_new:
             call.refuse(reason) if reason else ACTIONS[command.action](call)
+    if said:
+        if len(commands) > MOST_COMMANDS:
+            call.close_with("too_many", most=MOST_COMMANDS)
+        reply = "\n\n".join(said.values())
+        say_later(connection, sight.place, f"reply-{source.key}", reply, thread=source.thread)
     advance(connection, pulls.require(connection, sight.place), at=source.at)
     return heeded

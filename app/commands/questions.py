@@ -14,6 +14,8 @@ from app.services import Services
 from app.speech import say_later
 from app.store import pulls, repositories
 from app.store.records import PullRecord
+from reviewers.ledger.head import cure_at
+from reviewers.ledger.model import Cure
 from reviewers.problems import Problem, ReviewError
 from reviewers.reading import Reply
 from reviewers.request import Remark, Request
@@ -35,7 +37,10 @@ def ask(call: Call) -> None:
     source, text = call.source, call.command.text
     if call.pay():
         asked = _Question(
-            text=text, topic=call.topic, thread=source.thread, finding_id=source.finding_id
+            text=text,
+            topic=f"answer-{source.key}",
+            thread=source.thread,
+            finding_id=source.finding_id,
         )
         lane = queue.name_once(KIND.name, call.place)
         queue.enqueue(call.connection, KIND.name, call.place, asked.model_dump(), lane=lane)
@@ -80,7 +85,8 @@ async def _answer(services: Services, job: Job) -> None:
         reply = await lenses.answer(
             repo, request, change, question.text, conversation, finding, host
         )
-    await services.commit(job, _give, record, question, reply, entry.id if entry else None)
+        cure = await cure_at(repo, pull.head_sha, *reply.cited) if reply.withdraws else None
+    await services.commit(job, _give, record, question, reply, entry.id if entry else None, cure)
 
 
 async def _conversation(api: RepositoryApi, number: int, thread: int | None) -> list[Remark]:
@@ -98,6 +104,7 @@ def _give(
     question: _Question,
     reply: Reply,
     finding_id: str | None,
+    cure: Cure | None,
 ) -> None:
     place, head = pulls.place_of(asked_of), asked_of.pull.head_sha
     entry = pulls.ledger(connection, place).get(finding_id or "")
@@ -106,7 +113,7 @@ def _give(
         entry.id if entry and entry.state == "open" and reply.withdraws and unmoved else None
     )
     if withdrawn:
-        settle(connection, place, withdrawn, "withdrawn", "Ally", reply.text[:500])
+        settle(connection, place, withdrawn, "withdrawn", "Ally", reply.text[:500], cure)
     words = phrase("replies.md", "answer", text=mask(reply.text), head=head, withdrawn=withdrawn)
     say_later(connection, place, question.topic, words, thread=question.thread)
 

@@ -4,9 +4,9 @@ from app.checks.standing import worded
 from app.commands.call import Call
 from app.jobs import queue
 from app.review import advance
-from app.review.decide import Ask, Closed, Covered, Exempt, Start, Wait, order_for, serves
+from app.review.decide import Closed, Covered, Exempt, Start, Wait, order_for, serves
 from app.store import pulls, reviews
-from app.store.records import PullRecord
+from app.store.records import Ask, PullRecord
 from app.store.reviews import Review
 
 
@@ -22,6 +22,7 @@ def review(call: Call) -> None:
         focus=command.focus,
         retry=command.action == "retry",
         afresh=command.full,
+        has_model=call.has_model,
     )
     decision = advance.consider(call.connection, record, ask)
     match decision:
@@ -30,6 +31,8 @@ def review(call: Call) -> None:
         case Exempt(exemption):
             call.reply("not_started", check=worded("exempt", exemption=exemption))
         case Wait(hold):
+            if not call.commit or call.commit == record.pull.head_sha:
+                advance.act(call.connection, record, decision)
             call.reply("not_started", check=worded(hold))
         case _ if call.commit and call.commit != record.pull.head_sha:
             _review_earlier(call, record, call.commit, ask)
@@ -42,13 +45,19 @@ def review(call: Call) -> None:
 
 
 def pause(call: Call) -> None:
-    pulls.save(call.connection, call.record, paused=True)
-    call.reply("paused")
+    # A maintainer's pause also takes back the leave that an outsider had to spend.
+    unlocked = call.record.unlocked and not call.source.speaker.maintainer
+    _switch(call, "paused", paused=True, owed=None, unlocked=unlocked)
 
 
 def resume(call: Call) -> None:
-    pulls.save(call.connection, call.record, paused=False, dormant_head=None)
-    call.reply("resumed")
+    _switch(call, "resumed", paused=False, dormant_head=None)
+
+
+def _switch(call: Call, words: str, **changes: object) -> None:
+    if call.source.at >= call.record.switched_at:
+        pulls.save(call.connection, call.record, switched_at=call.source.at, **changes)
+        call.reply(words)
 
 
 def _review_earlier(call: Call, record: PullRecord, commit: str, ask: Ask) -> None:

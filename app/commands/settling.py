@@ -52,10 +52,11 @@ def _settle(call: Call, state: State) -> None:
     else:
         finding = matches[0].finding
         ledger = settle(call.connection, call.place, finding.id, state, call.login, _reason(call))
-        call.reply("settled", entry=ledger.get(finding.id), blocking=len(ledger.open_blocking))
+        call.reply("settled", entry=ledger.get(finding.id))
         if call.command.remember:
             paths = call.command.paths or (finding.path,)
-            keep_note(call, call.command.remember, paths, topic=f"{call.topic}-note")
+            keep_note(call, call.command.remember, paths)
+        call.close_with("still_open", blocking=len(ledger.open_blocking))
 
 
 def _reason(call: Call) -> str:

@@ -38,6 +38,16 @@ class _Outcome:
 async def _run(services: Services, job: Job) -> None:
     if due := await services.database.read(_still_due, job):
         await services.commit(job, _publish, job, await _judge(services, job, *due))
+    else:
+        await services.commit(job, _ask_again, job)
+
+
+def _ask_again(connection: Connection, job: Job) -> None:
+    """When the settings change, no event on this pull request asks for the new version's check."""
+    record = pulls.get(connection, job.place)
+    config = repositories.config_of(connection, job.repository_id)
+    if record and record.pull.open and not requests.is_current(record, config):
+        requests.request(connection, record)
 
 
 def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | None:
@@ -101,6 +111,7 @@ def _state(name: str, conclusion: Conclusion | None, summary: str, problems: int
 
 def _publish(connection: Connection, job: Job, outcome: _Outcome) -> None:
     if not (due := _still_due(connection, job)):
+        _ask_again(connection, job)
         return
     record = _store(connection, due[0], job.payload, outcome.check)
     if outcome.comment:

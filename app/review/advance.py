@@ -8,9 +8,7 @@ from sqlalchemy import Connection
 from app.checks.requests import DESCRIPTION, REVIEW, refresh_check, refresh_checks
 from app.description import requests as description
 from app.jobs import queue
-from app.jobs.job import Place
 from app.review.decide import (
-    Ask,
     Closed,
     Covered,
     Decision,
@@ -20,10 +18,12 @@ from app.review.decide import (
     covers,
     decide,
     first_label,
+    retargeted,
+    rules_digest,
 )
 from app.review.requests import REVIEW_KIND, look_for_strays, tidy
 from app.store import pulls, repositories, reviews
-from app.store.records import Order, PullRecord
+from app.store.records import Ask, Order, PullRecord
 from app.store.reviews import Review
 from app.store.tables import jobs
 
@@ -57,6 +57,8 @@ def act(
         record = pulls.save(
             connection, record, hold=hold, exemption=exemption, due_since=time.time()
         )
+    if (owed := decision.ask if isinstance(decision, Wait) else None) != record.owed:
+        record = pulls.save(connection, record, owed=owed)
     if isinstance(decision, Covered):
         if decision.review.status == "queued":
             queue.update(connection, decision.review.job_id, rank=_rank(connection, record))
@@ -73,7 +75,7 @@ def act(
             delay = _SETTLE_SECONDS if pushed_over else 0
             kept = [review.queued_at for review in overtaken if covers(review, pull)]
             start(connection, record, decision.order, at=min(kept, default=at), delay=delay)
-        _clear_native_verdict(connection, place)
+        _take_back_verdict(connection, record)
     if isinstance(decision, Closed):
         refresh_checks(connection, place, pull.head_sha)
     else:
@@ -102,6 +104,7 @@ def start(
     )
     posting = bool(failed and failed.posting)
     key = failed.order.key if failed and posting else secrets.token_hex(8)
+    rules = rules_digest(repositories.config_of(connection, place.repository_id))
     job_id = queue.enqueue(
         connection,
         REVIEW_KIND,
@@ -115,7 +118,7 @@ def start(
     return reviews.add(
         connection,
         place,
-        order.model_copy(update={"key": key}),
+        order.model_copy(update={"key": key, "rules": rules}),
         status="queued",
         job_id=job_id,
         runs=runs,
@@ -126,7 +129,7 @@ def start(
 
 def cancel(connection: Connection, review: Review) -> None:
     queue.cancel(connection, jobs.c.id == review.job_id)
-    reviews.update(connection, review.id, status="cancelled", finished_at=time.time(), ledger=None)
+    reviews.update(connection, review.id, status="cancelled", finished_at=time.time())
     if review.posting:
         look_for_strays(connection, review.place)
 
@@ -136,7 +139,13 @@ def _rank(connection: Connection, record: PullRecord) -> int:
     return queue.URGENT if first_label(record.pull, settings.priority_labels) else queue.NORMAL
 
 
-def _clear_native_verdict(connection: Connection, place: Place) -> None:
+def _take_back_verdict(connection: Connection, record: PullRecord) -> None:
+    """An approval outlives its commit, and a verdict marker its base, unless Ally removes them."""
+    place = pulls.place_of(record)
     posted = reviews.newest_posted(reviews.history(connection, place))
-    if posted and posted.post and posted.post.event != "COMMENT":
+    if (
+        posted
+        and posted.post
+        and (posted.post.event != "COMMENT" or retargeted(posted, record.pull))
+    ):
         tidy(connection, place)

@@ -14,6 +14,7 @@ from app.store.records import Post
 from app.store.reviews import Review
 from app.store.spending import drop_memos
 from reviewers.ledger import Ledger, State, with_settlements
+from reviewers.ledger.model import Cure
 from reviewers.problems import Problem
 from reviewers.report import Report
 from templates import phrase
@@ -31,8 +32,19 @@ def conclude(
     place, order = review.place, review.order
     report, ledger = with_settlements(shown, ledger, pulls.ledger(connection, place))
     problem = chief_problem(report)
-    _end(connection, review, "done", problem, report=report, verdict=report.verdict, post=post)
-    if post is None:
+    _end(
+        connection,
+        review,
+        "done",
+        problem,
+        ledger=None,
+        report=report,
+        verdict=report.verdict,
+        post=post,
+    )
+    earlier = [it for it in reviews.history(connection, place) if it.id != review.id]
+    rewrote = [it for it in earlier if post and it.post == post]
+    if post is None or (rewrote and problem):
         _tell_asker(connection, review, problem)
     else:
         tallies.count_review(connection, review.queued_at, time.time())
@@ -46,9 +58,9 @@ def conclude(
     refresh_check(connection, place, order.head, REVIEW)
     if problem is None:
         drop_memos(connection, place)
-    earlier = (it for it in reviews.history(connection, place) if it.id != review.id)
-    others = any(it.posting and not (post and it.post == post) for it in earlier)
-    if others or record.threads or report != shown:
+    others = any(it.posting and it not in rewrote for it in earlier)
+    retargeted = any(it.order.base_ref != order.base_ref for it in rewrote[-1:])
+    if others or retargeted or record.threads or report != shown:
         tidy(connection, place)
 
 
@@ -60,10 +72,16 @@ def fail(connection: Connection, review: Review, problem: Problem) -> None:
 
 
 def settle(
-    connection: Connection, place: Place, finding_id: str, state: State, by: str, reason: str
+    connection: Connection,
+    place: Place,
+    finding_id: str,
+    state: State,
+    by: str,
+    reason: str,
+    cure: Cure | None = None,
 ) -> Ledger:
     """Settle a finding by hand. The newest report and its check follow, with no new review."""
-    ledger = pulls.ledger(connection, place).settle(finding_id, state, by, reason)
+    ledger = pulls.ledger(connection, place).settle(finding_id, state, by, reason, cure)
     pulls.save_ledger(connection, place, ledger)
     history = reviews.history(connection, place)
     done = [review for review in history if review.status == "done" and review.order.current]
@@ -79,7 +97,7 @@ def settle(
 def _end(
     connection: Connection, review: Review, status: str, problem: Problem | None, **values: object
 ) -> None:
-    ended = {"status": status, "problem": problem, "finished_at": time.time(), "ledger": None}
+    ended = {"status": status, "problem": problem, "finished_at": time.time()}
     reviews.update(connection, review.id, **ended, **values)
     counters.count_review(connection, review.id)
 

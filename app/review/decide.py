@@ -7,19 +7,10 @@ from app.config.load import Loaded
 from app.config.model import Exemptions, ReviewSettings
 from app.github.models import Pull
 from app.logins import same_login
-from app.store.records import Exemption, Hold, Order, PullRecord
+from app.markers import digest
+from app.store.records import Ask, Exemption, Hold, Order, PullRecord
 from app.store.reviews import Review
-
-
-@dataclass(frozen=True, slots=True)
-class Ask:
-    """A request by someone who is allowed to make it."""
-
-    by: str
-    maintainer: bool = False
-    focus: str = ""
-    retry: bool = False
-    afresh: bool = False
+from reviewers.settings import ReviewRules
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +26,7 @@ class Exempt:
 @dataclass(frozen=True, slots=True)
 class Wait:
     hold: Hold
+    ask: Ask | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,20 +58,41 @@ def decide(
     if exemption := _exemption(pull, settings.review.exempt):
         return Exempt(exemption)
     trusted = is_trusted(record, settings.review)
+    ask = ask or record.owed or _overtaken_ask(record, latest)
     if latest and covers(latest, pull) and serves(latest, trusted, config, ask):
         asked_for = ask or latest.order.asked_by
         held = latest.pending and not asked_for and (pull.draft or record.paused)
         if not held:
             return Covered(latest)
     if settings.description.gate_review and not described and not (ask and ask.maintainer):
-        return Wait("draft" if pull.draft and not ask else "description")
+        return Wait("draft" if pull.draft and not ask else "description", ask)
     if not ask and (hold := _hold(record, settings.review)):
         return Wait(hold)
     return Start(order_for(pull.head_sha, pull, trusted, ask, latest))
 
 
+def _overtaken_ask(record: PullRecord, latest: Review | None) -> Ask | None:
+    """A push does not undo a request that has not been answered yet."""
+    if not (latest and latest.pending and latest.order.asked_by) or record.paused:
+        return None
+    order = latest.order
+    carried = Ask(by=latest.order.asked_by, focus=order.focus, afresh=order.afresh)
+    return None if covers(latest, record.pull) else carried
+
+
+def rules_digest(config: Loaded) -> str:
+    rules = config.settings.review
+    return digest(
+        rules.model_dump_json(include=set(ReviewRules.model_fields), exclude_defaults=True)
+    )
+
+
 def covers(review: Review, pull: Pull) -> bool:
     return (review.order.head, review.order.base_ref) == (pull.head_sha, pull.base_ref)
+
+
+def retargeted(review: Review, pull: Pull) -> bool:
+    return review.order.head == pull.head_sha and review.order.base_ref != pull.base_ref
 
 
 def is_trusted(record: PullRecord, settings: ReviewSettings) -> bool:
@@ -93,8 +106,12 @@ def serves(review: Review, trusted: bool, config: Loaded, ask: Ask | None) -> bo
         return False
     if code == "CONFIG_INVALID" and not config.mistakes:
         return False
+    other_rules = review.status == "done" and order.rules not in ("", rules_digest(config))
     if ask is None:
-        return True
+        # New settings alone spend no money, but what was skipped unread cannot go on passing.
+        return not (other_rules and review.verdict == "exempt")
+    if other_rules or (ask.has_model and trusted and review.verdict == "analyzed"):
+        return False
     if ask.focus not in order.focus:
         return False
     if review.pending:
@@ -108,7 +125,9 @@ def order_for(
     """What was asked of a review that did not finish passes to the one that replaces it."""
     order = Order(head=head, base_ref=pull.base_ref, current=head == pull.head_sha, trusted=trusted)
     if before and not before.complete:
-        inherited = {"focus", "again", "afresh"} if before.status != "done" else {"focus"}
+        inherited = {"focus", "again", "afresh"} if before.status != "done" else set()
+        if before.post is None or (before.problem and before.problem.passing):
+            inherited.add("focus")
         if before.pending:
             inherited.add("asked_by")
         order = order.model_copy(update=before.order.model_dump(include=inherited))

@@ -10,7 +10,7 @@ from app.review import observe
 from app.review.advance import advance
 from app.review.requests import REFRESH_KIND
 from app.services import Services
-from app.store import repositories
+from app.store import pulls, repositories
 
 _WAKING = ("opened", "reopened", "synchronize", "ready_for_review")
 _OTHER = ("edited", "closed", "converted_to_draft", "labeled", "unlabeled")
@@ -24,7 +24,7 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
     if announced.updated_at > sight.pull.updated_at and job.failures < _LAG_RETRIES:
         raise GitHubError(None, "its API is behind its own webhook")
     wake = delivery.action in _WAKING or "base" in delivery.payload.get("changes", {})
-    await services.commit(job, _act_on, sight, wake, job.queued_at)
+    await services.commit(job, _act_on, sight, wake, job.queued_at, announced)
 
 
 async def _refresh(services: Services, job: Job) -> None:
@@ -33,8 +33,19 @@ async def _refresh(services: Services, job: Job) -> None:
         await services.commit(job, _act_on, sight, job.payload, job.queued_at)
 
 
-def _act_on(connection: Connection, sight: observe.Sight, wake: bool, at: float) -> None:
-    advance(connection, observe.store(connection, sight, wake=wake), at=at)
+def _act_on(
+    connection: Connection,
+    sight: observe.Sight,
+    wake: bool,
+    at: float,
+    announced: Pull | None = None,
+) -> None:
+    record = observe.store(connection, sight, wake=wake)
+    if announced and observe.same_change(announced, record.pull):
+        in_place_by = announced.updated_at.timestamp()
+        if in_place_by < (record.moved_at or 0):
+            record = pulls.save(connection, record, moved_at=in_place_by)
+    advance(connection, record, at=at)
 
 
 ROUTES: Routes = {f"pull_request.{action}": _on_pull_request for action in (*_WAKING, *_OTHER)}

@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 from app import logs
 from app.checks.requests import REVIEW, refresh_check
 from app.config.load import Loaded
+from app.github.repository import RepositoryApi
 from app.jobs.job import Job, Kind, LeaseLostError
-from app.review import brief, settings_change
+from app.review import brief, settings_change, strays
 from app.review.conclude import fail
 from app.review.host import Timeline, host_for
 from app.review.publish import publish
@@ -41,6 +42,7 @@ class _Inputs:
     record: PullRecord
     config: Loaded
     ledger: Ledger
+    stray_ledgers: dict[str, Ledger]
     had_model: bool
     result: tuple[Report, Ledger] | None
 
@@ -59,11 +61,13 @@ def _load(connection: Connection, job: Job) -> _Inputs:
     review = reviews.of_job(connection, job.id)
     if review is None:
         raise LeaseLostError
+    ledger = pulls.ledger(connection, job.place)
     return _Inputs(
         review=review,
         record=pulls.require(connection, job.place),
         config=repositories.config_of(connection, job.repository_id),
-        ledger=pulls.ledger(connection, job.place),
+        ledger=ledger,
+        stray_ledgers=strays.ledgers(connection, review, ledger),
         had_model=bool(facts.recall(connection, _model_fact(job))),
         result=reviews.unpublished(connection, review.id),
     )
@@ -105,7 +109,8 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
         if request.models:
             await services.models_ready()
         host = host_for(services, job.place, order.key, timeline)
-        report, ledger = await engine.review(repo, request, _starting_ledger(inputs), host)
+        ledger = await _starting_ledger(services, api, inputs)
+        report, ledger = await engine.review(repo, request, ledger, host)
 
     passing = next((problem for problem in report.problems if problem.passing), None)
     if passing and job.failures + 1 < TRIES:
@@ -124,12 +129,16 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
     return report, ledger
 
 
-def _starting_ledger(inputs: _Inputs) -> Ledger:
-    """An earlier commit knows nothing of later findings, but what was waived stays waived."""
-    if inputs.review.order.current:
-        return inputs.ledger
-    waived = tuple(entry for entry in inputs.ledger.entries if entry.waived)
-    return Ledger(entries=waived, round=inputs.ledger.round + 1)
+async def _starting_ledger(services: Services, api: RepositoryApi, inputs: _Inputs) -> Ledger:
+    ledger, review = inputs.ledger, inputs.review
+    if not review.order.current:
+        # An earlier commit knows nothing of later findings, but what was waived stays waived.
+        waived = tuple(entry for entry in ledger.entries if entry.waived)
+        return Ledger(entries=waived, round=ledger.round + 1)
+    if not inputs.stray_ledgers:
+        return ledger
+    identity = await services.github.identity()
+    return await strays.landed(api, review.place.number, identity, inputs.stray_ledgers) or ledger
 
 
 def _withheld(settings: Settings, inputs: _Inputs, change: SettingsChange) -> Problem | None:

@@ -46,6 +46,10 @@ async def can_write(api: RepositoryApi, login: str) -> bool:
     return not login.endswith("[bot]") and await api.permission(login) in ("admin", "write")
 
 
+def same_change(one: Pull, other: Pull) -> bool:
+    return (one.head_sha, one.base_ref) == (other.head_sha, other.base_ref)
+
+
 def store(connection: Connection, sight: Sight, *, wake: bool = False) -> PullRecord:
     """`wake`: the event is one that brings a review, even to a pull request older than Ally."""
     pull = sight.pull
@@ -56,22 +60,24 @@ def store(connection: Connection, sight: Sight, *, wake: bool = False) -> PullRe
         "read_at": sight.read_at,
         "insider": sight.insider,
     }
-    record = pulls.get(connection, sight.place)
+    record, updated_at = pulls.get(connection, sight.place), pull.updated_at.timestamp()
     if record is None:
         predates_ally = pull.created_at.timestamp() < known.first_seen_at
         dormant_head = pull.head_sha if predates_ally and not wake else None
         record = PullRecord.model_validate(
-            seen | {"due_since": sight.read_at, "dormant_head": dormant_head}
+            seen
+            | {"due_since": sight.read_at, "dormant_head": dormant_head, "moved_at": updated_at}
         )
         return pulls.save(connection, record)
     changes: dict[str, object] = {"dormant_head": None} if wake else {}
     if sight.read_at >= record.read_at:
         changes |= seen
         before = record.pull
-        if (before.head_sha, before.base_ref, before.open) != (pull.head_sha, pull.base_ref, True):
+        if not same_change(before, pull):
+            changes |= {"moved_at": updated_at, "override": None}
+        if not (same_change(before, pull) and before.open):
             changes["due_since"] = sight.read_at
         if before.head_sha != pull.head_sha:
-            moved_at = pull.updated_at.timestamp()
-            changes |= {"bot_requests": 0, "dormant_head": None, "moved_at": moved_at}
+            changes |= {"bot_requests": 0, "dormant_head": None}
             refresh_checks(connection, sight.place, before.head_sha)
     return pulls.save(connection, record, **changes)

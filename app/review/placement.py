@@ -12,24 +12,26 @@ Placement = Literal["check only", "in place", "new"]
 _NATIVE: dict[Verdict, Event] = {"clear": "APPROVE", "blocked": "REQUEST_CHANGES"}
 
 
-def place(report: Report, order: Order, before: Report | None, event: Event) -> Placement:
-    """`before` is the newest report on the pull request."""
-    found_nothing = not report.findings and all(
-        disposition.state == "still-present" for disposition in report.dispositions
-    )
+def place(report: Report, order: Order, before: Report | None, *, notifies: bool) -> Placement:
+    """`before` is the newest report. `notifies`: it approves, or opens threads, as no edit can."""
+    unsettled = all(prior.state == "still-present" for prior in report.dispositions)
+    found_nothing = unsettled and not report.findings and not report.answers
     will_be_redone = bool(report.problems) and all(map(_is_temporary, report.problems))
     if report.verdict == "exempt" or (found_nothing and will_be_redone):
         return "check only"
-    if before is None or order.asked_by or not order.current or event != "COMMENT":
+    if before is None or notifies or not order.current or _is_news(report, before):
         return "new"
-    if before.verdict != report.verdict:
-        return "new"
-    if report.verdict in ("clear", "analyzed") or (
-        report.verdict == "incomplete" and found_nothing
-    ):
-        return "in place"
-    nothing_new = {finding.id for finding in report.findings} <= {it.id for it in before.findings}
-    return "in place" if before.head == report.head and nothing_new else "new"
+    same_head = before.head == report.head
+    if order.asked_by:
+        return "in place" if same_head and report.problems and found_nothing else "new"
+    return "in place" if same_head or report.verdict != "blocked" else "new"
+
+
+def _is_news(report: Report, before: Report) -> bool:
+    """Whether rewriting `before` would slip something in unseen, or erase an answer."""
+    said = {finding.id for finding in before.findings}
+    graver = any(it.severity != "suggestion" and it.id not in said for it in report.findings)
+    return graver or before.verdict != report.verdict or bool(report.answers or before.answers)
 
 
 def event_for(report: Report, order: Order, settings: ReviewSettings) -> Event:

@@ -10,7 +10,7 @@ from app.github.errors import GitHubError
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job, LeaseLostError
 from app.markers import key_in
-from app.review import placement
+from app.review import placement, strays
 from app.review.advance import cancel
 from app.review.conclude import conclude
 from app.review.decide import covers
@@ -34,7 +34,6 @@ class _Plan:
     comments: dict[str, models.Json]
     """By finding id."""
     strays: bool
-    """A review that was stopped may have posted, and opened threads, all the same."""
 
 
 async def publish(
@@ -42,8 +41,9 @@ async def publish(
 ) -> None:
     plan = await services.commit(job, _plan, review, report, ledger)
     post, inline = None, []
-    if plan.strays and plan.comments:
-        inline = await _Poster(services, job, review, plan).threads_opened()
+    if plan.strays:
+        api = services.api(job.installation_id, plan.record.pull.repository)
+        inline = await strays.threads_opened(api, job.number, await services.github.identity())
         unsaid = {key: comment for key, comment in plan.comments.items() if key not in inline}
         plan = replace(plan, comments=unsaid)
     if plan.where != "check only":
@@ -63,15 +63,15 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     posted = reviews.newest_posted(history)
     before = reviews.report(connection, posted.id) if posted else None
     event = "COMMENT" if record.standing_override else placement.event_for(report, order, settings)
-    where = placement.place(report, order, before, event)
+    comments = inline_comments(report, settings) if order.current else {}
+    unsaid = {key: comment for key, comment in comments.items() if key not in record.threads}
+    where = placement.place(report, order, before, notifies=event != "COMMENT" or bool(unsaid))
     if where == "in place" and before:
         report = placement.keeping_suggestions(report, before, ledger)
     if where != "check only":
         reviews.update(connection, review.id, posting=True)
-    comments = inline_comments(report, settings) if order.current else {}
-    unsaid = {key: comment for key, comment in comments.items() if key not in record.threads}
-    strays = any(it.posting and not it.post and it.id != review.id for it in history)
-    return _Plan(record, report, where, event, posted.post if posted else None, unsaid, strays)
+    doubt = bool(strays.before(history, review))
+    return _Plan(record, report, where, event, posted.post if posted else None, unsaid, doubt)
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,6 @@ class _Poster:
         elif self.review.posting and (found := await self._find()):
             return await self._adopt(found)
         return await self._create()
-
-    async def threads_opened(self) -> list[str]:
-        identity = await self.services.github.identity()
-        listed = await self._api.review_comments(self.job.number)
-        return [key for it in listed if (key := key_in(it, "finding", identity))]
 
     async def _create(self) -> Post:
         """GitHub does not say what a 422 was for, so each thing that it may refuse goes in turn."""

@@ -14,7 +14,7 @@ from app.github.repository import RepositoryApi, unless
 from app.github.transport import Guard
 from app.jobs.job import Job, Kind, Place
 from app.markers import key_in
-from app.review.decide import covers
+from app.review.decide import covers, retargeted
 from app.review.requests import TIDY_KIND, tidy
 from app.review.wording import report_body, superseded_body
 from app.services import Services
@@ -95,9 +95,12 @@ def _outdated_reports(
         if post and post.id == posted.id and (review is newest or not review.order.current):
             if being_rewritten or not review.order.current:
                 continue
-            body = report_body(report, review.order, stored.record, anchored=post.anchored)
+            if retargeted(review, stored.record.pull):
+                body = superseded_body(report, review.order, "", report.head)
+            else:
+                body = report_body(report, review.order, stored.record, anchored=post.anchored)
         else:
-            url, head = stored.record.pull.html_url, stored.record.pull.head_sha
+            url, head = "", stored.record.pull.head_sha
             if newest and newest.post and newest.id >= review.id:
                 url, head = newest.post.url, newest.order.head
             body = superseded_body(report, review.order, url, head)

@@ -6,11 +6,13 @@ from app.markers import marker
 from app.store.records import Order, PullRecord
 from reviewers import markdown
 from reviewers.report import Report
+from reviewers.verdict import judged
 
 
 def report_body(report: Report, order: Order, record: PullRecord, *, anchored: bool) -> str:
+    overridden = bool(record.standing_override) and order.head == record.pull.head_sha
     return markdown.render_report(
-        report,
+        judged(report, overridden=overridden),
         current_head=None if order.current else record.pull.head_sha,
         requested_by=order.asked_by,
         unanchored=not anchored,

@@ -28,6 +28,17 @@ class Exemption(Value):
     name: str
 
 
+class Ask(Value):
+    """A request by someone who is allowed to make it."""
+
+    by: str
+    maintainer: bool = False
+    focus: str = ""
+    retry: bool = False
+    afresh: bool = False
+    has_model: bool = False
+
+
 class Override(Value):
     head: str
     base_ref: str
@@ -50,12 +61,16 @@ class PullRecord(Value):
     due_since: float
     """Since when this head has been owed a review."""
     moved_at: float | None = None
-    """When the head last changed, by GitHub's clock, as near as Ally knows."""
+    """The earliest time, by GitHub's clock, at which it is known to have had this head and base."""
     insider: bool = False
     """The branch is in the repository itself, or the author can write to it."""
     unlocked: bool = False
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
+    switched_at: float = 0
+    """When the last pause or resume arrived. A retried delivery may be older."""
+    owed: Ask | None = None
+    """A request that waits for the description to pass."""
     dormant_head: str | None = None
     """The head that it had before Ally came, which is reviewed only on request."""
     hold: Hold | None = None
@@ -84,6 +99,8 @@ class Order(Value):
     current: bool = True
     """False for an earlier commit that was asked for by name."""
     trusted: bool
+    rules: str = ""
+    """A digest of the settings that it is judged under."""
     asked_by: str | None = None
     focus: str = ""
     again: bool = False

@@ -195,6 +195,7 @@ comments = Table(
     _key("topic", Text),
     Column("body", JSON),
     Column("thread", BigInteger),
+    _required("only_edit", Boolean, False),
     _required("posting", Boolean, False),
     Column("github_id", BigInteger),
     Column("shown", Text),

@@ -21,8 +21,10 @@ def relocated(old: Known, head: Head) -> Known:
         finding = finding.model_copy(update={"replacement": None})
     finding = head.graded(finding)
     entry = entry.having(finding=finding, lost=not spot.found)
+    if entry.state == "withdrawn" and spot.found and not (entry.cure and head.holds(entry.cure)):
+        entry = entry.having(state="open", cure=None)
     # An anchor that may have to recognise a reverted fix keeps the look of the defect.
-    if spot.intact and not old.place.gone and (entry.waived or not _may_be_fixed(entry)):
+    if spot.intact and not old.place.gone and (_is_final(entry) or not _may_be_fixed(entry)):
         entry = entry.having(anchor=head.anchor(path, finding.line, finding.last_line))
     return Known(entry, old.place)
 
@@ -96,6 +98,10 @@ def ruled(old: Known, head: Head, ruling: Ruling | None) -> Entry:
     entry = _closed(old, entry.state if entry.closed else ruling.state, ruling.reason)
     # A ruling on unchanged code corrects the finding, so that code must not bring it back.
     return entry.having(cure=cure, present_in=() if unchanged else entry.present_in)
+
+
+def _is_final(entry: Entry) -> bool:
+    return entry.waived and entry.state != "withdrawn"
 
 
 def _may_be_fixed(entry: Entry) -> bool:

@@ -115,7 +115,17 @@ class Head:
         elif not spot.found and not (entry.lost and source):
             paths = [path, *others] if source else others
             path, spot = self._moved(entry, paths, rivals, vanished=not source) or (path, spot)
-        return Place(path, spot, self._gone(anchor, path, spot))
+        gone = self._gone(anchor, path, spot)
+        if gone == "deleted" and self._may_have_moved(entry, known_paths):
+            gone = None
+        return Place(path, spot, gone)
+
+    def _may_have_moved(self, entry: Entry, known_paths: Collection[str]) -> bool:
+        """A file that went as another came may live on, reworded. Only a model can tell."""
+        if entry.finding.lens == ANALYZERS or entry.state != "open" or not entry.finding.blocking:
+            return False
+        added = (file.path for file in self.scope.files if file.status == "added")
+        return any(entry.lost or path not in known_paths for path in added)
 
     def _own_path(self, entry: Entry) -> str:
         path, origin = entry.finding.path, entry.anchor.origin
@@ -180,6 +190,11 @@ class Head:
                     if line.mark == "+" and line.text.strip():
                         paths[tag(line.text)].add(file.path)
         return dict(paths)
+
+
+async def cure_at(repo: Repository, commit: str, path: str, line: int) -> Cure | None:
+    anchor = Source(path, await repo.text(commit, path) or "").anchor(line, line)
+    return Cure(path=path, line=line, anchor=anchor) if anchor.line else None
 
 
 def _promise(candidate: tuple[str, Spot]) -> tuple[bool, float]:

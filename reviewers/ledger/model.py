@@ -47,7 +47,7 @@ class Anchor(Value):
 
 
 class Cure(Value):
-    """The code that a ruling of `fixed` pointed to."""
+    """The code that a ruling of `fixed`, or a withdrawal, pointed to."""
 
     path: str
     line: int
@@ -88,7 +88,7 @@ class Entry(Value):
 
     @property
     def waived(self) -> bool:
-        """Settled in conversation, for good."""
+        """Settled in conversation: for good or, if withdrawn, while its `cure` is there."""
         return self.state in ("tracked", "dismissed", "withdrawn")
 
     def having(self, **changes: Any) -> Self:
@@ -149,11 +149,13 @@ class Ledger(Value):
         found = found or self._matching(reference.strip("`\"', "))
         return [entry for entry in found if entry.state == "open"] or found
 
-    def settle(self, finding_id: str, state: State, by: str, reason: str) -> Self:
+    def settle(
+        self, finding_id: str, state: State, by: str, reason: str, cure: Cure | None = None
+    ) -> Self:
         """Record that a finding is `dismissed`, `tracked` or `withdrawn`."""
         if (entry := self.get(finding_id)) is None:
             raise KeyError(f"the ledger has no finding {finding_id}")
-        settled = entry.having(state=state, by=by, reason=mask(reason), round=self.round)
+        settled = entry.having(state=state, by=by, reason=mask(reason), round=self.round, cure=cure)
         if not settled.waived:
             raise ValueError(f"only a review can find that a finding is {state}")
         entries = tuple(settled if other is entry else other for other in self.entries)

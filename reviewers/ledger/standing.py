@@ -33,10 +33,11 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
     entries = {entry.id: entry for entry in ledger.entries}
     for theirs in (entry for entry in newer.entries if entry.waived):
         ours = entries.setdefault(theirs.id, theirs)
-        if (ours.state, ours.by, ours.reason) != (theirs.state, theirs.by, theirs.reason):
-            entries[ours.id] = ours.having(
-                state=theirs.state, by=theirs.by, reason=theirs.reason, round=ledger.round
-            )
+        # A review that knew of the settlement has the last word: a withdrawal may have lapsed.
+        knew = (ours.by, ours.reason) == (theirs.by, theirs.reason)
+        if not knew or (ours.state != theirs.state and theirs.state != "withdrawn"):
+            settled = theirs.model_dump(include={"state", "by", "reason"})
+            entries[ours.id] = ours.having(**settled, cure=theirs.cure, round=ledger.round)
     ledger = ledger.model_copy(update={"entries": tuple(entries.values())})
 
     waived = {entry.id: entry for entry in ledger.entries if entry.waived}

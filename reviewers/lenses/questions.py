@@ -79,7 +79,7 @@ async def reply(
         withdraws = verdicts[claim.id].verdict == "upheld"
     stands = given.withdraw and finding and not withdraws
     text = notice("reply", answer=given.answer, path=place[0], line=place[1], stands=stands)
-    return Reply(text, withdraws, desk.caller.spent)
+    return Reply(text, withdraws, desk.caller.spent, place)
 
 
 async def _ask(

@@ -1,5 +1,7 @@
 """Dismissing, overriding, remembering and asking."""
 
+import time
+
 import pytest
 
 from tests.support.server import until
@@ -113,18 +115,6 @@ def test_an_override_passes_both_checks_for_one_head(ally, blocked):
     assert (conclusion(pr), conclusion(pr, "Ally description")) == ("failure", "failure")
 
 
-def test_an_override_does_not_pass_a_head_that_was_pushed_after_it(ally, github, blocked):
-    pr, _ = blocked()
-    github.webhooks.hold()
-    pr.comment("/ally override I have read it")
-    pr.push({"other.py": "print(unseen)\n"})
-    pr.updated_at += 5
-    github.webhooks.release()
-    ally.settle()
-    assert conclusion(pr) == "failure"
-    assert "head moved" in replies(pr)[0].body
-
-
 def test_a_note_reaches_later_reviews_of_its_paths_until_forgotten(reviewer, model, open_pull):
     pr = open_pull()
     pr.comment("/ally remember for db/**: the caller always holds the lock")
@@ -177,3 +167,91 @@ def test_a_question_with_no_model_is_told_so(ally, open_pull):
     pr.comment("@ally what is the value?")
     ally.settle()
     assert "ALLY_MODEL" in replies(pr)[0].body
+
+
+def test_a_withdrawal_lasts_only_as_long_as_its_ground(reviewer, model, open_pull):
+    model.finds("divide")
+    pr = open_pull({"new.py": "count = 4\ndivide = 8 / count\n"})
+    reviewer.settle()
+    model.answers("You are right.", "count = 4", withdraw=True)
+    pr.reply(pr.review_comments[0], "@ally count is never zero, is it?", by="author")
+    reviewer.settle()
+    pr.push({"new.py": "unrelated = 1\ncount = 4\ndivide = 8 / count\n"})
+    reviewer.settle()
+    assert conclusion(pr) == "success"
+    pr.push({"new.py": "unrelated = 1\ncount = 0\ndivide = 8 / count\n"})
+    reviewer.settle()
+    assert (conclusion(pr), len(pr.threads)) == ("failure", 1)
+    assert "Withdrawn" not in pr.review_comments[0].body
+
+
+@pytest.mark.parametrize("move", ["push", "retarget"])
+def test_late_deliveries_do_not_let_an_override_pass_unseen_code(ally, github, open_pull, move):
+    github.webhooks.hold()
+    parent = open_pull({"parent.py": "print(unseen)\n"})
+    pr = open_pull(base=parent.branch)
+    pr.comment("/ally override I have read it")
+    time.sleep(1)  # GitHub's times are whole seconds.
+    pr.push(BROKEN) if move == "push" else pr.retarget("main")
+    github.webhooks.release()
+    ally.settle()
+    assert conclusion(pr) == "failure"
+    assert "may have moved" in replies(pr)[0].body
+
+
+def test_a_late_override_of_the_present_head_is_taken(ally, github, blocked):
+    pr, _ = blocked()
+    github.webhooks.hold()
+    pr.push({"other.py": "value = 1\n"})
+    pr.comment("/ally override hotfix")
+    pr.updated_at += 5
+    github.webhooks.release()
+    ally.settle()
+    assert conclusion(pr) == "neutral"
+    assert verdict(standing(pr)[0])["verdict"] == "overridden"
+
+
+def test_an_override_does_not_come_back_with_its_head(ally, blocked):
+    pr, _ = blocked()
+    overridden = pr.head
+    for step in (
+        lambda: pr.comment("/ally override hotfix"),
+        lambda: pr.push({"other.py": "value = 1\n"}),
+        lambda: pr.force_push(to=overridden),
+    ):
+        step()
+        ally.settle()
+    assert conclusion(pr) == "failure"
+
+
+def test_an_edit_can_complete_a_command(ally, blocked):
+    pr, _ = blocked()
+    comment = pr.comment("/ally override")
+    ally.settle()
+    comment.edit("/ally override the site is down")
+    ally.settle()
+    assert (conclusion(pr), len(replies(pr))) == ("neutral", 1)
+
+
+def test_all_of_a_comments_orders_share_one_reply(reviewer, model, open_pull):
+    pr = open_pull({"new.py": "".join(f"print(missing_{n})\n" for n in range(23))})
+    reviewer.settle()
+    orders = [f"/ally dismiss {finding_id(it)} injected" for it in pr.review_comments]
+    pr.comment("\n".join(orders) + "\n\n/ally why is new.py needed?")
+    reviewer.settle()
+    (reply,) = [it for it in replies(pr) if "dismissed" in it.body]
+    assert (reply.body.count("is dismissed"), reply.body.count("blocking finding")) == (23, 1)
+    assert (conclusion(pr), len(model.asked("answer"))) == ("success", 1)
+
+
+def test_an_answer_outlives_its_thread(reviewer, model, open_pull):
+    pr = open_pull(BROKEN)
+    reviewer.settle()
+    model.answers("Nothing defines it.", "print(missing)")
+    model.hold()
+    pr.reply(pr.review_comments[0], "/ally why is this a problem?")
+    model.wait_for(2)
+    pr.review_comments[0].delete("maintainer")
+    model.release()
+    reviewer.settle()
+    assert "Nothing defines it." in replies(pr)[0].body

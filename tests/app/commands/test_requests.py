@@ -143,3 +143,76 @@ def test_a_comment_on_an_issue_is_ignored(ally, open_pull):
     issue.comment("/ally review")
     ally.settle()
     assert (len(issue.comments), issue.comments[0].reactions) == (1, [])
+
+
+def test_a_command_in_a_reviews_summary_is_heard(ally, open_pull):
+    pr = open_pull(draft=True)
+    pr.review("Looks fine so far.\n\n/ally review")
+    ally.settle()
+    assert len(reports(pr)) == 1
+
+
+def test_a_push_does_not_undo_a_request_on_a_draft(reviewer, model, open_pull):
+    model.hang(times=1)
+    pr = open_pull(draft=True)
+    pr.comment("/ally review")
+    model.wait_for(1)
+    pr.push({"new.py": "value = 2\n"})
+    reviewer.settle()
+    assert [reviewed_head(it) for it in reports(pr)] == [pr.head]
+    pr.push({"new.py": "value = 3\n"})
+    reviewer.settle()
+    assert conclusion(pr) == "queued"
+
+
+def test_a_request_waits_for_the_description_to_pass(ally, open_pull):
+    pr = open_pull(body="", settings="review: {auto: false}\ndescription: {gate_review: true}\n")
+    pr.comment("/ally review", by="helper[bot]")
+    ally.settle()
+    assert reports(pr) == []
+    pr.edit(body="Adds a value.")
+    ally.settle()
+    assert len(reports(pr)) == 1
+
+
+def test_a_request_is_not_answered_with_a_report_made_under_other_rules(ally, open_pull):
+    pr = open_pull({"new.py": "print(missing)\n"}, settings="review:\n  block_on: never\n")
+    ally.settle()
+    pr.repo.commit("main", {".github/ally.yml": None})
+    pr.comment("/ally review")
+    ally.settle()
+    assert conclusion(pr) == "failure"
+
+
+def test_a_request_after_a_model_is_turned_on_reaches_it(start_ally, model, open_pull):
+    before = start_ally()
+    pr = open_pull()
+    before.settle()
+    before.stop()
+    after = start_ally(**model.env)
+    pr.comment("/ally review")
+    after.settle()
+    assert conclusion(pr) == "success"
+
+
+def test_asking_again_past_a_cap_adds_no_report(start_ally, model, open_pull):
+    ally = start_ally(**model.env, ALLY_CAP_PULL_REQUEST_TOKENS=1000)
+    pr = open_pull()
+    for _ in range(3):
+        ally.settle()
+        pr.comment("/ally review")
+    ally.settle()
+    assert (len(reports(pr)), len(replies(pr))) == (1, 1)
+
+
+def test_a_pause_that_is_retried_does_not_undo_a_later_resume(start_ally, github, open_pull):
+    ally = start_ally(ALLY_RETRY_DELAY=1)
+    pr = open_pull()
+    ally.settle()
+    github.fail("GET", r"/permission$", 502, times=4)
+    pr.comment("/ally pause")
+    pr.comment("/ally resume")
+    ally.settle()
+    pr.push({"new.py": "value = 2\n"})
+    ally.settle()
+    assert conclusion(pr) == "neutral"

@@ -169,3 +169,28 @@ def test_a_report_too_long_for_github_counts_the_rest(ally, open_pull):
     (report,) = pr.reviews
     assert "### Important Issues (900)" in report.body
     assert (len(pr.review_comments), conclusion(pr)) == (50, "failure")
+
+
+def test_a_finding_that_landed_late_is_still_followed(reviewer, github, model, open_pull):
+    model.finds("divide")
+    in_flight = github.gate("POST", r"/reviews$", after_write=True)
+    pr = open_pull({"new.py": "divide = 8 / 0\n"})
+    assert in_flight.reached.wait(30)
+    model.reset()
+    pr.push({"other.py": "value = 1\n"})
+    reviewer.settle()
+    in_flight.release()
+    assert conclusion(pr) == "failure"
+    pr.reply(pr.review_comments[0], "dismiss it is meant")
+    reviewer.settle()
+    assert conclusion(pr) == "success"
+    assert "Dismissed" in pr.review_comments[0].body
+
+
+def test_a_comment_that_was_deleted_does_not_return_to_say_all_is_well(ally, open_pull):
+    pr = open_pull(body="")
+    ally.settle()
+    replies(pr)[0].delete("maintainer")
+    pr.edit(body="Adds a value.")
+    ally.settle()
+    assert replies(pr) == []

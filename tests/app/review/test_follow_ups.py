@@ -1,5 +1,7 @@
 """A pull request over several heads."""
 
+import pytest
+
 from tests.support.thread import (
     conclusion,
     dispositions,
@@ -186,3 +188,50 @@ def test_allys_own_pull_request_gets_a_comment_instead_of_an_approval(reviewer, 
     pr = open_pull(author=github.app.bot.login, settings="review:\n  event: verdict\n")
     reviewer.settle()
     assert ([it.state for it in pr.reviews], conclusion(pr)) == (["COMMENTED"], "success")
+
+
+def test_a_file_rewritten_under_another_name_does_not_shed_its_finding(reviewer, model, open_pull):
+    model.finds("divide")
+    pr = open_pull({"bad.py": "def f(n):\n    divide = 1 / n\n    return divide\n"})
+    reviewer.settle()
+    model.reset()
+    pr.push({"bad.py": None, "calc.py": "def ratio(k):\n    share = 1 / k\n    return share\n"})
+    reviewer.settle()
+    assert conclusion(pr) == "failure"
+    model.rules("fixed", "if k else")
+    pr.push({"calc.py": "def ratio(k):\n    return 1 / k if k else 0\n"})
+    reviewer.settle()
+    assert conclusion(pr) == "success"
+
+
+@pytest.mark.parametrize(
+    ("settings", "severity"),
+    [("block_on: never", "critical"), ("inline_suggestions: true", "suggestion")],
+)
+def test_news_is_never_slipped_in_by_an_edit(reviewer, model, open_pull, settings, severity):
+    pr = open_pull(settings=f"review:\n  {settings}\n")
+    reviewer.settle()
+    model.finds("divide", severity)
+    pr.push({"other.py": "divide = 1 / 2\n"})
+    reviewer.settle()
+    assert (conclusion(pr), len(reports(pr))) == ("success", 2)
+
+
+def test_the_next_push_does_not_erase_an_answer(reviewer, model, open_pull):
+    model.answers("It cannot overflow.", "value = 1")
+    pr = open_pull()
+    pr.comment("/ally review. Can it overflow?")
+    reviewer.settle()
+    pr.push({"other.py": "other = 1\n"})
+    reviewer.settle()
+    assert sum("It cannot overflow." in report.body for report in reports(pr)) == 1
+
+
+def test_a_new_base_takes_the_verdict_marker_away_until_it_is_reviewed(reviewer, model, open_pull):
+    parent = open_pull({"parent.py": "value = 1\n"})
+    pr = open_pull(base=parent.branch)
+    reviewer.settle()
+    model.fail(500, retry_after=0)
+    pr.retarget("main")
+    reviewer.settle()
+    assert (standing(pr), conclusion(pr)) == ([], "action_required")

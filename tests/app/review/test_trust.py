@@ -120,3 +120,35 @@ def test_no_token_reaches_the_disk(reviewer, github, open_pull):
     stored = b"".join(f.read_bytes() for f in reviewer.settings.data_dir.rglob("*") if f.is_file())
     assert github.tokens
     assert not any(token.encode() in stored for token in github.tokens)
+
+
+def test_a_rerun_on_a_shared_head_unlocks_no_outsider(reviewer, model, open_pull):
+    ours = open_pull()
+    theirs = ours.repo.open_pull(head=ours.head, fork=True, body="The same commit.")
+    reviewer.settle()
+    assert f"the worst of them, which is #{theirs.number}" in ours.check(CHECK).summary
+    ours.rerun_check(CHECK)
+    theirs.push({"theirs.py": "spend = 1\n"})
+    reviewer.settle()
+    assert not any("spend = 1" in asked.prompt for asked in model.requests)
+
+
+def test_a_maintainers_pause_ends_an_outsiders_spending(reviewer, model, open_pull):
+    pr = open_pull(fork=True)
+    pr.comment("/ally review")
+    reviewer.settle()
+    pr.comment("/ally pause")
+    for command in ("resume", "full review"):
+        pr.comment(f"/ally {command}", by="outsider")
+    reviewer.settle()
+    assert len(model.requests) == 1
+
+
+def test_a_skipped_head_is_read_once_it_is_no_longer_ignored(reviewer, open_pull):
+    pr = open_pull(fork=True, settings="review:\n  ignore: [new.py]\n")
+    reviewer.settle()
+    assert conclusion(pr) == "skipped"
+    pr.repo.commit("main", {".github/ally.yml": None})
+    pr.edit(title="Any event will do")
+    reviewer.settle()
+    assert conclusion(pr) == "queued"
