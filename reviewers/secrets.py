@@ -75,7 +75,6 @@ _VALUE = re.compile(
     r"""(?:[bru]?["'`](?P<quoted>[^\s"'`]{8,}+)["'`]|(?P<bare>[\w+/=.~!@#%^*-]{8,}+)(?![(\[]))"""
 )
 _AWS_NAME = re.compile(r"secret_?access_?key|secret_key(?<=aws_secret_key)")
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|(?<![A-Za-z0-9])[A-Z]{3,}(?![A-Za-z0-9])|[_./-]")
 _PLACEHOLDER = re.compile(
     r"example|sample|placeholder|dummy|fake|redacted|change_?me|your[_-]|xxxxx|00000000|12345678",
@@ -152,7 +151,8 @@ def _url_passwords(text: str) -> Iterator[_Span]:
 
 def _assignments(names: re.Pattern[str], text: str) -> Iterator[tuple[str, re.Match[str]]]:
     done = 0
-    for name in names.finditer(text.translate(_ASCII_LOWER)):
+    # By way of ASCII, so that each character keeps its place.
+    for name in names.finditer(text.encode("ascii", errors="replace").lower().decode()):
         if name.start() >= done and (value := _VALUE.match(text, name.end())):
             done = value.end()
             yield name[0], value

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache, cached
 
+from reviewers.python_outline import outline
 from reviewers.trial_parse import HARMLESS_LENGTH, TrialParser
 
 if TYPE_CHECKING:
@@ -63,7 +64,6 @@ _DEFINING_KINDS = {
     "lua": "function_declaration",
     "php": "function_definition method_declaration class_declaration interface_declaration "
     "trait_declaration",
-    "python": "function_definition class_definition",
     "ruby": "method singleton_method class module",
     "rust": "function_item function_signature_item struct_item enum_item trait_item impl_item",
     "scala": "class_definition object_definition trait_definition function_definition",
@@ -165,6 +165,11 @@ def parses(path: str, text: str) -> bool | None:
 def definitions(path: str, text: str) -> list[Definition]:
     """Functions, methods and types in the order of the file, outer before inner."""
     language = language_of(path)
+    if language == "python":
+        return [
+            Definition(one.name, one.qualified_name, one.first_line, one.last_line, one.signature)
+            for one in outline(text).blocks
+        ]
     if language is None or language not in _DEFINING_KINDS:
         return []
     kinds = _DEFINING_KINDS[language]
@@ -187,10 +192,9 @@ def _nested(nodes: "list[SgNode]") -> list[Definition]:
             around.pop()
         qualified = ".".join([around[-1][1], *names] if around else names)
         around.append((span.end.index, qualified))
-        whole = _with_decorators(node)
         last_line = span.end.line + (1 if span.end.column else 0)
         signature = _signature(node, names[-1])
-        found.append(Definition(names[-1], qualified, line_of(whole), last_line, signature))
+        found.append(Definition(names[-1], qualified, line_of(node), last_line, signature))
     return found
 
 
@@ -252,11 +256,6 @@ def _name_node(node: "SgNode") -> "SgNode | None":
         return function.field("declarator") if function else None
     unlabelled = (child for child in node.children() if child.kind().endswith("identifier"))
     return node.field("name") or next(unlabelled, None)
-
-
-def _with_decorators(node: "SgNode") -> "SgNode":
-    parent = node.parent()
-    return parent if parent and parent.kind() == "decorated_definition" else node
 
 
 def _signature(node: "SgNode", name: str) -> str:

@@ -16,7 +16,7 @@ from reviewers.git.repository import Repository, split_lines
 from reviewers.settings import ReviewRules
 from reviewers.syntax import TangledError, language_of, parse
 
-_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _UTF_16_MARK = "\xff\xfe"
 _SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|da)?sh))\b")
 
@@ -32,7 +32,8 @@ class Source:
         """Bytes outside UTF-8 stay distinct, or two keys of a Latin-1 file could look alike."""
         text = self.data.decode("utf-8-sig", errors="surrogateescape")
         if not text.isascii():
-            text = text.translate(_AS_LATIN_1).removeprefix(_UTF_16_MARK)
+            as_latin_1 = _ESCAPED_BYTE.sub(lambda byte: chr(ord(byte[0]) - 0xDC00), text)
+            text = as_latin_1.removeprefix(_UTF_16_MARK)
         return text.replace("\0", "").replace("\r\n", "\n")
 
     @cached_property

@@ -23,7 +23,7 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     now = {source.path: source for source in targets}
     old_paths = {alarm.path: alarm.path for alarm in alarms}
     old_paths |= {file.path: file.old_path for file in files if file.path in old_paths}
-    moved_from = await compute(lambda: origins(files, [now[a.path].line(a.line) for a in alarms]))
+    moved_from = await compute(lambda: origins(files, alarms, now))
     before = {old.path: old for old in await base.open([*old_paths.values(), *moved_from])}
     readable = await compute(lambda: list(filter(analyzer.reads, before.values())))
     old_alarms = await analyzer.scan(base, readable) if readable else []

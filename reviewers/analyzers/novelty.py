@@ -125,8 +125,14 @@ def _at_head(alarm: Alarm, diff: _Diff | None, source: Source) -> _Place:
     return _Place(alarm, alarm.path, line, diff.hunk_at_head(alarm.line), text)
 
 
-def origins(files: Sequence[FileChange], lines: Sequence[str]) -> list[str]:
-    """Base paths of the files that lost a line like one of these, so it may have moved."""
+def origins(
+    files: Sequence[FileChange], alarms: Sequence[Alarm], sources: Mapping[str, Source]
+) -> list[str]:
+    """Base paths of the files that lost a line like an added one that alarms: it may have moved."""
+    added = {file.path: file.added_lines for file in files}
+    lines = [sources[it.path].line(it.line) for it in alarms if it.line in added.get(it.path, ())]
+    if not lines:
+        return []
     shapes = {_NAME.sub("_", normalized(line)) for line in lines}
     return [
         file.old_path

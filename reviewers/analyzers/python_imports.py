@@ -10,6 +10,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from sys import stdlib_module_names
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from reviewers.analyzers.analyzer import Side, Source
 from reviewers.analyzers.ruff import python_text
@@ -28,6 +31,7 @@ _IMPORT = re.compile(
 _ALIAS = re.compile(r"#.*|([\w.*]+)(?:\s+as\s+(\w+))?")
 _BASES = re.compile(r"^[ \t]*+class \w++(\([^()]*+)", re.M)
 WORD = re.compile(r"\w+")
+_WORDS_APART = bytes(byte if byte > 127 or WORD.match(chr(byte)) else 32 for byte in range(256))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,12 @@ class Import:
     bound: str
 
 
+def words_of(text: str) -> set[str]:
+    """Several times quicker than a pattern. All that is not ASCII counts as a letter."""
+    return set(text.encode().translate(_WORDS_APART).decode().split())
+
+
+@cached(WeakKeyDictionary(), key=lambda source: source)
 def imports_of(source: Source) -> list[Import]:
     found = []
     for match in _IMPORT.finditer(source.text):
@@ -85,12 +95,12 @@ class Project:
         self._resolved: dict[str, dict[str, str]] = {}
         self._changed_roots: list[str] = []
 
-    async def gather(self, checked: Sequence[Source]) -> None:
-        """Follow only the imports that lead to a name which the checked files use."""
+    async def gather(self, checked: Sequence[Source], whole: Sequence[Source]) -> None:
+        """Follow only the imports that lead to a name which the `whole` checked files use."""
         changed = {path for path in self.side.changed if path.endswith((".py", ".pyi"))}
         for folder in sorted({parent(path) for path in changed}):
             self._changed_roots += await self._packaged_root(folder)
-        wanted = set[str]().union(*await compute_each(_words, checked))
+        wanted = set[str]().union(*await compute_each(lambda it: words_of(it.text), whole))
         fresh, depth = list(checked), 0
         while fresh:
             self.sources |= {source.path: source for source in fresh}
@@ -186,10 +196,6 @@ class Project:
         files, _ = await self.listing(project)
         is_new = folder not in self._changed_roots
         return [folder] if is_new and files & {"pyproject.toml", "setup.py"} else []
-
-
-def _words(source: Source) -> set[str]:
-    return set(WORD.findall(source.text))
 
 
 def _plain_imports(modules: str, roots: dict[str, str]) -> Iterator[str]:

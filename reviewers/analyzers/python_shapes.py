@@ -2,14 +2,15 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 from sys import stdlib_module_names
+from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Source
 from reviewers.analyzers.python_imports import imports_of
-from reviewers.syntax import Definition, definitions, python_ast
+from reviewers.python_outline import outline
+from reviewers.syntax import python_ast
 
 _ASSIGNED = re.compile(r"^(\w+)[ \t]*[:=]", re.M)
 _FIELD = re.compile(r"[ \t]++(\w+): [^=]*+(=?)")
@@ -32,39 +33,50 @@ class _Shape:
         )
 
 
+class _Header(NamedTuple):
+    """A function's. It is parsed only if it changed."""
+
+    decorators: str
+    signature: str
+
+
 def breaking(old: Source, new: Source) -> list[str]:
     """The qualified names that some use of `old` can no longer count on."""
-    after = dict(_shapes(new))
+    before, after = dict(_parts(old)), dict(_parts(new))
     return [
         name.removesuffix(".__init__")
-        for name, shape in dict(_shapes(old)).items()
-        if name not in after or not after[name].takes_every_call_to(shape)
+        for name, part in before.items()
+        if name not in after
+        or (after[name] != part and not _shape(after[name]).takes_every_call_to(_shape(part)))
     ]
 
 
-def _shapes(source: Source) -> Iterator[tuple[str, _Shape]]:
+def _parts(source: Source) -> Iterator[tuple[str, _Shape | _Header]]:
     for name in _ASSIGNED.findall(source.text):
         yield name, _Shape()
     for imported in imports_of(source):
         if imported.name and imported.module.partition(".")[0] not in stdlib_module_names:
             yield imported.bound, _Shape(f"from {imported.module}")
-    classes = {""}
-    for one in definitions("module.py", source.text):
-        if one.qualified_name.rpartition(".")[0] in classes:
-            lines = source.lines[one.first_line - 1 : one.last_line]
-            decorators = "".join(takewhile(lambda line: line.lstrip().startswith("@"), lines))
-            if one.signature.startswith("class "):
-                classes.add(one.qualified_name)
-                yield one.qualified_name, _class(decorators + one.signature, lines)
-            elif not one.name.startswith("test_"):
-                yield one.qualified_name, _function(decorators, one)
+    for one in outline(source.text).blocks:
+        if one.in_function:
+            continue
+        decorators = "".join(one.decorators)
+        if one.is_class:
+            code = source.text[one.start : one.end]
+            yield one.qualified_name, _class(decorators + one.signature, code)
+        elif not one.name.startswith("test_"):
+            yield one.qualified_name, _Header(decorators, one.signature)
 
 
-def _class(header: str, lines: Sequence[str]) -> _Shape:
+def _shape(part: _Shape | _Header) -> _Shape:
+    return _function(*part) if isinstance(part, _Header) else part
+
+
+def _class(header: str, code: str) -> _Shape:
     """Its fields are the parameters of a dataclass."""
-    head = takewhile(lambda line: "def " not in line, lines)
+    head = code.partition("def ")[0].split("\n")
     fields = [match for match in map(_FIELD.match, head) if match]
-    marks = re.findall(r"abstractmethod|def __(?:init|new)__", "\n".join(lines))
+    marks = re.findall(r"abstractmethod|def __(?:init|new)__", code)
     return _Shape(
         " ".join([header, *marks]),
         positions=tuple(field[1] for field in fields),
@@ -72,13 +84,13 @@ def _class(header: str, lines: Sequence[str]) -> _Shape:
     )
 
 
-def _function(decorators: str, definition: Definition) -> _Shape:
+def _function(decorators: str, signature: str) -> _Shape:
     try:
-        function = next(iter(python_ast(f"{definition.signature} ...").body), None)
+        function = next(iter(python_ast(f"{signature} ...").body), None)
     except SyntaxError:
         function = None
     if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
-        return _Shape(decorators + definition.signature)
+        return _Shape(decorators + signature)
     takes = function.args
     positions = [one.arg for one in (*takes.posonlyargs, *takes.args)]
     required = positions[: len(positions) - len(takes.defaults)]

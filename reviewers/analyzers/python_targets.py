@@ -1,10 +1,10 @@
 """Which Python files a change can break: the edited ones, and those that use what it alters."""
 
-import re
 from collections.abc import Sequence
 from itertools import compress
 
 from reviewers.analyzers.analyzer import Side, Source
+from reviewers.analyzers.python_excerpts import Edit, Excerpt
 from reviewers.analyzers.python_imports import WORD, imports_of
 from reviewers.analyzers.python_shapes import breaking
 from reviewers.analyzers.running import compute, compute_each
@@ -12,26 +12,17 @@ from reviewers.scope import is_ignored
 
 _MOST_MENTIONS = 200_000
 _FEW_FILES = 40
-# Comments, plain strings, numbers and operators: no rule of ty's that we use looks at them.
-_INERT = re.compile(
-    r"""(?P<kept>(?<!\w)[rR]?[fFtT][rR]?(?:"[^"\n]*+"|'[^'\n]*+')(?!["'])|[^\W\d]\w*+)"""
-    r"""|#.*+|\"\"\"(?s:\\.|[^\\])*?(?:\"\"\"|\Z)|'''(?s:\\.|[^\\])*?(?:'''|\Z)"""
-    r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|\d[\w.]*+|[<>!=]=|[<>+-]"""
-)
-
-
-def _skeleton(source: Source) -> list[str]:
-    """The lines that decide whether names resolve and calls fit."""
-    code = _INERT.sub(lambda m: m["kept"] or ("" if m[0][0] == "#" else "0"), source.text)
-    return [line.rstrip() for line in code.split("\n") if line.strip()]
 
 
 def _module_name(path: str) -> str:
     return path.rpartition(".")[0].removesuffix("/__init__").rpartition("/")[2]
 
 
-async def targets(head: Side, changed: Sequence[Source]) -> list[Source]:
-    """The files whose code changed, and those that may use a definition which did."""
+async def targets(head: Side, changed: Sequence[Source]) -> tuple[list[Source], list[Excerpt]]:
+    """The files whose code changed, and those that may use a definition which did.
+
+    One that the change can affect only in part comes as an excerpt.
+    """
     now = {source.path: source for source in changed}
     edited, gone = {}, set()
     for file in head.change.files:
@@ -39,16 +30,24 @@ async def targets(head: Side, changed: Sequence[Source]) -> list[Source]:
             gone.add(_module_name(file.old_path))
         elif file.path in now and file.old_blob and file.status == "modified":
             edited[file.path] = file.old_blob
-    olds = await head.read(edited)
+    whole = {path: source for path, source in now.items() if path not in edited}
+    excerpts: list[Excerpt] = []
+    altered: dict[str, list[str]] = {}
 
-    def compare(old: Source) -> list[str] | None:
-        new = now[old.path]
-        return None if _skeleton(new) == _skeleton(old) else breaking(old, new)
+    def compare(old: Source) -> None:
+        edit = Edit(old, now[old.path])
+        if edit.is_inert:
+            return
+        if not edit.is_inside_functions and (names := breaking(old, edit.new)):
+            altered[old.path] = names
+        if old.path not in altered and (excerpt := edit.excerpt()):
+            excerpts.append(excerpt)
+        else:
+            whole[old.path] = edit.new
 
-    altered = dict(zip((old.path for old in olds), await compute_each(compare, olds), strict=True))
-    users = await _users(head, {path: names for path, names in altered.items() if names}, gone)
-    live = [source for source in changed if altered.get(source.path, []) is not None]
-    return list({source.path: source for source in [*users, *live]}.values())
+    await compute_each(compare, await head.read(edited))
+    whole |= {source.path: source for source in await _users(head, altered, gone)}
+    return list(whole.values()), [it for it in excerpts if it.whole.path not in whole]
 
 
 async def _users(head: Side, altered: dict[str, list[str]], gone: set[str]) -> list[Source]:

@@ -32,9 +32,24 @@ _SILENCER = re.compile(r"(?<=#)[ \t]*+(?:ty[ \t]*+:|///)")
 _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
 
-async def _scan(side: Side, checked: Sequence[Source]) -> list[Alarm]:
+async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
+    """An excerpt takes a fraction of the time to check, and most files are cleared by theirs."""
+    whole, excerpts = await python_targets.targets(head, changed)
+    if not excerpts:
+        return whole
+    by_path = {excerpt.whole.path: excerpt for excerpt in excerpts}
+    alarms = await _scan(head, [it.source for it in excerpts], [it.whole for it in excerpts])
+    suspects = {
+        alarm.path: excerpt.whole
+        for alarm in alarms
+        if (excerpt := by_path.get(alarm.path)) and excerpt.affects(alarm.line)
+    }
+    return [*whole, *suspects.values()]
+
+
+async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] = ()) -> list[Alarm]:
     project = Project(side)
-    await project.gather(checked)
+    await project.gather(checked, whole or checked)
     copies = await compute(lambda: _copies(project, checked))
     key = ("ty", await compute(lambda: _digest(copies)))
     if (alarms := recall(side, key)) is None:
@@ -102,6 +117,6 @@ ANALYZER = Analyzer(
     "ty",
     reads=lambda source: source.language == "python" and not source.path.endswith(".pyi"),
     scan=_scan,
-    targets=python_targets.targets,
+    targets=_targets,
     waives=lambda source, alarm: bool(TYPE_IGNORE.search(source.line(alarm.line))),
 )

@@ -8,6 +8,7 @@ from ast_grep_py import SgNode
 
 from reviewers.analyzers.analyzer import Alarm, Source
 from reviewers.analyzers.trees import kind, parts, text
+from reviewers.python_outline import Block, outline
 from reviewers.syntax import select
 
 RULES = (
@@ -16,6 +17,7 @@ RULES = (
     *("unused-coroutine", "abstract-class-instantiation"),
 )
 
+_CLASS = re.compile(r"class[ \t]++(\w++)")
 _EXPECTS_FAILURE = re.compile(r"(?i)raises|suppress|hasattr|TYPE_CHECKING")
 _CATCHES = re.compile(r"except[^:]*(?:Import|ModuleNotFound|Attribute|Type)Error")
 _PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:dataclass|final|total_ordering|runtime_checkable)\b")
@@ -27,24 +29,21 @@ class Classes:
     """What the classes of some files are made of, by their bare names."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
-        self._bases: defaultdict[str, set[str]] = defaultdict(set)
-        self._reshaped: set[str] = set()
+        self._homes: defaultdict[str, set[Source]] = defaultdict(set)
+        self._blocks: dict[Source, dict[str, list[Block]]] = {}
         for source in sources:
-            for node in select(source.tree(), "class_definition"):
-                name, bases = text(node, "name"), text(node, "superclasses")
-                self._bases[name].update(re.findall(r"\w+", bases))
-                decorators = [one.text() for one in _decorators(node)]
-                has_metaclass = "metaclass" in bases and "ABCMeta" not in bases
-                if has_metaclass or not all(map(_PLAIN_DECORATOR.match, decorators)):
-                    self._reshaped.add(name)
+            for name in _CLASS.findall(source.text):
+                self._homes[name].add(source)
 
     def is_reshaped(self, name: str) -> bool:
         """Whether a decorator or a metaclass may have given it another constructor."""
-        return not self._reshaped.isdisjoint(self._lineage(name))
+        return any(_reshapes(block) for one in self._lineage(name) for block in self._named(one))
 
     def has_foreign_base(self, name: str) -> bool:
         """A framework's base class can turn methods into something else."""
-        return name in self._bases and bool(self._lineage(name) - self._bases.keys() - _PLAIN_BASES)
+        return bool(self._named(name)) and not all(
+            map(self._named, self._lineage(name) - _PLAIN_BASES)
+        )
 
     def is_abstract(self, name: str) -> bool:
         """`abstractmethod` alone does not stop a class from being instantiated."""
@@ -54,18 +53,28 @@ class Classes:
         found, fresh = set[str](), {name}
         while fresh:
             found |= fresh
-            fresh = {base for one in fresh for base in self._bases.get(one, ())} - found
+            bases = " ".join(_bases(block) for one in fresh for block in self._named(one))
+            fresh = set(re.findall(r"\w+", bases)) - found
         return found
 
+    def _named(self, name: str) -> list[Block]:
+        """A file is outlined only once one of its classes is asked for."""
+        homes = self._homes.get(name, set())
+        for source in homes - self._blocks.keys():
+            by_name = self._blocks[source] = {}
+            for block in outline(source.text).blocks:
+                if block.is_class:
+                    by_name.setdefault(block.name, []).append(block)
+        return [block for source in homes for block in self._blocks[source].get(name, ())]
 
-def _decorators(definition: SgNode) -> list[SgNode]:
-    holder = definition.parent()
-    is_decorated = holder is not None and holder.kind() == "decorated_definition"
-    return (
-        [one for one in holder.children() if one.kind() == "decorator"]
-        if holder and is_decorated
-        else []
-    )
+
+def _bases(block: Block) -> str:
+    return block.signature.partition("(")[2]
+
+
+def _reshapes(block: Block) -> bool:
+    has_metaclass = "metaclass" in _bases(block) and "ABCMeta" not in _bases(block)
+    return has_metaclass or not all(map(_PLAIN_DECORATOR.match, block.decorators))
 
 
 def _lines(node: SgNode) -> range:
@@ -75,8 +84,9 @@ def _lines(node: SgNode) -> range:
 def credible(source: Source, alarms: list[Alarm], classes: Classes) -> list[Alarm]:
     root = source.tree()
     guarded, doubtful = _guarded_lines(root), set[int]()
+    alarmed = {alarm.line for alarm in alarms}
     for call in select(root, "call"):
-        if _is_doubtful(call, classes):
+        if not alarmed.isdisjoint(_lines(call)) and _is_doubtful(call, classes):
             doubtful.update(_lines(call))
 
     def holds(alarm: Alarm) -> bool:

@@ -126,3 +126,42 @@ async def test_a_caller_is_found_when_its_module_moves_and_changes(found_in):
     after = {"pkg/__init__.py": "from .post import send\n", "pkg/mail.py": None}
     after["pkg/post.py"] = SEND_MORE + body
     assert await found_in(before, after) == ["app.py:2 ty/missing-argument"]
+
+
+KINDS = "class Old:\n    def go(self): ...\nclass New:\n    def go(self, far): ...\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        (
+            "class A:\n    def set(self):\n        self.it = Old()\n"
+            "    def use(self):\n        self.it.go()\n",
+            "= Old()",
+            "= New()",
+        ),
+        (
+            "class A:\n    def set(self):\n        self.a, self.b = Old(), 1\n"
+            "    def copy(self):\n        self.it = self.a\n"
+            "    def use(self):\n        self.it.go()\n",
+            "= Old()",
+            "= New()",
+        ),
+        (
+            "class A:\n    def set(self):\n        self.it = New()\n"
+            "    def use(self):\n        self.it.go(1)\n",
+            "go(1)",
+            "go()",
+        ),
+        ("def make() -> Old: ...\ndef use():\n    make().go()\n", "-> Old", "-> New"),
+        ("first = Old()\nsecond = first\ndef use():\n    second.go()\n", "= Old()", "= New()"),
+        ("class A(Old):\n    def use(self):\n        self.go()\n", "(Old)", "(New)"),
+        ("Base = Old\nclass A(Base):\n    def use(self):\n        self.go()\n", "= Old", "= New"),
+        ("from os import getcwd as f\ndef use():\n    f()\n", "getcwd", "chdir"),
+        ("# More.\ndef use():\n    dict()\n", "# More.", "def dict(a): ..."),
+    ],
+)
+async def test_an_edit_that_breaks_another_part_of_its_own_file_is_found(found_in, code, old, new):
+    before = KINDS + code
+    found = await found_in({"a.py": before}, {"a.py": before.replace(old, new)})
+    assert found == [f"a.py:{len(before.splitlines())} ty/missing-argument"]

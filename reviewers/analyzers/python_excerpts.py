@@ -1,0 +1,170 @@
+"""An edited Python file, cut down to the functions that the edit can affect.
+
+A function is affected when its code changed, or when it mentions a name whose meaning did. An
+excerpt may raise alarms that the whole file would not, so it serves only to clear a file.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from keyword import iskeyword
+from typing import TypeVar
+
+from reviewers.analyzers.analyzer import Source
+from reviewers.analyzers.python_imports import imports_of, words_of
+from reviewers.analyzers.ruff import python_text
+from reviewers.python_outline import Block, outline
+
+T = TypeVar("T")
+
+# Comments, plain strings, numbers and operators: no rule of ty's that we use looks at them.
+_INERT = re.compile(
+    r"""(?P<kept>(?<!\w)[rR]?[fFtT][rR]?(?:"[^"\n]*+"|'[^'\n]*+')(?!["'])|[^\W\d]\w*+)"""
+    r"""|#.*+|\"\"\"(?s:\\.|[^\\])*?(?:\"\"\"|\Z)|'''(?s:\\.|[^\\])*?(?:'''|\Z)"""
+    r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|\d[\w.]*+|[<>!=]=|[<>+-]"""
+)
+_ATTRIBUTE_SET = re.compile(
+    r"\.(?:(?<=as self\.)|(?<=for self\.)"
+    r"|(?=\w++[ \t]*+(?:[,)][\w., ()]{0,200}+|:[^=\n]{0,200}+)?=(?!=)))(\w++)"
+)
+_GLOBAL = re.compile(r"global ([\w, ]++)")
+_MOST_STEPS = 8
+_OPENING = re.compile(r"\s*+(\w*+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    whole: Source
+    source: Source
+    """With the same line numbers."""
+    calm: Sequence[range]
+    """The lines of each function that is not affected, in order."""
+
+    def affects(self, line: int) -> bool:
+        index = bisect_right(self.calm, line, key=lambda lines: lines.start)
+        return not index or line not in self.calm[index - 1]
+
+
+class Edit:
+    """Two versions of one file."""
+
+    def __init__(self, old: Source, new: Source) -> None:
+        self.old, self.new = old, new
+        self._text = python_text(new)
+        self._before, self._after = outline(python_text(old)), outline(self._text)
+        self._was = _functions_by_code(python_text(old), self._before.functions)
+        self._now = _functions_by_code(self._text, self._after.functions)
+
+    @property
+    def is_inert(self) -> bool:
+        """Whether every name resolves, and every call fits, as it did."""
+        sides = (self._before.loose, self._after.loose), (list(self._was), list(self._now))
+        return all(
+            len(olds) == len(news) and all(map(_mean_the_same, olds, news)) for olds, news in sides
+        )
+
+    @property
+    def is_inside_functions(self) -> bool:
+        return self._before.loose == self._after.loose and not self._altered_headers()
+
+    def excerpt(self) -> Excerpt | None:
+        """None where the edit may affect any part of the file."""
+        if (stirred := self._stirred()) is None:
+            return None
+        untouched = [code for code in self._now if code in self._was]
+        if (calm := _calm(untouched, self._after.loose, stirred)) is None:
+            return None
+        # What a function sets stays, since it gives other functions their types.
+        dropped = [self._now[code] for code in calm if not _sets(code)]
+        data = _without_bodies(self._text, dropped).encode()
+        lines = [range(self._now[code].first_line, self._now[code].last_line + 1) for code in calm]
+        lines.sort(key=lambda each: each.start)
+        return Excerpt(self.new, Source(self.new.path, self.new.blob, data), lines)
+
+    def _stirred(self) -> set[str] | None:
+        """The names to which the edit itself may give a new meaning."""
+        olds, news = self._before.loose, self._after.loose
+        names = {name for name, *_ in self._altered_headers()}
+        in_order = _keep_order(list(self._was), list(self._now)) and _keep_order(olds, news)
+        if not in_order or any(name.endswith("__") for name in names):
+            return None
+        for code in self._was.keys() ^ self._now.keys():
+            names |= _sets(code)
+        for statement in set(olds) ^ set(news):
+            if (bound := _binds(statement)) is None:
+                return None
+            names |= bound
+        if olds != news:
+            names |= {one.bound for one in {*imports_of(self.old)} ^ {*imports_of(self.new)}}
+        return None if "*" in names else names
+
+    def _altered_headers(self) -> set[tuple[str, str, str, tuple[str, ...]]]:
+        before, after = (
+            {(it.name, it.qualified_name, it.signature, it.decorators) for it in side.functions}
+            for side in (self._before, self._after)
+        )
+        return before ^ after
+
+
+def _functions_by_code(text: str, functions: Iterable[Block]) -> dict[str, Block]:
+    """Each under its whole name, since two classes may have the very same method."""
+    return {f"{it.qualified_name}\n{text[it.start : it.end]}": it for it in functions}
+
+
+def _mean_the_same(old: str, new: str) -> bool:
+    return old == new or _skeleton(old) == _skeleton(new)
+
+
+def _skeleton(code: str) -> list[str]:
+    code = _INERT.sub(lambda m: m["kept"] or ("" if m[0][0] == "#" else "0"), code)
+    return [line.rstrip() for line in code.split("\n") if line.strip()]
+
+
+def _keep_order(olds: Sequence[T], news: Sequence[T]) -> bool:
+    shared = set(olds) & set(news)
+    return [it for it in olds if it in shared] == [it for it in news if it in shared]
+
+
+def _sets(function: str) -> set[str]:
+    """The attributes and globals that it assigns."""
+    return {*_ATTRIBUTE_SET.findall(function), *words_of(" ".join(_GLOBAL.findall(function)))}
+
+
+def _binds(statement: str) -> set[str] | None:
+    """Imports apart. None for one that shapes what lies under it, such as a class or an `if`."""
+    opening = _OPENING.match(statement)
+    assert opening
+    if opening[1] in ("import", "from") or statement.startswith(("'", '"'), opening.end()):
+        return set()
+    if iskeyword(opening[1]) or not opening[1] or statement.endswith(":"):
+        return None
+    return words_of(statement.rpartition("=")[0] or statement)
+
+
+def _calm(functions: list[str], loose: list[str], stirred: set[str]) -> list[str] | None:
+    """The functions that no stirred name reaches, directly or through what others set."""
+    if not stirred:
+        return functions
+    statements = set(loose)
+    unreached = {code: words_of(code) for code in (*functions, *loose)}
+    for _ in range(_MOST_STEPS):
+        reached = [code for code, words in unreached.items() if not words.isdisjoint(stirred)]
+        if not reached:
+            return [code for code in functions if code in unreached]
+        stirred = set()
+        for code in reached:
+            del unreached[code]
+            if (bound := _binds(code) if code in statements else _sets(code)) is None:
+                return None
+            stirred |= bound
+    return None
+
+
+def _without_bodies(text: str, functions: Iterable[Block]) -> str:
+    pieces, done = [], 0
+    for function in sorted(functions, key=lambda function: function.start):
+        lines = text.count("\n", function.header_end, function.end)
+        pieces += [text[done : function.header_end], " ...", "\n" * lines]
+        done = function.end
+    return "".join([*pieces, text[done:]])
