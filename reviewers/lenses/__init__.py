@@ -1,6 +1,7 @@
 """The model's part of a review: lenses propose, code checks, and a verifier tries to refute."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reviewers.change import Change
 from reviewers.findings import Finding
@@ -10,6 +11,7 @@ from reviewers.lenses import account
 from reviewers.lenses.candidates import Candidate, candidates
 from reviewers.lenses.desk import Desk, Failed, side_by_side
 from reviewers.lenses.passes import Passes, Result
+from reviewers.lenses.prompting import notice
 from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
@@ -32,7 +34,9 @@ async def read(repo: Repository, request: Request, assignment: Assignment, host:
         answering = group.create_task(answer_focus(desk))
         ruling = group.create_task(rule(desk, assignment.open_findings, passes.files))
     results, (answers, from_focus) = looking.result(), answering.result()
-    found = [candidate for result in results for candidate in await _proposed(desk, result)]
+    checked = [await _checked(desk, result) for result in results]
+    results = [result for result, _ in checked]
+    found = [candidate for _, passed in checked for candidate in passed]
     findings, unverified = await sift(desk, assignment, [*found, *from_focus])
     surveys = account.surveys(results)
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
@@ -80,9 +84,15 @@ def _desk(repo: Repository, request: Request, assignment: Assignment, host: Host
     return Desk(repo, request, assignment.change, host, list(known))
 
 
-async def _proposed(desk: Desk, result: Result) -> list[Candidate]:
+async def _checked(desk: Desk, result: Result) -> tuple[Result, list[Candidate]]:
+    """A pass whose several proposals all miss the change is degraded: it proves little."""
     if isinstance(result.outcome, Failed):
         desk.fail(result.outcome.problem)
-        return []
+        return result, []
     names = [lens.name for lens in result.lenses]
-    return await candidates(desk, result.outcome.value.findings, names, result.paths)
+    outcome = result.outcome
+    found = await candidates(desk, outcome.value.findings, names, result.paths)
+    if len(outcome.value.findings) > 1 and not found:
+        note = "; ".join(filter(None, (outcome.degraded, notice("ungrounded"))))
+        result = replace(result, outcome=replace(outcome, degraded=note))
+    return result, found

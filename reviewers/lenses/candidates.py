@@ -60,7 +60,7 @@ async def _check(
     sources: Sources, proposal: Proposal, lens: str, paths: frozenset[str]
 ) -> Candidate | str:
     """The candidate, or the name of the reason against it."""
-    path = sources.spelling(proposal.path)
+    path = await _meant(sources, proposal.path)
     file, text = sources.changed.get(path), await sources.text(path)
     if file is None and text is None:
         return "no_file"
@@ -94,6 +94,15 @@ async def _check(
     cause_quote = "" if direct else clip(proposal.cause, _LONGEST_QUOTE)
     holds_up = paths & {path, cause[0]} or paths
     return Candidate(finding, clip(proposal.quote, _LONGEST_QUOTE), cause, cause_quote, holds_up)
+
+
+async def _meant(sources: Sources, given: str) -> str:
+    """Models leave off a path's first folders."""
+    path = sources.spelling(given)
+    if path in sources.changed or await sources.text(path) is not None:
+        return path
+    longer = [each for each in sources.changed if each.endswith(f"/{path.lstrip('/')}")]
+    return longer[0] if len(longer) == 1 else path
 
 
 def _touches(file: FileChange, span: Span) -> bool:

@@ -6,6 +6,8 @@ _LEAST_SPAN = 400
 _PROBE = 100
 _KEPT = 16_000
 _NUMBER = re.compile(r"\d+")
+# The prompt's fence, on a line of its own: the model is copying the prompt out.
+_FENCE = re.compile(r"^<data-[0-9a-f]{8}>$", re.MULTILINE)
 
 
 class LoopWatch:
@@ -19,6 +21,8 @@ class LoopWatch:
         if self._unchecked < _PROBE:
             return False
         self._unchecked = 0
+        if _FENCE.search(self._tail):
+            return True
         exact = _refrain(self._tail, times=4)
         counting = _refrain(_NUMBER.sub("0", self._tail), times=8)
         # A rule drawn in a quoted comment is no loop, nor is a JSON list of numbered names.

@@ -273,3 +273,19 @@ def test_a_located_quote_is_really_there(lines, quote):
         assert "".join(quote.split()) in "".join("".join(lines[span.first - 1 : span.last]).split())
     else:
         assert not (quote in lines and set(quote) & set("ab"))
+
+
+async def test_a_shortened_path_is_completed(proposal, model):
+    proposal.change({"shop/core/cart.py": BEFORE}, {"shop/core/cart.py": AFTER})
+    model.finds(DEFECT, path="/core/cart.py")
+    assert [(f.path, f.line) for f in (await proposal.read()).findings] == [
+        ("shop/core/cart.py", 5)
+    ]
+
+
+async def test_a_pass_that_only_invents_is_degraded(proposal, model):
+    model.finds(DEFECT, path="/")
+    model.finds(DEFECT, quote="never written")
+    code = (await proposal.read()).lenses[0]
+    assert code.state == "degraded"
+    assert code.note == "nothing that the model proposed matched the change"

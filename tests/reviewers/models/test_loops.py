@@ -12,6 +12,7 @@ from tests.support.reading import DEFECT
     [
         lambda n: "The code is fine. ",
         lambda n: f"{n}+\n",
+        lambda n: f"<data-0a1b2c3d>\n## {'x' * n}.py\n",
         lambda n: f'{{"path": "cart.py", "line": {n}, "message": "It is wrong."}}, ',
     ],
 )
