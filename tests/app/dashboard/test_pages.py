@@ -150,6 +150,23 @@ def test_a_failed_review_offers_a_retry_until_it_is_replaced(github, ally, open_
     assert operator.post(retry).status == 409
 
 
+def test_an_incomplete_review_can_be_retried(reviewer, model, open_pull):
+    model.fail(401)
+    pr = open_pull()
+    reviewer.settle()
+    operator = Visitor(reviewer.url).sign_in()
+    incomplete = operator.get("/reviews/1")
+    (retry,) = (it for it in actions(incomplete) if it.endswith("/retry"))
+
+    model.reset()
+    operator.post(retry)
+    reviewer.settle()
+
+    assert "MODEL_REFUSED" in incomplete.text
+    assert pr.check("Ally review").conclusion == "success"
+    assert actions(operator.get("/reviews/2")) == ["/sign-out"]
+
+
 def test_an_action_that_cannot_be_done_says_why(ally):
     operator = Visitor(ally.url).sign_in()
     for path, form, reason in (
