@@ -1,0 +1,5 @@
+"""`python -m ally`, which needs no installed package."""
+
+from ally import main
+
+main()
