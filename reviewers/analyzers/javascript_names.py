@@ -50,7 +50,7 @@ def _const_assignment(root: SgNode) -> Iterator[SgNode]:
     scopes: dict[SgNode, dict[str, bool]] = {}
     for write in select(root, _WRITES):
         target = write.field("left") or write.field("argument")
-        if not target or target.kind() != "identifier":
+        if not target or target.kind() != "identifier" or _is_using(write):
             continue
         for outer in write.ancestors():
             if outer not in scopes:
@@ -58,6 +58,11 @@ def _const_assignment(root: SgNode) -> Iterator[SgNode]:
             if target.text() in scopes[outer]:
                 yield from [write] if scopes[outer][target.text()] else []
                 break
+
+
+def _is_using(write: SgNode) -> bool:
+    """TypeScript's grammar takes `using x = ...`, a declaration, for an assignment."""
+    return kind(write.child(0)) == "using"
 
 
 def _bindings(scope: SgNode) -> dict[str, bool]:

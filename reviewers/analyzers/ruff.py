@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source
-from reviewers.analyzers.paths import is_meant_to_be_broken
+from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
 from reviewers.analyzers.running import cached_by_blob, compute, run_tool
 from reviewers.analyzers.templated import has_tag_at
 from reviewers.findings import Severity
@@ -32,6 +33,7 @@ _OPTIONS = (
     *("--no-respect-gitignore", "--output-format=json", "--target-version=py315"),
     *(f"--select={','.join(_BLOCKING + _ADVISORY)}", f"--config=builtins={list(_INJECTED)}", "."),
 )
+_program = cache(find_ruff_bin)
 _ABOUT_A_NAME = ("F821", "F822")
 _PYTHON_2 = re.compile(r"`(?:unicode|basestring|long|xrange|raw_input|unichr|file|buffer|reload)`")
 _ASKS_VERSION = re.compile(r"\bPY[23]\b|version_info")
@@ -49,7 +51,7 @@ def python_text(source: Source) -> str:
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
     copies = await compute(lambda: {_name(n, s): python_text(s) for n, s in enumerate(sources)})
-    output = await run_tool([find_ruff_bin(), *_OPTIONS], copies)
+    output = await run_tool([_program(), *_OPTIONS], copies)
     return await compute(lambda: _alarms(json.loads(output), sources))
 
 
@@ -65,12 +67,18 @@ def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> lis
         line = min(diagnostic["location"]["row"], len(source.lines))
         code, detail = diagnostic["code"], _LINE_REFERENCE.sub("", diagnostic["message"])
         if code and code[0].isupper():
-            alarms.append(_alarm(source, line, code, detail))
+            if not (code == "B018" and _is_read_for_effect(source, line)):
+                alarms.append(_alarm(source, line, code, detail))
         elif source.path not in unparsed:
             unparsed.add(source.path)
             if not has_tag_at(source, line) and not is_meant_to_be_broken(source.path):
                 alarms.append(Alarm(source.path, line, SYNTAX, "important", detail))
     return alarms
+
+
+def _is_read_for_effect(source: Source, line: int) -> bool:
+    """Tests read a property to see it raise. An assertion that is not called is still a slip."""
+    return is_test(source.path) and "assert" not in source.line(line)
 
 
 def _alarm(source: Source, line: int, code: str, detail: str) -> Alarm:

@@ -106,7 +106,14 @@ def _is_doubtful(call: SgNode, classes: Classes) -> bool:
         or any(one.kind() == "list_splat" for one in parts(call.field("arguments")))
         or classes.is_reshaped(callee)
         or classes.has_foreign_base(owner)
+        or (not owner and callee != "cls" and _is_parameter(callee, call))
     )
+
+
+def _is_parameter(name: str, use: SgNode) -> bool:
+    """Then only an annotation says what it takes, and nothing enforces that."""
+    lists = (text(outer, "parameters") for outer in use.ancestors())
+    return any(re.search(rf"[(,]\s*{re.escape(name)}\s*:", one) for one in lists)
 
 
 def _guarded_lines(root: SgNode) -> set[int]:

@@ -32,6 +32,7 @@ DEFECTS = [
     ("ruff/F632", "a.py", f"x = 1\nprint(x is 'a'){HERE}"),
     ("ruff/PLE1142", "a.py", f"def f(x):\n    await x{HERE}"),
     ("ruff/B006?", "a.py", f"x = 1\ndef f(a=[]):{HERE}\n    a.append(1)"),
+    ("ruff/B018?", "test_a.py", f"def test_a(a):\n    a.assert_called_once{HERE}"),
     ("ruff/syntax", "a.py", f"x = 1\ndef f(:{HERE}\n    pass\ndef g(:\n    pass"),
     ("ty/missing-argument", "a.py", f"def f(a): ...\nf(){HERE}"),
     ("ty/unused-coroutine", "a.py", f"async def f(): ...\nasync def g():\n    f(){HERE}"),
@@ -174,6 +175,9 @@ SOUND = {
           <T>(a: T, b: T): T }
         // it.only("a", f)
     """,
+    "using.ts": "const a = f()\nfunction g() { using a = f() }",
+    "passed.py": "from typing import Callable\ndef f(make: Callable[[], int]):\n    make(a=1)\n",
+    "test_a.py": "def test_a(a):\n    a.size\n",
     "flow.js": "// @flow\nfunction f(a: ?{| b: 1 |}) { return (a: any) }",
     "a.go": go(
         'var m map[int]int\nif g(&m) { m[1] = 2 }\nfmt.Printf("%[1]d %[1]d %*d", 1)\n'
