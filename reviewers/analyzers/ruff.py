@@ -67,7 +67,7 @@ def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> lis
         line = min(diagnostic["location"]["row"], len(source.lines))
         code, detail = diagnostic["code"], _LINE_REFERENCE.sub("", diagnostic["message"])
         if code and code[0].isupper():
-            if not (code == "B018" and _is_read_for_effect(source, line)):
+            if not _is_idiom(source, line, code, detail):
                 alarms.append(_alarm(source, line, code, detail))
         elif source.path not in unparsed:
             unparsed.add(source.path)
@@ -76,9 +76,11 @@ def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> lis
     return alarms
 
 
-def _is_read_for_effect(source: Source, line: int) -> bool:
-    """Tests read a property to see it raise. An assertion that is not called is still a slip."""
-    return is_test(source.path) and "assert" not in source.line(line)
+def _is_idiom(source: Source, line: int, code: str, detail: str) -> bool:
+    if code == "B018":  # Tests read a property to see it raise.
+        return is_test(source.path) and "assert" not in source.line(line)
+    # Sphinx gives its settings file this name.
+    return code == "F821" and "`tags`" in detail and source.path.rpartition("/")[2] == "conf.py"
 
 
 def _alarm(source: Source, line: int, code: str, detail: str) -> Alarm:

@@ -178,6 +178,7 @@ SOUND = {
     "using.ts": "const a = f()\nfunction g() { using a = f() }",
     "passed.py": "from typing import Callable\ndef f(make: Callable[[], int]):\n    make(a=1)\n",
     "test_a.py": "def test_a(a):\n    a.size\n",
+    "docs/conf.py": "tags.add('draft')\n",
     "flow.js": "// @flow\nfunction f(a: ?{| b: 1 |}) { return (a: any) }",
     "a.go": go(
         'var m map[int]int\nif g(&m) { m[1] = 2 }\nfmt.Printf("%[1]d %[1]d %*d", 1)\n'
