@@ -1,0 +1,2 @@
+web: python -m ally serve
+worker: python -m ally worker
