@@ -34,7 +34,7 @@ def happened_at(workflow: Workflow) -> float:
 
 def to_deliver(workflow: Workflow, state: State, listed: list[Listed]) -> list[Event]:
     """In the order in which they happened. The server ignores a command that it has seen."""
-    own = workflow.payload.get("comment")
+    own = workflow.payload.get("comment") or workflow.payload.get("review")
     timed = [
         ((_moment(it.raw["created_at"]), it.comment.id), _created(workflow, it))
         for it in listed
@@ -44,7 +44,7 @@ def to_deliver(workflow: Workflow, state: State, listed: list[Listed]) -> list[E
     if routed and (own is None or _addresses_ally(Comment.from_api(own))):
         order = happened_at(workflow), own["id"] if own else 0
         timed.append((order, (workflow.event, workflow.payload)))
-    return [event for _, event in sorted(timed, key=lambda it: it[0])] + [*_retry(workflow, state)]
+    return [event for _, event in sorted(timed, key=lambda it: it[0])]
 
 
 def _may_have_been_missed(listed: Listed, state: State) -> bool:
@@ -66,7 +66,7 @@ def _created(workflow: Workflow, listed: Listed) -> Event:
     return event, payload | {"pull_request": {"number": workflow.number}}
 
 
-def _retry(workflow: Workflow, state: State) -> Iterator[Event]:
+def rerun(workflow: Workflow, state: State) -> Iterator[Event]:
     """Re-running the job presses the check's Re-run button, if the review did not complete."""
     last = state.reviews[-1] if state.reviews else None
     if workflow.rerun_by and last and last.problem and last.finished_at:

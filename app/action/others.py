@@ -41,7 +41,7 @@ async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workf
             QueueEntry(number=it.number, head_sha=it.head_sha, group_sha=None) for it in pulls
         ),
     )
-    await database.write(merge_groups.save, group)
+    await database.write(lambda connection: merge_groups.save(connection, group))
     return group.head
 
 

@@ -45,6 +45,8 @@ async def run(settings: Settings, workflow: Workflow) -> int:
     try:
         async with Runtime(settings) as runtime:
             await _Run.of(runtime, workflow, outcome).go()
+    except asyncio.CancelledError:
+        outcome.error = _words("cancelled")
     except GitHubError as error:
         outcome.error = _words("github_failed", error=str(error))
     except Exception as error:
@@ -102,25 +104,34 @@ class _Run:
         if kept.comment is None and not pull.open:
             self.outcome.head, self.outcome.verdict = pull.head_sha, "closed"
             return
-        await database.write(_prepare, state, to_deliver)
         heads = {pull.head_sha, state.record.pull.head_sha}
         others = [it for it in await self.api.open_pulls() if it.head_sha in heads]
         others = [it for it in others if it.number != number]
+        if not others:  # The button would start their reviews too.
+            to_deliver += events.rerun(self.workflow, state)
+        await database.write(_prepare, state, to_deliver)
         await learn_of(database, self.api, self.workflow.secret, others)
         try:
             completed = await self._work()
         finally:
             state = await database.read(capture, place, state)
             await self._keep(kept, state)
-        head = state.record.pull.head_sha
-        if completed:
-            # Their runs may have ended meanwhile, with no knowledge of this one's result.
-            await learn_of(database, self.api, self.workflow.secret, others)
-            await self._show_checks(head)
-        elif any(review.status in ("queued", "running") for review in state.reviews):
+        record = await database.read(pulls.require, place)
+        unfinished = any(review.status in ("queued", "running") for review in state.reviews)
+        if not record.read_at or (unfinished and not completed):
+            # What the status showed before may no longer be true.
+            head = record.pull.head_sha if record.read_at else pull.head_sha
             await self.statuses.show(head, REVIEW, _interrupted())
-        await database.read(read_standing, place, self.outcome)
-        if sharing := [it.number for it in others if it.head_sha == head and pull.open]:
+        else:
+            await self._conclude(record.pull, others)
+
+    async def _conclude(self, pull: Pull, others: list[Pull]) -> None:
+        database = self.runtime.database
+        # Their runs may have ended meanwhile, with no knowledge of this one's result.
+        await learn_of(database, self.api, self.workflow.secret, others)
+        await self._show_checks(pull.head_sha)
+        await database.read(read_standing, self.workflow.place(pull.number), self.outcome)
+        if sharing := [it.number for it in others if it.head_sha == pull.head_sha and pull.open]:
             self._notice("shared", numbers=sharing)
 
     async def _read(self, number: int) -> tuple[Pull, Kept, State, list[Event]]:

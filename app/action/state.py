@@ -54,6 +54,7 @@ class SavedComment(Value):
     topic: str
     body: str | None = None
     thread: int | None = None
+    only_edit: bool = False
     posting: bool = True
     github_id: int | None = None
     shown: str | None = None
@@ -141,7 +142,8 @@ def restore_standing(connection: Connection, state: State, pull: Pull) -> None:
 
 def _add_review(connection: Connection, place: Place, review: SavedReview, **ids: object) -> None:
     values = dict(review) | ids
-    reviews.add(connection, place, values.pop("order"), **values)
+    del values["order"]
+    reviews.add(connection, place, review.order, **values)
 
 
 def _reviews(connection: Connection, place: Place) -> tuple[SavedReview, ...]:
@@ -159,8 +161,8 @@ def _reviews(connection: Connection, place: Place) -> tuple[SavedReview, ...]:
         values = _parsed(tables.reviews, row)
         # Dropped candidates are for an operator's eyes, and the comment is for everyone's.
         report = values["report"] and values["report"] | {"dropped": []}
-        wanted = {"report": report if values["id"] in with_report else None}
-        saved.append(SavedReview.model_validate(values | wanted))
+        needed = values["id"] in with_report or values["ledger"]
+        saved.append(SavedReview.model_validate(values | {"report": report if needed else None}))
     return tuple(saved)
 
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ruff import find_ruff_bin
+from ruff import find_ruff_bin  # type: ignore[import-untyped]
 from ty import find_ty_bin
 
 from app.doctor.results import Result, Results, note, ok, one_line, problem

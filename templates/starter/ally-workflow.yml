@@ -22,6 +22,8 @@ on: # zizmor: ignore[dangerous-triggers] The pull request's code is never checke
     types: [created, edited]
   pull_request_review_comment:
     types: [created]
+  pull_request_review:
+    types: [submitted]
   merge_group:
 
 permissions: {}
@@ -29,14 +31,14 @@ permissions: {}
 jobs:
   ally:
     name: Run Ally
-    # A thread on a fork's pull request gets no secrets, so its replies wait for the next run.
+    # Skips what cannot be a command, and a fork's reviews and threads, which get no secrets.
     if: >-
-      !github.event.comment
+      !(github.event.comment || github.event.review)
       || ((github.event.issue.pull_request
       || github.event.pull_request.head.repo.id == github.event.repository.id)
       && (github.event.comment.in_reply_to_id
-      || contains(github.event.comment.body, '/ally')
-      || contains(github.event.comment.body, '@ally')))
+      || contains(github.event.comment.body || github.event.review.body, '/ally')
+      || contains(github.event.comment.body || github.event.review.body, '@ally')))
     runs-on: ubuntu-latest
     timeout-minutes: 60
     # On the job, so that a skipped comment takes no waiting run's place.

@@ -101,6 +101,18 @@ def test_a_missed_comment_counts_only_as_its_author_wrote_it_to_ally(action, rep
     assert replies(pr) == []
 
 
+def test_a_reviews_summary_can_hold_a_command(action, repo):
+    pr = open_pull(repo, draft=True)
+    pr.review("/ally review")
+    assert action().outputs["verdict"] == "clear"
+
+
+def test_an_event_that_ally_has_no_use_for_still_reviews_the_head(action, repo):
+    open_pull(repo)
+    name, payload = repo.last_event
+    assert action((name, payload | {"action": "assigned"})).outputs["verdict"] == "clear"
+
+
 def test_a_forks_pull_request_waits_for_a_maintainer_once(action, repo, model):
     pr = open_pull(repo, fork=True)
     assert action().outputs["verdict"] == "pending"
@@ -216,13 +228,16 @@ def test_a_token_that_cannot_set_statuses_makes_check_runs(action, repo, model, 
     assert pr.check("Ally review").conclusion == "failure"
 
 
-def test_an_event_that_github_would_not_let_it_read_fails_the_job(action, repo, github):
+def test_a_run_that_fails_leaves_no_green_status_behind(action, repo, github):
     pr = open_pull(repo)
+    action()
+    repo.set_branch("release", repo.head)
+    pr.retarget("release")
     github.fail("GET", r"/contents/", 403, times=None)
     ran = action(code=2)
     assert ran.outputs == {"verdict": "incomplete", "head": pr.head}
     assert "GITHUB_FAILED" in ran.summary
-    assert all(shown[-1]["state"] != "success" for shown in repo.statuses.values())
+    assert status(pr)["state"] == "error"
 
 
 def test_a_comment_on_an_issue_is_left_alone(action, repo):

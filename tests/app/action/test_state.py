@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from app.action import keeping
 from app.action.seal import MOST_CHARACTERS, Seal, pack
-from app.action.state import SavedReview
+from app.action.state import SavedComment, SavedReview
 from app.github.models import Pull
 from app.store import tables
 from reviewers.findings import Finding
@@ -80,7 +80,8 @@ def test_markers_that_others_type_or_echo_change_nothing(action, repo, model):
     assert (typed.edits, echoed.edits) == (0, 0)
 
 
-def test_every_column_of_a_review_is_saved_or_known_to_be_left():
+def test_every_column_is_saved_or_known_to_be_left():
+    assert {*tables.comments.c.keys()} - {*SavedComment.model_fields} == {"repository_id", "number"}
     rebuilt = {"installation_id", "repository_id", "number", "head", "current"}
     assert {*tables.reviews.c.keys()} - {*SavedReview.model_fields} == rebuilt | {"timeline"}
 
