@@ -127,6 +127,12 @@ def announce(connection: Connection) -> None:
     connection.info["news"] = True
 
 
+def take_time(connection: Connection) -> None:
+    """For the rare transaction that computes for long, so that it is not taken for frozen."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+
+
 def insert_for(dialect: str, table: Table) -> "sqlite.Insert":
     """Both dialects spell ON CONFLICT alike. Only the one in use is loaded."""
     return cast("sqlite.Insert", import_module(f"sqlalchemy.dialects.{dialect}").insert(table))

@@ -6,6 +6,7 @@ from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, sel
 
 from app.settings import SettingsError
 from app.store import merge_groups, sweeps, tallies  # noqa: F401 (they add their tables)
+from app.store.database import take_time
 from app.store.tables import metadata
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -39,6 +40,7 @@ def migrate(connection: Connection) -> None:
 
 
 def upgrade(connection: Connection, revision: str) -> None:
+    take_time(connection)
     from alembic import command
     from alembic.config import Config
 

@@ -154,8 +154,11 @@ class ProcessServer(_Server):
         )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
-        until(lambda: self.logged("started") or self.process.poll() is not None)
-        assert self.process.poll() is None, "".join(self.output)
+        with ExitStack() as unless_started:
+            unless_started.push(self)
+            until(lambda: self.logged("started") or self.process.poll() is not None, 300)
+            assert self.process.poll() is None, "".join(self.output)
+            unless_started.pop_all()
         if lines := self.logged("listening"):
             self._listen_at(lines[0]["port"])
         return self
