@@ -32,6 +32,7 @@ _RECENT_DURATIONS = (
     .where(
         tables.reviews.c.installation_id == bindparam("installation_id"),
         tables.reviews.c.finished_at.is_not(None),
+        tables.reviews.c.started_at.is_not(None),
         tables.reviews.c.status == "done",
     )
     .order_by(tables.reviews.c.finished_at.desc())

@@ -7,8 +7,6 @@ its own settings file, share the pull requests. Their reviews are written straig
 import os
 import sys
 import time
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,28 +24,16 @@ def cpu_seconds(process):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def slowest_answer(server, sweeping):
-    slowest = 0
-    while not sweeping.done():
-        started = time.perf_counter()
-        urllib.request.urlopen(f"{server.url}/healthz").close()
-        slowest = max(slowest, time.perf_counter() - started)
-        time.sleep(0.05)
-    return slowest
-
-
 def measure(name, count, github, server):
     calls, cpu = len(github.requests), cpu_seconds(server.process)
-    with ThreadPoolExecutor(1) as pool:
-        sweeping = pool.submit(post_sweep, server)
-        slowest = slowest_answer(server, sweeping)
-    counts, made = sweeping.result(), github.requests[calls:]
+    counts = post_sweep(server)
+    made = github.requests[calls:]
     done = {key: value for key, value in counts.items() if value and key != "seconds"}
     assert done == {"repositories": REPOSITORIES, "pulls": count}, done
     charged = sum(request.charged for request in made)
     print(
         f"| {count:,} | {name} | {len(made)} | {charged} | {counts['seconds']:.1f} "
-        f"| {cpu_seconds(server.process) - cpu:.1f} | {slowest * 1000:.0f} |",
+        f"| {cpu_seconds(server.process) - cpu:.1f} |",
         flush=True,
     )
     return len(made), charged
@@ -68,7 +54,7 @@ def run(count):
 
 
 if __name__ == "__main__":
-    print("| Pull requests | Sweep | API calls | Charged | Seconds | CPU seconds | `/healthz` ms |")
-    print("| --- " * 7 + "|")
+    print("| Pull requests | Sweep | API calls | Charged | Seconds | CPU seconds |")
+    print("| --- " * 6 + "|")
     met = [run(int(count)) for count in sys.argv[1:] or (1000, 10_000)]
     sys.exit(0 if all(met) else "A sweep went over its budget of calls.")

@@ -27,14 +27,24 @@ def seed(github, data_dir, count):
     for index in range(REPOSITORIES):
         files = {".github/ally.yml": f"sweep:\n  remind_after: {index + 1}h\n"}
         repo = github.create_repo(f"org/part-{index}", files)
-        for pr in repo.add_pulls(count // REPOSITORIES):
-            change = {f"change-{pr.number}.txt": "A change.\n"}
-            pr.head = repo.git.commit([repo.head], change, pr.title, "author")
-            repo.git.set_ref(f"refs/pull/{pr.number}/head", pr.head)
+        _give_commits(repo, repo.add_pulls(count // REPOSITORIES))
         database.write_now(_record, repo, load(files))
         repos.append(repo)
     database.close()
     return repos
+
+
+def _give_commits(repo, added):
+    """All in one git process."""
+    stream = "".join(
+        f"commit refs/pull/{pr.number}/head\nmark :{pr.number}\n"
+        f"committer author <author@example.test> 1 +0000\ndata 6\nChange\nfrom {repo.head}\n"
+        f"M 644 inline change-{pr.number}.txt\ndata 2\nx\n\nget-mark :{pr.number}\n"
+        for pr in added
+    )
+    heads = repo.git.run("fast-import", "--quiet", stdin=stream.encode()).split()
+    for pr, head in zip(added, heads, strict=True):
+        pr.head = head
 
 
 def _record(connection, repo, config):

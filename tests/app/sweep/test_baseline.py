@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from tests.support.sweep import said, sweep, unannounced, writes
+from tests.support.server import until
+from tests.support.sweep import BEARER, said, sweep, unannounced, writes
 from tests.support.thread import BODY, conclusion, reports, standing
 
 IMPATIENT = {".github/ally.yml": "sweep: {remind_after: 0s, remind_humans_after: 0s}"}
@@ -91,7 +92,7 @@ def test_a_lost_database_repeats_and_contradicts_nothing(
     first.stop()
     paid, comments = len(model.requests), len(clear.comments)
 
-    second = start_ally(**model.env, ALLY_DATA_DIR=tmp_path / "new")
+    second = start_ally(**model.env, ALLY_DATA_DIR=tmp_path / "new", ALLY_CONCURRENCY=1)
     assert sweep(second)["adopted"] == 2
     for pr in (clear, blocked):
         pr.label("bug")
@@ -105,7 +106,14 @@ def test_a_lost_database_repeats_and_contradicts_nothing(
     clear.comment("/ally review")
     second.settle()
     assert said(clear, f"pullrequestreview-{reports(clear)[0].id}")
+    for page in ("/", "/reviews", "/reviews/1", "/metrics"):
+        assert second.request("GET", page, headers=BEARER)[0] == 200
+
+    model.hold()
+    clear.push({"new.py": "value = 2\n"})
     blocked.push({"bad.py": "mended = 1\n"})
+    until(lambda: (check := blocked.check("Ally review")) and "position 1" in check.title)
+    model.release()
     second.settle()
     assert conclusion(blocked) == "success"
 

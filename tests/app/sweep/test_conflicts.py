@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.sweep import said, sweep
 from tests.support.thread import replies
 
@@ -25,7 +27,10 @@ def test_a_conflict_is_told_once_and_cleared(ally, open_pull):
     assert "Resolved" in told.body
 
 
-def test_a_repository_that_merges_only_by_rebase_is_tried_that_way(ally, open_pull):
+@pytest.mark.parametrize("graphql", ["up", "down"])
+def test_a_rebase_only_repository_is_tried_that_way(github, ally, open_pull, graphql):
+    if graphql == "down":
+        github.fail("POST", "/graphql", 403, times=None)
     pr = open_pull(OURS)
     detour = pr.head
     pr.push({"app.py": "def run():\n    return 1\n", "new.py": "value = 1\n"})

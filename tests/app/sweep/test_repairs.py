@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from app.github.limits import Limits
 from app.store import tables
+from app.sweep import feature
 from tests.support.server import until
 from tests.support.sweep import BEARER, post_sweep, said, sweep, unannounced, writes
 from tests.support.thread import BODY, conclusion, reports, reviewed_head, standing
@@ -237,6 +238,16 @@ def test_a_stuck_repository_holds_up_no_other(github, start_ally, open_pull, cap
     assert reports(pr)
     assert sweep(ally)["failed"] == 1
     assert len([it for it in caplog.messages if "org/stuck" in it]) == 1
+
+
+def test_a_stuck_sweep_is_logged_once(github, start_ally, monkeypatch, caplog):
+    monkeypatch.setattr(feature, "_LEAST_PATIENCE_SECONDS", 0)
+    gate = github.gate("GET", r"^/app/installations$")
+    start_ally(ALLY_SWEEP_INTERVAL=0.1)
+    until(lambda: "the sweep is stuck" in caplog.text)
+    time.sleep(0.5)
+    assert (caplog.text.count("the sweep is stuck"), gate.hits) == (1, 1)
+    assert len([it for it in github.requests if it.path == "/app/installations"]) == 1
 
 
 def test_the_schedule_sweeps_by_itself(github, start_ally, open_pull):
