@@ -1,5 +1,6 @@
 """The `ally` command's entry point."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -10,6 +11,9 @@ def main() -> None:
     here = Path(__file__).resolve().parent
     installed = (here / "app").is_dir()
     sys.path.insert(0, str(here if installed else here.parent))
+
+    # Most of what Ally allocates lasts, or is freed by count. The default, 700, suits neither.
+    gc.set_threshold(20_000)
 
     from app.cli import cli
 

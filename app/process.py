@@ -1,6 +1,7 @@
 """Running as a server or a worker until told to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -44,6 +45,9 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
             if credentials is None:
                 announce(runtime, port)
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
+        if runtime.services:
+            # A full collection stops every thread, and would walk all that was imported.
+            runtime.services.warm_up.add_done_callback(lambda _: gc.freeze())
         await stop.wait()
         log.info("stopping")
         if runtime.worker:

@@ -11,6 +11,7 @@ import aiohttp
 from app.credentials import Credentials
 from app.features import KINDS
 from app.github.app import GitHubApp
+from app.jobs.head_starts import HeadStarts
 from app.jobs.job import Job, Kind
 from app.jobs.worker import Worker
 from app.services import GitHub, Services
@@ -23,6 +24,8 @@ from reviewers.git.cache import GitCache
 from reviewers.models import warm_up
 
 log = logging.getLogger(__name__)
+
+_HEAD_STARTS = 4
 
 
 class Runtime:
@@ -50,6 +53,8 @@ class Runtime:
             self._caretaking.cancel()
         if self.worker:
             await self.worker.stop()
+        if self.services:
+            await self.services.head_starts.stop()
         await self.session.close()
         await asyncio.to_thread(self.database.close)
 
@@ -68,8 +73,11 @@ class Runtime:
     async def work_as(self, github: GitHub, kinds: Mapping[str, Kind] = KINDS) -> None:
         settings = self.settings
         cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
-        warming = asyncio.ensure_future(asyncio.to_thread(self._warm_up))
-        services = self.services = Services(settings, self.database, github, cache, warming)
+        started = asyncio.Event()
+        warming = asyncio.create_task(self._warm_up_after(started))
+        head_starts = HeadStarts(_HEAD_STARTS if self._reviews else 0)
+        services = Services(settings, self.database, github, cache, warming, head_starts)
+        self.services = services
 
         async def run(job: Job) -> object:
             return await kinds[job.kind].run(services, job)
@@ -77,6 +85,12 @@ class Runtime:
         worker = Worker(self.database, settings, kinds, run, reviews=self._reviews)
         await worker.start()
         self.worker = worker
+        started.set()
+
+    async def _warm_up_after(self, started: asyncio.Event) -> None:
+        """Imports hold the interpreter, and would slow everything else that a start has to do."""
+        await started.wait()
+        await asyncio.to_thread(self._warm_up)
 
     def _warm_up(self) -> None:
         if models := self.settings.models():

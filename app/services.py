@@ -14,6 +14,7 @@ from app.github.models import Identity, Repository
 from app.github.repository import RepositoryApi
 from app.github.site import on_same_server
 from app.jobs import stall
+from app.jobs.head_starts import HeadStarts
 from app.jobs.job import Job, LeaseLostError
 from app.jobs.queue import require_lease
 from app.settings import Settings
@@ -39,6 +40,7 @@ class Services:
     cache: GitCache
     warm_up: asyncio.Future[None]
     """Done once the model libraries are loaded."""
+    head_starts: HeadStarts = field(default_factory=HeadStarts)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
 
     async def models_ready(self) -> None:

@@ -8,6 +8,8 @@ from app.github.models import Pull
 from app.jobs.job import Job, Kind
 from app.review import observe
 from app.review.advance import advance
+from app.review.decide import Decision, Start
+from app.review.fetching import fetch_early
 from app.review.requests import REFRESH_KIND
 from app.services import Services
 from app.store import pulls, repositories
@@ -18,13 +20,21 @@ _LAG_RETRIES = 3
 
 
 async def _on_pull_request(services: Services, delivery: Delivery) -> None:
-    job = delivery.job
-    sight = await observe.observe(services, job, delivery.repository, job.number)
+    job, repository = delivery.job, delivery.repository
     announced = Pull.from_api(delivery.payload["pull_request"])
-    if announced.updated_at > sight.pull.updated_at and job.failures < _LAG_RETRIES:
-        raise GitHubError(None, "its API is behind its own webhook")
     wake = delivery.action in _WAKING or "base" in delivery.payload.get("changes", {})
-    await services.commit(job, _act_on, sight, wake, job.queued_at, announced)
+
+    async def fetch() -> None:
+        if wake:
+            await fetch_early(services, job.installation_id, repository, announced)
+
+    with services.head_starts.beside(fetch) as keep_fetching:
+        sight = await observe.observe(services, job, repository, job.number)
+        if announced.updated_at > sight.pull.updated_at and job.failures < _LAG_RETRIES:
+            raise GitHubError(None, "its API is behind its own webhook")
+        decision = await services.commit(job, _act_on, sight, wake, job.queued_at, announced)
+        if isinstance(decision, Start):
+            keep_fetching()
 
 
 async def _refresh(services: Services, job: Job) -> None:
@@ -39,13 +49,13 @@ def _act_on(
     wake: bool,
     at: float,
     announced: Pull | None = None,
-) -> None:
+) -> Decision:
     record = observe.store(connection, sight, wake=wake)
     if announced and observe.same_change(announced, record.pull):
         in_place_by = announced.updated_at.timestamp()
         if in_place_by < (record.moved_at or 0):
             record = pulls.save(connection, record, moved_at=in_place_by)
-    advance(connection, record, at=at)
+    return advance(connection, record, at=at)
 
 
 ROUTES: Routes = {f"pull_request.{action}": _on_pull_request for action in (*_WAKING, *_OTHER)}

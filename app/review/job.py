@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -13,6 +14,7 @@ from app.github.repository import RepositoryApi
 from app.jobs.job import Job, Kind, LeaseLostError
 from app.review import brief, settings_change, strays
 from app.review.conclude import fail
+from app.review.fetching import fetch
 from app.review.host import Timeline, host_for
 from app.review.publish import publish
 from app.review.requests import REVIEW_KIND
@@ -87,9 +89,10 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
 
     async with services.mirror(job.installation_id, repository) as mirror:
         timeline(Progress("started", "fetch"))
-        branches = {order.base_ref, repository.default_branch}
+        # A later attempt must not join the very fetch that stalled the one before.
+        since = job.queued_at if job.attempt == 1 else time.time()
         tips, said = await asyncio.gather(
-            mirror.fetch(branches=branches, pull=pull.number, commits=[order.head]), gather_brief()
+            fetch(mirror, pull, order.base_ref, order.head, since), gather_brief()
         )
         timeline(Progress("finished", "fetch"))
         repo, base = mirror.repository, tips[order.base_ref]

@@ -2,6 +2,7 @@
 
 import ast
 import random
+import re
 import subprocess
 import warnings
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from pathlib import Path
 from tests.support.github.git import ENV
 
 _NOT_SOURCE = {"site-packages", "test", "tests", "idle_test", "node_modules"}
+# A bot may rightly leave these unread.
+_GENERATED = re.compile(r"generated|do not edit", re.IGNORECASE)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -58,7 +61,7 @@ def _sources(source: Path):
 
 def _edit(path: str, text: str) -> Edit | None:
     """Every change adds a statement. Half also rename a local, and a third add a function."""
-    if (tree := _parsed(text)) is None:
+    if _GENERATED.search(text[:1000]) or (tree := _parsed(text)) is None:
         return None
     chance, lines = random.Random(path), text.split("\n")
     functions = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]

@@ -34,6 +34,7 @@ _OPTIONS = (
     *(f"--select={','.join(_BLOCKING + _ADVISORY)}", f"--config=builtins={list(_INJECTED)}", "."),
 )
 _program = cache(find_ruff_bin)
+_INDEX = re.compile(r"/module(\d+)")
 _ABOUT_A_NAME = ("F821", "F822")
 _PYTHON_2 = re.compile(r"`(?:unicode|basestring|long|xrange|raw_input|unichr|file|buffer|reload)`")
 _ASKS_VERSION = re.compile(r"\bPY[23]\b|version_info")
@@ -56,14 +57,15 @@ async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
 
 
 def _name(index: int, source: Source) -> str:
-    stem = "__init__" if source.path.rpartition("/")[2].startswith("__init__.") else "module"
-    return f"{index}/{stem}.{'pyi' if source.path.endswith('.pyi') else 'py'}"
+    # Some rules are laxer in a package's own file, which they know by its name.
+    rest = "/__init__" if source.path.rpartition("/")[2].startswith("__init__.") else ""
+    return f"module{index}{rest}.{'pyi' if source.path.endswith('.pyi') else 'py'}"
 
 
 def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> list[Alarm]:
     alarms, unparsed = [], set()
     for diagnostic in diagnostics:
-        source = sources[int(diagnostic["filename"].split("/")[-2])]
+        source = sources[int(_INDEX.findall(diagnostic["filename"])[-1])]
         line = min(diagnostic["location"]["row"], len(source.lines))
         code, detail = diagnostic["code"], _LINE_REFERENCE.sub("", diagnostic["message"])
         if code and code[0].isupper():

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
@@ -86,14 +85,11 @@ async def run_tool(command: Sequence[str], files: Mapping[str, str]) -> bytes:
 
 def _run(command: Sequence[str], files: Mapping[str, str], cancelled: threading.Event) -> bytes:
     with TemporaryDirectory(prefix="ally-") as folder:
-        for name, text in files.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode())
+        _write(folder, files)
         with subprocess.Popen(
             command,
             cwd=folder,
-            env={"RAYON_NUM_THREADS": "1" if len(files) < 100 else "2"},
+            env={"RAYON_NUM_THREADS": "2"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -102,6 +98,20 @@ def _run(command: Sequence[str], files: Mapping[str, str], cancelled: threading.
     if process.returncode:
         raise AnalyzerError(f"exited with status {process.returncode}")
     return output
+
+
+def _write(folder: str, files: Mapping[str, str]) -> None:
+    """In few system calls, since after each this thread waits its turn for the interpreter."""
+    for above in {os.path.dirname(name) for name in files} - {""}:
+        os.makedirs(os.path.join(folder, above), exist_ok=True)
+    for name, text in files.items():
+        descriptor = os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            data = memoryview(text.encode())
+            while data:
+                data = data[os.write(descriptor, data) :]
+        finally:
+            os.close(descriptor)
 
 
 def _wait(process: subprocess.Popen[bytes], cancelled: threading.Event) -> bytes:

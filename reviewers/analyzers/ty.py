@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,10 +14,12 @@ from ty import find_ty_bin
 
 from reviewers.analyzers import python_targets, ty_calls, ty_names
 from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
+from reviewers.analyzers.python_excerpts import Excerpt
 from reviewers.analyzers.python_imports import Project, copy_name
 from reviewers.analyzers.ruff import TYPE_IGNORE
 from reviewers.analyzers.running import compute, recall, remember, run_tool
 
+_program = cache(find_ty_bin)
 _RULES = ty_calls.RULES + ty_names.RULES
 _OPTIONS = ("check", "--config-file=ty.toml", "--output-format=gitlab", "--exit-zero")
 # Without an empty environment of its own, ty would resolve imports to Ally's dependencies.
@@ -37,6 +40,7 @@ async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
     whole, excerpts = await python_targets.targets(head, changed)
     if not excerpts:
         return whole
+    excerpts += [Excerpt(source, source, calm=()) for source in whole]
     by_path = {excerpt.whole.path: excerpt for excerpt in excerpts}
     alarms = await _scan(head, [it.source for it in excerpts], [it.whole for it in excerpts])
     suspects = {
@@ -44,7 +48,7 @@ async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
         for alarm in alarms
         if (excerpt := by_path.get(alarm.path)) and excerpt.affects(alarm.line)
     }
-    return [*whole, *suspects.values()]
+    return list(suspects.values())
 
 
 async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] = ()) -> list[Alarm]:
@@ -53,7 +57,7 @@ async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] =
     copies = await compute(lambda: _copies(project, checked))
     key = ("ty", await compute(lambda: _digest(copies)))
     if (alarms := recall(side, key)) is None:
-        output = await run_tool([find_ty_bin(), *_OPTIONS], copies)
+        output = await run_tool([_program(), *_OPTIONS], copies)
         alarms = await compute(lambda: _alarms(json.loads(output or "[]"), project))
         remember(side, key, alarms)
     if not alarms:

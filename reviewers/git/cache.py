@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 import os
 import re
 import shutil
@@ -44,10 +45,12 @@ class Mirror:
         pull: int | None = None,
         commits: Iterable[str] = (),
         optional: Iterable[str] = (),
+        since: float = math.inf,
     ) -> dict[str, str]:
         """Bring these in one round trip, and return each branch's tip.
 
         The server must have `branches` and `commits`. It may have lost the `optional` commits.
+        A fetch under way serves instead, if it brings the same and began after the time `since`.
         """
         refs = {branch: _local_ref(branch) for branch in branches}
         required = {_checked(sha) for sha in commits}
@@ -58,7 +61,7 @@ class Mirror:
         if not wants:
             return {}
         with self._listening():
-            lacked = await self._fetcher.history(self._remote, wants)
+            lacked = await self._fetcher.history(self._remote, wants, since)
         if gone := [branch for branch in refs if f"refs/heads/{branch}" in lacked]:
             raise GitError(f"the server has no branch {gone[0]}")
         if lost := await self._absent(required & missing):

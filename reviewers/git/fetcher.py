@@ -26,6 +26,7 @@ _DAMAGED = re.compile(
 class _Ask(NamedTuple):
     remote: Remote
     wants: Collection[str]
+    at: float = 0
 
 
 class Fetcher:
@@ -43,9 +44,14 @@ class Fetcher:
         self._contents = Batches(self._fetch_contents)
         self._last_blobs: set[str] = set()
 
-    async def history(self, remote: Remote, refspecs: Collection[str]) -> set[str]:
+    async def history(self, remote: Remote, refspecs: Collection[str], since: float) -> set[str]:
         """Fetch what the server has of these, and return the refs and SHAs that it lacks."""
-        return await self._history.join(_Ask(remote, refspecs))
+
+        def answers(asks: list[_Ask]) -> bool:
+            brought = {want for ask in asks for want in ask.wants}
+            return asks[-1].at >= since and brought.issuperset(refspecs)
+
+        return await self._history.join(_Ask(remote, refspecs, time.time()), answers)
 
     async def contents(self, remote: Remote, blobs: Collection[str]) -> None:
         await self._contents.join(_Ask(remote, blobs))

@@ -126,7 +126,7 @@ async def test_a_global_that_the_project_provides_is_not_undefined(found_in):
 async def test_a_failed_analyzer_is_named_and_others_go_on(
     analysis_of, tool, monkeypatch, code, detail
 ):
-    monkeypatch.setattr(ruff, "find_ruff_bin", tool(code))
+    monkeypatch.setattr(ruff, "_program", tool(code))
     if "sleep" in code:
         monkeypatch.setattr(running, "TOOL_SECONDS", 0.5)
     analysis = await analysis_of({"a.py": "x = 1\n"}, {"a.py": "x = 2\n", "a.json": "{"})
@@ -138,7 +138,7 @@ async def test_a_failed_analyzer_is_named_and_others_go_on(
 async def test_cancelling_ends_the_tool(analysis_of, tool, monkeypatch, tmp_path):
     record = tmp_path / "pid"
     code = f"import os, time\nos.symlink(str(os.getpid()), {str(record)!r})\ntime.sleep(600)"
-    monkeypatch.setattr(ruff, "find_ruff_bin", tool(code))
+    monkeypatch.setattr(ruff, "_program", tool(code))
     task = asyncio.create_task(analysis_of({}, {"a.py": "x = 1\n"}))
     while not record.is_symlink():
         await asyncio.sleep(0.02)
@@ -153,7 +153,7 @@ async def test_tools_run_only_for_what_they_have_not_seen(found_in, tool, monkey
     before, after = {"a.py": "print('a', 1)\n"}, {"a.py": "# Say it.\nprint('b', 2)\n"}
     monkeypatch.setattr(ty, "find_ty_bin", tool("raise SystemExit(2)"))
     assert await found_in(before, after) == []
-    monkeypatch.setattr(ruff, "find_ruff_bin", tool("raise SystemExit(2)"))
+    monkeypatch.setattr(ruff, "_program", tool("raise SystemExit(2)"))
     assert await found_in(before, after) == []
 
 
