@@ -24,9 +24,10 @@ _INERT = re.compile(
     r"""|#.*+|\"\"\"(?s:\\.|[^\\])*?(?:\"\"\"|\Z)|'''(?s:\\.|[^\\])*?(?:'''|\Z)"""
     r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|\d[\w.]*+|[<>!=]=|[<>+-]"""
 )
+# A target of `as` or `for`, one with an annotation, and one before `=`, alone or in a tuple.
 _ATTRIBUTE_SET = re.compile(
-    r"\.(?:(?<=as self\.)|(?<=for self\.)"
-    r"|(?=\w++[ \t]*+(?:[,)][\w., ()]{0,200}+|:[^=\n]{0,200}+)?=(?!=)))(\w++)"
+    r"\.(?:(?<=as self\.)|(?<=for self\.)|(?=\w++:[ \t]*+[^\s#])"
+    r"|(?=\w++[ \t]*+(?:[,)\]][\w\s.,*()\[\]]{0,400}+)?=(?!=)))(\w++)"
 )
 _GLOBAL = re.compile(r"global ([\w, ]++)")
 _MOST_STEPS = 8

@@ -151,7 +151,7 @@ async def test_cancelling_ends_the_tool(analysis_of, tool, monkeypatch, tmp_path
 
 async def test_tools_run_only_for_what_they_have_not_seen(found_in, tool, monkeypatch):
     before, after = {"a.py": "print('a', 1)\n"}, {"a.py": "# Say it.\nprint('b', 2)\n"}
-    monkeypatch.setattr(ty, "find_ty_bin", tool("raise SystemExit(2)"))
+    monkeypatch.setattr(ty, "_program", tool("raise SystemExit(2)"))
     assert await found_in(before, after) == []
     monkeypatch.setattr(ruff, "_program", tool("raise SystemExit(2)"))
     assert await found_in(before, after) == []

@@ -153,6 +153,12 @@ KINDS = "class Old:\n    def go(self): ...\nclass New:\n    def go(self, far): .
             "go(1)",
             "go()",
         ),
+        (
+            "class A:\n    def set(self):\n        self.all: list[\nNew\n] = []\n"
+            "    def use(self):\n        self.all[0].go(1)\n",
+            "go(1)",
+            "go()",
+        ),
         ("def make() -> Old: ...\ndef use():\n    make().go()\n", "-> Old", "-> New"),
         ("first = Old()\nsecond = first\ndef use():\n    second.go()\n", "= Old()", "= New()"),
         ("class A(Old):\n    def use(self):\n        self.go()\n", "(Old)", "(New)"),
