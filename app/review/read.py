@@ -1,0 +1,158 @@
+"""A review's first step: fetch the commits, run the engine, and store its result."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection
+
+from app.config.load import Loaded
+from app.github.repository import RepositoryApi
+from app.jobs.job import Job
+from app.review import brief, settings_change, strays
+from app.review.fetching import fetch
+from app.review.host import Timeline, host_for
+from app.review.settings_change import SettingsChange
+from app.services import Services
+from app.settings import Settings
+from app.speech import say_later
+from app.store import facts, pulls, repositories, reviews
+from app.store.records import PullRecord
+from app.store.reviews import Review
+from reviewers import engine
+from reviewers.host import Progress
+from reviewers.ledger import Ledger
+from reviewers.problems import Problem, ReviewError
+from reviewers.report import Report
+from reviewers.request import Brief, Request
+from reviewers.settings import Models
+from templates import phrase
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    review: Review
+    record: PullRecord
+    config: Loaded
+    ledger: Ledger
+    stray_ledgers: dict[str, Ledger]
+    had_model: bool
+
+
+def load(connection: Connection, review: Review) -> Inputs:
+    ledger = pulls.ledger(connection, review.place)
+    return Inputs(
+        review=review,
+        record=pulls.require(connection, review.place),
+        config=repositories.config_of(connection, review.place.repository_id),
+        ledger=ledger,
+        stray_ledgers=strays.ledgers(connection, review, ledger),
+        had_model=bool(facts.recall(connection, _model_fact(review))),
+    )
+
+
+async def read(
+    services: Services, job: Job, inputs: Inputs, *, last_try: bool
+) -> tuple[Report, Ledger]:
+    """Before the last try, a problem that may pass is raised rather than reported."""
+    timeline = Timeline()
+    note_timeline = partial(reviews.update, review_id=inputs.review.id, timeline=timeline.events)
+    try:
+        async with services.if_interrupted(note_timeline):
+            report, ledger, change = await _run_engine(services, job, inputs, timeline)
+        passing = next((problem for problem in report.problems if problem.passing), None)
+        if passing and not last_try:
+            raise ReviewError(passing.code, passing.detail)
+    except ReviewError:
+        await services.commit(job, note_timeline)
+        raise
+
+    def keep(connection: Connection) -> None:
+        note_timeline(connection, report=report, ledger=ledger)
+        _note_model(connection, services.settings, inputs)
+        if inputs.review.order.current:
+            words = phrase("replies.md", "settings_change", mistakes=change.introduced)
+            say_later(connection, job.place, "settings", words, only_edit=not change.introduced)
+
+    await services.commit(job, keep)
+    return report, ledger
+
+
+async def _run_engine(
+    services: Services, job: Job, inputs: Inputs, timeline: Timeline
+) -> tuple[Report, Ledger, SettingsChange]:
+    order, pull = inputs.review.order, inputs.record.pull
+    api = services.api(job.installation_id, pull.repository)
+    models = _models(services.settings, inputs.record)
+
+    async def gather_brief() -> Brief:
+        wanted = models and order.trusted
+        return await brief.gather(services, api, pull, order.focus) if wanted else Brief()
+
+    async with services.mirror(job.installation_id, pull.repository) as mirror:
+        timeline(Progress("started", "fetch"))
+        # A later attempt must not join the very fetch that stalled the one before.
+        since = job.queued_at if job.attempt == 1 else time.time()
+        tips, said = await asyncio.gather(
+            fetch(mirror, pull, order.base_ref, order.head, since), gather_brief()
+        )
+        timeline(Progress("finished", "fetch"))
+        repo, base = mirror.repository, tips[order.base_ref]
+        change = await settings_change.inspect(repo, base, order.head, inputs.config)
+        withheld = _withheld(services.settings, inputs, change)
+        request = Request(
+            base=base,
+            head=order.head,
+            trusted=tips[pull.repository.default_branch],
+            rules=inputs.config.settings.review,
+            models=None if withheld else models,
+            withheld=withheld,
+            brief=said,
+            again=order.again,
+            afresh=order.afresh,
+        )
+        if request.models:
+            await services.models_ready()
+        host = host_for(services, job.place, order.key, timeline)
+        ledger = await _starting_ledger(services, api, inputs)
+        return *await engine.review(repo, request, ledger, host), change
+
+
+def _models(settings: Settings, record: PullRecord) -> Models | None:
+    """An agent CLI never sees an outsider's code, even once a maintainer has asked."""
+    models = settings.models()
+    return models if record.insider or not models else models.model_copy(update={"native": None})
+
+
+async def _starting_ledger(services: Services, api: RepositoryApi, inputs: Inputs) -> Ledger:
+    ledger, review = inputs.ledger, inputs.review
+    if not review.order.current:
+        # An earlier commit knows nothing of later findings, but what was waived stays waived.
+        waived = tuple(entry for entry in ledger.entries if entry.waived)
+        return Ledger(entries=waived, round=ledger.round + 1)
+    if not inputs.stray_ledgers:
+        return ledger
+    identity = await services.github.identity()
+    return await strays.landed(api, review.place.number, identity, inputs.stray_ledgers) or ledger
+
+
+def _withheld(settings: Settings, inputs: Inputs, change: SettingsChange) -> Problem | None:
+    if inputs.config.mistakes and not change.only_repairs:
+        return Problem(code="CONFIG_INVALID", detail=str(inputs.config.mistakes[0]))
+    if settings.model is None and inputs.had_model:
+        return Problem(code="MODEL_VANISHED")
+    if settings.models() and not inputs.review.order.trusted:
+        return Problem(code="AWAITING_MAINTAINER")
+    return None
+
+
+def _note_model(connection: Connection, settings: Settings, inputs: Inputs) -> None:
+    """Only `ALLY_MODEL=none`, not an unset one, says that the model is meant to be gone."""
+    has_model = settings.models() is not None
+    if settings.model and inputs.had_model != has_model:
+        facts.remember(connection, _model_fact(inputs.review), has_model)
+
+
+def _model_fact(review: Review) -> str:
+    return f"installation:{review.place.installation_id}:model"
