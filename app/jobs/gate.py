@@ -99,8 +99,7 @@ _REVIEW_SLOTS = (
     select(gates.c.slots)
     .where(
         gates.c.queue == "reviews",
-        (gates.c.installation_id == bindparam("installation_id"))
-        | (gates.c.installation_id == EVERY_INSTALLATION),
+        gates.c.installation_id.in_((bindparam("installation_id"), EVERY_INSTALLATION)),
         gates.c.slots.is_not(None),
     )
     .order_by(gates.c.installation_id.desc())

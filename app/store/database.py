@@ -35,8 +35,16 @@ _CONNECTIONS = _READERS + 3
 _BUSY_SECONDS = 8
 # GitHub waits ten seconds for a webhook's answer.
 _APPEND_SECONDS = 9
-# PostgreSQL ends the transaction of a process that froze in it, which frees its locks.
-_UNLESS_FROZEN = "SELECT set_config('idle_in_transaction_session_timeout', '5s', true)"
+_POSTGRESQL_SETTINGS = {
+    # Ends the transaction of a process that froze in it, which frees its locks.
+    "idle_in_transaction_session_timeout": "5s",
+    # A flood outruns the statistics: a plan made for a short queue would read all of a long one.
+    "enable_seqscan": "off",
+    "jit": "off",
+}
+_CONFIGURE = "SELECT " + ", ".join(
+    f"set_config('{name}', '{value}', true)" for name, value in _POSTGRESQL_SETTINGS.items()
+)
 
 
 class Writing(NamedTuple):
@@ -62,9 +70,9 @@ class Database:
         self._turn: AbstractContextManager[object]
         if settings.database_url:
             self._turn = nullcontext()
-            self._begin_write = f"{_UNLESS_FROZEN}, pg_advisory_xact_lock({_WRITER_LOCK})"
-            self._begin_append = _UNLESS_FROZEN
-            self._begin_read = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_UNLESS_FROZEN}"
+            self._begin_write = f"{_CONFIGURE}, pg_advisory_xact_lock({_WRITER_LOCK})"
+            self._begin_append = _CONFIGURE
+            self._begin_read = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_CONFIGURE}"
         else:
             # SQLite waits for its lock by sleeping; threads of one process can do better.
             self._turn = threading.Lock()

@@ -34,7 +34,7 @@ class Traffic:
         assert all(len(standing(pull)) == 1 for pull in self.pulls[-count:])
 
 
-def of_a_review(engine, count=100):
+def of_a_review(engine, count=40):
     """One at a time shows the least; twenty at once, what batching and contention make of it."""
     with Rig(engine) as rig:
         processes, traffic = start_deployment(rig), Traffic(rig)

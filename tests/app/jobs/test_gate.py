@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from app.jobs import gate, queue
 from app.jobs.job import Place
-from app.store.database import Database
+from app.store.database import Database, insert_new
+from app.store.schema import migrate
 from app.store.tables import gates, jobs
 from tests.support.postgres import settings_for
 
@@ -114,6 +115,36 @@ def test_the_limit_is_exact_among_connections_that_race(database, database_env, 
         list(pool.map(work, range(4)))
     assert (len(started), len(set(started))) == (40, 40)
     assert max(peaks) <= 2
+
+
+def test_postgresql_reads_few_rows_although_a_flood_has_outrun_its_statistics(postgres, tmp_path):
+    rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE starts_with(relname, 'jobs') OR starts_with(relname, 'gates')"""
+
+    def flood(connection, count, installations):
+        first = add(connection, 1, lane="")
+        for number in range(1, installations + 1):
+            insert_new(connection, gates, queue="reviews", installation_id=number)
+        row = connection.execute(jobs.select().where(jobs.c.id == first)).one()._asdict()
+        del row["id"]
+        copies = [{"installation_id": 1 + n % installations, "lane": str(n)} for n in range(count)]
+        connection.execute(jobs.insert(), [row | copy for copy in copies])
+
+    def cycle(connection):
+        before = connection.exec_driver_sql(rows_read).scalar()
+        finish(connection, *admit(connection, free=1))
+        return connection.exec_driver_sql(rows_read).scalar() - before
+
+    env = {"DATABASE_URL": postgres.new_database()}
+    with closing(Database(settings_for(tmp_path, env))) as database:
+        database.write_now(migrate)
+        database.write_now(flood, 100, 10)
+        database.write_now(lambda c: c.exec_driver_sql("ANALYZE jobs, gates").close())
+        # The driver prepares a statement on its fifth use, and the server keeps a plan five later.
+        for _ in range(12):
+            database.write_now(cycle)
+        database.write_now(flood, 2000, 200)
+        assert database.write_now(cycle) < 500
 
 
 class Model:

@@ -134,11 +134,11 @@ def test_a_full_sqlite_file_is_an_outage_and_fails_the_probe(tmp_path):
 
 
 def test_a_writer_that_freezes_loses_its_turn_on_postgresql(postgres, tmp_path, monkeypatch):
-    brief = database_module._UNLESS_FROZEN.replace("5s", "200ms")
+    brief = database_module._CONFIGURE.replace("5s", "200ms")
     settings = settings_for(tmp_path, {"DATABASE_URL": postgres.new_database()})
     with closing(Database(settings)) as other:
         other.write_now(schema.migrate)
-        monkeypatch.setattr(database_module, "_UNLESS_FROZEN", brief)
+        monkeypatch.setattr(database_module, "_CONFIGURE", brief)
 
         def freeze(connection):
             queue.enqueue(connection, "lost", Place())
