@@ -21,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--python", help="the Python for both bots, 3.12 or later")
     add("--code", type=Path, default=library, help="Python source (default: the standard library)")
     add("--runs", type=int, default=3, help="starts of each bot (default: 3)")
-    add("--repeats", type=int, default=3, help="reviews of each size in a run (default: 3)")
+    add("--repeats", type=int, default=2, help="reviews of each size in a run (default: 2)")
     add("--alone", action="store_true", help="leave PR-Agent out")
     add("--save", type=Path, metavar="FILE", help="write every sample as JSON")
     options = parser.parse_args()
