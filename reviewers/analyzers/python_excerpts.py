@@ -29,6 +29,7 @@ _ATTRIBUTE_SET = re.compile(
     r"\.(?:(?<=as self\.)|(?<=for self\.)|(?=\w++:[ \t]*+[^\s#])"
     r"|(?=\w++[ \t]*+(?:[,)\]][\w\s.,*()\[\]]{0,400}+)?=(?!=)))(\w++)"
 )
+_FIRST_PARAMETER = re.compile(r"^[ \t]*+(?:async )?def (?:\w++\(\s*+(\w++))?", re.M)
 _GLOBAL = re.compile(r"global ([\w, ]++)")
 _MOST_STEPS = 8
 _OPENING = re.compile(r"\s*+(\w*+)")
@@ -128,8 +129,12 @@ def _keep_order(olds: Sequence[T], news: Sequence[T]) -> bool:
 
 
 def _sets(function: str) -> set[str]:
-    """The attributes and globals that it assigns."""
-    return {*_ATTRIBUTE_SET.findall(function), *words_of(" ".join(_GLOBAL.findall(function)))}
+    """The globals that it assigns, and the attributes of its first parameter."""
+    first = _FIRST_PARAMETER.search(function)
+    owner = f"{first[1]}." if first and first[1] else "."
+    assigned = _ATTRIBUTE_SET.finditer(function)
+    attributes = {it[1] for it in assigned if function.endswith(owner, 0, it.start(1))}
+    return attributes | words_of(" ".join(_GLOBAL.findall(function)))
 
 
 def _binds(statement: str) -> set[str] | None:
