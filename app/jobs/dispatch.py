@@ -41,6 +41,9 @@ class Dispatcher:
             job = queue.get(connection, attempt.id)
             if job and (job.state, job.attempt) == ("running", attempt.attempt):
                 self.end(connection, job, outcome, counts)
+            elif job and job.crashes > attempt.crashes:
+                # This worker was taken for dead, and here it is: the job did not kill it.
+                queue.update(connection, job.id, crashes=job.crashes - 1)
         admitted = []
         for opening in openings:
             now = time.time()

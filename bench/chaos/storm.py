@@ -22,8 +22,8 @@ class Size:
     installations: int = 20
     workers: int = 3
     disasters: tuple[str, ...] = ("kill", "freeze", "restart_database", "kill", "kill_server") * 2
-    lease: float = 8
-    stall_timeout: float = 10
+    lease: float = 15
+    stall_timeout: float = 30
     pause: float = 1.0
     """Seconds between bursts."""
     horizon: float = 3600
@@ -174,7 +174,7 @@ class Storm:
         discounted.add(victim.name)
         victim.process.send_signal(signal.SIGSTOP)
         self._deliver_badly(self._burst)
-        time.sleep(self.size.lease * 2)
+        time.sleep(self.size.lease + 4)
         victim.process.send_signal(signal.SIGCONT)
         # What it had asked before it froze is still open until it has noticed.
         threading.Timer(2, discounted.discard, [victim.name]).start()

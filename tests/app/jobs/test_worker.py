@@ -217,6 +217,15 @@ async def test_a_silent_workers_job_is_taken_over_and_the_old_attempt_is_fenced(
         floor.database.read_now(queue.require_lease, old)
 
 
+async def test_a_worker_that_was_only_slow_clears_its_job_of_the_crash(floor):
+    await floor.start(hang)
+    job_id = floor.add()
+    await floor.reaches(job_id, "running")
+    recovered = {"state": "waiting", "worker_id": None, "crashes": 1, "due_at": time.time() + 600}
+    floor.database.write_now(queue.update, job_id, **recovered)
+    await until(lambda: floor.job(job_id).crashes == 0)
+
+
 async def test_a_job_that_keeps_killing_its_worker_is_given_up_and_its_neighbour_is_not(floor):
     culprit, neighbour = floor.add("kills"), floor.add()
     for name in ("first", "second", "third"):
