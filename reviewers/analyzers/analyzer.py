@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Literal
+from weakref import WeakValueDictionary
 
 from ast_grep_py import SgNode
 
@@ -65,6 +67,9 @@ class Source:
         return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
 
+# Reviews of one repository at one time read mostly the same files, and so share them.
+_IN_USE: WeakValueDictionary[tuple[Path, str, str], Source] = WeakValueDictionary()
+
 SYNTAX = "syntax"
 """The code for a file that does not parse. It is raised once a file."""
 
@@ -105,8 +110,14 @@ class Side:
         return {path: blob for path, blob in pairs if blob}
 
     async def read(self, blobs: Mapping[str, str]) -> list[Source]:
-        found = await self.repo.blobs(blobs.values()) if blobs else {}
-        return [Source(path, blob, found[blob]) for path, blob in blobs.items() if blob in found]
+        keys = {path: (self.repo.git.folder, path, blob) for path, blob in blobs.items()}
+        held = {path: source for path, key in keys.items() if (source := _IN_USE.get(key))}
+        unread = {path: blob for path, blob in blobs.items() if path not in held}
+        found = await self.repo.blobs(unread.values()) if unread else {}
+        for path, blob in unread.items():
+            if blob in found:
+                held[path] = _IN_USE.setdefault(keys[path], Source(path, blob, found[blob]))
+        return [held[path] for path in blobs if path in held]
 
     async def open(self, paths: Sequence[str]) -> list[Source]:
         return await self.read(await self.repo.lookup(self.commit, paths))

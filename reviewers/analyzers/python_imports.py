@@ -4,12 +4,14 @@ A repository can hold several projects with the same module names, and ty has on
 So the copy is one package, and each import that resolves is rewritten to its full path in it.
 """
 
+import asyncio
 import hashlib
 import keyword
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from sys import stdlib_module_names
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from cachetools import cached
@@ -18,6 +20,8 @@ from reviewers.analyzers.analyzer import Side, Source
 from reviewers.analyzers.ruff import python_text
 from reviewers.analyzers.running import compute_each
 from reviewers.git.trees import join, parent
+
+T = TypeVar("T")
 
 PACKAGE = "ally_tree"
 _DEEPEST = 3
@@ -48,10 +52,25 @@ def words_of(text: str) -> set[str]:
     return set(text.encode().translate(_WORDS_APART).decode().split())
 
 
-@cached(WeakKeyDictionary(), key=lambda source: source)
+def _once_each(find: Callable[[Source], T]) -> Callable[[Source], T]:
+    """For as long as the source is in use. Only the analyzers' one thread may call it."""
+    return cached(WeakKeyDictionary[Source, T](), key=lambda source: source)(find)
+
+
+@_once_each
+def _statements(source: Source) -> list[re.Match[str]]:
+    return list(_IMPORT.finditer(python_text(source)))
+
+
+@_once_each
+def _base_names(source: Source) -> list[str]:
+    return WORD.findall(" ".join(_BASES.findall(source.text)))
+
+
+@_once_each
 def imports_of(source: Source) -> list[Import]:
     found = []
-    for match in _IMPORT.finditer(source.text):
+    for match in _statements(source):
         for name, alias in _aliases(match["names"] or match["modules"] or ""):
             if match["module"]:
                 found.append(Import(match["module"], name, alias or name))
@@ -105,8 +124,10 @@ class Project:
         while fresh:
             self.sources |= {source.path: source for source in fresh}
             needed = set()
-            for source, found in zip(fresh, await compute_each(imports_of, fresh), strict=True):
-                wanted.update(WORD.findall(" ".join(_BASES.findall(source.text))))
+            read = await compute_each(lambda it: (it, imports_of(it), _base_names(it)), fresh)
+            for source, found, bases in read:
+                await asyncio.sleep(0)  # Resolving seldom waits, and would keep the event loop.
+                wanted.update(bases)
                 for one in found:
                     paths = await self._resolve(source.path, one)
                     if one.name == "*" or (depth < _DEEPEST and one.bound in wanted):
@@ -126,7 +147,11 @@ class Project:
                 return match[0]
             return indent + "; ".join(_plain_imports(match["modules"], roots)) + " "
 
-        return _IMPORT.sub(rewrite, python_text(source))
+        text, pieces, done = python_text(source), [], 0
+        for match in _statements(source):
+            pieces += [text[done : match.start()], rewrite(match)]
+            done = match.end()
+        return "".join([*pieces, text[done:]])
 
     def plain(self, message: str) -> str:
         """A message about the copy, with modules named as the project imports them."""

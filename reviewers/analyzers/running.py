@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
@@ -23,7 +23,8 @@ _FILES_A_TURN = 16
 
 # One thread is all that the interpreter can use; more would only starve the event loop.
 _THINKER = ThreadPoolExecutor(1, "analyzer")
-_TOOLS = ThreadPoolExecutor(max(2, os.cpu_count() or 2), "analyzer-tool")
+_TOOLS_AT_ONCE = max(2, os.cpu_count() or 2)
+_TOOLS = ThreadPoolExecutor(_TOOLS_AT_ONCE, "analyzer-tool")
 _RESULTS: LRUCache[Hashable, list[Alarm]] = LRUCache(50_000, lambda alarms: 1 + len(alarms))
 
 
@@ -71,6 +72,12 @@ def recall(side: Side, key: Hashable) -> list[Alarm] | None:
 def remember(side: Side, key: Hashable, alarms: list[Alarm]) -> None:
     if len(alarms) < _RESULTS.maxsize:
         _RESULTS[side.repo.git.folder, key] = alarms
+
+
+@lru_cache(maxsize=8)
+def room_for_copies(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Hold it while a tool's files are in memory, or a burst would keep every review's there."""
+    return asyncio.Semaphore(2 * _TOOLS_AT_ONCE)
 
 
 async def run_tool(command: Sequence[str], files: Mapping[str, str]) -> bytes:

@@ -1,5 +1,6 @@
 """Python across files: calls and imports that no longer fit what they name."""
 
+import asyncio
 import hashlib
 import json
 import re
@@ -17,7 +18,7 @@ from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, S
 from reviewers.analyzers.python_excerpts import Excerpt
 from reviewers.analyzers.python_imports import Project, copy_name
 from reviewers.analyzers.ruff import TYPE_IGNORE
-from reviewers.analyzers.running import compute, recall, remember, run_tool
+from reviewers.analyzers.running import compute, recall, remember, room_for_copies, run_tool
 
 _program = cache(find_ty_bin)
 _RULES = ty_calls.RULES + ty_names.RULES
@@ -31,7 +32,7 @@ rules = {{ all = "ignore", {rules} }}
 """
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 # A directive, or a script's inline block of settings.
-_SILENCER = re.compile(r"(?<=#)[ \t]*+(?:ty[ \t]*+:|///)")
+_SILENCER = re.compile(r"#[ \t]*+(?:ty[ \t]*+:|///)")
 _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
 
@@ -54,12 +55,8 @@ async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
 async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] = ()) -> list[Alarm]:
     project = Project(side)
     await project.gather(checked, whole or checked)
-    copies = await compute(lambda: _copies(project, checked))
-    key = ("ty", await compute(lambda: _digest(copies)))
-    if (alarms := recall(side, key)) is None:
-        output = await run_tool([_program(), *_OPTIONS], copies)
-        alarms = await compute(lambda: _alarms(json.loads(output or "[]"), project))
-        remember(side, key, alarms)
+    async with room_for_copies(asyncio.get_running_loop()):
+        alarms = await _check(project, checked)
     if not alarms:
         return []
     judge = await compute(lambda: ty_names.Judge(project, ty_names.removals(side.change)))
@@ -68,9 +65,19 @@ async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] =
     return await compute(lambda: _credible(alarms, project)) if alarms else []
 
 
+async def _check(project: Project, checked: Sequence[Source]) -> list[Alarm]:
+    copies = await compute(lambda: _copies(project, checked))
+    key = ("ty", await compute(lambda: _digest(copies)))
+    if (alarms := recall(project.side, key)) is None:
+        output = await run_tool([_program(), *_OPTIONS], copies)
+        alarms = await compute(lambda: _alarms(json.loads(output or "[]"), project))
+        remember(project.side, key, alarms)
+    return alarms
+
+
 def _copies(project: Project, checked: Sequence[Source]) -> dict[str, str]:
     copies = {
-        copy_name(path): _SILENCER.sub(" -", project.copy(source))
+        copy_name(path): _SILENCER.sub("# -", project.copy(source))
         for path, source in project.sources.items()
     }
     # In a folder that is no package, ty would resolve imports by rules of its own.
