@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from bench.chaos.audit import DEFECT, audit
 from bench.chaos.rig import change, load
-from tests.support.server import ADMIN_TOKEN
+from tests.support.server import ADMIN_TOKEN, until
 
 LIMIT = 2
 
@@ -150,7 +150,7 @@ class Storm:
 
     def _busiest(self):
         """The worker with most to lose. Waits a little for one to have anything."""
-        for _ in range(100):
+        for _ in range(400):
             asking = Counter(name for name, _ in list(self.rig.model.open.values()))
             worker = max(self.workers, key=lambda it: asking[it.name])
             if asking[worker.name]:
@@ -175,8 +175,11 @@ class Storm:
         victim.process.send_signal(signal.SIGSTOP)
         self._deliver_badly(self._burst)
         time.sleep(self.size.lease + 4)
+        asked = self.rig.model.open
+        stale = {token for token, (name, _) in list(asked.items()) if name == victim.name}
         victim.process.send_signal(signal.SIGCONT)
-        # What it had asked before it froze is still open until it has noticed.
+        # What it had asked before it froze stays open until it has noticed.
+        until(lambda: not stale & set(asked))
         threading.Timer(2, discounted.discard, [victim.name]).start()
 
     def _restart_database(self):
