@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from templates import FOLDER
@@ -143,13 +140,3 @@ def test_bad_input_is_refused_by_name(run_check, folder, body, arguments, settin
     done = run_check(*arguments, body=body)
     assert (done.exit_code, done.stdout) == (2, "")
     assert cause in done.stderr
-
-
-def test_the_command_loads_no_server_database_or_model_code(folder):
-    script = (
-        "import sys; from app.cli import cli\n"
-        "cli(['check', '--body', '-'], standalone_mode=False)\n"
-        "print({'aiohttp', 'sqlalchemy', 'pydantic_ai'} & set(sys.modules))"
-    )
-    done = subprocess.run([sys.executable, "-c", script], input=SAID.encode(), capture_output=True)
-    assert done.stdout.decode().splitlines() == ["The description is complete.", "set()"]

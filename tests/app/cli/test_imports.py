@@ -1,0 +1,44 @@
+"""The quick commands stay quick by what they leave unloaded."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.repos import LocalRepo
+from tests.support.server import outside_environment
+from tests.support.thread import BODY
+
+SERVER = {"aiohttp", "gidgethub", "prometheus_client", "app.web", "app.jobs", "app.runtime"}
+DATABASE = {"sqlalchemy", "alembic", "psycopg", "sqlite3", "app.store"}
+MODEL = {"pydantic_ai", "openai", "anthropic", "google.genai", "reviewers.models"}
+LISTING_MODULES = """
+import atexit, sys, ally
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+ally.main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--help"], "Commands:"),
+        (["review", "--help"], "--estimate"),
+        (["check", "--body", "-", "--base", "main"], "The description is complete."),
+    ],
+)
+def test_no_server_database_or_model_code_is_loaded(tmp_path, arguments, said):
+    checkout = LocalRepo(tmp_path)
+    checkout.commit({"a.py": "x = 1\n"})
+    checkout.write({"a.py": "x = 2\n"})
+    done = subprocess.run(
+        [sys.executable, "-c", LISTING_MODULES, *arguments],
+        input=BODY,
+        cwd=tmp_path,
+        env=outside_environment() | {"ALLY_MODEL": "openai-chat:stub"},
+        capture_output=True,
+        text=True,
+    )
+    loaded = set(done.stderr.split())
+    assert said in done.stdout and "app.cli" in loaded
+    assert not loaded & (SERVER | DATABASE | MODEL)
