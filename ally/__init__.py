@@ -1,5 +1,6 @@
 """The `ally` command's entry point."""
 
+import atexit
 import gc
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ def main() -> None:
 
     # Most of what Ally allocates lasts, or is freed by count. The default, 700, suits neither.
     gc.set_threshold(20_000)
+    # Collecting the libraries' objects at exit would take a fifth of a short review's time.
+    atexit.register(gc.freeze)
 
     from app.cli import cli
 
