@@ -37,7 +37,7 @@ def _blocked_pull(stage: Stage, server, sample: Sample, count: int):
         files[path] += f"\n{'' if path.endswith('.py') else 'const '}{sign}\n".encode()
         stage.model.finds(sign)
     pull = repo.open_pull(files, body=BODY)
-    stage.timed_review(server, pull, "failure")
+    stage.timed_review(server, pull)
     (report,) = standing(pull)
     assert verdict(report)["important"] >= count, report.body
     return pull

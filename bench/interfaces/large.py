@@ -4,9 +4,9 @@ import itertools
 import resource
 
 from bench.interfaces.sample import Files, Sample
-from bench.interfaces.stage import Rows, Stage, changed_lines
+from bench.interfaces.stage import Rows, Stage
 from reviewers.git.compare import MAX_FILES
-from tests.support.thread import BODY, CHECK, conclusion
+from tests.support.thread import BODY, conclusion
 
 CAP_MIB = 1024
 # A cap on spending would end the review early, and so hide its cost.
@@ -20,13 +20,11 @@ def pull_requests(stage: Stage) -> Rows:
         for size in (MAX_FILES // 10, MAX_FILES, MAX_FILES + 1):
             base, change = _side_by_side(stage.samples, size)
             pull = stage.github.create_repo(f"org/code-{size}", base).open_pull(change, body=BODY)
-            if size > MAX_FILES:
-                cost = stage.timed_review(server, pull, "action_required")
-                assert "CHANGE_TOO_LARGE" in pull.check(CHECK).summary
-            else:
-                cost = stage.timed_review(server, pull, "success", "failure")
-                assert not any("incomplete" in it.body[-200:] for it in pull.reviews)
-            row = {"Files": f"{len(pull.files):,}", "Changed lines": changed_lines(pull)}
+            cost = stage.timed_review(
+                server, pull, "CHANGE_TOO_LARGE" if size > MAX_FILES else None
+            )
+            lines = sum(file.additions + file.deletions for file in pull.files)
+            row = {"Files": f"{len(pull.files):,}", "Changed lines": f"{lines:,}"}
             row |= {"Check": conclusion(pull), "Model calls": str(len(stage.model.requests))}
             yield row | cost.cells()
 

@@ -49,7 +49,7 @@ def _reviews_in(stage: Stage, server, size: int) -> Rows:
         repo.commit("main", dict([_module(chance.randrange(size), revision=size)]))
         path, _ = _module(chance.randrange(size))
         text = repo.git.read(f"{repo.head}:{path}")[2].replace(*edit)
-        return stage.timed_review(server, repo.open_pull({path: text}, body=BODY), "success")
+        return stage.timed_review(server, repo.open_pull({path: text}, body=BODY))
 
     first = review(_BODY)
     held = f"{_blobs(cache):,} of {_blobs(repo.git.folder):,} blobs, "

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.jobs.job import Place
+from app.store import reviews
 from bench.interfaces.cost import Cost, Peak
 from bench.interfaces.sample import Sample
 from bench.processes import cpu_seconds
@@ -52,16 +54,10 @@ class Stage:
         webhooks.hold()
         return Cost(ended_at() - delivery.sent_at, cpu_seconds(pid) - cpu, peak.mib)
 
-    def timed_review(self, server: ProcessServer, pull, *conclusions: str) -> Cost:
-        """Until the check has concluded, which it must do in one of these ways."""
-
-        def concluded_at() -> float:
-            check = pull.check(CHECK)
-            assert check.conclusion in conclusions, (check, "".join(server.output[-20:]))
-            return check.completed_at
-
-        return self.timed(server, concluded_at)
-
-
-def changed_lines(pull) -> str:
-    return f"{sum(file.additions + file.deletions for file in pull.files):,}"
+    def timed_review(self, server: ProcessServer, pull, problem: str | None = None) -> Cost:
+        """Until the check concludes. The review must have read everything, or met `problem`."""
+        cost = self.timed(server, lambda: pull.check(CHECK).completed_at)
+        place = Place(pull.repo.installation.id, pull.repo.id, pull.number)
+        review = server.database.read_now(reviews.latest, place)
+        assert (review.problem and review.problem.code) == problem, review.problem
+        return cost

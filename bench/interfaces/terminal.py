@@ -11,10 +11,9 @@ from tests.support.action import Runner
 from tests.support.github.repository import Repo
 from tests.support.repos import LocalRepo
 from tests.support.server import outside_environment
-from tests.support.thread import BODY
+from tests.support.thread import BODY, standing, verdict
 
 _DESCRIPTION_CHARACTERS_A_FILE = 300
-_ALL_READ = ("clear", "blocked")
 
 
 def show_help(stage: Stage) -> Rows:
@@ -53,8 +52,8 @@ def _action(stage: Stage, repo: Repo, change: Files) -> Cost:
             yield runner.environment()
 
     def has_reported(_: str) -> bool:
-        reviews = repo.open_pulls[-1].reviews
-        return any(f'"verdict": "{it}"' in review.body for it in _ALL_READ for review in reviews)
+        (report,) = standing(repo.open_pulls[-1])
+        return verdict(report)["verdict"] in ("clear", "blocked")
 
     return of_command(["action"], new_pull_requests(), has_reported)
 
@@ -87,4 +86,5 @@ def _is_checked(output: str) -> bool:
 
 
 def _is_reviewed(output: str) -> bool:
-    return json.loads(output)["verdict"] in _ALL_READ
+    report = json.loads(output)
+    return report["in_scope"] and not report["problems"] and not report["unread"]
