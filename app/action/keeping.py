@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.action.seal import Seal, Shed, pack, without_coverage
-from app.action.state import Loss, SavedComment, State
+from app.action.state import Loss, SavedComment, SavedReview, State
 from app.action.token import ACTIONS
 from app.action.workflow import INSTALLATION
 from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
 from app.markers import key_in, marker
-from app.store.records import PullRecord
+from app.store.records import Order, PullRecord
+from app.store.spending import DAY
 from templates import phrase
 
 _KIND = "state"
@@ -44,6 +45,14 @@ def blank(pull: Pull, since: float) -> State:
     return State(record=record, since=since)
 
 
+def dormant_if_old(state: State) -> State:
+    """With no state a day after it was opened, a pull request is older than the workflow."""
+    pull = state.record.pull
+    if pull.created_at.timestamp() > state.since - DAY:
+        return state
+    return state.having(record=state.record.model_copy(update={"dormant_head": pull.head_sha}))
+
+
 def resume(
     kept: Kept, pull: Pull, comments: Sequence[Comment], reviews: Sequence[Review], since: float
 ) -> tuple[State, Loss | None]:
@@ -55,7 +64,24 @@ def resume(
         loss = "unverified" if kept.comment else "missing" if reports else None
     elif not reports <= set(state.reports):
         loss, state = "outdated", _to_be_read_again(state, pull)
+    state = _with_strays(state, reports - set(state.reports))
     return _adopt(state, comments).having(reports=tuple(sorted(reports))), loss
+
+
+def _with_strays(state: State, keys: set[str]) -> State:
+    """Reports that the state does not know of count for nothing, and the next supersedes them."""
+    pull, last = state.record.pull, max((it.id for it in state.reviews), default=0)
+    strays = (
+        SavedReview(
+            id=review_id,
+            order=Order(key=key, head=pull.head_sha, base_ref=pull.base_ref, trusted=False),
+            status="cancelled",
+            posting=True,
+            queued_at=state.since,
+        )
+        for review_id, key in enumerate(sorted(keys), last + 1)
+    )
+    return state.having(reviews=(*state.reviews, *strays))
 
 
 def _to_be_read_again(state: State, pull: Pull) -> State:

@@ -151,6 +151,8 @@ class _Run:
         elif loss:
             state = state.having(lost=Lost(why=loss, head=pull.head_sha))
             self._notice("loss", lost=state.lost)
+        elif kept.comment is None:
+            state = keeping.dormant_if_old(state)
         return pull, kept, state, events.to_deliver(self.workflow, state, listed)
 
     async def _listed(self, path: str) -> list[Listed]:
@@ -205,7 +207,7 @@ def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> N
     for event, payload in to_deliver:
         deliveries.accept(connection, str(uuid.uuid4()), event, payload)
     # Whatever the event, the run that a push started may be the one that it displaced.
-    refresh(connection, pulls.place_of(state.record))
+    refresh(connection, pulls.place_of(state.record), wake=False)
 
 
 def _interrupted() -> CheckState:

@@ -28,17 +28,17 @@ class SavedReview(Value):
     id: int
     order: Order
     status: Status
-    job_id: int | None
-    runs: int
-    problem: Problem | None
-    verdict: Verdict | None
-    report: Report | None
-    ledger: Ledger | None
+    job_id: int | None = None
+    runs: int = 1
+    problem: Problem | None = None
+    verdict: Verdict | None = None
+    report: Report | None = None
+    ledger: Ledger | None = None
     posting: bool
-    post: Post | None
+    post: Post | None = None
     queued_at: float
-    started_at: float | None
-    finished_at: float | None
+    started_at: float | None = None
+    finished_at: float | None = None
 
 
 class SavedJob(Value):

@@ -12,7 +12,7 @@ from app.store.records import PullRecord
 
 Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]
 BOT_REQUESTS = 3
-_FOR_MAINTAINERS = ("dismiss", "track", "override", "remember", "forget")
+FOR_MAINTAINERS = ("dismiss", "track", "override", "remember", "forget")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ def refusal(
     account, is_author = speaker.account, speaker.account.id == record.pull.author.id
     if speaker.maintainer:
         return _restriction(action, account, is_author, settings)
-    if action in _FOR_MAINTAINERS:
+    if action in FOR_MAINTAINERS:
         return "maintainers"
     if is_stranger(speaker, record.pull):
         return "stranger"

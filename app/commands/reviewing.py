@@ -55,8 +55,9 @@ def resume(call: Call) -> None:
 
 
 def _switch(call: Call, words: str, **changes: object) -> None:
-    if call.source.at >= call.record.switched_at:
-        pulls.save(call.connection, call.record, switched_at=call.source.at, **changes)
+    at = call.source.written_at, call.source.at
+    if at >= call.record.switched_at:
+        pulls.save(call.connection, call.record, switched_at=at, **changes)
         call.reply(words)
 
 

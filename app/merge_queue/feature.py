@@ -74,7 +74,7 @@ def _admit(connection: Connection, job: Job, members: tuple[QueueEntry, ...]) ->
 
 
 def _give_up(connection: Connection, job: Job) -> None:
-    if job.state == "failed" and job.problem:
+    if job.state in ("failed", "cancelled") and job.problem:
         group = merge_groups.get(connection, job.repository_id, job.payload)
         if group:
             trouble = job.problem.detail or job.problem.code

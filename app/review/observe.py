@@ -12,6 +12,7 @@ from app.github.errors import GitHubError
 from app.github.models import Pull, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job, Place
+from app.review.adoption import Traces, adopt, find_traces
 from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import PullRecord
@@ -24,6 +25,8 @@ class Sight:
     config: Loaded
     insider: bool
     read_at: float
+    traces: Traces | None = None
+    """None unless GitHub was searched for what Ally wrote earlier."""
 
     @property
     def place(self) -> Place:
@@ -39,7 +42,17 @@ async def observe(services: Services, job: Job, repository: Repository, number: 
     if pull.repository.id != repository.id:
         raise GitHubError(404, f"{repository.full_name} now names another repository")
     insider = pull.head_repo_id == repository.id or await can_write(api, pull.author.login)
-    return Sight(job.installation_id, pull, config, insider, read_at)
+    traces = None
+    if pull.updated_at > pull.created_at and await services.database.read(_predates_records, pull):
+        traces = await find_traces(api, number, await services.github.identity())
+    return Sight(job.installation_id, pull, config, insider, read_at, traces)
+
+
+def _predates_records(connection: Connection, pull: Pull) -> bool:
+    """Then a database that has since been lost may have known it."""
+    known = repositories.get(connection, pull.repository.id)
+    older = known is None or pull.created_at.timestamp() < known.first_seen_at
+    return older and pulls.get(connection, Place(0, pull.repository.id, pull.number)) is None
 
 
 async def can_write(api: RepositoryApi, login: str) -> bool:
@@ -52,6 +65,11 @@ def same_change(one: Pull, other: Pull) -> bool:
 
 def store(connection: Connection, sight: Sight, *, wake: bool = False) -> PullRecord:
     """`wake`: the event is one that brings a review, even to a pull request older than Ally."""
+    record = _store(connection, sight, wake)
+    return adopt(connection, record, sight.traces) if sight.traces else record
+
+
+def _store(connection: Connection, sight: Sight, wake: bool) -> PullRecord:
     pull = sight.pull
     known = repositories.save(connection, sight.installation_id, pull.repository, sight.config)
     seen = {

@@ -16,7 +16,7 @@ from app.jobs.job import Job, Kind, Place
 from app.markers import key_in
 from app.review.decide import covers, retargeted
 from app.review.requests import TIDY_KIND, tidy
-from app.review.wording import report_body, superseded_body
+from app.review.wording import report_body, superseded_body, superseded_text
 from app.services import Services
 from app.store import pulls, reviews
 from app.store.records import PullRecord
@@ -89,7 +89,11 @@ def _outdated_reports(
     for posted in listed:
         key = key_in(posted, "report", identity)
         review = by_post.get(posted.id) or by_key.get(key or "")
-        if not key or not review or review.pending or review.id not in stored.reports:
+        if not key or not review or review.pending:
+            continue
+        if review.id not in stored.reports:
+            if key_in(posted, "verdict", identity) and (newer := _successor(stored, review)):
+                yield posted, superseded_text(posted.body, review.order, *newer)
             continue
         report, post = stored.reports[review.id], review.post
         if post and post.id == posted.id and (review is newest or not review.order.current):
@@ -106,6 +110,14 @@ def _outdated_reports(
             body = superseded_body(report, review.order, url, head)
         if body != posted.body:
             yield posted, body
+
+
+def _successor(stored: _Stored, review: Review) -> tuple[str, str] | None:
+    """The address and the head of what has taken this review's place, if anything has."""
+    newest, pull = stored.newest, stored.record.pull
+    if newest and newest.post and newest.id > review.id and review.order.current:
+        return newest.post.url, newest.order.head
+    return ("", pull.head_sha) if retargeted(review, pull) else None
 
 
 def _stale_verdicts(

@@ -2,11 +2,12 @@
 
 from app.config.model import ReviewSettings
 from app.github.models import Json
-from app.markers import marker
+from app.markers import digest, marker
 from app.store.records import Order, PullRecord
 from reviewers import markdown
 from reviewers.report import Report
 from reviewers.verdict import judged
+from templates import phrase
 
 
 def report_body(report: Report, order: Order, record: PullRecord, *, anchored: bool) -> str:
@@ -16,13 +17,19 @@ def report_body(report: Report, order: Order, record: PullRecord, *, anchored: b
         current_head=None if order.current else record.pull.head_sha,
         requested_by=order.asked_by,
         unanchored=not anchored,
-        marker=marker("report", order.key),
+        marker=f"{marker('base', digest(order.base_ref))}\n{marker('report', order.key)}",
     )
 
 
 def superseded_body(report: Report, order: Order, newer_url: str, newer_head: str) -> str:
     own = marker("report", order.key)
     return markdown.render_superseded(report, newer_url, own, newer_head=newer_head)
+
+
+def superseded_text(body: str, order: Order, newer_url: str, newer_head: str) -> str:
+    """For a report that Ally has only as it stands on GitHub."""
+    kept = phrase("sweep.md", "superseded_text", body=body, url=newer_url, head=newer_head)
+    return f"{kept}\n\n{marker('report', order.key)}"
 
 
 def inline_comments(report: Report, settings: ReviewSettings) -> dict[str, Json]:

@@ -30,7 +30,7 @@ routes = web.RouteTableDef()
 
 async def welcome(request: web.Request) -> web.Response:
     """GET /, while there is no App."""
-    if await _claim(request):
+    if (held := await _claim(request)) and not held.created:
         return redirect("/setup")
     return await page("setup/welcome", heroku=on_heroku())
 

@@ -67,8 +67,8 @@ class PullRecord(Value):
     unlocked: bool = False
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
-    switched_at: float = 0
-    """When the last pause or resume arrived. A retried delivery may be older."""
+    switched_at: tuple[float, float] = (0, 0)
+    """When the last pause or resume was written and arrived. An older one may yet be heard."""
     owed: Ask | None = None
     """A request that waits for the description to pass."""
     dormant_head: str | None = None

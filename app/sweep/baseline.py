@@ -1,7 +1,7 @@
 """The first look at a repository: which open pull requests are older than Ally's duty to it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,9 +11,9 @@ from app.config.load import Loaded
 from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.jobs import stall
+from app.review.adoption import Traces, adopt, find_traces
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
-from app.sweep.adoption import Traces, adopt, find_traces
 from app.sweep.batches import READS, WRITES, batches
 from app.sweep.context import Visit, log
 
@@ -43,15 +43,16 @@ async def take_baseline(
     if recent:
         config = await visit.services.default_branches.of(visit.api).settings()
         await visit.sweep.write(_keep_settings, visit, config)
-    adopted, unreviewed = await _adopt_reviewed(visit, recent, listed_at, since)
-    owed = _owed(visit, unreviewed, since, changed_at)
-    for batch in batches([pull for pull in new if pull.number not in adopted], WRITES):
-        await visit.sweep.write(_place, visit, batch, listed_at, owed)
+    served, unserved = await _adopt_served(visit, recent, listed_at, since)
+    owed = _owed(visit, unserved, since, changed_at)
+    traces = {it.pull.number: it.traces for it in unserved}
+    for batch in batches([pull for pull in new if pull.number not in served], WRITES):
+        await visit.sweep.write(_place, visit, batch, listed_at, owed, traces)
         for pull in batch:
-            if pull.number not in owed:
+            if pull.number in owed:
+                _note_owed(visit, pull)
+            else:
                 visit.note("dormant", pull.number)
-            elif visit.sweep.job is None and not pull.draft:
-                visit.note("queued", pull.number)
     await visit.sweep.write(sweeps.change, visit.repository.id, baselined=True)
     return {pull.number for pull in new}
 
@@ -69,21 +70,32 @@ def _unplaced(connection: Connection, visit: Visit, listing: Sequence[Pull]) -> 
     return [pull for pull in listing if not is_placed(pull)]
 
 
-async def _adopt_reviewed(
+async def _adopt_served(
     visit: Visit, recent: Sequence[Pull], listed_at: float, since: float
 ) -> tuple[set[int], list[_Recent]]:
-    adopted, unreviewed = set(), []
+    """Those with a report are stored as they are found, so that a later try need not look again."""
+    served: set[int] = set()
+    unserved: list[_Recent] = []
     for batch in batches(recent, _LOOKUPS_AT_ONCE):
         examined = await asyncio.gather(*(_examine(visit, pull, since) for pull in batch))
         stall.progressed()
-        reviewed = [it for it in examined if it.traces.report_on(it.pull.head_sha)]
-        unreviewed += [it for it in examined if it not in reviewed]
-        if reviewed:
-            await visit.sweep.write(_adopt, visit, reviewed, listed_at)
-        for it in reviewed:
-            adopted.add(it.pull.number)
-            visit.note("adopted", it.pull.number)
-    return adopted, unreviewed
+        unserved += [it for it in examined if not it.traces.reports]
+        traces = {it.pull.number: it.traces for it in examined if it.traces.reports}
+        if found := [pull for pull in batch if pull.number in traces]:
+            await visit.sweep.write(_place, visit, found, listed_at, {*traces}, traces)
+        for pull in found:
+            served.add(pull.number)
+            if traces[pull.number].report_on(pull):
+                visit.note("adopted", pull.number)
+            else:
+                _note_owed(visit, pull)
+    return served, unserved
+
+
+def _note_owed(visit: Visit, pull: Pull) -> None:
+    """A real sweep's survey counts it, but a dry run has stored nothing for that to find."""
+    if visit.sweep.job is None and not pull.draft:
+        visit.note("queued", pull.number)
 
 
 async def _examine(visit: Visit, pull: Pull, since: float) -> _Recent:
@@ -100,19 +112,18 @@ def _commit_date(commit: Json) -> str | None:
     return (commit["commit"]["committer"] or {}).get("date")
 
 
-def _owed(visit: Visit, unreviewed: Sequence[_Recent], *starts: float) -> set[int]:
-    served_before = {it.pull.number for it in unreviewed if it.traces.reports}
+def _owed(visit: Visit, unserved: Sequence[_Recent], *starts: float) -> set[int]:
     for start in (starts[0], max(starts)):
-        later = {it.pull.number for it in unreviewed if it.head_at >= start} - served_before
+        later = {it.pull.number for it in unserved if it.head_at >= start}
         if len(later) <= MOST_OWED:
-            return served_before | later
+            return later
     log.warning(
         "%s has %d unreviewed pull requests that may be older than Ally's access to it; "
         "each waits for a push or a request",
         visit.repository.full_name,
         len(later),
     )
-    return served_before
+    return set()
 
 
 def _keep_settings(connection: Connection, visit: Visit, config: Loaded) -> None:
@@ -121,17 +132,18 @@ def _keep_settings(connection: Connection, visit: Visit, config: Loaded) -> None
         repositories.save(connection, known.installation_id, known.repository, config)
 
 
-def _adopt(connection: Connection, visit: Visit, found: Sequence[_Recent], at: float) -> None:
-    for it in found:
-        if record := _record(connection, visit, it.pull, at, dormant=False):
-            adopt(connection, record, it.traces)
-
-
 def _place(
-    connection: Connection, visit: Visit, listing: Sequence[Pull], at: float, owed: set[int]
+    connection: Connection,
+    visit: Visit,
+    listing: Sequence[Pull],
+    at: float,
+    owed: set[int],
+    traces: Mapping[int, Traces],
 ) -> None:
     for pull in listing:
-        _record(connection, visit, pull, at, dormant=pull.number not in owed)
+        record = _record(connection, visit, pull, at, dormant=pull.number not in owed)
+        if record and pull.number in traces:
+            adopt(connection, record, traces[pull.number])
 
 
 def _record(
@@ -157,5 +169,6 @@ def record_of(installation_id: int, pull: Pull, listed_at: float) -> PullRecord:
         pull=pull,
         read_at=listed_at,
         due_since=listed_at,
+        moved_at=pull.updated_at.timestamp(),
         insider=pull.head_repo_id == pull.repository.id,
     )

@@ -1,6 +1,6 @@
 """Does for one pull request what its missed deliveries would have done."""
 
-import asyncio
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -9,11 +9,11 @@ from app.github.repository import unless
 from app.jobs import queue
 from app.jobs.job import Job, Kind, Place
 from app.review import observe
+from app.review.adoption import find_traces
 from app.review.advance import advance, cancel, consider
 from app.review.decide import Start
 from app.services import Services
 from app.store import pulls, repositories, reviews
-from app.sweep.adoption import Traces, adopt, find_traces
 
 NAME = "catch-up"
 
@@ -38,26 +38,21 @@ async def _run(services: Services, job: Job) -> None:
     known = await services.database.read(repositories.get, job.repository_id)
     if known is None:
         return
-    api = services.api(job.installation_id, known.repository)
-    sight, identity = await asyncio.gather(
-        unless((404, 410), observe.observe(services, job, known.repository, job.number)),
-        services.github.identity(),
-    )
+    sight = await unless((404, 410), observe.observe(services, job, known.repository, job.number))
     if sight is None:
         await services.commit(job, _close, job)
-    elif not await services.commit(job, _act, job, sight, None):
-        traces = await find_traces(api, job.number, identity)
-        await services.commit(job, _act, job, sight, traces)
+    elif not await services.commit(job, _act, job, sight):
+        api = services.api(job.installation_id, known.repository)
+        traces = await find_traces(api, job.number, await services.github.identity())
+        await services.commit(job, _act, job, replace(sight, traces=traces))
 
 
-def _act(connection: Connection, job: Job, sight: observe.Sight, traces: Traces | None) -> bool:
+def _act(connection: Connection, job: Job, sight: observe.Sight) -> bool:
     """False where a review is due, and GitHub must first be searched for an earlier report."""
     before = pulls.get(connection, job.place)
     wake = job.payload["wake"] or (before is not None and wakes(before.pull, sight.pull))
     record = observe.store(connection, sight, wake=wake)
-    if traces is not None:
-        adopt(connection, record, traces)
-    elif isinstance(consider(connection, record), Start):
+    if sight.traces is None and isinstance(consider(connection, record), Start):
         return False
     advance(connection, record, at=job.payload["since"] or job.queued_at)
     return True

@@ -40,7 +40,7 @@ async def find_unanswered(
     cutoff, found, lookups = time.time() - patience.total_seconds(), [], 0
     for case, watch in attended:
         pull = case.listed
-        if pull is None or pull.draft or pull.created_at.timestamp() > cutoff:
+        if pull is None or pull.draft or case.dormant or pull.created_at.timestamp() > cutoff:
             continue
         if not (names := _awaited(pull, config)):
             continue

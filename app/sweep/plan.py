@@ -24,11 +24,14 @@ class Case:
     config: Loaded
 
     @property
+    def dormant(self) -> bool:
+        """It is older than Ally, and nobody has pushed to it or asked for a review."""
+        return self.record.dormant_head == self.record.pull.head_sha and self.latest is None
+
+    @property
     def untouched(self) -> bool:
-        """It is older than Ally, and Ally has written nothing on it."""
-        record = self.record
-        dormant = record.dormant_head == record.pull.head_sha
-        return dormant and record.description is None and self.latest is None
+        """Nor has Ally written anything on it."""
+        return self.dormant and self.record.description is None
 
     @property
     def missed_an_event(self) -> bool:

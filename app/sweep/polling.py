@@ -1,24 +1,30 @@
 """With no webhooks: asks GitHub for new comments and merge groups."""
 
+import asyncio
 import time
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
+from app.commands.authority import FOR_MAINTAINERS
 from app.commands.events import hear
+from app.commands.parse import parse_all
 from app.deliveries import pull_lane
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
 from app.github.repository import RepositoryApi, unless
 from app.jobs import queue
-from app.jobs.job import Job, Kind
+from app.jobs.job import Job, Kind, Place
 from app.markers import is_own_output
 from app.merge_queue import groups
+from app.review.observe import can_write
 from app.services import Services
-from app.store import merge_groups, repositories, sweeps
+from app.speech import say_later
+from app.store import merge_groups, pulls, repositories, sweeps
 from app.store.sweeps import Cursor, Swept
 from app.sweep.batches import WRITES, batches
 from app.sweep.context import Visit
+from templates import phrase
 
 # Ally remembers which comments it has carried out for at least this long.
 _FIRST_REACH_SECONDS = 7 * 86_400
@@ -30,6 +36,7 @@ class _Polled(Resource):
     number: int | None
     """None on a plain issue."""
     has_eyes: bool
+    edited: bool
 
     @staticmethod
     def _adapt(data: Json) -> Json:
@@ -38,6 +45,7 @@ class _Polled(Resource):
             "comment": Comment.from_api(data),
             "number": number if kind == "pull" else None,
             "has_eyes": bool((data.get("reactions") or {}).get("eyes")),
+            "edited": data["updated_at"] != data["created_at"],
         }
 
 
@@ -88,8 +96,26 @@ async def _hear(services: Services, job: Job) -> None:
     if known := await services.database.read(repositories.get, job.repository_id):
         api = services.api(job.installation_id, known.repository)
         identity = await services.github.identity()
-        if not (polled.has_eyes and await was_acknowledged(api, polled.comment, identity)):
+        if polled.has_eyes and await was_acknowledged(api, polled.comment, identity):
+            return
+        if polled.edited and await _claims_authority(api, polled.comment, identity):
+            await services.commit(job, _ask_to_repeat, job.place, polled.comment)
+        else:
             await hear(services, job, known.repository, polled.comment)
+
+
+async def _claims_authority(api: RepositoryApi, comment: Comment, identity: Identity) -> bool:
+    in_thread = bool(comment.in_reply_to_id)
+    commands = await asyncio.to_thread(parse_all, comment.body, identity.slug, in_thread=in_thread)
+    reserved = any(it.action in FOR_MAINTAINERS for it in commands)
+    return reserved and await can_write(api, comment.author.login)
+
+
+def _ask_to_repeat(connection: Connection, place: Place, comment: Comment) -> None:
+    """A listing does not say who edited a comment, and an editor cannot speak for its author."""
+    if pulls.get(connection, place):
+        words = phrase("sweep.md", "edited", url=comment.html_url)
+        say_later(connection, place, f"edited-{comment.id}", words)
 
 
 async def was_acknowledged(api: RepositoryApi, comment: Comment, identity: Identity) -> bool:

@@ -96,6 +96,8 @@ def _say(connection: Connection, found: Overdue, config: Loaded) -> None:
 
 async def _summon(services: Services, job: Job) -> None:
     """One request for each name, since GitHub refuses a whole list for one that is wrong."""
+    if (await services.database.read(sweeps.watch, job.place)).reminder is None:
+        return  # The wait ended while GitHub was out of reach.
     record = await services.database.read(pulls.require, job.place)
     api = services.api(job.installation_id, record.pull.repository)
     for name in job.payload:

@@ -1,18 +1,28 @@
 """Marks a reminder settled once its head has stopped waiting."""
 
+from collections.abc import Collection
+
 from sqlalchemy import Connection
 
 from app.jobs.job import Place
-from app.speech import say_later
+from app.speech import has_said, say_later
 from app.store import pulls, reviews, sweeps
 from app.store.records import PullRecord
 from app.store.reviews import Review
+from app.store.sweeps import Reminder
 from app.sweep.standing import awaiting_since
 from templates import phrase
 
 
 def topic_of(head: str) -> str:
     return f"reminder-{head}"
+
+
+def adopt_reminder(connection: Connection, record: PullRecord, topics: Collection[str]) -> None:
+    """One that GitHub shows and the records have lost is still to be settled."""
+    place, head = pulls.place_of(record), record.pull.head_sha
+    if topic_of(head) in topics and not has_said(connection, place, topic_of(head)):
+        sweeps.change_watch(connection, place, reminder=Reminder(head=head, waited=0, cause=""))
 
 
 def settle_reminders(connection: Connection, place: Place, head: str) -> None:

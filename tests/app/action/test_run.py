@@ -26,7 +26,7 @@ def test_two_heads_in_a_row_and_the_first_ones_finding_is_dispositioned(action, 
 
     model.rules("fixed", evidence="max(len(prices), 1)")
     pr.push({"mean.py": MENDED})
-    ran = action.spawn()[1]()
+    ran = action()
     assert ran.outputs == {"verdict": "clear", "head": pr.head}
     earlier, later = pr.reviews_by(BOT)
     assert f"prior:{first[:7]} important 1 — fixed" in later.body
@@ -111,6 +111,16 @@ def test_an_event_that_ally_has_no_use_for_still_reviews_the_head(action, repo):
     open_pull(repo)
     name, payload = repo.last_event
     assert action((name, payload | {"action": "assigned"})).outputs["verdict"] == "clear"
+
+
+def test_labelling_an_old_pull_request_spends_nothing(action, repo, model):
+    pr = open_pull(repo, body="")
+    pr.created_at -= 30 * 86_400
+    pr.label("stale")
+    assert (action().outputs["verdict"], model.requests, replies(pr)) == ("pending", [], [])
+    pr.push({"mean.py": MENDED})
+    pr.unlabel("stale")
+    assert action().outputs["verdict"] == "clear"
 
 
 def test_a_forks_pull_request_waits_for_a_maintainer_once(action, repo, model):

@@ -15,6 +15,7 @@ from reviewers.ledger import Entry, Ledger
 from reviewers.ledger.model import FileRead
 from tests.app.action.pulls import BOT, FAULT, MENDED, open_pull, replies, state_comment, status
 from tests.support.github import shapes
+from tests.support.thread import standing
 
 
 def read_again(model, action, **variables):
@@ -50,6 +51,7 @@ def test_a_state_that_cannot_be_verified_forces_a_full_review(action, repo, mode
     assert "takes a full review" in ran.summary
     assert "takes a full review" in state_comment(pr).body
     assert (len(replies(pr)), len(pr.review_comments)) == (said, 1)
+    assert standing(pr) == pr.reviews[-1:]
     pr.unlabel("small")
     assert not read_again(model, action, **variables)[1]
 
@@ -66,6 +68,7 @@ def test_an_older_state_put_back_does_not_bring_its_verdict_back(action, repo, m
     ran, was_read = read_again(model, action)
     assert (was_read, ran.outputs["verdict"]) == (True, "blocked")
     assert "older than its newest report" in ran.summary
+    assert standing(pr) == pr.reviews[-1:]
 
 
 def test_markers_that_others_type_or_echo_change_nothing(action, repo, model):

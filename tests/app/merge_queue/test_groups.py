@@ -1,4 +1,7 @@
+from app.jobs.queue import find
 from app.merge_queue import groups
+from app.operate.jobs import cancel
+from app.store import tables
 from tests.support.server import until
 from tests.support.sweep import sweep, unannounced
 from tests.support.thread import conclusion, finding_id
@@ -81,6 +84,15 @@ def test_a_group_whose_members_are_unknown_fails(github, ally, open_pull):
     ally.settle()
     assert (conclusion(group), conclusion(group, DESCRIPTION)) == ("failure", "failure")
     assert "Not accessible" in group.check(DESCRIPTION).summary
+
+
+def test_a_group_ends_even_if_its_job_is_cancelled(github, ally, open_pull):
+    lookup = github.gate("POST", "/graphql")
+    group = open_pull(draft=True).enqueue()
+    assert lookup.reached.wait(30)
+    (job,) = ally.database.read_now(find, tables.jobs.c.kind == groups.MEMBERS_KIND)
+    ally.database.write_now(cancel, job.id)
+    until(lambda: group.check("Ally review") and conclusion(group) == "failure", timeout=20)
 
 
 def test_a_missed_group_is_recovered_and_is_no_greener_than_its_member(github, ally, open_pull):

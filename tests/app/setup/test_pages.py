@@ -82,6 +82,13 @@ def test_nobody_without_the_link_can_claim_the_server(github, start_ally, link_o
     assert not github.requests
 
 
+def test_a_second_server_with_no_credentials_does_not_redirect_for_ever(github, begin):
+    server, owner = begin()
+    owner.get(create(github, owner))
+    server.runtime.credentials = None
+    assert owner.get("/").status == 200
+
+
 def test_the_link_opens_once_and_leaves_no_trace(start_ally, link_of, caplog):
     caplog.set_level("DEBUG", "app")
     server = start_ally(**NO_APP)

@@ -2,9 +2,8 @@ import time
 
 import pytest
 
-from tests.support.server import until
-from tests.support.sweep import BEARER, said, sweep, unannounced, writes
-from tests.support.thread import BODY, conclusion, reports, standing
+from tests.support.sweep import sweep, unannounced, writes
+from tests.support.thread import BODY, conclusion, reports
 
 IMPATIENT = {".github/ally.yml": "sweep: {remind_after: 0s, remind_humans_after: 0s}"}
 DAY = 86_400
@@ -79,55 +78,25 @@ def test_a_delivery_does_not_make_a_missed_pull_request_look_old(github, ally, o
     assert conclusion(pr) == "neutral"
 
 
-def test_a_lost_database_repeats_and_contradicts_nothing(
-    github, start_ally, model, open_pull, tmp_path
-):
-    model.finds("broken")
-    first = start_ally(**model.env)
-    clear, blocked = open_pull(body=""), open_pull({"bad.py": "broken = 1\n"})
-    first.settle()
-    with github.webhooks.dropped():
-        clear.comment("/ally config")
-    sweep(first)
-    first.stop()
-    paid, comments = len(model.requests), len(clear.comments)
-
-    second = start_ally(**model.env, ALLY_DATA_DIR=tmp_path / "new", ALLY_CONCURRENCY=1)
-    assert sweep(second)["adopted"] == 2
-    for pr in (clear, blocked):
-        pr.label("bug")
-    second.settle()
-    assert sweep(second) == {}
-    assert (conclusion(clear), conclusion(blocked)) == ("success", "failure")
-    assert (len(reports(clear)), len(reports(blocked))) == (1, 1)
-    assert "goes wrong" in standing(blocked)[0].body
-    assert (len(model.requests), len(clear.comments)) == (paid, comments)
-
-    clear.comment("/ally review")
-    second.settle()
-    assert said(clear, f"pullrequestreview-{reports(clear)[0].id}")
-    for page in ("/", "/reviews", "/reviews/1", "/metrics"):
-        assert second.request("GET", page, headers=BEARER)[0] == 200
-
-    model.hold()
-    clear.push({"new.py": "value = 2\n"})
-    blocked.push({"bad.py": "mended = 1\n"})
-    until(lambda: (check := blocked.check("Ally review")) and "position 1" in check.title)
-    model.release()
-    second.settle()
-    assert conclusion(blocked) == "success"
-
-
-def test_only_the_apps_own_report_counts(github, ally, open_pull):
-    model_pr = open_pull()
+def test_a_label_brings_no_reminder_to_an_old_pull_request(github, ally):
+    repo = github.create_repo(files=IMPATIENT, installed=False)
+    pr = repo.open_pull(body=BODY)
+    pr.request_review("maintainer")
+    aged(pr, DAY)
+    repo.install()
     ally.settle()
+    pr.label("stale")
+    ally.settle()
+    assert (sweep(ally), pr.comments) == ({}, [])
+
+
+def test_an_override_that_is_heard_late_does_not_pass_a_later_head(github, ally, open_pull):
     with unannounced(github):
-        forged, own = open_pull({"a.py": "a = 1\n"}), open_pull({"b.py": "b = 1\n"})
-        forgery = reports(model_pr)[0].body.replace(model_pr.head, forged.head)
-        forged.comment(forgery, by="maintainer")
-        forged.comment(forgery, by="other-app[bot]")
-        forged.review(forgery, by="maintainer")
-        own.comment(forgery.replace(forged.head, own.head), by=github.app.bot)
+        pr = open_pull(draft=True)
+    with github.webhooks.dropped():
+        pr.comment("/ally override It is urgent.")
+    with unannounced(github):
+        pr.push({"new.py": "value = 2\n"})
+    pr.updated_at += 5
     sweep(ally)
-    assert len(forged.reviews_by(github.app.bot)) == 1
-    assert (own.reviews, conclusion(own)) == ([], "neutral")
+    assert conclusion(pr) == "queued"

@@ -1,23 +1,32 @@
 import json
+import logging
 import os
 import subprocess
 from shutil import which
+from unittest import mock
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
+from app.cli import cli
 from templates import FOLDER
-from tests.support.server import ADMIN_TOKEN, ALLY, outside_environment
+from tests.support.server import ADMIN_TOKEN, outside_environment
 from tests.support.sweep import unannounced, writes
 from tests.support.thread import conclusion, reports
 
 
 @pytest.fixture
 def run(github, tmp_path):
+    """In this process, which saves the imports."""
+
     def run(*options, **variables):
         env = outside_environment() | github.env | {"ALLY_DATA_DIR": str(tmp_path / "data")}
-        command = [ALLY, "sweep", *options]
-        return subprocess.run(command, env=env | variables, capture_output=True, text=True)
+        with (
+            mock.patch.dict(os.environ, env | variables, clear=True),
+            mock.patch.object(logging.getLogger(), "handlers", []),
+        ):
+            return CliRunner().invoke(cli, ["sweep", *options], catch_exceptions=False)
 
     return run
 
@@ -25,7 +34,7 @@ def run(github, tmp_path):
 def test_with_no_server_it_does_the_work_itself(github, run, open_pull, tmp_path):
     pr = open_pull()
     dry = run("--dry-run")
-    assert (dry.returncode, dry.stderr) == (0, "")
+    assert (dry.exit_code, dry.stderr) == (0, "")
     assert "Would queue: 1\n  org/widgets#1" in dry.stdout
     assert not (tmp_path / "data").exists()
     assert not writes(github)
@@ -34,7 +43,7 @@ def test_with_no_server_it_does_the_work_itself(github, run, open_pull, tmp_path
     assert (conclusion(pr), conclusion(pr, "Ally description")) == ("queued", "success")
 
     swept = run()
-    assert (swept.returncode, swept.stderr, "left" in swept.stdout) == (0, "", False)
+    assert (swept.exit_code, swept.stderr, "left" in swept.stdout) == (0, "", False)
     assert (len(reports(pr)), conclusion(pr)) == (1, "neutral")
 
     pr.push({"new.py": "value = 2\n"})
@@ -60,7 +69,7 @@ def test_a_running_server_does_the_sweep(github, ally, open_pull):
 
 def test_it_says_when_there_is_no_app(run):
     refused = run(ALLY_APP_ID="", ALLY_PRIVATE_KEY="")
-    assert (refused.returncode, "ALLY_APP_ID" in refused.stderr) == (2, True)
+    assert (refused.exit_code, "ALLY_APP_ID" in refused.stderr) == (2, True)
 
 
 @pytest.mark.skipif(not (which("curl") and which("jq")), reason="needs curl and jq")

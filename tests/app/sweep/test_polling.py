@@ -40,6 +40,11 @@ def test_thread_replies_and_merge_groups_are_heard(start_polling, model, open_pu
     pr = open_pull({"bad.py": "broken = 1\n"})
     ally = start_polling(**model.env)
     assert conclusion(pr) == "failure"
+    rewritten = pr.comment("Looks risky.")
+    rewritten.edit("/ally override It is fine.", by="other-app[bot]")
+    rewritten.updated_at += 2
+    assert sweep(ally) == {"heard": 1}
+    assert (conclusion(pr), len(said(pr, "was edited"))) == ("failure", 1)
     pr.reply(pr.review_comments[0], "/ally dismiss It is meant.")
     assert sweep(ally) == {"heard": 1}
     assert conclusion(pr) == "success"

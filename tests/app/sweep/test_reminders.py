@@ -10,7 +10,8 @@ from tests.support.thread import conclusion, replies, reports
 SETTINGS = "sweep: {remind_after: 0s, reviewers: [maintainer, author, stranger]}"
 
 
-def test_an_outage_leaves_one_reminder_that_is_then_settled(reviewer, model, open_pull):
+def test_an_outage_leaves_one_reminder_that_is_then_settled(start_ally, model, open_pull):
+    reviewer = start_ally(**model.env, ALLY_RETRY_DELAY=0.0001)
     model.fail(503, retry_after=0)
     pr = open_pull(settings=SETTINGS)
     reviewer.settle()

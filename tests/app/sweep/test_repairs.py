@@ -178,6 +178,19 @@ def test_a_missed_comment_is_answered_once(github, ally, open_pull):
     assert len(said(pr, "/ally resume")) == 1
 
 
+def test_a_recovered_pause_does_not_undo_a_later_resume(github, ally, open_pull):
+    pr = open_pull()
+    with github.webhooks.dropped():
+        pr.comment("/ally pause")
+    time.sleep(1 - time.time() % 1)  # GitHub's times are whole seconds.
+    pr.comment("/ally resume")
+    ally.settle()
+    sweep(ally)
+    pr.push({"new.py": "value = 2\n"})
+    ally.settle()
+    assert conclusion(pr) == "neutral"
+
+
 def test_a_comment_outlasts_a_long_outage(github, start_ally, open_pull):
     ally = start_ally(ALLY_RETRY_DELAY=0.0001)
     pr = open_pull()
