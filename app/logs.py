@@ -65,12 +65,12 @@ def configure(level: str) -> None:
     # Libraries stay at warnings: their debug lines hold prompts and headers.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.getLogger("asyncio").addFilter(_is_news)
+    logging.getLogger("asyncio").addFilter(is_news)
     for package in ("app", "reviewers"):
         logging.getLogger(package).setLevel(level.upper())
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def is_news(record: logging.LogRecord) -> bool:
     """A write that outlives its cancelled job fails unheard in an outage, which is logged once."""
     error = record.exc_info and record.exc_info[1]
     return not (error and is_outage(error))

@@ -1,3 +1,4 @@
+import errno
 import json
 import logging
 
@@ -27,6 +28,14 @@ def test_the_operators_secrets_are_hidden_in_messages_fields_and_tracebacks():
     assert not [it for it in ("plainlooking", "sesame", "horse") if it in text]
     assert json.loads(text)["sha"] == "0123456789abcdef0123456789abcdef01234567"
     assert "/var/lib/ally" in text
+
+
+def test_an_unheard_write_in_an_outage_is_not_logged_as_a_crash():
+    def record(error):
+        return logging.makeLogRecord({"exc_info": (type(error), error, None)})
+
+    assert not logs.is_news(record(OSError(errno.ENOSPC, "No space left on device")))
+    assert logs.is_news(record(KeyError()))
 
 
 def test_other_peoples_text_cannot_forge_a_line_or_steer_a_terminal():
