@@ -1,0 +1,61 @@
+"""What a release stored opens in every later one."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from app.store import schema
+from app.store.database import Database
+from app.store.tables import metadata
+from tests.support.postgres import settings_for
+from tests.support.server import ADMIN_TOKEN
+from tests.support.thread import conclusion, dispositions, replies, reports
+
+# Written by 0.1.0 during `first_release_history`, and never to be made again.
+FIRST_RELEASE = Path(__file__).with_name("first_release.sql")
+CODE = "print(first_mistake)\nprint(second_mistake)\n"
+
+
+def test_the_migrations_build_the_schema_that_the_code_uses(database_env, tmp_path):
+    def differences(connection):
+        schema.upgrade(connection, "head")
+        return compare_metadata(MigrationContext.configure(connection), metadata)
+
+    with closing(Database(settings_for(tmp_path, database_env))) as database:
+        assert database.write_now(differences) == []
+        assert database.read_now(schema.stored_revision) == schema.revisions()[-1]
+
+
+def first_release_history(github):
+    """The first was reviewed, with one finding dismissed. The second's review was pending."""
+    repo = github.create_repo()
+    return [repo.open_pull({f"{name}.py": CODE}, body="A change.") for name in ("one", "two")]
+
+
+def test_the_first_releases_database_opens_whole(github, start_ally, model, tmp_path):
+    with github.webhooks.dropped():
+        reviewed, pending = first_release_history(github)
+    (tmp_path / "data").mkdir()
+    stored = FIRST_RELEASE.read_text("utf-8")
+    stored = stored.replace("http://github.test", github.url).replace("f" * 40, pending.head)
+    with closing(sqlite3.connect(tmp_path / "data" / "ally.db")) as connection:
+        connection.executescript(stored)
+
+    ally = start_ally(**model.env, ALLY_SWEEP_INTERVAL=0)
+    ally.settle()
+    assert (len(reports(pending)), conclusion(pending)) == (1, "failure")
+
+    reviewed.push({"one.py": "value = 1\n" + CODE})
+    reviewed.comment("/ally notes")
+    ally.settle()
+    (report,) = reports(reviewed)
+    assert [it[2:] for it in dispositions(report)] == [("still-present", "one.py:3")]
+    assert "1 blocking finding was dismissed" in report.body
+    assert "the host injects names" in replies(reviewed)[-1].body
+    status, page = ally.request(
+        "GET", "/reviews/1", None, {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+    )
+    assert (status, "second_mistake" in page) == (200, True)
