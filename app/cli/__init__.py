@@ -1,9 +1,8 @@
 """The `ally` command. Each command imports its work when it runs, so that `--help` is quick."""
 
-import pkgutil
-from importlib import import_module
-
 import typer
+
+from app.cli import action, check, concurrency, doctor, init, jobs, review, serve, sweep, worker
 
 cli = typer.Typer(
     help="Ally reviews pull requests, one exact commit at a time.",
@@ -13,16 +12,13 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
-
-@cli.callback()
-def _root() -> None:
-    pass
-
-
-for _found in pkgutil.iter_modules(__path__):
-    _module = import_module(f"app.cli.{_found.name}")
-    _command = getattr(_module, _found.name, None)
-    if isinstance(_command, typer.Typer):
-        cli.add_typer(_command, name=_found.name)
-    elif _command is not None:
-        cli.command(context_settings=getattr(_module, "CONTEXT", None))(_command)
+cli.command()(review.review)
+cli.command()(check.check)
+cli.command()(init.init)
+cli.command()(serve.serve)
+cli.command()(worker.worker)
+cli.command()(doctor.doctor)
+cli.command()(sweep.sweep)
+cli.command(context_settings=concurrency.CONTEXT)(concurrency.concurrency)
+cli.command()(action.action)
+cli.add_typer(jobs.jobs, name="jobs")
