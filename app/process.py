@@ -8,7 +8,7 @@ import sys
 from contextlib import AsyncExitStack
 
 from app import logs
-from app.credentials import find_credentials
+from app.credentials import Credentials, find_credentials
 from app.runtime import Runtime
 from app.settings import Settings, SettingsError
 from app.setup.heroku import require_lasting_storage
@@ -23,15 +23,7 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     require_lasting_storage(settings)
     # The database's threads need the interpreter back after every statement.
     sys.setswitchinterval(0.001)
-    credentials = find_credentials(settings)
-    if credentials is None and not web:
-        raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set for a worker.")
-    if (
-        credentials
-        and web
-        and not (credentials.webhook_secret or settings.poll or credentials.poll)
-    ):
-        raise SettingsError("ALLY_WEBHOOK_SECRET must be set: unsigned webhooks are not accepted.")
+    credentials = _enough_credentials(settings, web=web)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -53,3 +45,14 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
         if runtime.worker:
             # Before the server drains: the same signal may have ended the jobs' child processes.
             runtime.worker.halt()
+
+
+def _enough_credentials(settings: Settings, *, web: bool) -> Credentials | None:
+    """A server may start with none, and offer set-up."""
+    credentials = find_credentials(settings)
+    if credentials is None:
+        if not web:
+            raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set for a worker.")
+    elif web and not (credentials.webhook_secret or credentials.applied_to(settings).poll):
+        raise SettingsError("ALLY_WEBHOOK_SECRET must be set: unsigned webhooks are not accepted.")
+    return credentials
