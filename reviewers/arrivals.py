@@ -1,4 +1,8 @@
-"""Files that a rename brings into scope. No review has read them, so they count as added."""
+"""Renames across the edge of the scope.
+
+No review has read a file that one brings in, so it counts as added. A file that one takes to an
+ignored path counts as deleted, so that nothing at that path reaches a model.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -7,7 +11,7 @@ from dataclasses import replace
 from reviewers.change import Change, FileChange, Hunk, Line
 from reviewers.git.diff import MAX_PATCH_BYTES
 from reviewers.git.repository import Repository, decode, split_lines
-from reviewers.scope import enters_scope
+from reviewers.scope import enters_scope, is_ignored
 from reviewers.settings import ReviewRules
 
 _MOST_BYTES = 16 * 1024 * 1024
@@ -25,7 +29,18 @@ async def with_arrivals(repo: Repository, change: Change, rules: ReviewRules) ->
             readable.append(file.new_blob)
     blobs = await repo.blobs(readable)
     added = await asyncio.to_thread(lambda: {f.path: _as_added(f, blobs) for f in arrivals})
-    return replace(change, files=tuple(added.get(file.path, file) for file in change.files))
+    files = (part for file in change.files for part in _parted(added.get(file.path, file), rules))
+    return replace(change, files=await asyncio.to_thread(tuple, files))
+
+
+def _parted(file: FileChange, rules: ReviewRules) -> list[FileChange]:
+    old = file.old_path
+    if old == file.path or not is_ignored(rules, file.path) or is_ignored(rules, old):
+        return [file]
+    return [
+        replace(file, path=old, status="deleted", new_blob=None, new_size=0, hunks=()),
+        replace(file, old_path=file.path, status="added", old_blob=None, old_size=0, hunks=()),
+    ]
 
 
 def _as_added(file: FileChange, blobs: Mapping[str, bytes]) -> FileChange:

@@ -25,6 +25,7 @@ from reviewers.report import LensRun, Report, Usage
 from reviewers.request import Request
 from reviewers.scope import scope
 from reviewers.stack import own_work
+from templates import phrase
 
 _A = TypeVar("_A")
 _B = TypeVar("_B")
@@ -112,10 +113,11 @@ async def _survey(repo: Repository, request: Request, ledger: Ledger) -> tuple[C
 
 
 async def _analyze(repo: Repository, change: Change, head: Head, host: Host) -> Analysis:
-    if not (files := head.analyzable):
+    files, screened = head.analyzable, list(head.screened.values())
+    if not files and not screened:
         return Analysis()
     host.progress(Progress("started", ANALYZERS))
-    analysis = await analyze(repo, change, files, head.rules, host.progress)
+    analysis = await analyze(repo, change, files, head.rules, host.progress, screened)
     host.progress(Progress("finished", ANALYZERS))
     return analysis
 
@@ -165,12 +167,21 @@ def _with_reading(ledger: Ledger, head: Head, work: Plan | None, reading: Readin
     if work is None:
         return ledger
     assigned = work.assignment.files if work.assignment else ()
+    read = reading.read if reading.any_lens or ledger.read_head else frozenset()
     update = {
-        "read": work.coverage.after(assigned, reading.read),
-        "read_head": head.sha if reading.read else ledger.read_head,
+        "read": work.coverage.after(assigned, read),
+        "read_head": head.sha if read else ledger.read_head,
         "asked": "" if reading.problems else head.change_digest,
     }
     return ledger.model_copy(update=update)
+
+
+def _analyzers_run(head: Head, analysis: Analysis) -> LensRun:
+    if not head.analyzable and not analysis.findings and not analysis.problems:
+        why = "switched_off" if head.scope.files else "nothing_to_read"
+        return LensRun(name=ANALYZERS, state="skipped", note=phrase("prompts/notices.md", why))
+    note = ", ".join([*sorted(analysis.failed), *analysis.shortfalls])
+    return LensRun(name=ANALYZERS, state="degraded" if note else "ran", note=note)
 
 
 def _report(
@@ -191,18 +202,14 @@ def _report(
     problems = [withheld] if withheld and missed else []
     problems += [*analysis.problems, *reading.problems]
     problems += [Problem(code="FILE_TOO_LARGE")] if oversized else []
-    analyzers = LensRun(
-        name=ANALYZERS,
-        state="skipped" if not head.analyzable else "degraded" if analysis.problems else "ran",
-        note=", ".join(sorted(analysis.failed)),
-    )
     builds_on_earlier = work and (assignment is None or assignment.follow_up)
+    since = (before.read_head or None) if builds_on_earlier else None
     return Report(
         head=head.sha,
         base=request.base,
         verdict="incomplete",
         model=request.models.default if request.models else None,
-        lenses=(*reading.lenses, analyzers),
+        lenses=(*reading.lenses, _analyzers_run(head, analysis)),
         in_scope=len(files) + len(oversized),
         unread=(*(file.path for file in expected if file.path not in reading.read), *oversized),
         skipped=head.scope.skipped,
@@ -211,7 +218,8 @@ def _report(
         walkthrough=reading.walkthrough,
         strengths=reading.strengths,
         advice=reading.advice,
-        since=(before.read_head or None) if builds_on_earlier else None,
+        since=since,
         carried=bool(work and work.carried),
+        no_lens=bool(work and not since and not reading.any_lens),
         usage=reading.usage,
     )

@@ -16,6 +16,8 @@ class Analysis:
     problems: tuple[Problem, ...] = ()
     failed: frozenset[str] = frozenset()
     """Analyzers that did not finish, by the prefix of their rules. Their silence means nothing."""
+    shortfalls: tuple[str, ...] = ()
+    """What was done only in part, outside the files in scope."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,10 @@ class Reading:
     advice: tuple[str, ...] = ()
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
+
+    @property
+    def any_lens(self) -> bool:
+        return any(lens.state != "skipped" for lens in self.lenses)
 
 
 @dataclass(frozen=True, slots=True)

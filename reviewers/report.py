@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from reviewers.findings import Finding
+from reviewers.findings import ANALYZERS, Finding
 from reviewers.problems import Problem
 from reviewers.values import Value
 
@@ -121,9 +121,15 @@ class Report(Value):
     """The earlier head whose reading this review built on."""
     carried: bool = False
     """The change is the one read at `since`, so no model was called."""
+    no_lens: bool = False
+    """A model is set, but no lens that is switched on applies to any of the change."""
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
     seconds: float = 0.0
+
+    @property
+    def analyzers_ran(self) -> bool:
+        return not any(run.name == ANALYZERS and run.state == "skipped" for run in self.lenses)
 
     @property
     def open_blocking(self) -> tuple[Finding, ...]:

@@ -25,7 +25,7 @@ def verdict(report: Report, *, overridden: bool = False) -> Verdict:
         return "incomplete"
     if not report.in_scope:
         return "exempt"
-    return "clear" if report.model else "analyzed"
+    return "clear" if report.model and not report.no_lens else "analyzed"
 
 
 def judged(report: Report, *, overridden: bool = False) -> Report:

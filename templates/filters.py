@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from templates.scrub import code, fenced, prose, suggestion, text
+from templates.scrub import code, fenced, prose, suggestion, text, unlinked
 
 
 def short(sha: str) -> str:
@@ -32,5 +32,8 @@ def dollars(amount: float) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (code, dollars, duration, fenced, plural, prose, short, suggestion, text)
+    for function in (
+        *(code, fenced, prose, suggestion, text, unlinked),
+        *(dollars, duration, plural, short),
+    )
 }

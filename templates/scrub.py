@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 _INVISIBLE_BREAK = "\u200b"
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x85\u2028\u2029]")
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The last range spells out text that a model reads and a person cannot see.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_ADDRESS = re.compile(r"(?:\b[a-z][a-z+]{0,15}://|\bwww\.|(?<=\]\()//)[^\s`'\")>]+", re.IGNORECASE)
 # Scripts grep the raw text for these, so they are broken even inside code.
 _FORGERY = re.compile(
     r"""review(?=ed[\W_]{0,40}head[\W_]{0,40}:)
@@ -56,6 +60,11 @@ def fenced(value: object, info: str = "") -> str:
     """A code block. It must start on a line of its own."""
     shown = _LANGUAGE.fullmatch(info) and not info.lower().startswith(_ACTIVE_FENCES)
     return _defuse(_fence(_clean(value), info if shown else ""))
+
+
+def unlinked(value: object) -> str:
+    """For text that a person hands to a coding agent, which can fetch what it is pointed to."""
+    return _ADDRESS.sub("URL", str(value))
 
 
 def suggestion(replacement: str) -> str:

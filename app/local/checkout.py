@@ -1,6 +1,7 @@
 """The user's checkout, which is only ever read. All writing goes to a scratch repository."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -16,6 +17,8 @@ from reviewers.git.remote import FETCH_OPTIONS
 from reviewers.git.repository import Repository
 
 _PLACES = ("objects", "index", "shallow", "info")
+# The user's git starts ssh and credential helpers, which need their environment but not these.
+_OWN_KEYS = re.compile(r"^(?:ALLY|ANTHROPIC|OPENAI)_|_API_KEY$|_BEDROCK$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +75,8 @@ class Checkout:
 
 
 async def find_checkout(folder: Path) -> Checkout:
-    git = Git(folder, {**os.environ, **INERT_ENV}, INERT_CONFIG)
+    env = {name: value for name, value in os.environ.items() if not _OWN_KEYS.search(name)}
+    git = Git(folder, env | INERT_ENV, INERT_CONFIG)
     try:
         output = await git.run(
             *("rev-parse", "--show-object-format", "--is-inside-work-tree", "--absolute-git-dir"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import signal
 import sys
@@ -23,10 +24,11 @@ from reviewers.host import Host, LocalMeter, Progress
 from reviewers.ledger import Ledger
 from reviewers.markdown import render_report
 from reviewers.problems import Problem, ReviewError
-from reviewers.report import Report, Usage
+from reviewers.report import Report, Skipped, Usage
 from reviewers.request import Request
+from reviewers.scope import is_ignored
 from reviewers.secrets import mask
-from reviewers.settings import Models
+from reviewers.settings import Models, ReviewRules
 from templates import phrase
 
 PASSED, BLOCKED, FAILED = 0, 1, 2
@@ -46,6 +48,8 @@ class Options:
 
 
 def run(options: Options) -> int:
+    # The report names every failure, and a log line would reach the terminal unscrubbed.
+    logging.getLogger().addHandler(logging.NullHandler())
     try:
         _check(options)
         with display() as progress:
@@ -92,9 +96,15 @@ async def _review(options: Options, progress: Callable[[Progress], None]) -> tup
             return _estimate(usage, request.models, options.format), PASSED
         host = Host(progress=progress, meter=LocalMeter(settings.review_cap))
         report, _ = await engine.review(subject.repo, request, Ledger(), host)
-        report = report.model_copy(update={"skipped": report.skipped + subject.left_out})
+        skipped = [_shown(file, request.rules) for file in report.skipped + subject.left_out]
+        report = report.model_copy(update={"skipped": tuple(skipped)})
         status = {"blocked": BLOCKED, "incomplete": FAILED}.get(report.verdict, PASSED)
         return await _format(report, subject, options.format), status
+
+
+def _shown(file: Skipped, rules: ReviewRules) -> Skipped:
+    """An ignored file is counted and not named, since agents and CI logs read this output."""
+    return Skipped(path="", reason="ignored") if is_ignored(rules, file.path) else file
 
 
 def _open(

@@ -18,6 +18,7 @@ from reviewers.analyzers import (
 )
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.differential import find_new
+from reviewers.analyzers.running import compute
 from reviewers.change import Change, FileChange
 from reviewers.findings import ANALYZERS, Finding
 from reviewers.git.repository import Repository
@@ -50,12 +51,20 @@ async def analyze(
     files: Sequence[FileChange],
     rules: ReviewRules,
     progress: Callable[[Progress], None],
+    screened: Sequence[FileChange] = (),
 ) -> Analysis:
-    """Run every analyzer on `files`, the part of the change that is in scope."""
+    """Run every analyzer on `files`, which are in scope, and look for secrets in `screened` too."""
     head = Side("head", repo, change, rules)
-    blobs = head.changed
-    changed = await head.read({file.path: blobs[file.path] for file in files if file.path in blobs})
-    outcomes = await asyncio.gather(*(_attempt(one, head, changed, progress) for one in ALL))
+    changed = await _sources(head, files)
+    suspects = await _sources(head, await compute(lambda: list(filter(secrets.adds_one, screened))))
+    outcomes = await asyncio.gather(
+        *(
+            _attempt(
+                one, head, changed + suspects if one is secrets.ANALYZER else changed, progress
+            )
+            for one in ALL
+        )
+    )
     findings: list[Finding] = []
     failures: dict[str, Problem] = {}
     for analyzer, outcome in zip(ALL, outcomes, strict=True):
@@ -63,7 +72,13 @@ async def analyze(
             failures[analyzer.name] = outcome
         else:
             findings += outcome
-    return Analysis(_said_once(findings), tuple(failures.values()), frozenset(failures))
+    shortfalls = tuple(sorted(head.shortfalls))
+    return Analysis(_said_once(findings), tuple(failures.values()), frozenset(failures), shortfalls)
+
+
+async def _sources(head: Side, files: Sequence[FileChange]) -> list[Source]:
+    blobs = head.changed
+    return await head.read({file.path: blobs[file.path] for file in files if file.path in blobs})
 
 
 async def _attempt(

@@ -94,6 +94,8 @@ class Side:
     repo: Repository
     change: Change
     rules: ReviewRules
+    shortfalls: set[str] = field(default_factory=set)
+    """Where an analyzer notes, for the report, what it could do only in part."""
 
     @property
     def commit(self) -> str:

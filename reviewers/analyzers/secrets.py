@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
 from reviewers.analyzers.paths import is_example, is_fixture, is_test
 from reviewers.analyzers.running import file_by_file
+from reviewers.change import FileChange
 from reviewers.findings import Severity
 from reviewers.secrets import find_secrets
+
+
+def adds_one(file: FileChange) -> bool:
+    added = (line.text for hunk in file.hunks for line in hunk.lines if line.mark == "+")
+    return bool(find_secrets("\n".join(added)))
 
 
 def _is_sample(path: str, kind: str) -> bool:

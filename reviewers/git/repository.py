@@ -42,11 +42,8 @@ class Repository:
     async def __aexit__(self, *error: object) -> None:
         await self._objects.close()
 
-    async def resolve(self, rev: str) -> str | None:
-        """The full SHA of the commit that `rev` names."""
-        return (await self.resolve_all([rev])).get(rev)
-
     async def resolve_all(self, revs: Iterable[str]) -> dict[str, str]:
+        """The full SHA of each that names a commit."""
         names = {f"{rev}^{{commit}}": rev for rev in revs}
         found = await self._objects.find(names)
         return {names[name]: commit.id for name, commit in found.items()}
@@ -79,12 +76,6 @@ class Repository:
     async def prefetch(self, ids: Iterable[str]) -> None:
         """Bring missing blobs in one round trip, without reading them."""
         await self._objects.ensure(ids)
-
-    async def blob(self, blob_id: str) -> bytes:
-        found = await self.blobs([blob_id])
-        if blob_id not in found:
-            raise ReviewError("FILE_TOO_LARGE", f"over {MAX_FILE_BYTES:,} bytes")
-        return found[blob_id]
 
     async def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """Contents by id. A blob over MAX_FILE_BYTES is left out."""
@@ -136,12 +127,11 @@ class Repository:
         under: str = "",
         word: bool = False,
         limit: int = 200,
-        near: Sequence[str] = (),
     ) -> Matches:
         """Lines that hold any needle, in files that match `globs` as in `.gitignore`.
 
-        In a large partial clone, only the files around `near` (by default, the last change's
-        paths) are searched, and the result's `partial` says so.
+        In a large partial clone, only the files around the last change's paths are searched, and
+        the result's `partial` says so.
         """
         wanted = [needle for needle in needles if needle and not {"\n", "\0"} & set(needle)]
         under = _folder_path(under)
@@ -149,8 +139,7 @@ class Repository:
             return Matches()
         query = Query(wanted, globs, under, word, limit)
         if self.partial:
-            around = near or self._changed
-            return await search_nearby(self._objects, self._trees, commit, query, around)
+            return await search_nearby(self._objects, self._trees, commit, query, self._changed)
         return await search_all(self.git, await self.root(commit), query)
 
     async def is_ancestor(self, a: str, b: str) -> bool:

@@ -71,7 +71,7 @@ def unreported(old: Known, head: Head, analysis: Analysis) -> Entry:
     unparsed = place.spot.found and any(
         other.rule.endswith(_STOPS_ANALYSIS) and other.rule != rule for other in others
     )
-    if rule.startswith(tuple(analysis.failed)) or head.unreadable(place.path) or unparsed:
+    if rule.startswith(tuple(analysis.failed)) or head.unreadable(place.path, rule) or unparsed:
         return entry.having(evidence=_say("unchecked", rule=rule))
     if head.version in entry.present_in:
         return _closed(old, "no-longer-applicable", _say("retired", rule=rule))

@@ -36,6 +36,14 @@ class Head:
         self.scope = scope
         self.analyzable = tuple(f for f in scope.files if rules.for_path(f.path).runs(ANALYZERS))
         self.files = {file.path: file for file in change.files}
+        self.screened = {
+            it.path: self.files[it.path]
+            for it in scope.skipped
+            if it.reason in ("data", "lockfile", "generated")
+            and self.files[it.path].content == "text"
+            and rules.for_path(it.path).runs(ANALYZERS)
+        }
+        """Out of scope, but searched for secrets."""
         self.change_digest = digest(sorted((f.path, f.old_blob, f.new_blob) for f in change.files))
         self.version = digest(change.base, self.change_digest)[:8]
         """The same for two heads with the same code on the same base."""
@@ -62,7 +70,9 @@ class Head:
     def ignores(self, path: str) -> bool:
         return path not in self._in_scope and is_ignored(self.rules, path)
 
-    def unreadable(self, path: str) -> bool:
+    def unreadable(self, path: str, rule: str) -> bool:
+        if rule.startswith("secrets/") and path in self.screened:
+            return False
         return path in self.files and (path not in self._in_scope or path in self.scope.oversized)
 
     def graded(self, finding: Finding) -> Finding:

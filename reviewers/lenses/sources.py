@@ -21,16 +21,10 @@ class Sources:
         self.change = change
         self.base, self.head = change.base, change.head
         self.identity = json.dumps([self.base, self.head, rules.ignore])
-        # Moving a file under an ignored path does not take it out of review.
-        self._moved = {
-            file.path
-            for file in change.files
-            if file.old_path != file.path and not is_ignored(rules, file.old_path)
-        }
         self.changed = {file.path: file for file in self.visible(change.files)}
 
     def is_open(self, path: str) -> bool:
-        return path in self._moved or not is_ignored(self._rules, path)
+        return not is_ignored(self._rules, path)
 
     def visible(self, files: Iterable[FileChange]) -> list[FileChange]:
         return [

@@ -27,7 +27,9 @@ class Client:
         try:
             self._model = infer_model(name)
         except (UserError, ImportError, ValueError) as error:
-            raise ValueError(publishable(f"{name}: {error}")) from None
+            # The rest is advice for the library's programmers.
+            cause = str(error).partition(" or pass it via ")[0]
+            raise ValueError(publishable(f"{name}: {cause}")) from None
         self.name = name
         profile = self._model.profile
         self.abilities = Abilities(

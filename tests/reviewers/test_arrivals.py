@@ -42,3 +42,11 @@ async def test_an_arrival_too_large_to_read_is_not_clear(pull):
     huge = "x = 1\n" * (MAX_PATCH_BYTES // 5)
     report = await pull.open({"vendor/a.py": huge}).push({"vendor/a.py": None, "a.py": huge})
     assert (report.verdict, report.unread) == ("incomplete", ("a.py",))
+
+
+async def test_a_file_moved_to_an_ignored_path_counts_as_deleted(pull, model):
+    moved = {"job.py": None, "drafts/plan.py": CODE + "launch = 1\n"}
+    report = await pull.open({"job.py": CODE, "app.py": "import job\n"}).push(moved, rules=RULES)
+    assert "job.py (deleted)" in model.requests[0].prompt
+    assert not any(word in model.requests[0].prompt for word in ("drafts", "launch"))
+    assert [(f.rule, f.path) for f in report.findings] == [("ty/import-not-found", "app.py")]

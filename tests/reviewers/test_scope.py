@@ -68,7 +68,7 @@ async def test_a_change_cannot_take_existing_source_out_of_review(fates):
         "a.go": None,
         "vendor/a.go": body("a") + "more\n",
         "b.go": None,
-        "docs/b.go": body("b") + "more\n",
+        "b.lock": body("b") + "more\n",
         "c.go": None,
         "c.pb.go": HEADER + body("c"),
         "d.go": None,
@@ -81,12 +81,15 @@ async def test_a_change_cannot_take_existing_source_out_of_review(fates):
 
 async def test_what_the_base_marks_as_generated(fates):
     before = {name: HEADER + body(name) for name in ("kept.go", "adopted.go", "gone.go")}
+    before["maker.go"] = f"const header = `\n{HEADER}`\n"
     after = {
+        "maker.go": before["maker.go"] + "more\n",
         "kept.go": HEADER + body("kept.go") + "more\n",
         "adopted.go": body("adopted.go"),
         "gone.go": None,
     }
     assert await fates(before, after) == {
+        "maker.go": "read",
         "kept.go": "generated",
         "adopted.go": "read",
         "gone.go": "generated",

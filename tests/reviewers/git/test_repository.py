@@ -70,8 +70,7 @@ async def test_unrelated_histories_have_no_change(local, repo):
 @pytest.mark.parametrize("rev", ["nope", "--all", "", "main\ninfo main", "a b 12", "main:a"])
 async def test_only_a_commit_resolves(local, repo, rev):
     head = local.commit({"a": "1"})
-    assert await repo.resolve(rev) is None
-    assert await repo.resolve("main") == head
+    assert await repo.resolve_all([rev, "main"]) == {"main": head}
 
 
 async def test_odd_names_are_read_like_any_other(local, repo):
@@ -121,8 +120,7 @@ async def test_content_decides_what_is_binary(local, repo):
     assert (added(files["was_link"]), files["was_file"].status) == (["real"], "deleted")
     for path in ("logo.png", "huge.py", "link", "module", "was_file"):
         assert await repo.text("HEAD", path) is None
-    with pytest.raises(ReviewError, match="FILE_TOO_LARGE"):
-        await repo.blob(files["huge.py"].new_blob)
+    assert await repo.blobs([files["huge.py"].new_blob]) == {}
 
 
 async def test_attributes_and_configuration_hide_nothing_and_run_nothing(local, repo, tmp_path):
@@ -195,13 +193,14 @@ async def test_grep(local, partial):
 async def test_cancelled_readers_do_not_disturb_the_others(local, repo):
     contents = {f"f{number}": bytes([65 + number]) * 400_000 for number in range(12)}
     ids = await repo.files(local.commit(contents))
-    tasks = {name: asyncio.create_task(repo.blob(blob)) for name, blob in ids.items()}
+    tasks = {name: asyncio.create_task(repo.blobs([blob])) for name, blob in ids.items()}
     for name in list(tasks)[::2]:
         await asyncio.sleep(0)
         tasks.pop(name).cancel()
-    assert {name: await task for name, task in tasks.items()} == {n: contents[n] for n in tasks}
+    for name, task in tasks.items():
+        assert await task == {ids[name]: contents[name]}
     with pytest.raises(ReviewError, match="GIT_FAILED"):
-        await repo.blob("f" * 40)
+        await repo.blobs(["f" * 40])
 
 
 async def test_a_silent_git_is_stopped_with_its_children(local, tmp_path):
