@@ -45,6 +45,18 @@ def _redeclared(block: SgNode) -> Iterator[SgNode]:
     return repeats((name.text(), name) for one in parts(block) for name in _declared(one))
 
 
+@RULES.finds("redeclared", "program")
+def _imported_twice(root: SgNode) -> Iterator[SgNode]:
+    """Each `declare module` block has imports of its own, so only the file's are compared."""
+    imports = (one for one in parts(root) if one.kind() == "import_statement")
+    return repeats(
+        (name.text(), name)
+        for statement in imports
+        for name in select(statement, "identifier")
+        if at(name.parent(), "alias") in (None, name)
+    )
+
+
 @RULES.finds("const-assignment", "program")
 def _const_assignment(root: SgNode) -> Iterator[SgNode]:
     scopes: dict[SgNode, dict[str, bool]] = {}

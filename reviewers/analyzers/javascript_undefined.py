@@ -19,6 +19,8 @@ CODE = "undefined-name"
 _GLOBALS = frozenset(Path(__file__).with_name("javascript_globals.txt").read_text().split())
 # Capitals, and these prefixes, are how platforms and frameworks name what they provide.
 _OWN_NAME = re.compile(r"(?!use[A-Z]|define[A-Z]|webkit|moz|ms[A-Z])[a-z]\w*")
+_COMPONENT = re.compile(r"[A-Z]\w*[a-z]\w*")
+_TAGS = ("jsx_opening_element", "jsx_self_closing_element", "jsx_closing_element")
 _IS_MODULE = re.compile(r"^(?:import|export) |\brequire\(", re.M)
 _GLOBALS_COMMENT = re.compile(r"/\* ?globals? ([^*]*+)")
 _MADE_GLOBAL = re.compile(r"\b(?:class |(?:global|globalThis|window|self)\.)(\w+)")
@@ -71,8 +73,13 @@ def _undefined(root: SgNode) -> Iterator[SgNode]:
     known = {*re.findall(r"\w+", " ".join(_GLOBALS_COMMENT.findall(code))), *_GLOBALS}
     known.update(_MADE_GLOBAL.findall(code))
     for name, nodes in uses.items():
-        if name not in known and _OWN_NAME.fullmatch(name) and all(map(_is_read, nodes)):
+        if name in known:
+            continue
+        if _OWN_NAME.fullmatch(name) and all(map(_is_read, nodes)):
             yield nodes[0]
+        elif _COMPONENT.fullmatch(name) and all(kind(node.parent()) in _TAGS for node in nodes):
+            # Vue looks a tag up among the components that are registered with it.
+            yield from nodes[:1] if "vue" not in code else ()
 
 
 async def without_globals(side: Side, alarms: Sequence[Alarm], scan: Scan) -> list[Alarm]:

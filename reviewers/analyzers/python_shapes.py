@@ -4,16 +4,20 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from keyword import iskeyword
 from sys import stdlib_module_names
 from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Source
-from reviewers.analyzers.python_imports import imports_of
+from reviewers.analyzers.paths import is_test
+from reviewers.analyzers.python_imports import WORD, imports_of
 from reviewers.python_outline import outline
 from reviewers.syntax import python_ast
 
-_ASSIGNED = re.compile(r"^(\w+)[ \t]*[:=]", re.M)
-_FIELD = re.compile(r"[ \t]++(\w+): [^=]*+(=?)")
+# Indented, only constants, such as those under an `if`.
+_ASSIGNED = re.compile(r"(?:type |[ \t]++(?=[A-Z]))?(\w++(?:, *+\w++)*+)[ \t]*+[:=\[]")
+_CONSTANT = re.compile(r"^[ \t]++([A-Z]\w*+) *+[:=]", re.M)
+_FIELD = re.compile(r"[ \t]++(\w+): [^=]*+(=(?! *+(?:\w+\.)?field\((?!.*default)))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,7 @@ class _Shape:
     positions: tuple[str, ...] = ()
     names: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()
+    returns: str = ""
 
     def takes_every_call_to(self, old: "_Shape") -> bool:
         return (
@@ -30,6 +35,7 @@ class _Shape:
             and self.positions[: len(old.positions)] == old.positions
             and self.names >= old.names
             and self.required <= old.required
+            and old.returns in ("", self.returns)
         )
 
 
@@ -44,7 +50,7 @@ def breaking(old: Source, new: Source) -> list[str]:
     """The qualified names that some use of `old` can no longer count on."""
     before, after = dict(_parts(old)), dict(_parts(new))
     return [
-        name.removesuffix(".__init__")
+        name
         for name, part in before.items()
         if name not in after
         or (after[name] != part and not _shape(after[name]).takes_every_call_to(_shape(part)))
@@ -52,8 +58,8 @@ def breaking(old: Source, new: Source) -> list[str]:
 
 
 def _parts(source: Source) -> Iterator[tuple[str, _Shape | _Header]]:
-    for name in _ASSIGNED.findall(source.text):
-        yield name, _Shape()
+    for assigned in filter(None, map(_ASSIGNED.match, outline(source.text).loose)):
+        yield from ((name, _Shape()) for name in WORD.findall(assigned[1]) if not iskeyword(name))
     for imported in imports_of(source):
         if imported.name and imported.module.partition(".")[0] not in stdlib_module_names:
             yield imported.bound, _Shape(f"from {imported.module}")
@@ -64,7 +70,9 @@ def _parts(source: Source) -> Iterator[tuple[str, _Shape | _Header]]:
         if one.is_class:
             code = source.text[one.start : one.end]
             yield one.qualified_name, _class(decorators + one.signature, code)
-        elif not one.name.startswith("test_"):
+            for constant in _CONSTANT.findall(code.partition("def ")[0]):
+                yield f"{one.qualified_name}.{constant}", _Shape()
+        elif not (one.name.startswith("test_") and is_test(source.path)):
             yield one.qualified_name, _Header(decorators, one.signature)
 
 
@@ -100,4 +108,5 @@ def _function(decorators: str, signature: str) -> _Shape:
     names = [one.arg for one in (*takes.args, *takes.kwonlyargs)]
     names += [mark for mark, rest in (("*", takes.vararg), ("**", takes.kwarg)) if rest]
     fixed = decorators + type(function).__name__
-    return _Shape(fixed, tuple(positions), frozenset(names), frozenset(required))
+    returns = ast.unparse(function.returns) if function.returns else ""
+    return _Shape(fixed, tuple(positions), frozenset(names), frozenset(required), returns)

@@ -36,6 +36,11 @@ def _spaced_assignment(command: SgNode) -> object:
     return text(command, "argument") == "=" and name.isidentifier() and not is_command
 
 
+@RULES.flags("spaced-assignment", "declaration_command")
+def _spaced_declaration(command: SgNode) -> object:
+    return re.match(r"\w+ (?:-\w+ )?\w+ = ", command.text())
+
+
 @RULES.flags("dollar-assignment", "command")
 def _dollar_assignment(command: SgNode) -> object:
     return re.match(r"\$[A-Za-z_]\w*=", text(command, "name"))

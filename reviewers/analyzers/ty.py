@@ -16,9 +16,10 @@ from ty import find_ty_bin
 from reviewers.analyzers import python_targets, ty_calls, ty_names
 from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.python_excerpts import Excerpt
-from reviewers.analyzers.python_imports import Project, copy_name
+from reviewers.analyzers.python_imports import WORD, Project, copy_name, imports_of, words_of
 from reviewers.analyzers.ruff import TYPE_IGNORE
 from reviewers.analyzers.running import compute, recall, remember, room_for_copies, run_tool
+from reviewers.scope import is_ignored
 
 _program = cache(find_ty_bin)
 _RULES = ty_calls.RULES + ty_names.RULES
@@ -33,6 +34,9 @@ rules = {{ all = "ignore", {rules} }}
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 # A directive, or a script's inline block of settings.
 _SILENCER = re.compile(r"#[ \t]*+(?:ty[ \t]*+:|///)")
+# To ty, a function behind one of these takes any arguments.
+_MEMOIZER = re.compile(r"@(functools\.)?((?:lru_)?cache)(?:\([\w =]*+\))?$", re.M)
+_QUOTED = re.compile(r"`[^`]+`")
 _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
 
@@ -62,7 +66,7 @@ async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] =
     judge = await compute(lambda: ty_names.Judge(project, ty_names.removals(side.change)))
     weighed = filter(None, [await judge.weigh(alarm) for alarm in alarms])
     alarms = [replace(alarm, detail=project.plain(alarm.detail)) for alarm in weighed]
-    return await compute(lambda: _credible(alarms, project)) if alarms else []
+    return await compute(lambda: _discreet(_credible(alarms, project), project)) if alarms else []
 
 
 async def _check(project: Project, checked: Sequence[Source]) -> list[Alarm]:
@@ -76,10 +80,7 @@ async def _check(project: Project, checked: Sequence[Source]) -> list[Alarm]:
 
 
 def _copies(project: Project, checked: Sequence[Source]) -> dict[str, str]:
-    copies = {
-        copy_name(path): _SILENCER.sub("# -", project.copy(source))
-        for path, source in project.sources.items()
-    }
+    copies = {copy_name(path): _copy(project, it) for path, it in project.sources.items()}
     # In a folder that is no package, ty would resolve imports by rules of its own.
     for folder in {str(above) for name in copies for above in PurePosixPath(name).parents[:-1]}:
         if f"{folder}.py" not in copies:
@@ -89,6 +90,14 @@ def _copies(project: Project, checked: Sequence[Source]) -> dict[str, str]:
         rules=", ".join(f'{rule} = "error"' for rule in _RULES),
     )
     return copies | _EMPTY_ENVIRONMENT
+
+
+def _copy(project: Project, source: Source) -> str:
+    standard = {one.bound for one in imports_of(source) if one.module == "functools"}
+    code = _MEMOIZER.sub(
+        lambda it: "" if it[1] or it[2] in standard else it[0], project.copy(source)
+    )
+    return _SILENCER.sub("# -", code)
 
 
 def _digest(copies: dict[str, str]) -> bytes:
@@ -122,6 +131,22 @@ def _credible(alarms: list[Alarm], project: Project) -> list[Alarm]:
         for path, in_file in by_path.items()
         for alarm in ty_calls.credible(project.sources[path], in_file, classes)
     ]
+
+
+def _discreet(alarms: list[Alarm], project: Project) -> list[Alarm]:
+    """A call into an ignored file is checked, but a name that only that file has is not told."""
+    ignored = {path for path in project.sources if is_ignored(project.side.rules, path)}
+    if not ignored:
+        return alarms
+    private, public = set[str](), set[str]()
+    for path, source in project.sources.items():
+        (private if path in ignored else public).update(words_of(source.text))
+    hidden = private - public
+
+    def veiled(quoted: re.Match[str]) -> str:
+        return WORD.sub(lambda word: "…" if word[0] in hidden else word[0], quoted[0])
+
+    return [replace(alarm, detail=_QUOTED.sub(veiled, alarm.detail)) for alarm in alarms]
 
 
 ANALYZER = Analyzer(

@@ -22,7 +22,9 @@ _EXPECTS_FAILURE = re.compile(r"(?i)raises|suppress|hasattr|TYPE_CHECKING")
 _CATCHES = re.compile(r"except[^:]*(?:Import|ModuleNotFound|Attribute|Type)Error")
 _PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:dataclass|final|total_ordering|runtime_checkable)\b")
 _ABSTRACT = {"ABC", "ABCMeta", "Protocol"}
-_PLAIN_BASES = {*_ABSTRACT, "abc", "metaclass", "object", "Exception", "Generic", "T", "BaseModel"}
+_PLAIN_BASES = {*_ABSTRACT, "metaclass", "object", "Exception", "Generic", "BaseModel"}
+_QUALIFIER_OR_SUBSCRIPT = re.compile(r"\b\w++\.|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]")
+_FUNCTION = re.compile(r"function `(\w+)`")
 
 
 class Classes:
@@ -69,7 +71,7 @@ class Classes:
 
 
 def _bases(block: Block) -> str:
-    return block.signature.partition("(")[2]
+    return _QUALIFIER_OR_SUBSCRIPT.sub("", block.signature.partition("(")[2])
 
 
 def _reshapes(block: Block) -> bool:
@@ -83,18 +85,25 @@ def _lines(node: SgNode) -> range:
 
 def credible(source: Source, alarms: list[Alarm], classes: Classes) -> list[Alarm]:
     root = source.tree()
-    guarded, doubtful = _guarded_lines(root), set[int]()
+    guarded = _guarded_lines(root)
+    # What each line calls, by the last part of its name.
+    doubtful, trusted = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
     alarmed = {alarm.line for alarm in alarms}
     for call in select(root, "call"):
-        if not alarmed.isdisjoint(_lines(call)) and _is_doubtful(call, classes):
-            doubtful.update(_lines(call))
+        if lines := alarmed.intersection(_lines(call)):
+            callees = doubtful if _is_doubtful(call, classes) else trusted
+            for line in lines:
+                callees[line].add(text(call, "function").rpartition(".")[2])
 
     def holds(alarm: Alarm) -> bool:
         if alarm.line in guarded or "`object.__" in alarm.detail:
             return False
         if alarm.code == "abstract-class-instantiation":
             return classes.is_abstract(alarm.detail.split("`")[1])
-        return alarm.code not in RULES or alarm.line not in doubtful
+        if alarm.code not in RULES or alarm.line not in doubtful:
+            return True
+        named = _FUNCTION.search(alarm.detail)
+        return named is not None and named[1] in trusted[alarm.line] - doubtful[alarm.line]
 
     return list(filter(holds, alarms))
 

@@ -12,7 +12,7 @@ from reviewers.git.trees import parent
 RULES = ("missing-module-member", "missing-attribute", "import-not-found")
 
 _QUOTED = re.compile(r"`([^`]+)`")
-_DEFINES = re.compile(r"[ \t]*(?:async )?(?:def|class) (\w+)|(\w+) *[:=]")
+_DEFINES = re.compile(r"[ \t]*(?:async )?(?:def|class) (\w+)|(\w+|[ \t]+[A-Z][A-Z\d_]*) *[:=]")
 _DYNAMIC = re.compile(r"\b(?:globals|locals|vars)\(\)|sys\.modules\[|\bexec\(|__path__")
 _BUILT = re.compile(r"_.*|version|.*_pb2.*|.*(?:local|secret).*")
 
@@ -42,7 +42,7 @@ def removals(change: Change) -> Removals:
             new.append(_as_module(file.path))
         for line in lines if file.path.endswith(".py") else ():
             if match := _DEFINES.match(line.text):
-                defined[line.mark].add(match[1] or match[2])
+                defined[line.mark].add(match[1] or match[2].lstrip())
     names = frozenset(defined["-"] - defined["+"])
     return Removals(names, tuple(gone), tuple(new), frozenset(mentioned))
 

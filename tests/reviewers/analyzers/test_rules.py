@@ -41,6 +41,16 @@ DEFECTS = [
     ("javascript/syntax", "a.js", f"let a = 1\nf(a, g(1);{HERE}\n"),
     ("javascript/syntax", "a.ts", f"let a = 1\nconst b = ;{HERE}"),
     ("javascript/undefined-name", "a.ts", f"export const a = 1\nconsole.log(totl){HERE}"),
+    (
+        "javascript/undefined-name",
+        "a.tsx",
+        f"import A from 'a'\nexport default <A><Btn/></A>{HERE}",
+    ),
+    (
+        "javascript/redeclared",
+        "a.ts",
+        f"import a, {{ b as c }} from 'a'\nimport {{ c }} from 'c'{HERE}",
+    ),
     ("javascript/debugger", "a.jsx", f"f(<a/>)\ndebugger{HERE}"),
     ("javascript/nan-comparison", "a.mjs", f"f()\nf(a === NaN){HERE}"),
     ("javascript/literal-comparison", "a.js", f"f()\nf(a === []){HERE}"),
@@ -101,6 +111,7 @@ DEFECTS = [
     ("go/unreachable?", "a.go", go(f"return\ng(){HERE}")),
     ("shell/syntax", "a.sh", f"if true; then\n  echo\ndone{HERE}\n"),
     ("shell/spaced-assignment", "run", f"#!/bin/sh\nname = x{HERE}"),
+    ("shell/spaced-assignment", "a.sh", f"echo\nexport name = x{HERE}"),
     ("shell/dollar-assignment", "a.sh", f"echo\n$name=x{HERE}"),
     ("shell/test-spacing", "a.sh", f"echo\nif [$a -eq 1 ]; then :; fi{HERE}"),
     ("shell/constant-test", "a.sh", f'echo\n[ "$a"="b" ]{HERE}'),
@@ -175,6 +186,9 @@ SOUND = {
           <T>(a: T, b: T): T }
         // it.only("a", f)
     """,
+    "b.tsx": "import { A as Aa, A } from 'a'\nclass Bb {}\n"
+    "export default ({ as: Cc }: A) => <Aa><Bb/><Cc/><div/></Aa>",
+    "own.py": "import functools\ndef cache(f): ...\n@cache\ndef f(): ...\nf(fresh=True)\n",
     "using.ts": "const a = f()\nfunction g() { using a = f() }",
     "passed.py": "from typing import Callable\ndef f(make: Callable[[], int]):\n    make(a=1)\n",
     "test_a.py": "def test_a(a):\n    a.size\n",

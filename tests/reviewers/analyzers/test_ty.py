@@ -108,6 +108,12 @@ async def test_a_caller_in_an_excluded_file_is_left_alone(found_in, settings):
     assert await found_in(before, {"mail.py": SEND_MORE}, **settings) == []
 
 
+async def test_a_call_into_an_ignored_file_tells_nothing_of_it(analysis_of):
+    after = {"app.py": "from mail import send\nsend(1)\n"}
+    [finding] = (await analysis_of({"mail.py": SEND_MORE}, after, ignore=["mail.py"])).findings
+    assert finding.message == "No argument provided for required parameter `…` of function `send`."
+
+
 async def test_modules_that_a_build_makes_are_not_missing(found_in):
     before = {"pkg/__init__.py": "x = 1\n", "pkg/fast.pyx": ""}
     after = {"pkg/a.py": "from . import _version, fast\nfrom .made import y\n"}
@@ -171,3 +177,41 @@ async def test_an_edit_that_breaks_another_part_of_its_own_file_is_found(found_i
     before = KINDS + code
     found = await found_in({"a.py": before}, {"a.py": before.replace(old, new)})
     assert found == [f"a.py:{len(before.splitlines())} ty/missing-argument"]
+
+
+async def test_users_are_found_under_other_names_and_among_many(found_in):
+    """Each case: the module, an edit to it, a module between, and a user that breaks."""
+    init = CLIENT.replace("send", "__init__").replace("return to", "pass")
+    more = ("to):", "to, body):")
+    generic = "import typing\nK = typing.TypeVar('K')\nclass Box(typing.Generic[K]):\n"
+    fields = "from dataclasses import *\n@dataclass\nclass Row:\n    x: int\n"
+    colours = "import enum\nclass Hue(enum.Enum):\n    RED = 1\n"
+    cases = [
+        (SEND, more, "send as post", "post(1)"),
+        (SEND + "push = send\n", more, "push", "push(1)"),
+        (init, more, "Client\nclass Child(Client): ...", "Child(1)"),
+        (CLIENT, more, "Client\ndef get() -> Client: ...", "get().send(1)"),
+        (CLIENT.replace("send", "__call__"), more, "Client\nshared = Client()", "shared(1)"),
+        ("from functools import cache\n@cache\n" + SEND, more, "send", "send(1)"),
+        (generic + "    @classmethod\n    def of(cls, to): ...\n", more, "Box", "Box.of(1)"),
+        (SEND, more, "send", "send(1).join(*[])"),
+        (fields, ("int", "int\n    y: int = field(repr=False)"), "Row", "Row(1)"),
+        (colours, ("RED", "BLUE"), "Hue", "Hue.RED.name"),
+        (KINDS + "def make() -> Old: ...\n", ("-> Old", "-> New"), "make", "make().go()"),
+    ]
+    before = {f"other_{number}.py": SEND + "send(1)\n" for number in range(45)}
+    after = {}
+    for n, (module, edit, between, use) in enumerate(cases):
+        name = use.replace("(", ".").partition(".")[0]
+        before |= {f"lib{n}.py": module, f"mid{n}.py": f"from lib{n} import {between}\n"}
+        before[f"app{n}.py"] = f"from mid{n} import {name}\n{use}\n"
+        after[f"lib{n}.py"] = module.replace(*edit)
+    found = {each.split()[0] for each in await found_in(before, after)}
+    assert found == {f"app{n}.py:2" for n in range(len(cases))}
+
+
+@pytest.mark.parametrize("code", ["LOW, HIGH = 1, 2\n", "if True:\n    HIGH = 2\n"])
+async def test_a_constant_that_is_taken_away_is_missed(found_in, code):
+    before = {"a.py": code, "b.py": "from a import HIGH\n"}
+    found = await found_in(before, {"a.py": code.replace("HIGH", "TOP")})
+    assert found == ["b.py:1 ty/missing-module-member"]
