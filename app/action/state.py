@@ -109,7 +109,10 @@ def capture(connection: Connection, place: Place, before: State) -> State:
 
 
 def restore(connection: Connection, state: State) -> None:
-    """Into a database that holds no review yet."""
+    """Into a database that holds no review yet.
+
+    There is always a record, which keeps the server's jobs from adopting an unsigned report.
+    """
     place = pulls.place_of(pulls.save(connection, state.record))
     pulls.save_ledger(connection, place, state.ledger)
     job_ids = {

@@ -98,9 +98,9 @@ def _adopt_reports(connection: Connection, record: PullRecord, traces: Traces) -
     """Each becomes a review with a post and no Report. At most one speaks for the head."""
     place, pull, now = pulls.place_of(record), record.pull, time.time()
     history = reviews.history(connection, place)
-    keys = {it.order.key for it in history} - {""}
+    keys = {it.order.key for it in history}
     last_post = max((it.post.id for it in history if it.post), default=0)
-    unknown = [it for it in traces.reports if it.key not in keys and it.post.id > last_post]
+    unknown = [it for it in traces.reports if it.key not in keys and it.post.id >= last_post]
     head_is_known = any(it.order.head == pull.head_sha for it in history)
     serving = None if head_is_known else traces.report_on(pull)
     for found in sorted(unknown, key=lambda it: it is serving):
@@ -110,6 +110,6 @@ def _adopt_reports(connection: Connection, record: PullRecord, traces: Traces) -
         outcome = done if found is serving else {"status": "cancelled"}
         posted = {"posting": True, "post": found.post, "queued_at": now, "finished_at": now}
         reviews.add(connection, place, order, **outcome, **posted)
-    if serving:
+    if serving and pull.open:
         for name in (REVIEW, DESCRIPTION):
             written.doubt(connection, place.repository_id, pull.head_sha, name)

@@ -29,6 +29,7 @@ def read_again(model, action, **variables):
 def test_a_state_that_cannot_be_verified_forces_a_full_review(action, repo, model, fate):
     model.finds(FAULT)
     pr = open_pull(repo, body="")
+    pr.created_at -= 60
     action()
     pr.comment("/ally override shipping it")
     assert action().outputs["verdict"] == "overridden"

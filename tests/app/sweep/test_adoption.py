@@ -58,11 +58,14 @@ def test_a_sweep_repeats_and_contradicts_nothing(github, reviewer, lose_database
 
 def test_nor_does_an_event_that_comes_before_the_first_sweep(lose_database, model, open_pull):
     labelled, asked, pushed = open_pull(body=""), open_pull({"a.py": "a = 1\n"}), open_pull(BAD)
-    ally = lose_database(labelled, asked, pushed)
+    closed = open_pull({"c.py": "c = 1\n"})
+    ally = lose_database(labelled, asked, pushed, closed)
     paid = len(model.requests)
     labelled.label("bug")
     asked.comment("/ally review")
+    closed.close()
     ally.settle()
+    assert conclusion(closed) == "success"
     assert (conclusion(labelled), len(labelled.comments)) == ("success", 1)
     assert said(asked, f"pullrequestreview-{reports(asked)[0].id}")
     assert len(model.requests) == paid

@@ -1,7 +1,9 @@
 import time
+from unittest import mock
 
 import pytest
 
+from app.github.limits import Limits
 from app.sweep.run import MOST_REMINDERS
 from tests.support.server import until
 from tests.support.sweep import post_sweep, said, sweep
@@ -60,6 +62,21 @@ def test_a_reminder_is_settled_with_no_sweep(reviewer, model, open_pull, act, wo
     act(pr)
     reviewer.settle()
     assert words in reminder.body
+
+
+def test_nobody_is_summoned_once_the_wait_is_over(github, start_ally, model, open_pull):
+    ally = start_ally(**model.env, ALLY_RETRY_DELAY=0.0001)
+    model.fail(401)
+    pr = open_pull(settings=SETTINGS)
+    ally.settle()
+    outage = github.fail("POST", r"/requested_reviewers$", 408, times=None)
+    with mock.patch.object(Limits, "back_off", mock.AsyncMock()):
+        sweep(ally)
+    model.reset()
+    pr.comment("/ally retry")
+    ally.settle()
+    outage.clear()
+    assert (sweep(ally), pr.review_requests) == ({"retried": 1}, [])
 
 
 def test_heads_that_wait_for_a_person_get_no_reminder(reviewer, open_pull):
