@@ -8,7 +8,7 @@ from bench.interfaces.stage import Rows, Stage
 from tests.support.thread import BODY, finding_id, replies, standing, verdict
 
 _COMMANDS = {
-    "`/ally review`": "/ally review",
+    "`/ally help`": "/ally help",
     "A question": "/ally why does {finding} matter?",
     "`/ally dismiss`": "/ally dismiss {finding} the caller checks it",
 }

@@ -9,6 +9,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+from bench import processes
 from bench.speed.bots import Bot
 
 _START_SECONDS = 120
@@ -50,15 +51,10 @@ class Server:
         self._process.wait()
 
     def memory_mib(self) -> float:
-        """Proportional set size, which counts a shared page once."""
-        rollups = _read_all(self._process.pid, "smaps_rollup")
-        lines = (line.split() for text in rollups for line in text.splitlines())
-        return sum(int(words[1]) for words in lines if words[0] == "Pss:") / 1024
+        return processes.memory_mib(self._process.pid)
 
     def cpu_seconds(self) -> float:
-        """Children that have ended included."""
-        stats = (text.rpartition(")")[2].split() for text in _read_all(self._process.pid, "stat"))
-        return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
+        return processes.cpu_seconds(self._process.pid)
 
     def _is_healthy(self) -> bool:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=_START_SECONDS)
@@ -66,17 +62,3 @@ class Server:
             connection.request("GET", self._bot.health)
             return connection.getresponse().status == 200
         return False
-
-
-def _read_all(root: int, name: str) -> list[str]:
-    children: dict[int, list[int]] = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            parent = int(stat.read_text().rpartition(")")[2].split()[1])
-            children.setdefault(parent, []).append(int(stat.parent.name))
-    tree, texts = [root], []
-    for pid in tree:
-        tree += children.get(pid, [])
-        with suppress(OSError):
-            texts.append(Path(f"/proc/{pid}/{name}").read_text())
-    return texts

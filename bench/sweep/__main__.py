@@ -4,12 +4,12 @@
 its own settings file, share the pull requests. Their reviews are written straight to the database.
 """
 
-import os
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.processes import cpu_seconds
 from bench.sweep.seed import REPOSITORIES, seed
 from tests.support.github import FakeGitHub
 from tests.support.server import ProcessServer
@@ -18,14 +18,8 @@ from tests.support.sweep import post_sweep
 MOST_CALLS = 30
 
 
-def cpu_seconds(process):
-    """Of the server and the git processes that it has waited for. Linux only."""
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-
-
 def measure(name, count, github, server):
-    calls, cpu = len(github.requests), cpu_seconds(server.process)
+    calls, cpu = len(github.requests), cpu_seconds(server.process.pid)
     counts = post_sweep(server)
     made = github.requests[calls:]
     done = {key: value for key, value in counts.items() if value and key != "seconds"}
@@ -33,7 +27,7 @@ def measure(name, count, github, server):
     charged = sum(request.charged for request in made)
     print(
         f"| {count:,} | {name} | {len(made)} | {charged} | {counts['seconds']:.1f} "
-        f"| {cpu_seconds(server.process) - cpu:.1f} |",
+        f"| {cpu_seconds(server.process.pid) - cpu:.1f} |",
         flush=True,
     )
     return len(made), charged
