@@ -144,7 +144,8 @@ pulls = Table(
     Column("ledger", Document),
     _touched(),
     Index("pulls_head", "repository_id", "head"),
-    Index("pulls_touched", "open", "touched_at"),
+    # With `open` first, SQLite would take it for selective, and walk every open pull request.
+    Index("pulls_touched", "touched_at", "open"),
 )
 
 reviews = Table(

@@ -49,8 +49,7 @@ def _expire_some_pulls(connection: Connection, old: float) -> int:
     """One that was closed unmerged may be reopened, so it keeps its ledger, comments and spend."""
     stored = tables.pulls
     closed = select(stored.c.repository_id, stored.c.number).where(
-        stored.c.open == False,  # noqa: E712 (SQLite uses no index for NOT)
-        stored.c.touched_at < old,
+        ~stored.c.open, stored.c.touched_at < old
     )
     places = [Place(0, *row) for row in connection.execute(closed.limit(_PULLS_AT_ONCE))]
     for place in places:

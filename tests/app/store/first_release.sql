@@ -255,7 +255,7 @@ CREATE INDEX gates_turn ON gates (queue, served_at, installation_id);
 CREATE INDEX seen_at ON seen (at);
 CREATE INDEX repositories_installation ON repositories (installation_id);
 CREATE INDEX pulls_head ON pulls (repository_id, head);
-CREATE INDEX pulls_touched ON pulls (open, touched_at);
+CREATE INDEX pulls_touched ON pulls (touched_at, open);
 CREATE INDEX reviews_installation ON reviews (installation_id, finished_at);
 CREATE INDEX reviews_job ON reviews (job_id);
 CREATE INDEX reviews_finished ON reviews (finished_at);

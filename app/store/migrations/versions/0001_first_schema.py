@@ -123,7 +123,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_index("pulls_head", "pulls", ["repository_id", "head"])
-    op.create_index("pulls_touched", "pulls", ["open", "touched_at"])
+    op.create_index("pulls_touched", "pulls", ["touched_at", "open"])
     op.create_table(
         "repositories",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
