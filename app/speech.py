@@ -109,7 +109,7 @@ def _said(connection: Connection, place: Place, topic: str) -> Row[Any] | None:
     return connection.execute(select(comments).where(*matching)).first()
 
 
-def _note(connection: Connection, place: Place, topic: str, **values: object) -> None:
+def _note(connection: Connection, place: Place, topic: str, /, **values: object) -> None:
     upsert(connection, comments, _key(place, topic), **values)
 
 

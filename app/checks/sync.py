@@ -88,13 +88,10 @@ async def _write(services: Services, job: Job, api: RepositoryApi, change: _Chan
                 stray.id, guard=guard, **_fields(worded("replaced", "cancelled"))
             )
     # A completed run cannot be reopened, so a new one takes its place.
-    reusable = run_id and (state.conclusion or not completed)
-    if (
-        run_id
-        and reusable
-        and await unless((404,), api.update_check(run_id, guard=guard, **fields))
-    ):
-        return run_id
+    if run_id and (state.conclusion or not completed):
+        updated = await unless((404,), api.update_check(run_id, guard=guard, **fields))
+        if updated:
+            return run_id
     fields["external_id"] = str(change.wanted.number)
     return (await api.create_check(name, head, find=newer_run, guard=guard, **fields)).id
 

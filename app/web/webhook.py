@@ -29,8 +29,8 @@ async def receive(request: web.Request) -> web.Response:
     secret = runtime.credentials and runtime.credentials.webhook_secret
     if not secret:
         raise web.HTTPServiceUnavailable(text="ALLY_WEBHOOK_SECRET is not set.")
-    if (request.content_length or 0) > MOST_BYTES:
-        raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length)
+    if (declared := request.content_length or 0) > MOST_BYTES:
+        raise web.HTTPRequestEntityTooLarge(MOST_BYTES, declared)
     body = await request.read()
     if len(body) > _INLINE_BYTES:
         event = await asyncio.to_thread(_verified, request.headers, body, secret)
