@@ -31,6 +31,7 @@ async def test_deliveries_are_signed_and_in_order(github, repo, received, api):
     pr = repo.open_pull()
     pr.push({"b.txt": "b\n"})
     api("POST", "issues/1/comments", {"body": "The App hears itself."})
+    github.app.events.remove("pull_request_review")
     pr.review("The App has not subscribed to reviews.")
     assert [(e.event, e.data["action"], e.data["sender"]["login"]) for e in await received()] == [
         ("pull_request", "opened", "author"),

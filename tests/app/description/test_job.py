@@ -142,7 +142,7 @@ def test_exemptions_skip_the_description_and_not_the_code(github, ally):
 def test_gate_review_holds_the_review_until_the_description_passes(github, ally):
     pr = repository(github, gate_review=True).open_pull({"a.py": "a = 1\n"}, body=NO_RISKS)
     ally.settle()
-    assert pr.check("Ally review").conclusion is None and not github.git_requests
+    assert pr.check("Ally review").conclusion is None and not pr.reviews
     assert "code review starts once it passes" in said(pr)[0]
     pr.edit(body=GOOD)
     ally.settle()
