@@ -166,15 +166,6 @@ class CheckRun(Resource):
         return {"external_id": data.get("external_id") or "", "app_id": app.get("id")}
 
 
-class Commit(Resource):
-    sha: str
-    message: str
-
-    @staticmethod
-    def _adapt(data: Json) -> Json:
-        return {"message": data["commit"]["message"]}
-
-
 class ChangedFile(Resource):
     path: str
     status: str

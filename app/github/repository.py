@@ -12,7 +12,6 @@ from app.github.models import (
     ChangedFile,
     CheckRun,
     Comment,
-    Commit,
     Entry,
     File,
     Issue,
@@ -85,10 +84,6 @@ class RepositoryApi(Contents):
         """Last updated first, so that a new or reopened one always changes the first page."""
         order = {"state": "open", "sort": "updated", "direction": "desc"}
         return list({pull.id: pull for pull in await self._all(Pull, "pulls", order)}.values())
-
-    async def pull_commits(self, number: int) -> list[Commit]:
-        """Oldest first. GitHub lists at most 250."""
-        return await self._all(Commit, f"pulls/{number}/commits")
 
     async def pull_files(self, number: int) -> list[ChangedFile]:
         """GitHub lists at most 3,000."""

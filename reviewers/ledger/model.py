@@ -132,11 +132,6 @@ class Ledger(Value):
     def open_blocking(self) -> tuple[Entry, ...]:
         return tuple(e for e in self.entries if e.state == "open" and e.finding.blocking)
 
-    def compact_json(self) -> str:
-        """The shortest JSON that `model_validate_json` reads back."""
-        fields = self.model_dump_json(exclude_defaults=True, exclude={"version"})[1:-1]
-        return f'{{"version":{self.version}{"," if fields else ""}{fields}}}'
-
     def get(self, finding_id: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.id == finding_id), None)
 

@@ -29,7 +29,6 @@ async def nothing():
 async def use_reading(api, pr):
     assert (await api.pull(1)).head_sha == pr.head
     assert [pull.number for pull in await api.open_pulls()] == [1]
-    assert [commit.sha for commit in await api.pull_commits(1)] == [pr.head]
     assert [file.path for file in await api.pull_files(1)] == ["a.txt"]
     assert (await api.issue(1)).is_pull
     assert await api.permission("author") == "write"

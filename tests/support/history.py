@@ -33,7 +33,7 @@ class History:
         request = Request(base=self.base, head=self.branch, **{"models": self.models} | fields)
         async with Repository(self.repo.git_dir) as repo:
             report, ledger = await engine.review(repo, request, self.ledger)
-        self.ledger = Ledger.model_validate_json(ledger.compact_json())
+        self.ledger = Ledger.model_validate_json(ledger.model_dump_json())
         self.reports.append(report)
         return report
 

@@ -33,9 +33,8 @@ async def test_a_deleted_fork_and_a_deleted_author(api, pr):
     assert (pull.head_repo_id, pull.author.login) == (None, "ghost")
 
 
-async def test_commits_files_and_merging(api, pr):
+async def test_files_and_merging(api, pr):
     pr.push({"b.py": "y = 1\n"})
-    assert [commit.sha for commit in await api.pull_commits(pr.number)] == pr.heads
     files = await api.pull_files(pr.number)
     assert [(file.path, file.status) for file in files] == [("a.py", "modified"), ("b.py", "added")]
     pr.squash_merge()

@@ -50,7 +50,7 @@ async def test_one_file_of_thirty_costs_a_fifth_at_most_and_a_rebase_nothing(mod
     report = await modelled.review()
     assert (model.requests, report.verdict, report.carried) == ([], "clear", True)
     assert f"same as at `{modelled.reports[1].head[:7]}`" in render_report(report)
-    assert len(modelled.ledger.compact_json()) < 30 * 250
+    assert len(modelled.ledger.model_dump_json(exclude_defaults=True)) < 30 * 250
 
 
 async def test_a_rebase_carries_a_blocked_verdict_too(modelled, model):

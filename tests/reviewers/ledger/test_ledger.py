@@ -79,9 +79,9 @@ def test_settlements_are_laid_over_a_result():
 
 
 @pytest.mark.parametrize("ledger", [Ledger(), LEDGER])
-def test_the_compact_form_is_versioned_and_complete(ledger):
-    assert ledger.compact_json().startswith('{"version":1')
-    assert Ledger.model_validate_json(ledger.compact_json()) == ledger
+def test_the_stored_form_is_versioned_and_complete(ledger):
+    assert ledger.model_dump_json().startswith('{"version":1')
+    assert Ledger.model_validate_json(ledger.model_dump_json()) == ledger
 
 
 def test_the_ledger_loads_without_git_analyzers_or_models():
