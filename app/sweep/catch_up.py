@@ -22,6 +22,9 @@ def catch_up(
     connection: Connection, place: Place, *, wake: bool = False, since: float | None = None
 ) -> None:
     """`since` is when its wait began, which sets its review's place in the line."""
+    # Just after a transfer, a pull request's record still names the former installation.
+    if known := repositories.get(connection, place.repository_id):
+        place = place._replace(installation_id=known.installation_id)
     # One at a time in each repository, so that reviews start in the order given.
     lane, key = f"{NAME}:{place.repository_id}", f"{queue.name_once(NAME, place)}:{wake}"
     payload = {"wake": wake, "since": since}
@@ -39,10 +42,12 @@ async def _run(services: Services, job: Job) -> None:
     if known is None:
         return
     sight = await unless((404, 410), observe.observe(services, job, known.repository, job.number))
+    api = services.api(job.installation_id, known.repository)
     if sight is None:
+        # Lost access is a 404 too. Then this fails as well, and nothing is taken for closed.
+        await api.client.get(api.url)
         await services.commit(job, _close, job)
     elif not await services.commit(job, _act, job, sight):
-        api = services.api(job.installation_id, known.repository)
         traces = await find_traces(api, job.number, await services.github.identity())
         await services.commit(job, _act, job, replace(sight, traces=traces))
 

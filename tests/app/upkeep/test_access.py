@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 
 from app.store import pulls, repositories
 from app.store.tables import jobs, metadata
+from app.sweep.catch_up import catch_up
 from app.upkeep.whereabouts import look_for
 from tests.support.server import until
 from tests.support.thread import BODY, conclusion, dispositions, reports
@@ -129,6 +130,16 @@ def test_a_review_under_way_at_a_transfer_is_finished_by_the_new_owner(reviewer,
     model.release()
     reviewer.settle()
     assert (conclusion(pr), len(reports(pr))) == ("success", 1)
+
+
+def test_lost_access_is_not_taken_for_a_deleted_pull_request(ally, github, open_pull):
+    pr = open_pull()
+    ally.settle()
+    (record,) = ally.database.read_now(pulls.open_at, pr.repo.id, pr.head)
+    github.fail("GET", r"^/repos/org/widgets", 404, times=None)
+    ally.database.write_now(catch_up, pulls.place_of(record))
+    ally.settle()
+    assert ally.database.read_now(pulls.open_at, pr.repo.id, pr.head) == [record]
 
 
 def test_a_rename_keeps_the_ledger_although_the_old_name_is_reused(ally, github, open_pull):
