@@ -57,7 +57,7 @@ class Services:
             raise ReviewError("GIT_FAILED", "the clone URL is not on ALLY_GITHUB_API_URL's server")
         remote = Remote(repository.clone_url, self.github.installation(installation_id).token)
         # The fetch may be another job's task, so the clock is taken from this one now.
-        clock = stall.current.get() or stall.StallClock()
+        clock = stall.own_clock()
         return self.cache.open(
             installation_id, repository.id, remote, progress=clock.tick, size_kb=repository.size_kb
         )

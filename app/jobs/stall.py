@@ -22,6 +22,11 @@ class StallClock:
 current: ContextVar[StallClock | None] = ContextVar("stall_clock", default=None)
 
 
+def own_clock() -> StallClock:
+    """The running job's or, outside a job, one that nobody watches."""
+    return current.get() or StallClock()
+
+
 def progressed() -> None:
     if clock := current.get():
         clock.tick()
@@ -30,7 +35,7 @@ def progressed() -> None:
 @contextmanager
 def paused() -> Iterator[None]:
     """Stop the running job's clock for a wait that is no fault, such as a rate limit."""
-    clock = current.get() or StallClock()
+    clock = own_clock()
     clock.pauses += 1
     try:
         yield

@@ -17,9 +17,7 @@ class Timeline:
     """Each event is [seconds since the start, kind, stage, detail]."""
 
     events: list[tuple[float, str, str, str]] = field(default_factory=list)
-    _clock: stall.StallClock = field(
-        default_factory=lambda: stall.current.get() or stall.StallClock()
-    )
+    _clock: stall.StallClock = field(default_factory=stall.own_clock)
     _start: float = field(default_factory=time.monotonic)
 
     def __call__(self, progress: Progress) -> None:

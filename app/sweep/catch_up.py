@@ -33,7 +33,7 @@ def catch_up(
 
 def wakes(before: Pull, now: Pull) -> bool:
     """Whether the change is one that brings a review, even to a pull request older than Ally."""
-    moved = (before.head_sha, before.base_ref) != (now.head_sha, now.base_ref)
+    moved = not observe.same_change(before, now)
     return moved or (now.open and not before.open) or (before.draft and not now.draft)
 
 
