@@ -24,7 +24,7 @@ from reviewers.reading import Analysis, Assignment, Reading
 from reviewers.report import LensRun, Report, Usage
 from reviewers.request import Request
 from reviewers.scope import scope
-from reviewers.stack import own_work
+from reviewers.stack import change_key, own_work
 from templates import phrase
 
 _A = TypeVar("_A")
@@ -40,13 +40,16 @@ async def review(
     request = request.model_copy(update={"base": base, "head": head})
     if request.withheld:
         request = request.model_copy(update={"models": None})
+    key = ""
     try:
+        key = await change_key(repo, base, head)
         report, after = await _review(repo, request, ledger, host or Host())
     except ReviewError as error:
         report = Report(head=head, base=base, verdict="incomplete", problems=(_problem(error),))
         report, after = with_findings(report, _in_round(ledger, head), ledger), ledger
     update = {
         "model": request.models.default if request.models else None,
+        "change_key": key,
         "seconds": time.monotonic() - started,
     }
     return await asyncio.to_thread(masked, report.model_copy(update=update)), after

@@ -94,6 +94,8 @@ class Report(Value):
     version: int = 1
     head: str
     base: str
+    change_key: str = ""
+    """Names what merging the head would change. Empty where that is not known."""
     verdict: Verdict
     model: str | None = None
     """None when only the analyzers ran."""

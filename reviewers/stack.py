@@ -9,7 +9,15 @@ from dataclasses import replace
 
 from reviewers.change import Change, FileChange, Hunk
 from reviewers.git.repository import Repository, split_lines
+from reviewers.ledger.digests import digest
 from reviewers.report import Skipped
+
+
+async def change_key(repo: Repository, base: str, head: str) -> str:
+    """For one head, the same for two tips of the base when merging brings in the same work."""
+    base, head = await repo.require(base, head)
+    change, _ = await own_work(repo, base, await repo.change(base, head), "")
+    return digest(sorted((file.path, file.old_path, file.old_blob) for file in change.files))
 
 
 async def own_work(
