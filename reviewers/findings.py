@@ -43,3 +43,8 @@ class Finding(Value):
     def rank(self) -> int:
         """0 for the most severe."""
         return SEVERITIES.index(self.severity)
+
+    @property
+    def serious(self) -> bool:
+        """Critical or Important: followed until it is settled, whether or not it blocks."""
+        return self.severity != "suggestion"

@@ -59,9 +59,9 @@ def _worth_asking(pending: Sequence[Known], head: Head, ledger: Ledger) -> bool:
     """Whether open findings alone justify a call. After a clean rebase they do not."""
     if ledger.head == head.sha or ledger.asked != head.change_digest:
         return bool(pending)
-    blocked = {entry.id for entry in ledger.open_blocking}
+    was_open = {entry.id for entry in ledger.entries if entry.state == "open"}
     return any(
-        old.entry.id not in blocked or not (old.place.spot.intact or old.place.path in head.files)
+        old.entry.id not in was_open or not (old.place.spot.intact or old.place.path in head.files)
         for old in pending
     )
 

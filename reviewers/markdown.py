@@ -96,8 +96,7 @@ def render_finding(entry: Entry) -> str:
 
 
 def _verdict_marker(report: Report) -> str:
-    standing = [prior.finding for prior in report.dispositions if prior.state == "still-present"]
-    counts = Counter(finding.severity for finding in (*report.findings, *standing))
+    counts = Counter(finding.severity for finding in report.open_serious)
     fields = {"head": report.head, "verdict": report.verdict}
     totals = {"critical": counts["critical"], "important": counts["important"]}
     return f"<!-- ally-verdict:1 {json.dumps(fields | totals)} -->"
@@ -123,6 +122,10 @@ def _fitted(report: Report, form: _Form, **values: object) -> str:
             return phrase(_PARTS, "disposition", prior=item)
         return phrase(_PARTS, "finding", finding=item, reopened=item.id in report.reopened)
 
+    @cache
+    def settlement(index: int) -> str:
+        return phrase(_PARTS, "settlement", settled=report.settlements[index])
+
     def attempt(room: int, whole: bool = False) -> str:
         lines: dict[str, list[str]] = {section: [] for section in ("prior", *SEVERITIES)}
         for index, item in enumerate(items[:room]):
@@ -133,6 +136,7 @@ def _fitted(report: Report, form: _Form, **values: object) -> str:
             form=form,
             blocking=blocking,
             lines=lines,
+            settled=[settlement(index) for index in range(min(room, len(report.settlements)))],
             room=room,
             whole=whole,
             **values,

@@ -28,7 +28,7 @@ class Assignment:
     """What to read now. On a follow-up, each holds only the hunks that were not read before."""
     follow_up: bool = False
     open_findings: tuple[Finding, ...] = ()
-    """Earlier blocking findings that need a ruling, at their places in this head."""
+    """Earlier serious findings that need a ruling, at their places in this head."""
     known_findings: tuple[Finding, ...] = ()
     """Said or dismissed before, and not to be said again."""
 

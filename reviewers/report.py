@@ -22,7 +22,7 @@ SkipReason = Literal[
 
 
 class Disposition(Value):
-    """What became of a blocking finding from an earlier head."""
+    """What became of a Critical or Important finding from an earlier head."""
 
     finding: Finding
     """At its place in this head, or its last known one."""
@@ -31,6 +31,15 @@ class Disposition(Value):
     """Its number among the findings of its severity in the report that first made it."""
     state: PriorState
     evidence: str
+
+
+class Settlement(Value):
+    """A finding that a maintainer dismissed or tracked."""
+
+    finding: Finding
+    state: Literal["dismissed", "tracked"]
+    by: str
+    reason: str
 
 
 class LensRun(Value):
@@ -108,6 +117,7 @@ class Report(Value):
     dispositions: tuple[Disposition, ...] = ()
     dismissed: int = 0
     """How many blocking findings on this change people have dismissed."""
+    settlements: tuple[Settlement, ...] = ()
     lenses: tuple[LensRun, ...] = ()
     in_scope: int = 0
     unread: tuple[str, ...] = ()
@@ -134,8 +144,17 @@ class Report(Value):
         return not any(run.name == ANALYZERS and run.state == "skipped" for run in self.lenses)
 
     @property
-    def open_blocking(self) -> tuple[Finding, ...]:
-        """Everything that blocks this head, new or earlier, most severe first."""
+    def open_serious(self) -> tuple[Finding, ...]:
+        """Every open Critical and Important finding, new or earlier, most severe first."""
         earlier = (prior.finding for prior in self.dispositions if prior.state == "still-present")
-        blocking = (finding for finding in (*self.findings, *earlier) if finding.blocking)
-        return tuple(sorted(blocking, key=lambda finding: finding.rank))
+        serious = (finding for finding in (*self.findings, *earlier) if finding.serious)
+        return tuple(sorted(serious, key=lambda finding: finding.rank))
+
+    @property
+    def open_blocking(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.open_serious if finding.blocking)
+
+    @property
+    def approves(self) -> bool:
+        """`block_on` can let a check pass over an open finding, but Ally does not approve it."""
+        return self.verdict == "clear" and not self.open_serious

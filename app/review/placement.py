@@ -6,10 +6,9 @@ from app.config.model import ReviewSettings
 from app.store.records import Event, Order
 from reviewers.ledger import Ledger
 from reviewers.problems import Problem
-from reviewers.report import Report, Verdict
+from reviewers.report import Report
 
 Placement = Literal["check only", "in place", "new"]
-_NATIVE: dict[Verdict, Event] = {"clear": "APPROVE", "blocked": "REQUEST_CHANGES"}
 
 
 def place(report: Report, order: Order, before: Report | None, *, notifies: bool) -> Placement:
@@ -30,13 +29,17 @@ def place(report: Report, order: Order, before: Report | None, *, notifies: bool
 def _is_news(report: Report, before: Report) -> bool:
     """Whether rewriting `before` would slip something in unseen, or erase an answer."""
     said = {finding.id for finding in before.findings}
-    graver = any(it.severity != "suggestion" and it.id not in said for it in report.findings)
-    return graver or before.verdict != report.verdict or bool(report.answers or before.answers)
+    graver = any(it.serious and it.id not in said for it in report.findings)
+    changed = (before.verdict, before.approves) != (report.verdict, report.approves)
+    return graver or changed or bool(report.answers or before.answers)
 
 
 def event_for(report: Report, order: Order, settings: ReviewSettings) -> Event:
-    native = settings.event == "verdict" and order.current
-    return _NATIVE.get(report.verdict, "COMMENT") if native else "COMMENT"
+    if settings.event != "verdict" or not order.current:
+        return "COMMENT"
+    if report.verdict == "blocked":
+        return "REQUEST_CHANGES"
+    return "APPROVE" if report.approves else "COMMENT"
 
 
 def chief_problem(report: Report) -> Problem | None:
@@ -54,7 +57,7 @@ def keeping_suggestions(report: Report, before: Report, ledger: Ledger) -> Repor
     kept = tuple(
         entry.finding
         for entry in ledger.entries
-        if entry.id in said and entry.state == "open" and not entry.finding.blocking
+        if entry.id in said and entry.state == "open" and not entry.finding.serious
     )
     findings = sorted((*report.findings, *kept), key=lambda finding: finding.rank)
     repeated = (*report.repeated, *(finding.id for finding in kept))

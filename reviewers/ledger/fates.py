@@ -31,7 +31,7 @@ def relocated(old: Known, head: Head) -> Known:
 
 def needs_ruling(old: Known, head: Head, afresh: bool) -> bool:
     entry = old.entry
-    if entry.finding.lens == ANALYZERS or not entry.finding.blocking or old.place.gone:
+    if entry.finding.lens == ANALYZERS or not entry.finding.serious or old.place.gone:
         return False
     changed = head.version not in entry.present_in
     return (entry.state == "open" or _is_back(old, head)) and (changed or afresh)
@@ -105,7 +105,7 @@ def _is_final(entry: Entry) -> bool:
 
 
 def _may_be_fixed(entry: Entry) -> bool:
-    return entry.closed or entry.finding.blocking
+    return entry.closed or entry.finding.serious
 
 
 def _is_back(old: Known, head: Head) -> bool:

@@ -132,7 +132,7 @@ class Head:
 
     def _may_have_moved(self, entry: Entry, known_paths: Collection[str]) -> bool:
         """A file that went as another came may live on, reworded. Only a model can tell."""
-        if entry.finding.lens == ANALYZERS or entry.state != "open" or not entry.finding.blocking:
+        if entry.finding.lens == ANALYZERS or entry.state != "open" or not entry.finding.serious:
             return False
         added = (file.path for file in self.scope.files if file.status == "added")
         return any(entry.lost or path not in known_paths for path in added)

@@ -88,8 +88,8 @@ def _analyzer_entries(
 def _model_entries(
     known: Sequence[Known], repeated: Iterable[tuple[Entry, Sighting]], head: Head, reading: Reading
 ) -> dict[str, Entry]:
-    # A mild remark does not confirm a finding that blocks.
-    again = {e.id: new for e, new in repeated if new.finding.blocking or not e.finding.blocking}
+    # A Suggestion does not confirm a serious finding.
+    again = {e.id: new for e, new in repeated if new.finding.serious or not e.finding.serious}
     rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
     return {
         old.entry.id: fates.sighted(old, again[old.entry.id], head)
@@ -106,8 +106,8 @@ def _sightings(head: Head, findings: Iterable[Finding]) -> list[Sighting]:
 
 
 def _in_round(entry: Entry, before: Entry, this_round: int) -> Entry:
-    """Only a finding that blocks is announced again when it comes back."""
-    news = entry.state != before.state and (entry.closed or entry.finding.blocking)
+    """Only a serious finding is announced again when it comes back."""
+    news = entry.state != before.state and (entry.closed or entry.finding.serious)
     if news:
         return entry.having(round=this_round)
     return entry.having(round=0) if entry.state != before.state else entry
@@ -129,7 +129,7 @@ def _worth_saying(
     said, unsaid = [], []
     for sighting in new:
         finding = sighting.finding
-        if finding.severity != "suggestion":
+        if finding.serious:
             said.append(sighting)
         elif room > 0 and (
             _key(sighting) not in passed_over if finding.lens == ANALYZERS else is_new_code(finding)

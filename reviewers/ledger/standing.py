@@ -1,21 +1,20 @@
 """What a report says of the ledger's findings."""
 
 from reviewers.ledger.model import Entry, Ledger
-from reviewers.report import Disposition, Report
+from reviewers.report import Disposition, Report, Settlement
 from reviewers.verdict import judged
 from templates import phrase
 
 
 def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
     """The report of the review that turned `before` into `ledger`, with its verdict."""
-    blocked = {entry.id for entry in before.entries if entry.finding.blocking}
     said = {entry.id for entry in before.entries}
     raised, prior = [], []
     for entry in ledger.entries:
         age = ledger.round - entry.round
         if entry.state == "open" and age == 0:
             raised.append(entry)
-        elif (entry.finding.blocking or entry.id in blocked) and _is_listed(entry, age):
+        elif entry.finding.serious and _is_listed(entry, age):
             prior.append(entry)
     raised.sort(key=lambda e: (e.finding.rank, e.first_head != report.head, e.ordinal))
     update = {
@@ -23,7 +22,7 @@ def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
         "repeated": tuple(entry.id for entry in raised if entry.id in said),
         "reopened": tuple(entry.id for entry in raised if entry.first_head != report.head),
         "dispositions": tuple(map(_disposition, prior)),
-        "dismissed": _dismissed(ledger),
+        **_settled(ledger),
     }
     return judged(report.model_copy(update=update))
 
@@ -45,13 +44,13 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
     tracked = (
         _disposition(waived[finding.id].having(finding=finding))
         for finding in listed
-        if finding.blocking and finding.id in waived and waived[finding.id].state == "tracked"
+        if finding.serious and finding.id in waived and waived[finding.id].state == "tracked"
     )
     standing = (prior for prior in report.dispositions if prior.finding.id not in waived)
     update = {
         "findings": tuple(finding for finding in report.findings if finding.id not in waived),
         "dispositions": (*standing, *tracked),
-        "dismissed": _dismissed(ledger),
+        **_settled(ledger),
     }
     overridden = report.verdict == "overridden"
     return judged(report.model_copy(update=update), overridden=overridden), ledger
@@ -64,8 +63,15 @@ def _is_listed(entry: Entry, age: int) -> bool:
     return entry.state == "open" or (entry.closed and age == 0)
 
 
-def _dismissed(ledger: Ledger) -> int:
-    return sum(e.state == "dismissed" and e.finding.blocking for e in ledger.entries)
+def _settled(ledger: Ledger) -> dict[str, object]:
+    """The report's fields for what maintainers settled, at this head or an earlier one."""
+    settlements = tuple(
+        Settlement(finding=entry.finding, state=entry.state, by=entry.by, reason=entry.reason)
+        for entry in sorted(ledger.entries, key=lambda entry: entry.finding.rank)
+        if entry.state == "dismissed" or entry.state == "tracked"
+    )
+    dismissed = sum(it.state == "dismissed" and it.finding.blocking for it in settlements)
+    return {"settlements": settlements, "dismissed": dismissed}
 
 
 def _disposition(entry: Entry) -> Disposition:
