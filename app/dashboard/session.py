@@ -2,11 +2,13 @@
 
 import hmac
 import logging
+import secrets
 import time
 
 import jwt
 from aiohttp import web
 
+from app.store import facts
 from app.web import browser
 from app.web.admin import has_bearer, is_admin_token
 from app.web.browser import Handler, page, redirect
@@ -20,21 +22,16 @@ SECONDS = 12 * 3600
 routes = web.RouteTableDef()
 
 
-def signed_in(request: web.Request) -> bool:
-    if has_bearer(request):
+async def signed_in(request: web.Request) -> bool:
+    session = _session(request)
+    if session and await request.app[RUNTIME].database.read(facts.was_seen, session):
         return True
-    if (key := _key(request)) is None:
-        return False
-    try:
-        jwt.decode(request.cookies.get(COOKIE, "").encode(errors="replace"), key, ["HS256"])
-    except jwt.InvalidTokenError:
-        return False
-    return True
+    return has_bearer(request)
 
 
 def operators_only(handler: Handler) -> Handler:
     async def guarded(request: web.Request) -> web.StreamResponse:
-        if signed_in(request):
+        if await signed_in(request):
             return await handler(request)
         return await _form(request, 401, then=request.raw_path if request.method == "GET" else "/")
 
@@ -50,19 +47,38 @@ async def ask(request: web.Request) -> web.Response:
 async def sign_in(request: web.Request) -> web.Response:
     form, key = await browser.form(request), _key(request)
     then = _own_path(form.get("then", ""))
-    if key is None or not is_admin_token(request, form.get("token", "")):
+    try:
+        right = is_admin_token(request, form.get("token", ""))
+    except web.HTTPTooManyRequests as limit:
+        return await _form(request, 429, then=then, wait=limit.headers["Retry-After"])
+    if key is None or not right:
         log.warning("refused a sign-in to the dashboard", extra={"by": request.remote})
         return await _form(request, 401, then=then, wrong=True)
+    session = f"session:{secrets.token_hex(16)}"
+    await request.app[RUNTIME].database.write(facts.first_sight, session)
     response = redirect(then)
-    cookie = jwt.encode({"exp": int(time.time()) + SECONDS}, key, "HS256")
+    cookie = jwt.encode({"jti": session, "exp": int(time.time()) + SECONDS}, key, "HS256")
     browser.set_cookie(request, response, COOKIE, cookie, SECONDS)
     return response
 
 
 async def sign_out(request: web.Request) -> web.Response:
+    if session := _session(request):
+        await request.app[RUNTIME].database.write(facts.unsee, session)
     response = redirect("/sign-in")
     response.del_cookie(COOKIE)
     return response
+
+
+def _session(request: web.Request) -> str | None:
+    """The one that the cookie names. It lasts only while the database has it too."""
+    if (key := _key(request)) is None:
+        return None
+    cookie = request.cookies.get(COOKIE, "").encode(errors="replace")
+    try:
+        return str(jwt.decode(cookie, key, ["HS256"], {"require": ["jti"]})["jti"])
+    except jwt.InvalidTokenError:
+        return None
 
 
 def _key(request: web.Request) -> bytes | None:
@@ -77,9 +93,15 @@ def _own_path(path: str) -> str:
     return path if plain and path.startswith("/") and path[1:2] not in ("/", "\\") else "/"
 
 
-async def _form(request: web.Request, status: int, then: str, wrong: bool = False) -> web.Response:
+async def _form(
+    request: web.Request, status: int, then: str, wrong: bool = False, wait: str = ""
+) -> web.Response:
     closed = _key(request) is None
-    response = await page("sign-in", status=status, closed=closed, then=then, wrong=wrong)
+    response = await page(
+        "sign-in", status=status, closed=closed, then=then, wrong=wrong, wait=wait
+    )
+    if wait:
+        response.headers["Retry-After"] = wait
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

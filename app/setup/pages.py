@@ -118,7 +118,7 @@ async def done(request: web.Request) -> web.Response:
     settings, models = runtime.settings, runtime.settings.models()
     return await page(
         "setup/done",
-        operator=signed_in(request) or await _claim(request) is not None,
+        operator=await signed_in(request) or await _claim(request) is not None,
         model=models.default if models else None,
         poll_interval=settings.poll_interval if settings.poll else None,
         dashboard=settings.admin_token is not None,

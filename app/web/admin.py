@@ -4,13 +4,25 @@ from hmac import compare_digest
 
 from aiohttp import web
 
-from app.web.keys import RUNTIME
+from app.web.guesses import client_of
+from app.web.keys import GUESSES, RUNTIME
 
 
 def is_admin_token(request: web.Request, given: str) -> bool:
-    token = request.app[RUNTIME].settings.admin_token
-    expected = token.get_secret_value().encode() if token else None
-    return expected is not None and compare_digest(given.encode(errors="replace"), expected)
+    """Over the limit it raises a 429 for the right token too, or guessing could go on."""
+    if not (token := request.app[RUNTIME].settings.admin_token):
+        return False
+    guesses, guess = request.app[GUESSES], given.encode(errors="replace")
+    forwarded_for = ",".join(request.headers.getall("X-Forwarded-For", ()))
+    client = client_of(request.remote or "", forwarded_for)
+    if seconds := guesses.wait(client):
+        raise web.HTTPTooManyRequests(
+            text=f"Too many wrong tokens. Try again in {seconds} seconds.",
+            headers={"Retry-After": str(seconds)},
+        )
+    right = compare_digest(guess, token.get_secret_value().encode())
+    guesses.note(client, guess, right=right)
+    return right
 
 
 def has_bearer(request: web.Request) -> bool:

@@ -8,7 +8,8 @@ from aiohttp import web
 from app.runtime import Runtime
 from app.settings import SettingsError
 from app.web import health, metrics, pages, sweep, webhook
-from app.web.keys import RUNTIME
+from app.web.guesses import Guesses
+from app.web.keys import GUESSES, RUNTIME
 
 # With the worker's own wait, this fits in the 30 seconds that Heroku gives after SIGTERM.
 _SHUTDOWN_SECONDS = 3
@@ -17,6 +18,7 @@ _SHUTDOWN_SECONDS = 3
 def create_app(runtime: Runtime) -> web.Application:
     application = web.Application(client_max_size=webhook.MOST_BYTES + 1)
     application[RUNTIME] = runtime
+    application[GUESSES] = Guesses()
     for routes in (webhook.routes, health.routes, sweep.routes, metrics.routes):
         application.add_routes(routes)
     pages.install(application)

@@ -4,6 +4,7 @@ from unittest import mock
 
 from app.dashboard import session
 from app.operate import gates
+from app.web import guesses
 from app.web.server import create_app
 from tests.support.browser import Visitor
 from tests.support.server import ADMIN_TOKEN
@@ -113,3 +114,44 @@ def test_pages_run_nothing_and_load_only_the_stylesheet(ally):
         assert not answer.tags("script")
     (sheet,) = answer.tags("link", rel="stylesheet")
     assert Visitor(ally.url).get(sheet["href"]).headers.get_content_type() == "text/css"
+
+
+def test_signing_out_ends_that_session_on_every_server(start_ally):
+    first = start_ally()
+    operator, colleague = Visitor(first.url).sign_in(), Visitor(first.url).sign_in()
+    copied = {"Cookie": f"{session.COOKIE}={operator.cookies[session.COOKIE]}"}
+    assert Visitor(first.url).get("/", copied).status == 200
+    assert operator.post("/sign-out").status == 303
+    assert Visitor(first.url).get("/", copied).status == 401
+    first.stop()
+    second = start_ally()
+    assert Visitor(second.url).get("/", copied).status == 401
+    assert colleague.get(f"{second.url}/").status == 200
+
+
+def test_guesses_are_limited_and_shut_nobody_else_out(ally):
+    def guess(token, sender):
+        headers = {"Authorization": f"Bearer {token}", "X-Forwarded-For": sender}
+        return Visitor(ally.url).get("/metrics", headers).status
+
+    stranger, operator = Visitor(ally.url), Visitor(ally.url).sign_in()
+    with mock.patch.object(guesses, "time") as clock:
+        clock.monotonic.return_value = 0
+        wrong = [stranger.post("/sign-in", {"token": number}).status for number in range(11)]
+        assert wrong == [401] * 10 + [429]
+        refused = stranger.post("/sign-in", {"token": ADMIN_TOKEN})
+        assert (refused.status, refused.headers["Retry-After"]) == (429, "60")
+        assert "Try again in 60 seconds" in refused.text
+        for method, path in (("GET", "/"), ("GET", "/metrics"), ("POST", "/sweep")):
+            assert stranger.send(method, path, None, BEARER).status == 429
+        assert (operator.get("/").status, guess(ADMIN_TOKEN, "192.0.2.1")) == (200, 200)
+
+        # A sender chooses what stands before the proxy's own entry, and its place in a /64.
+        varied = [guess(number, f"192.0.2.{number}, 2001:db8::{number}") for number in range(11)]
+        assert varied == [401] * 10 + [429]
+        crowd = [guess("wrong", f"198.51.100.{number}") for number in range(81)]
+        assert crowd == [401] * 80 + [429]
+        assert (guess(ADMIN_TOKEN, "192.0.2.1"), guess(ADMIN_TOKEN, "192.0.2.2")) == (200, 429)
+
+        clock.monotonic.return_value = 60
+        assert stranger.sign_in().get("/").status == 200
