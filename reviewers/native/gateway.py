@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -13,12 +14,16 @@ from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, w
 from reviewers.models.prices import Prices
 from reviewers.models.purse import Purse
 from reviewers.models.turn import MAX_OUTPUT
+from reviewers.native.hosted import hosted_feature
 from reviewers.native.programs import Json, Provider
 from reviewers.problems import ReviewError
 from reviewers.report import Usage
 
+log = logging.getLogger(__name__)
+
 _LARGEST_BODY = 16 * 1024 * 1024
 _SPARE_REQUESTS = 3
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_delta")
 _PASSED_ON = ("anthropic-", "openai-beta", "x-openai-", "x-codex-", "originator", "user-agent")
 
 
@@ -37,15 +42,23 @@ class _Receipt:
 
     def note(self, line: bytes) -> bool:
         """Whether this line of the stream is progress."""
-        if not line.startswith(b"data: {"):
+        if not line.startswith((b"data: {", b"data:{")):
             return False
-        event = json.loads(line.removeprefix(b"data: "))
-        holder = event.get("response") or event.get("message") or event
-        if isinstance(holder, dict):
-            self.counts |= {name: n for name, n in (holder.get("usage") or {}).items() if n}
-        self.finished |= event.get("type") in ("response.completed", "message_delta")
+        event = json.loads(line.removeprefix(b"data:"))
+        self._count(event.get("response") or event.get("message") or event)
+        self.finished |= event.get("type") in _LAST_EVENTS
         self.received += len(str(event.get("delta", "")))
         return "delta" in event
+
+    def note_whole(self, reply: bytes) -> None:
+        """A reply that was not streamed. Without a count of its own, its size stands in."""
+        self.received, self.finished = len(reply), True
+        with suppress(ValueError):
+            self._count(json.loads(reply))
+
+    def _count(self, holder: object) -> None:
+        if isinstance(holder, dict):
+            self.counts |= {name: n for name, n in (holder.get("usage") or {}).items() if n}
 
     def used(self) -> Usage:
         if self.finished and self.counts:
@@ -89,7 +102,8 @@ class Gateway:
         self._rounds -= 1
         if self.refusal or self._rounds < -_SPARE_REQUESTS:
             raise web.HTTPBadRequest(text="the request limit was reached")
-        provider, body = self._provider, await request.json()
+        provider = self._provider
+        body = await _permitted_body(request) | provider.fixed
         # Its cost is bounded, and once it has had its rounds it must conclude.
         body[provider.output_limit] = min(body.get(provider.output_limit) or MAX_OUTPUT, MAX_OUTPUT)
         if self._rounds < 0:
@@ -119,6 +133,10 @@ class Gateway:
             receipt.sent = 0
             raise web.HTTPBadGateway(text="the provider could not be reached") from None
         async with answer:
+            if answer.status == 200 and answer.content_type == "application/json":
+                receipt.note_whole(reply := await answer.read())
+                self._pulse()
+                return web.Response(body=reply, content_type=answer.content_type)
             if answer.status == 200:
                 return await self._relay(request, answer, receipt)
             receipt.sent = 0
@@ -137,3 +155,16 @@ class Gateway:
                     self._pulse()
                 await response.write(line)
         return response
+
+
+async def _permitted_body(request: web.Request) -> Json:
+    try:
+        body = await request.json()
+    except ValueError:
+        body = None
+    if not (isinstance(body, dict) and isinstance(body.get("model"), str)):
+        raise web.HTTPBadRequest(text="the request must be a JSON object that names a model")
+    if feature := hosted_feature(body):
+        log.warning("The native lens was refused a provider-side feature: %.80r", feature)
+        raise web.HTTPBadRequest(text=f"{feature} runs at the provider, and is not allowed")
+    return body

@@ -24,6 +24,8 @@ class Provider:
     output_limit: str
     no_tools: object
     usage: Callable[[Json], RequestUsage]
+    fixed: Json = field(default_factory=dict)
+    """Fields that every request gets, whatever the agent asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,7 @@ PROGRAMS = {
             output_limit="max_output_tokens",
             no_tools="none",
             usage=_openai_usage,
+            fixed={"store": False},
         ),
         arguments=("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
         trial=("sandbox", "--", "true"),
