@@ -31,6 +31,14 @@ _FORGERY = re.compile(
       | (?<![\w/.])[@/]a(?=lly(?![\w/-]|\.\w))""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Other bots take commands from the start of any raw line, even in a fence or a quotation.
+_COMMAND = re.compile(
+    r"""^(?:[^\S\n]|>)*
+      (?: /(?=[a-z])
+        | @(?=(?:[\w-]{0,39}bot|bors|mergify(?:io)?):?[ \t]+\w)
+        | b(?=ors:?[ \t]+\w) )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 # GitHub's parser stops counting backticks at 80, so no fence could hold a longer run.
 _LONG_RUN = re.compile(r"`{32}(?=`)")
 _BACKTICKS = re.compile(r"`+")
@@ -105,7 +113,9 @@ def _clean(value: object) -> str:
 
 
 def _defuse(markdown: str) -> str:
-    return _FORGERY.sub(rf"\g<0>{_INVISIBLE_BREAK}", markdown)
+    for live in (_FORGERY, _COMMAND):
+        markdown = live.sub(rf"\g<0>{_INVISIBLE_BREAK}", markdown)
+    return markdown
 
 
 def _fenceable(content: str) -> tuple[str, set[int]]:
