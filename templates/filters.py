@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from templates.conceal import concealed
 from templates.scrub import code, fenced, prose, suggestion, text, unlinked
 
 
@@ -33,7 +34,7 @@ def dollars(amount: float) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(code, fenced, prose, suggestion, text, unlinked),
+        *(code, concealed, fenced, prose, suggestion, text, unlinked),
         *(dollars, duration, plural, short),
     )
 }

@@ -2,9 +2,11 @@
 
 import asyncio
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
 from operator import attrgetter
+from urllib.parse import urlsplit
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import UserError
@@ -12,7 +14,7 @@ from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import StreamedResponse, infer_model
 from pydantic_ai.providers import infer_provider_class
 
-from reviewers.models.failures import ModelFailure, classify, publishable
+from reviewers.models.failures import ModelFailure, classify, without_keys
 from reviewers.models.prices import Prices
 from reviewers.models.turn import Abilities, Turn
 from templates import phrase
@@ -29,7 +31,7 @@ class Client:
         except (UserError, ImportError, ValueError) as error:
             # The rest is advice for the library's programmers.
             cause = str(error).partition(" or pass it via ")[0]
-            raise ValueError(publishable(f"{name}: {cause}")) from None
+            raise ValueError(without_keys(f"{name}: {cause}")) from None
         self.name = name
         profile = self._model.profile
         self.abilities = Abilities(
@@ -39,6 +41,7 @@ class Client:
             # Streamed reasoning shows progress. OpenAI gives it only to verified organizations.
             thinks_aloud=self._model.system in ("anthropic", "google")
             and profile.get("thinking_enabled_by_default", False),
+            is_openai=(urlsplit(self._model.base_url or "").hostname or "").endswith(".openai.com"),
         )
         self.prices = Prices(self._model.system, self._model.model_name, self._model.base_url)
 
@@ -60,12 +63,13 @@ class Client:
 
     async def ping(self) -> None:
         greeting = ModelRequest.user_text_prompt(phrase("prompts/notices.md", "ping"))
+        # A greeting holds no code, so it is not worth learning what another server rejects.
+        able = self.abilities
+        settings = replace(able, takes_store=able.is_openai, max_output=16).settings()
         try:
             async with (
                 asyncio.timeout(_PING_SECONDS),
-                model_request_stream(
-                    self._model, [greeting], model_settings={"max_tokens": 16, "max_retries": 0}
-                ) as stream,
+                model_request_stream(self._model, [greeting], model_settings=settings) as stream,
             ):
                 async for _ in stream:
                     pass

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 from pydantic_ai.messages import CachePoint, ModelMessage, ModelRequest, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters
@@ -26,6 +27,11 @@ _ABOUT_OUTPUT = re.compile(
     r"max_?(completion_?)?tokens|output[_ ]?tokens|in the completion", re.IGNORECASE
 )
 _ABOUT_FORMAT = re.compile(r"response.format|json.schema|structured.output", re.IGNORECASE)
+_ABOUT_STORE = re.compile(
+    r"(?=.*\bstore\b).*(unknown|unrecogni[sz]ed|unsupported|unexpected|extra|additional"
+    r"|not (allowed|permitted|supported))",
+    re.IGNORECASE,
+)
 _ABOUT_TOOLS = re.compile(r"\btools?\b|tool.(choice|call|use)|function.call", re.IGNORECASE)
 
 
@@ -35,13 +41,25 @@ class Abilities:
     native_output: bool
     cache_points: bool
     thinks_aloud: bool
+    is_openai: bool
+    takes_store: bool = True
+    """Some compatible servers reject the field. OpenAI itself is never asked without it."""
     max_output: int = MAX_OUTPUT
+
+    def settings(self) -> ModelSettings:
+        # The SDK must not retry: each request needs its own reservation.
+        settings = ModelSettings(max_tokens=self.max_output, max_retries=0)
+        # Unless it is told not to, OpenAI keeps each request. Other wire formats ignore this.
+        unstored = {"openai_store": False} if self.takes_store else {}
+        return cast(ModelSettings, {**settings, **unstored})
 
     def lowered_by(self, failure: ModelFailure) -> "Abilities":
         """Without what the server objects to. No profile can know a local server's limits."""
         complaint = failure.problem.detail.partition(": ")[2]
         if failure.lasting or failure.retry_after is not None:
             return self
+        if _ABOUT_STORE.match(complaint) and self.takes_store and not self.is_openai:
+            return replace(self, takes_store=False)
         if _ABOUT_OUTPUT.search(complaint) and self.max_output > _LEAST_OUTPUT:
             return replace(self, max_output=self.max_output // 2)
         if _ABOUT_FORMAT.search(complaint) and self.native_output:
@@ -76,8 +94,7 @@ class Turn:
         return [opening, *(self.history if able.tools else ())]
 
     def settings(self, able: Abilities) -> ModelSettings:
-        # The SDK must not retry: each request needs its own reservation.
-        settings = ModelSettings(max_tokens=able.max_output, max_retries=0)
+        settings = able.settings()
         if able.thinks_aloud:
             settings["thinking_summary"] = True
         if self.history and able.cache_points:

@@ -14,7 +14,7 @@ from reviewers.lenses.background import Background
 from reviewers.lenses.desk import Desk, after
 from reviewers.lenses.prompting import notice, prompt
 from reviewers.models.call import Call, Outcome, S
-from reviewers.models.failures import ModelFailure, publishable
+from reviewers.models.failures import ModelFailure, without_keys
 from reviewers.models.shapes import schema
 from reviewers.native.confinement import PORT, Confinement, Running, private_folders
 from reviewers.native.gateway import Gateway, key_of
@@ -82,7 +82,7 @@ class Agent:
         if gateway.refusal:
             raise gateway.refusal
         if running.process.returncode:
-            raise ModelFailure("MODEL_UNAVAILABLE", publishable(f"{self._name}: {complaint}"))
+            raise ModelFailure("MODEL_UNAVAILABLE", without_keys(f"{self._name}: {complaint}"))
         try:
             value = call.shape.parse(answer)
         except ValueError as error:

@@ -132,3 +132,28 @@ def test_check_names_what_is_wrong(monkeypatch, models, named):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     with pytest.raises(ValueError, match=named):
         check_models(models)
+
+
+@each_provider
+async def test_openai_is_told_to_keep_nothing(proposal, model, name):
+    model.calls("list_files")
+    await proposal.read(models=Models(default=name))
+    wanted = False if name.startswith("openai") else None
+    assert [asked.body.get("store") for asked in model.requests] == [wanted, wanted]
+    if name == "openai:gpt-5":
+        # With nothing stored, reasoning reaches the next round only in this form.
+        assert "reasoning.encrypted_content" in model.requests[0].body["include"]
+
+
+@pytest.mark.parametrize(
+    ("message", "sent"),
+    [
+        ('Invalid JSON payload received. Unknown name "store": Cannot find field.', [True, False]),
+        ("Item not found. Items are not persisted when `store` is set to false.", [True]),
+    ],
+)
+async def test_store_is_left_out_only_where_it_is_unknown(proposal, model, message, sent):
+    model.fail(400, message=message, when=lambda asked: "store" in asked.body)
+    reading = await proposal.read()
+    assert ["store" in asked.body for asked in model.requests] == sent
+    assert bool(reading.read) == (False in sent)
