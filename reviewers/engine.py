@@ -59,7 +59,7 @@ async def estimate(repo: Repository, request: Request) -> Usage:
     """What a first review would cost. Calls no model."""
     if request.models is None or request.withheld:
         return Usage()
-    change, head = await _survey(repo, request, Ledger())
+    change, head = await _survey(repo, request)
     if not head.scope.files:
         return Usage()
     await _load_lenses()
@@ -71,7 +71,8 @@ async def estimate(repo: Repository, request: Request) -> Usage:
 async def _review(
     repo: Repository, request: Request, before: Ledger, host: Host
 ) -> tuple[Report, Ledger]:
-    change, head = await _survey(repo, request, before)
+    change, head = await _survey(repo, request)
+    fork = await repo.merge_base(request.base, request.head)
     await head.load(repo, await asyncio.to_thread(head.paths_for, before))
     known = await asyncio.to_thread(follow, before, head)
     work = await plan(repo, request, change, head, before, known) if request.models else None
@@ -85,7 +86,7 @@ async def _review(
         same_code = before.head == head.sha or (work and work.carried)
         summary = masked(reading.summary) or (before.summary if same_code else "")
         ledger = _in_round(before, head.sha)
-        ledger = ledger.model_copy(update={"base": change.base, "summary": summary})
+        ledger = ledger.model_copy(update={"base": fork, "summary": summary})
         outcome = reconcile(
             ledger,
             known,
@@ -97,7 +98,7 @@ async def _review(
         ledger = _with_reading(outcome.ledger, head, work, reading)
         report = _report(request, head, work, analysis, reading, before)
         update = {
-            "base": change.base,
+            "base": fork,
             "summary": summary,
             "dropped": (*reading.dropped, *outcome.dropped),
         }
@@ -106,9 +107,9 @@ async def _review(
     return await asyncio.to_thread(conclude)
 
 
-async def _survey(repo: Repository, request: Request, ledger: Ledger) -> tuple[Change, Head]:
+async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
     shown = await repo.change(request.base, request.head)
-    change, merged = await own_work(repo, request.base, shown, ledger.base)
+    change, merged = await own_work(repo, request.base, shown)
     change = await with_arrivals(repo, change, request.rules)
     in_scope = await asyncio.to_thread(scope, change, request.rules)
     in_scope = replace(in_scope, skipped=(*in_scope.skipped, *merged))

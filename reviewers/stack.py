@@ -1,82 +1,104 @@
-"""Telling a change's own work from work that its base branch already has.
+"""What merging a head would change, which is not always its diff from the merge base.
 
-When a parent branch is squash-merged or rebased, the merge base of its children falls back, and
-their diffs show the parent's work until they are restacked.
+It is less when the base has some of the work already, as when a stack's parent was squash-merged.
+It can be more when there are several merge bases. Git's own merge decides: the change runs from
+the head without what that merge brings in, to the head. So line numbers stay the head's.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-from reviewers.change import Change, FileChange, Hunk
-from reviewers.git.repository import Repository, split_lines
+from reviewers.change import Change
+from reviewers.git.merging import commit_tree, differences, merge, merge_from, with_files_of
+from reviewers.git.repository import Repository
 from reviewers.ledger.digests import digest
 from reviewers.report import Skipped
+
+_MOST_PARENTS_TRIED = 50
 
 
 async def change_key(repo: Repository, base: str, head: str) -> str:
     """For one head, the same for two tips of the base when merging brings in the same work."""
     base, head = await repo.require(base, head)
-    change, _ = await own_work(repo, base, await repo.change(base, head), "")
-    return digest(sorted((file.path, file.old_path, file.old_blob) for file in change.files))
+    start = await _starting_point(repo, base, head)
+    return digest(await repo.root(start), await repo.root(head))
 
 
-async def own_work(
-    repo: Repository, tip: str, shown: Change, earlier_base: str
-) -> tuple[Change, tuple[Skipped, ...]]:
-    """`shown` without what `tip` has, and the files that this leaves out."""
-    if tip == shown.base:
+async def own_work(repo: Repository, tip: str, shown: Change) -> tuple[Change, tuple[Skipped, ...]]:
+    """What merging into `tip` would change, and the files of `shown` that it would not."""
+    start = await _starting_point(repo, tip, shown.head)
+    if await repo.root(start) == await repo.root(shown.base):
         return shown, ()
-    if await _still_stands_on(repo, tip, shown, earlier_base):
-        change = await repo.change(earlier_base, shown.head)
-    else:
-        same = await _same_at(repo, tip, shown.files)
-        files = tuple(file for file in shown.files if file.path not in same)
-        change = replace(shown, files=files or shown.files)
-    own = {file.path for file in change.files}
+    change = await repo.change_from(start, shown.head)
+    own = {path for file in change.files for path in (file.path, file.old_path)}
     left_out = (file.path for file in shown.files if file.path not in own)
     return change, tuple(Skipped(path=path, reason="merged") for path in left_out)
 
 
-async def _still_stands_on(repo: Repository, tip: str, shown: Change, parent: str) -> bool:
-    """Whether the head is built on `parent`, and all of the parent's work has reached `tip`."""
-    if parent in ("", shown.base, shown.head):
-        return False
-    if not (
-        await repo.is_ancestor(shown.base, parent) and await repo.is_ancestor(parent, shown.head)
-    ):
-        return False
-    files = (await repo.change(shown.base, parent)).files
-    same = await _same_at(repo, tip, files)
-    edited = [file for file in files if file.path not in same and file.old_blob != file.new_blob]
-    texts = await repo.texts(tip, (file.path for file in edited))
-    return all(_applied(file, texts.get(file.path)) for file in edited)
+async def brings_no_more(repo: Repository, tip: str, head: str, than_into: str) -> bool:
+    """Whether merging into `tip` changes only what merging into `than_into` would too."""
+    here, there = [
+        _edits(await repo.change_from(await _starting_point(repo, base, head), head))
+        for base in (tip, than_into)
+    ]
+    return here <= there
 
 
-async def _same_at(repo: Repository, tip: str, files: Sequence[FileChange]) -> set[str]:
-    blobs = await repo.lookup(tip, {path for file in files for path in (file.path, file.old_path)})
-    return {
-        file.path
-        for file in files
-        if blobs.get(file.path) == file.new_blob
-        and (
-            file.old_path not in blobs
-            if file.status == "renamed"
-            else file.old_blob != file.new_blob
-        )
-    }
+def _edits(change: Change) -> Counter[tuple[str, ...]]:
+    edits = Counter[tuple[str, ...]]((file.path,) for file in change.files)
+    for file in change.files:
+        lines = (line for hunk in file.hunks for line in hunk.lines if line.mark != " ")
+        edits.update((file.path, line.mark, line.text) for line in lines)
+    return edits
 
 
-def _applied(file: FileChange, text: str | None) -> bool:
-    if text is None or not file.hunks:
-        return False
-    lines = _joined(split_lines(text))
-    sides = ((_side(hunk, without="+"), _side(hunk, without="-")) for hunk in file.hunks)
-    return all(new in lines and (old in new or old not in lines) for old, new in sides)
+async def _starting_point(repo: Repository, tip: str, head: str) -> str:
+    """A commit whose diff to `head` holds all that merging would change."""
+    forks = await repo.merge_bases(tip, head)
+    fork = forks[0] if forks else await repo.merge_base(tip, head)
+    if fork in (tip, head):
+        return fork
+    on_base = await _paths(repo, fork, tip)
+    if len(forks) == 1 and on_base.isdisjoint(await _paths(repo, fork, head)):
+        return fork
+    merged = await merge(repo, tip, head)
+    if len(forks) == 1 and merged.conflicts is not None:
+        return await _merged_parent(repo, tip, head, fork, on_base) or fork
+    undone = await merge_from(repo, merged.tree, head, tip)
+    if len(forks) == 1 and undone.tree == await repo.root(fork):
+        return fork
+    # Undoing can go astray among repeated lines, so doing it again must give the same merge.
+    redone = await merge_from(repo, undone.tree, tip, head)
+    doubtful = await _paths(repo, merged.tree, redone.tree)
+    doubtful.update(*(one.conflicts or () for one in (merged, undone, redone)))
+    if len(forks) == 1 and doubtful:
+        return fork
+    tree = await with_files_of(repo, undone.tree, tip, doubtful) if doubtful else undone.tree
+    # A head that is wholly merged is still worth reading, as when its review is asked for later.
+    return fork if tree == await repo.root(head) else await _commit_of(repo, tree, head, forks)
 
 
-def _side(hunk: Hunk, without: str) -> str:
-    return _joined([line.text for line in hunk.lines if line.mark != without])
+async def _commit_of(repo: Repository, tree: str, head: str, forks: Sequence[str]) -> str:
+    """One of the head's own, such as a parent branch's tip, or else a temporary one."""
+    for commit in reversed(await repo.commits(forks[0], head)):
+        if await repo.root(commit) == tree:
+            return commit
+    return await commit_tree(repo, tree, forks)
 
 
-def _joined(lines: Sequence[str]) -> str:
-    return "\n".join(["", *lines, ""])
+async def _merged_parent(
+    repo: Repository, tip: str, head: str, fork: str, on_base: set[str]
+) -> str | None:
+    """The head's latest commit that `tip` has all of. A child that edits that work conflicts."""
+    for commit in (await repo.commits(fork, head))[::-1][1 : _MOST_PARENTS_TRIED + 1]:
+        if (
+            await _paths(repo, fork, commit) <= on_base
+            and await repo.is_ancestor(fork, commit)
+            and await merge(repo, tip, commit) == (await repo.root(tip), None)
+        ):
+            return commit
+    return None
+
+
+async def _paths(repo: Repository, old: str, new: str) -> set[str]:
+    return {entry.path for entry in await differences(repo, old, new)}

@@ -1,13 +1,13 @@
 """Whether a head still merges into, or rebases onto, its base. Nothing is written or run."""
 
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from reviewers.git.diff import Entry, parse_raw
+from reviewers.git.merging import commit_tree, merge_tree
 from reviewers.git.process import Git
 from reviewers.git.repository import Repository
-from reviewers.git.text import decode, decode_path, literal
+from reviewers.git.text import decode, literal
 from reviewers.git.trees import parent
 
 MAX_CULPRITS = 10
@@ -35,42 +35,27 @@ async def find_conflict(
     fork = await repo.merge_base(base, head)
     if repo.partial:
         await _prefetch(repo, fork, base, head, by_rebase=by_rebase)
-    with tempfile.TemporaryDirectory(prefix="ally-merge-") as scratch:
-        objects = {
-            "GIT_OBJECT_DIRECTORY": scratch,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{repo.git.folder / "objects"}"',
-        }
-        git = repo.git.using({"merge.default": "text"}, objects)
-        if by_rebase:
-            stopped_at, files = await _rebase(git, base, head)
-        else:
-            stopped_at, files = None, (await _merge(git, base, head))[1]
+    if by_rebase:
+        stopped_at, files = await _rebase(repo, base, head)
+    else:
+        stopped_at, files = None, (await merge_tree(repo, base, head, moved_folders=True)).conflicts
     if files is None:
         return None
     return Conflict(files, await _culprits(repo.git, base, stopped_at or head, files), stopped_at)
 
 
-async def _merge(git: Git, ours: str, theirs: str) -> tuple[str, tuple[str, ...] | None]:
-    """The merged tree and, if it is not clean, the files in conflict."""
-    status, output = await git.attempt(
-        *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"),
-        *("--allow-unrelated-histories", ours, theirs),
-    )
-    tree, *paths = output.rstrip(b"\0").split(b"\0")
-    return tree.decode(), tuple(map(decode_path, paths)) if status else None
-
-
-async def _rebase(git: Git, base: str, head: str) -> tuple[str | None, tuple[str, ...] | None]:
-    picks = await git.run(
+async def _rebase(
+    repo: Repository, base: str, head: str
+) -> tuple[str | None, tuple[str, ...] | None]:
+    picks = await repo.git.run(
         *("rev-list", "--reverse", "--topo-order", "--no-merges", "--parents"),
         *("--cherry-pick", "--right-only", f"{base}...{head}", "--"),
     )
-    tree = f"{base}^{{tree}}"
+    tree = base
     for commit, *parents in map(str.split, picks.decode().splitlines()):
         # Giving the result so far the commit's own parent makes their merge a cherry-pick.
-        lineage = ["-p", *parents] if parents else []
-        onto = await git.run("commit-tree", "--no-gpg-sign", "-m", "Replay", *lineage, tree)
-        tree, files = await _merge(git, onto.decode().strip(), commit)
+        onto = await commit_tree(repo, tree, parents)
+        tree, files = await merge_tree(repo, onto, commit, moved_folders=True)
         if files is not None:
             return commit, files
     return None, None

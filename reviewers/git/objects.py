@@ -52,6 +52,11 @@ class Objects:
             raise GitError(f"the repository lacks object {min(missing)}")
         return found
 
+    async def reopen(self, git: Git) -> None:
+        async with self._turn:
+            await self.close()
+            self._git = git
+
     async def close(self) -> None:
         child, self._child = self._child, None
         self._buffer.clear()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from reviewers.change import Change
@@ -16,6 +17,8 @@ from reviewers.git.trees import Trees, is_safe, join
 from reviewers.problems import ReviewError
 
 __all__ = ["Match", "Matches", "Repository", "decode", "split_lines"]
+
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 
 
 class Repository:
@@ -35,12 +38,29 @@ class Repository:
         self._trees = Trees(self._objects)
         self._listings: dict[tuple[str, str], dict[str, str]] = {}
         self._changed: Sequence[str] = ()
+        self._scratch: TemporaryDirectory[str] | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *error: object) -> None:
         await self._objects.close()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    async def writer(self) -> Git:
+        """Git whose new objects are read like any other, but go when the repository is closed."""
+        if self._scratch is None:
+            self._scratch = TemporaryDirectory(prefix="ally-merge-")
+            self.git = self.git.using(env={_ALTERNATES: f'"{self._scratch.name}"'})
+            await self._objects.reopen(self.git)
+        return self.git.using(
+            env={
+                "GIT_OBJECT_DIRECTORY": self._scratch.name,
+                "GIT_INDEX_FILE": f"{self._scratch.name}/index",
+                _ALTERNATES: f'"{self.git.folder / "objects"}"',
+            }
+        )
 
     async def resolve_all(self, revs: Iterable[str]) -> dict[str, str]:
         """The full SHA of each that names a commit."""
@@ -60,15 +80,22 @@ class Repository:
 
     async def merge_base(self, base: str, head: str) -> str:
         base, head = await self.require(base, head)
-        status, output = await self.git.attempt("merge-base", base, head)
-        if status:
+        if not (found := await self.merge_bases(base, head)):
             raise ReviewError("NO_MERGE_BASE", f"{base[:7]} and {head[:7]} share no history")
-        return output.decode().strip()
+        return found[0]
+
+    async def merge_bases(self, commit: str, *others: str) -> list[str]:
+        """All the best common ancestors of a SHA and a merge of the others, newest first."""
+        _, output = await self.git.attempt("merge-base", "--all", commit, *others)
+        return output.decode().split()
 
     async def change(self, base: str, head: str) -> Change:
         """What `head` changes since its merge base with `base`."""
         base, head = await self.require(base, head)
-        base = await self.merge_base(base, head)
+        return await self.change_from(await self.merge_base(base, head), head)
+
+    async def change_from(self, base: str, head: str) -> Change:
+        """What differs between two SHAs, whatever their history."""
         files = await compare(self.git, self._objects, base, head)
         self._changed = [file.path for file in files]
         return Change(base, head, files)
