@@ -7,7 +7,7 @@ from datetime import datetime
 from app.action.state import State
 from app.action.token import ACTIONS
 from app.action.workflow import Workflow
-from app.commands.parse import parse_all
+from app.commands.parse import parse
 from app.deliveries import route_of
 from app.features import ROUTES
 from app.github.models import Comment, Json
@@ -57,7 +57,7 @@ def _addresses_ally(comment: Comment) -> bool:
     """`@github-actions` does not count: other workflows take commands by that name."""
     if is_own_output(comment, ACTIONS):
         return False
-    return bool(parse_all(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)))
+    return bool(parse(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)))
 
 
 def _created(workflow: Workflow, listed: Listed) -> Event:

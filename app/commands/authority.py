@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.commands.command import Action
+from app.commands.command import PASS_A_CHECK, Action
 from app.config.model import RepositorySettings
 from app.github.models import Account, Pull
 from app.logins import same_login
@@ -11,34 +11,32 @@ from app.review.decide import is_trusted
 from app.store.records import PullRecord
 
 Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]
-BOT_REQUESTS = 3
-FOR_MAINTAINERS = ("dismiss", "track", "override", "remember", "forget")
+MAX_BOT_REQUESTS = 3
+FOR_MAINTAINERS = (*PASS_A_CHECK, "remember", "forget")
 
 
 @dataclass(frozen=True, slots=True)
-class Speaker:
+class Actor:
     account: Account
     maintainer: bool
     """A person with write permission. GitHub's permission API knows no bots."""
 
 
 def refusal(
-    action: Action, speaker: Speaker, record: PullRecord, settings: RepositorySettings
+    action: Action, actor: Actor, record: PullRecord, settings: RepositorySettings
 ) -> Refusal | None:
-    account, is_author = speaker.account, speaker.account.id == record.pull.author.id
-    if speaker.maintainer:
+    account, is_author = actor.account, actor.account.id == record.pull.author.id
+    if actor.maintainer:
         return _restriction(action, account, is_author, settings)
     if action in FOR_MAINTAINERS:
         return "maintainers"
-    if is_stranger(speaker, record.pull):
+    if is_stranger(actor, record.pull):
         return "stranger"
     return None if action == "help" or is_trusted(record, settings.review) else "locked"
 
 
-def is_stranger(speaker: Speaker, pull: Pull) -> bool:
-    return not (
-        speaker.maintainer or speaker.account.is_bot or speaker.account.id == pull.author.id
-    )
+def is_stranger(actor: Actor, pull: Pull) -> bool:
+    return not (actor.maintainer or actor.account.is_bot or actor.account.id == pull.author.id)
 
 
 def _restriction(

@@ -4,14 +4,18 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from app.commands.authority import BOT_REQUESTS, Refusal, Speaker
+from app.commands.authority import MAX_BOT_REQUESTS, Actor, Refusal
 from app.commands.command import Command
+from app.commands.issues import IssueProblem
 from app.config.load import Loaded
 from app.jobs.job import Place
 from app.speech import say_later
 from app.store import pulls
 from app.store.records import PullRecord
+from reviewers.secrets import mask
 from templates import phrase
+
+MAX_REASON_CHARACTERS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +23,7 @@ class Source:
     """Where a request came from: a comment, a button or a review request."""
 
     key: str
-    speaker: Speaker
+    actor: Actor
     at: float
     """When the delivery arrived."""
     written_at: float
@@ -34,7 +38,7 @@ class Source:
 class Call:
     connection: Connection
     source: Source
-    said: dict[str, str]
+    replies: dict[str, str]
     """The paragraphs of the one reply that all of a comment's commands share."""
     command: Command
     record: PullRecord
@@ -42,6 +46,8 @@ class Call:
     has_model: bool
     commit: str | None
     """The commit of the pull request that `command.sha` names, if there is one."""
+    issue_problem: IssueProblem | None
+    """Why the issue that a `track` names cannot hold a finding."""
 
     @property
     def place(self) -> Place:
@@ -49,33 +55,38 @@ class Call:
 
     @property
     def login(self) -> str:
-        return self.source.speaker.account.login
+        return self.source.actor.account.login
 
     def reply(self, words: str, /, *, topic: str | None = None, **values: object) -> None:
         # A bot hears each thing once a head, so two bots cannot keep each other talking.
-        if topic is None and self.source.speaker.account.is_bot:
+        if topic is None and self.source.actor.account.is_bot:
             topic = f"bot-{words}-{self.record.pull.head_sha}"
         body = phrase("replies.md", words, **values)
         if topic:
             say_later(self.connection, self.place, topic, body)
         else:
-            self.said[body] = body
+            self.replies[body] = body
 
     def close_with(self, words: str, /, **values: object) -> None:
         """A last paragraph, which a later command of the same comment replaces."""
-        self.said.pop(words, None)
-        self.said[words] = phrase("replies.md", words, **values)
+        self.replies.pop(words, None)
+        self.replies[words] = phrase("replies.md", words, **values)
+
+    def show_command(self, words: str, command: Command) -> None:
+        """Reply with the line to paste, filled in as far as the comment allows."""
+        text = " ".join(mask(command.text).split())[:MAX_REASON_CHARACTERS]
+        self.reply(words, command=command, text=text, finding_id=self.source.finding_id)
 
     def refuse(self, reason: Refusal) -> None:
-        once = f"refused-{reason}-{self.source.speaker.account.id}"
-        self.reply("refused", topic=once, reason=reason, action=self.command.action)
+        once = f"refused-{reason}-{self.source.actor.account.id}"
+        self.reply("refused", topic=once, reason=reason, action=self.command.intent)
 
     def pay(self) -> PullRecord | None:
         """Count a request that costs money. None, with a reply, when a bot has none left."""
         record = pulls.require(self.connection, self.place)
-        if not self.source.speaker.account.is_bot:
+        if not self.source.actor.account.is_bot:
             return record
-        if record.bot_requests >= BOT_REQUESTS:
+        if record.bot_requests >= MAX_BOT_REQUESTS:
             self.reply("refused", reason="spent", action=self.command.action)
             return None
         return pulls.save(self.connection, record, bot_requests=record.bot_requests + 1)

@@ -9,6 +9,7 @@ Action = Literal[
     "dismiss",
     "forget",
     "help",
+    "hint",
     "notes",
     "override",
     "pause",
@@ -19,6 +20,7 @@ Action = Literal[
     "review",
     "track",
 ]
+PASS_A_CHECK: tuple[Action, ...] = ("dismiss", "track", "override")
 
 
 class Command(Value):
@@ -34,5 +36,14 @@ class Command(Value):
     """A finding (`h5b2w`, `prior:14dbace critical 1`, `critical 1`, `path:line`) or a note."""
     paths: tuple[str, ...] = ()
     """The globs that a note is for."""
-    remember: str = ""
-    """A note that comes with a dismissal."""
+    suggested: "Command | None" = None
+    """For a hint: what the comment may have meant. It is shown, never carried out."""
+
+    @property
+    def intent(self) -> Action:
+        """Decides who may ask, so that nobody is told to paste a command that would be refused."""
+        return (self.suggested or self).action
+
+
+def hint(suggested: Command) -> Command:
+    return Command(action="hint", suggested=suggested)

@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from app.checks import written
 from app.checks.requests import DESCRIPTION, REVIEW
-from app.commands.authority import Speaker
+from app.commands.authority import Actor
 from app.commands.call import Source
 from app.commands.command import Command
-from app.commands.parse import parse_all
+from app.commands.parse import parse
 from app.commands.perform import perform
 from app.deliveries import Delivery, Routes
 from app.description import requests as description
@@ -28,7 +28,7 @@ from app.store.records import PullRecord
 _SHA = re.compile(r"[0-9a-f]{40}")
 
 
-async def hear(
+async def handle_comment(
     services: Services,
     job: Job,
     repository: Repository,
@@ -37,26 +37,27 @@ async def hear(
     *,
     surface: str = "comment",
 ) -> None:
-    """`was` is the text before an edit, which counts if it adds or completes a command."""
+    """`was` is the text before an edit."""
     identity = await services.github.identity()
     if is_own_output(comment, identity):
         return
-    parse = partial(parse_all, slug=identity.slug, in_thread=bool(comment.in_reply_to_id))
-    commands = await asyncio.to_thread(parse, comment.body)
-    earlier = await asyncio.to_thread(parse, was) if was else []
-    if not commands or commands == earlier or not all(map(_is_unfinished, earlier)):
+    read = partial(asyncio.to_thread, parse, slug=identity.slug)
+    in_thread = bool(comment.in_reply_to_id)
+    earlier = await read(was, in_thread=in_thread) if was else []
+    commands = _added(await read(comment.body, in_thread=in_thread), earlier)
+    if not commands:
         return
     api = services.api(job.installation_id, repository)
-    sight, speaker, finding_id = await asyncio.gather(
+    sight, actor, finding_id = await asyncio.gather(
         observe(services, job, repository, job.number),
-        _speaker(api, comment.author),
+        _actor(api, comment.author),
         _finding_of_thread(api, job.number, comment, identity),
     )
-    if comment.in_reply_to_id and finding_id is None:
-        commands = await asyncio.to_thread(parse_all, comment.body, identity.slug)
+    if in_thread and finding_id is None:
+        commands = _added(await read(comment.body), earlier)
     source = Source(
         key=f"{'thread' if comment.path else surface}-{comment.id}",
-        speaker=speaker,
+        actor=actor,
         at=job.queued_at,
         written_at=comment.created_at.timestamp() if comment.created_at else job.queued_at,
         thread=(comment.in_reply_to_id or comment.id) if comment.path else None,
@@ -68,16 +69,23 @@ async def hear(
     await perform(services, job, sight, source, commands, acknowledge)
 
 
-def _is_unfinished(command: Command) -> bool:
-    needs_text = command.action in ("override", "track", "remember")
-    return command.action == "help" or (needs_text and not command.text)
+def _added(commands: list[Command], earlier: list[Command]) -> list[Command]:
+    """An edit counts if the comment had no command, or if it corrects one that may have failed."""
+    if earlier and not any(_is_correctable(it) and it not in commands for it in earlier):
+        return []
+    return [command for command in commands if command not in earlier]
+
+
+def _is_correctable(command: Command) -> bool:
+    lacks_text = command.action in ("dismiss", "override", "remember") and not command.text
+    return lacks_text or command.action in ("help", "hint", "track")
 
 
 async def _on_review(services: Services, delivery: Delivery) -> None:
     """The summary of a person's review can hold commands too."""
     review = delivery.payload["review"]
     summary = Comment.from_api(review | {"created_at": review.get("submitted_at")})
-    await hear(services, delivery.job, delivery.repository, summary, surface="review")
+    await handle_comment(services, delivery.job, delivery.repository, summary, surface="review")
 
 
 async def _on_comment(services: Services, delivery: Delivery) -> None:
@@ -90,7 +98,7 @@ async def _on_comment(services: Services, delivery: Delivery) -> None:
         # Whoever can write may edit other people's comments, but cannot speak for them.
         if was is None or payload["sender"]["id"] != comment.author.id:
             return
-    await hear(services, delivery.job, delivery.repository, comment, was)
+    await handle_comment(services, delivery.job, delivery.repository, comment, was)
 
 
 async def _on_review_request(services: Services, delivery: Delivery) -> None:
@@ -104,7 +112,7 @@ async def _on_review_request(services: Services, delivery: Delivery) -> None:
         return
     by_ally = payload["sender"]["login"] == (await services.github.identity()).login
     if not (by_ally and any(same_login(name, settings.sweep.reviewers) for name in names)):
-        await _press(services, delivery, job.number, Command(action="review"))
+        await _handle_button(services, delivery, job.number, Command(action="review"))
 
 
 async def _on_rerun(services: Services, delivery: Delivery) -> None:
@@ -119,7 +127,7 @@ async def _on_rerun(services: Services, delivery: Delivery) -> None:
             await services.commit(job, _describe_again, record)
         # On a shared head the button may be meant for the other one, so it unlocks no outsider.
         if REVIEW in names and (len(records) == 1 or record.insider or record.unlocked):
-            await _press(services, delivery, record.pull.number, Command(action="retry"))
+            await _handle_button(services, delivery, record.pull.number, Command(action="retry"))
 
 
 def _describe_again(connection: Connection, record: PullRecord) -> None:
@@ -127,19 +135,21 @@ def _describe_again(connection: Connection, record: PullRecord) -> None:
     description.request(connection, record)
 
 
-async def _press(services: Services, delivery: Delivery, number: int, command: Command) -> None:
+async def _handle_button(
+    services: Services, delivery: Delivery, number: int, command: Command
+) -> None:
     job, repository = delivery.job, delivery.repository
     api = services.api(job.installation_id, repository)
-    sight, speaker = await asyncio.gather(
+    sight, actor = await asyncio.gather(
         observe(services, job, repository, number),
-        _speaker(api, Account.from_api(delivery.payload["sender"])),
+        _actor(api, Account.from_api(delivery.payload["sender"])),
     )
-    source = Source(f"press-{job.id}-{number}", speaker, job.queued_at, job.queued_at)
+    source = Source(f"press-{job.id}-{number}", actor, job.queued_at, job.queued_at)
     await perform(services, job, sight, source, [command])
 
 
-async def _speaker(api: RepositoryApi, account: Account) -> Speaker:
-    return Speaker(account, maintainer=not account.is_bot and await can_write(api, account.login))
+async def _actor(api: RepositoryApi, account: Account) -> Actor:
+    return Actor(account, maintainer=not account.is_bot and await can_write(api, account.login))
 
 
 async def _finding_of_thread(

@@ -7,14 +7,11 @@ from reviewers.secrets import mask
 
 
 def remember(call: Call) -> None:
-    if call.command.text:
-        keep_note(call, call.command.text, call.command.paths)
-    else:
-        call.reply("incomplete_command", action="remember")
-
-
-def keep_note(call: Call, text: str, paths: tuple[str, ...]) -> None:
-    if _has_no_home(call):
+    text, paths = call.command.text, call.command.paths
+    if not text:
+        call.show_command("incomplete_command", call.command)
+        return
+    if _refuse_without_storage(call):
         return
     note, repository_id = Note(text=mask(text), paths=paths), call.place.repository_id
     existing = notes.of_repository(call.connection, repository_id)
@@ -27,23 +24,21 @@ def keep_note(call: Call, text: str, paths: tuple[str, ...]) -> None:
 
 
 def list_notes(call: Call) -> None:
-    if not _has_no_home(call):
+    if not _refuse_without_storage(call):
         call.reply("notes", all=notes.of_repository(call.connection, call.place.repository_id))
 
 
 def forget(call: Call) -> None:
-    if _has_no_home(call):
+    if _refuse_without_storage(call):
         return
-    target = (call.command.target or "").removeprefix("#")
-    if target.isdecimal() and len(target) < 18:
+    if target := call.command.target:
         found = notes.forget(call.connection, call.place.repository_id, int(target))
         call.reply("forgotten", target=target, found=found)
     else:
-        call.reply("incomplete_command", action="forget")
+        call.show_command("incomplete_command", call.command)
 
 
-def _has_no_home(call: Call) -> bool:
-    """Says so, too."""
-    if homeless := bool(facts.recall(call.connection, notes.NO_HOME)):
+def _refuse_without_storage(call: Call) -> bool:
+    if refused := bool(facts.recall(call.connection, notes.NO_HOME)):
         call.reply("no_notes_here")
-    return homeless
+    return refused

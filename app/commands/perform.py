@@ -1,6 +1,7 @@
 """Carries out a request's commands, once, for someone who may give them."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -8,6 +9,7 @@ from app.commands import memory, questions, reviewing, settling
 from app.commands.authority import is_stranger, refusal
 from app.commands.call import Call, Source
 from app.commands.command import Action, Command
+from app.commands.issues import IssueProblem, check_issue
 from app.config.write import as_yaml
 from app.jobs.job import Job
 from app.review import observe
@@ -17,7 +19,21 @@ from app.services import Services
 from app.speech import say_later
 from app.store import facts, pulls
 
-MOST_COMMANDS = 100
+MAX_COMMANDS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class _Lookups:
+    """What the commands need from git and GitHub, read before their transaction."""
+
+    has_model: bool
+    commits: dict[str, str]
+    issue_problems: dict[Command, IssueProblem | None]
+
+
+def _show_hint(call: Call) -> None:
+    assert call.command.suggested
+    call.show_command("hint", call.command.suggested)
 
 
 def _show_config(call: Call) -> None:
@@ -40,6 +56,7 @@ ACTIONS: dict[Action, Callable[[Call], None]] = {
     "notes": memory.list_notes,
     "forget": memory.forget,
     "config": _show_config,
+    "hint": _show_hint,
     "help": lambda call: call.reply("help"),
 }
 
@@ -52,30 +69,34 @@ async def perform(
     commands: Sequence[Command],
     acknowledge: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
-    named = next((command.sha for command in commands if command.sha), None)
-    # A passer-by is refused below, and must not be able to make Ally fetch anything first.
-    known = not is_stranger(source.speaker, sight.pull)
-    commit = await _resolve(services, sight, named) if named and known else None
-    has_model = services.settings.models() is not None
-    heeded = await services.commit(job, _apply, sight, source, commands, has_model, commit)
-    if heeded and acknowledge:
+    taken = commands[:MAX_COMMANDS]
+    # Whoever is refused below must not be able to make Ally fetch anything first.
+    shas = {it.sha for it in taken if it.sha and not is_stranger(source.actor, sight.pull)}
+    tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
+    api = services.api(sight.installation_id, sight.pull.repository)
+    settings = sight.config.settings
+    lookups = _Lookups(
+        has_model=services.settings.models() is not None,
+        commits=await _resolve(services, sight, shas),
+        issue_problems={it: await check_issue(api, settings, it.text) for it in tracks},
+    )
+    accepted = await services.commit(job, _apply, sight, source, commands, lookups)
+    if accepted and acknowledge:
         await acknowledge()
 
 
-async def _resolve(services: Services, sight: Sight, sha: str) -> str | None:
+async def _resolve(services: Services, sight: Sight, shas: set[str]) -> dict[str, str]:
     """With git, because GitHub's API lists only 250 of a pull request's commits."""
     pull = sight.pull
-    if pull.head_sha.startswith(sha):
-        return pull.head_sha
-    if not pull.open:
-        return None
-    async with services.mirror(sight.installation_id, pull.repository) as mirror:
-        tips = await mirror.fetch(
-            branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
-        )
-        commits = await mirror.repository.commits(tips[pull.base_ref], pull.head_sha)
-    matches = [commit for commit in commits if commit.startswith(sha)]
-    return matches[0] if len(matches) == 1 else None
+    commits = [pull.head_sha]
+    if pull.open and not all(map(pull.head_sha.startswith, shas)):
+        async with services.mirror(sight.installation_id, pull.repository) as mirror:
+            tips = await mirror.fetch(
+                branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
+            )
+            commits += await mirror.repository.commits(tips[pull.base_ref], pull.head_sha)
+    matches = {sha: {it for it in commits if it.startswith(sha)} for sha in shas}
+    return {sha: found.pop() for sha, found in matches.items() if len(found) == 1}
 
 
 def _apply(
@@ -83,27 +104,36 @@ def _apply(
     sight: Sight,
     source: Source,
     commands: Sequence[Command],
-    has_model: bool,
-    commit: str | None,
+    lookups: _Lookups,
 ) -> bool:
     """Whether any command was taken."""
     observe.store(connection, sight)
     is_new = facts.first_sight(
         connection, f"request:{sight.place.repository_id}:{source.key}{source.edit}"
     )
-    heeded = False
-    said: dict[str, str] = {}
-    for command in commands[:MOST_COMMANDS]:
+    accepted = False
+    replies: dict[str, str] = {}
+    for command in commands[:MAX_COMMANDS]:
         record = pulls.require(connection, sight.place)
-        call = Call(connection, source, said, command, record, sight.config, has_model, commit)
-        reason = refusal(command.action, source.speaker, record, sight.config.settings)
-        heeded = heeded or reason is None
+        call = Call(
+            connection,
+            source,
+            replies,
+            command,
+            record,
+            sight.config,
+            lookups.has_model,
+            commit=lookups.commits.get(command.sha or ""),
+            issue_problem=lookups.issue_problems.get(command),
+        )
+        reason = refusal(command.intent, source.actor, record, sight.config.settings)
+        accepted = accepted or (reason is None and command.action != "hint")
         if is_new:
             call.refuse(reason) if reason else ACTIONS[command.action](call)
-    if said:
-        if len(commands) > MOST_COMMANDS:
-            call.close_with("too_many", most=MOST_COMMANDS)
-        reply = "\n\n".join(said.values())
+    if replies:
+        if len(commands) > MAX_COMMANDS:
+            call.close_with("too_many", most=MAX_COMMANDS)
+        reply = "\n\n".join(replies.values())
         say_later(connection, sight.place, f"reply-{source.key}", reply, thread=source.thread)
     advance(connection, pulls.require(connection, sight.place), at=source.at)
-    return heeded
+    return accepted

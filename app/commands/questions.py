@@ -23,7 +23,7 @@ from reviewers.secrets import mask
 from reviewers.values import Value
 from templates import phrase
 
-_TURNS = 8
+MAX_TURNS = 8
 
 
 class _Question(Value):
@@ -86,7 +86,9 @@ async def _answer(services: Services, job: Job) -> None:
             repo, request, change, question.text, conversation, finding, host
         )
         cure = await cure_at(repo, pull.head_sha, *reply.cited) if reply.withdraws else None
-    await services.commit(job, _give, record, question, reply, entry.id if entry else None, cure)
+    await services.commit(
+        job, _post_answer, record, question, reply, entry.id if entry else None, cure
+    )
 
 
 async def _conversation(api: RepositoryApi, number: int, thread: int | None) -> list[Remark]:
@@ -95,10 +97,10 @@ async def _conversation(api: RepositoryApi, number: int, thread: int | None) -> 
         turns = [it for it in listed if thread in (it.id, it.in_reply_to_id)]
     else:
         turns = [it for it in await api.comments(number) if not has_marker(it, "state")]
-    return [Remark(source=turn.author.login, text=turn.body) for turn in turns[-_TURNS:]]
+    return [Remark(source=turn.author.login, text=turn.body) for turn in turns[-MAX_TURNS:]]
 
 
-def _give(
+def _post_answer(
     connection: Connection,
     asked_of: PullRecord,
     question: _Question,
@@ -125,9 +127,9 @@ def _decline(
     say_later(connection, place, question.topic, words, thread=question.thread)
 
 
-def _own_up(connection: Connection, job: Job) -> None:
+def _reply_on_failure(connection: Connection, job: Job) -> None:
     if job.state == "failed":
         _decline(connection, job.place, _Question.model_validate(job.payload), job.problem)
 
 
-KIND = Kind("answer", _answer, tries=3, changed=_own_up)
+KIND = Kind("answer", _answer, tries=3, changed=_reply_on_failure)

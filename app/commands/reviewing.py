@@ -11,14 +11,14 @@ from app.store.reviews import Review
 
 
 def review(call: Call) -> None:
-    command, record, speaker = call.command, call.record, call.source.speaker
+    command, record, actor = call.command, call.record, call.source.actor
     if command.sha and call.commit is None:
         return call.reply("not_a_commit", sha=command.sha, head=record.pull.head_sha)
-    if speaker.maintainer and not record.unlocked:
+    if actor.maintainer and not record.unlocked:
         record = pulls.save(call.connection, record, unlocked=True)
     ask = Ask(
         by=call.login,
-        maintainer=speaker.maintainer,
+        maintainer=actor.maintainer,
         focus=command.focus,
         retry=command.action == "retry",
         afresh=command.full,
@@ -46,7 +46,7 @@ def review(call: Call) -> None:
 
 def pause(call: Call) -> None:
     # A maintainer's pause also takes back the leave that an outsider had to spend.
-    unlocked = call.record.unlocked and not call.source.speaker.maintainer
+    unlocked = call.record.unlocked and not call.source.actor.maintainer
     _switch(call, "paused", paused=True, owed=None, unlocked=unlocked)
 
 

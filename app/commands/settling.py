@@ -1,8 +1,7 @@
 """dismiss, track and override."""
 
 from app.checks.requests import refresh_checks
-from app.commands.call import Call
-from app.commands.memory import keep_note
+from app.commands.call import MAX_REASON_CHARACTERS, Call
 from app.review.conclude import settle
 from app.review.requests import tidy
 from app.store import pulls
@@ -10,24 +9,19 @@ from app.store.records import Override
 from reviewers.ledger import State
 from reviewers.secrets import mask
 
-_REASON_CHARACTERS = 1000
-
 
 def dismiss(call: Call) -> None:
     _settle(call, "dismissed")
 
 
 def track(call: Call) -> None:
-    if call.command.text:
-        _settle(call, "tracked")
-    else:
-        call.reply("incomplete_command", action="track")
+    _settle(call, "tracked")
 
 
 def override(call: Call) -> None:
     record, pull = call.record, call.record.pull
     if not call.command.text:
-        call.reply("incomplete_command", action="override")
+        call.show_command("incomplete_command", call.command)
     elif record.moved_at and call.source.written_at < record.moved_at:
         call.reply("head_moved", head=pull.head_sha)
     else:
@@ -49,15 +43,16 @@ def _settle(call: Call, state: State) -> None:
         call.reply("which_finding", target=target, matches=matches, candidates=candidates)
     elif matches[0].waived:
         call.reply("already_settled", entry=matches[0])
+    elif not call.command.text:
+        call.show_command("incomplete_command", call.command)
+    elif call.issue_problem:
+        call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
     else:
         finding = matches[0].finding
         ledger = settle(call.connection, call.place, finding.id, state, call.login, _reason(call))
         call.reply("settled", entry=ledger.get(finding.id))
-        if call.command.remember:
-            paths = call.command.paths or (finding.path,)
-            keep_note(call, call.command.remember, paths)
         call.close_with("still_open", blocking=len(ledger.open_blocking))
 
 
 def _reason(call: Call) -> str:
-    return mask(call.command.text)[:_REASON_CHARACTERS]
+    return mask(call.command.text)[:MAX_REASON_CHARACTERS]

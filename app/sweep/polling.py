@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from app.commands.authority import FOR_MAINTAINERS
-from app.commands.events import hear
-from app.commands.parse import parse_all
+from app.commands.events import handle_comment
+from app.commands.parse import parse
 from app.deliveries import pull_lane
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
 from app.github.repository import RepositoryApi, unless
@@ -101,12 +101,12 @@ async def _hear(services: Services, job: Job) -> None:
         if polled.edited and await _claims_authority(api, polled.comment, identity):
             await services.commit(job, _ask_to_repeat, job.place, polled.comment)
         else:
-            await hear(services, job, known.repository, polled.comment)
+            await handle_comment(services, job, known.repository, polled.comment)
 
 
 async def _claims_authority(api: RepositoryApi, comment: Comment, identity: Identity) -> bool:
     in_thread = bool(comment.in_reply_to_id)
-    commands = await asyncio.to_thread(parse_all, comment.body, identity.slug, in_thread=in_thread)
+    commands = await asyncio.to_thread(parse, comment.body, identity.slug, in_thread=in_thread)
     reserved = any(it.action in FOR_MAINTAINERS for it in commands)
     return reserved and await can_write(api, comment.author.login)
 

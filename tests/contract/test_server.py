@@ -15,7 +15,7 @@ def test_a_pull_requests_whole_life_conforms(github, start_ally, model):
     steps = (
         lambda: pr.comment("/ally review"),
         lambda: pr.edit(body=f"Fixes #{repo.open_issue().number}"),
-        lambda: pr.reply(pr.review_comments[-1], "dismiss it is meant"),
+        lambda: pr.reply(pr.review_comments[-1], "/ally dismiss it is meant"),
         lambda: pr.push({"a.py": "first = 1\nsecond = 2\n"}),
         lambda: pr.rerun_check("Ally review"),
         lambda: ally.request("POST", "/sweep", headers={"Authorization": f"Bearer {ADMIN_TOKEN}"}),

@@ -62,7 +62,7 @@ def test_a_dismissal_turns_the_head_green_and_lasts(action, repo, model):
     model.finds(FAULT)
     pr = open_pull(repo)
     action()
-    pr.reply(pr.review_comments[0], "dismiss Carts are never empty.")
+    pr.reply(pr.review_comments[0], "/ally dismiss Carts are never empty.")
     assert action().outputs["verdict"] == "clear"
     assert status(pr)["state"] == "success"
     pr.push({"other.py": "LIMIT = 3\n"})

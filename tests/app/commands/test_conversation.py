@@ -31,7 +31,7 @@ def blocked(ally, open_pull):
 
 def test_a_dismissal_updates_the_check_and_outlives_a_force_push(ally, blocked):
     pr, finding = blocked()
-    pr.comment(f"@ally dismiss {finding} the host injects this name")
+    pr.comment(f"/ally dismiss {finding} the host injects this name")
     ally.settle()
     (report,) = reports(pr)
     assert (conclusion(pr), verdict(report)["verdict"]) == ("neutral", "analyzed")
@@ -46,7 +46,7 @@ def test_a_dismissal_updates_the_check_and_outlives_a_force_push(ally, blocked):
 
 def test_dismiss_in_a_findings_thread_needs_no_name(ally, blocked):
     pr, _ = blocked()
-    pr.reply(pr.review_comments[0], "Dismiss: the host injects it.")
+    pr.reply(pr.review_comments[0], "/ally dismiss the host injects it.")
     ally.settle()
     assert conclusion(pr) == "neutral"
     assert "dismissed" in pr.threads[0].comments[-1].body
@@ -81,7 +81,7 @@ def test_an_unknown_finding_gets_the_open_ones(ally, blocked):
 
 def test_a_tracked_finding_stops_blocking_and_is_dispositioned(ally, blocked):
     pr, finding = blocked()
-    pr.comment(f"/ally track {finding} #12")
+    pr.comment(f"/ally track {finding} #{pr.repo.open_issue().number}")
     pr.push({"other.py": "value = 1\n"})
     ally.settle()
     assert conclusion(pr) == "neutral"

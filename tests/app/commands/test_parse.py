@@ -1,11 +1,13 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.commands.parse import Command, parse, parse_all
+from app.commands.command import Command, hint
+from app.commands.parse import parse
 
 SLUG = "example-reviewer"
 HEAD = "9f2c41d7b6e05a38c1d4f7a2b9e6c3d08a5f1e74"
@@ -45,8 +47,6 @@ PLAIN_REVIEWS = [
     "@ally\u00a0review",
     "\ufeff/ally  REVIEW  ",
     "@ally\nreview",
-    "@ally `review`",
-    "@ally reveiw",
     "@ally re review",
     "[@ally](https://github.com/apps/ally) review",
     "<!-- agent:request --> @ally review",
@@ -57,7 +57,9 @@ PLAIN_REVIEWS = [
     "@ally this is ready for review",
     "Not sure I got everything @ally can you check again?",
     "@ally review once more please",
-    "@ally review: fixed the typo",
+    "@ally reviewお願いします",
+    "/ally reviewお願いします",
+    "@ally can you review this when CI is done?",
     "@ally review. This PR focuses on logging, and fixes the focus ring.",
     "@ally review. Is there anything blocking?",
     "@ally review. Please report explicitly whether any Critical or Important issue remains.",
@@ -77,6 +79,10 @@ PLAIN_REVIEWS = [
 
 SHAS = [
     ("@ally review 1234567", "1234567"),
+    ("@ally review „cb5ec8f3“", "cb5ec8f3"),
+    ("/ally review 「cb5ec8f3」をお願いします", "cb5ec8f3"),
+    ("@ally reviewお願いします cb5ec8f3", "cb5ec8f3"),
+    ("@ally fixed, the head is now 9f2c41d. Please review.", "9f2c41d"),
     ("@ally review head `20481936`", "20481936"),
     ("@ally review deadbeef", "deadbeef"),
     ("@ally review commit 9F2C41D", "9f2c41d"),
@@ -99,36 +105,25 @@ FOCUSED = [
     ("@ally I need a review of the auth changes", "of the auth changes"),
     ("@ally review: locking order", "locking order"),
     ("@ally review, especially the migration", "especially the migration"),
-    ("@ally can you review this? Is the cache safe to share?", "Is the cache safe to share?"),
+    ("@ally can you review? Is the cache safe to share?", "Is the cache safe to share?"),
     ("Can two workers claim one row? @ally review", "Can two workers claim one row?"),
     ("@ally review. Make sure that no token is logged.", "Make sure that no token is logged."),
     (
         "@ally don't worry about the docs, just review the parser",
-        "the parser",
+        "@ally don't worry about the docs,\n\nthe parser",
     ),
+    ("@ally review\n\n### Focus\n\n- the lease", "### Focus\n\n- the lease"),
     (
-        "@ally review\n\n### Focus\n\n- the lease\n- the retry budget\n\n### Done\n\n- renamed it",
-        "Focus\n\n- the lease\n\n- the retry budget",
-    ),
-    (
-        "@ally review\n\nI renamed the flag. Review focus: the two passes now overlap. "
-        "I think that is safe.\n\nAll tests pass.",
-        "Review focus: the two passes now overlap. I think that is safe.",
-    ),
-    (
-        "@ally review\n\n1. Bumped it.\n2. The latch can hang. Tell me if it needs a bound.",
-        "2) The latch can hang. Tell me if it needs a bound.",
+        "/ally review\n\n1. Bumped it.\n2. The latch can hang. Tell me if it needs a bound.",
+        "1. Bumped it.\n2. The latch can hang. Tell me if it needs a bound.",
     ),
 ]
 
 QUESTIONS = [
     "@ally why did you dismiss this?",
     "@ally should I override this?",
-    "@ally can you dismiss h5b2w?",
-    "@ally override?",
-    "@ally remember, this is a draft",
     "@ally did you review the migration?",
-    "@ally override of this method is intended, see the base class",
+    "/ally overrides are ignored here, are they not?",
     "@ally remember when this used to block?",
     "@ally track down where the handle leaks",
     "@ally help me understand the second finding",
@@ -153,7 +148,8 @@ NOTHING = [
     "@ally no need to re-review, it is only a typo",
     "@ally review not needed",
     "@ally this is not ready for review",
-    "@ally override is not needed",
+    "Thanks @ally for the catch",
+    "@ally not ready for review",
     "@ally never dismiss these",
     "Don't ask @ally to review drafts.",
     "I asked @ally to review this yesterday.",
@@ -171,12 +167,8 @@ NOTHING = [
     "cc @ally",
     "Addressing @ally review feedback",
     "After the @ally review, I renamed it.",
-    "To bypass: /ally override reason",
-    "When the provider is down, comment:\n\n/ally override provider down",
     'Comment "@ally review" to start one.',
     "You can comment /ally override followed by a reason.",
-    "If CI is still stuck, /ally override hotfix",
-    "- /ally override <reason>",
     "- [ ] @ally review",
     "| Command |\n| --- |\n| /ally pause |",
     "~~@ally review~~",
@@ -191,6 +183,17 @@ NOTHING = [
     "@\u200bally review",
     "@example-reviewer-two review",
     "dismiss, this is fine",
+    "`/ally override it is urgent`",
+    "`a\n/ally override it is urgent`",
+    "- item\n\n  ```\n  /ally override it is urgent\n  ```",
+    "```\n/ally override the fence is never closed",
+    "\t/ally override it is urgent",
+    "<pre>\n/ally override it is urgent\n</pre>",
+    "<blockquote><blockquote>a</blockquote>\n\n/ally override it is urgent\n\n</blockquote>",
+    "a <!--\n/ally override it is urgent\n-->",
+    '<a title="\n/ally override it is urgent\n">a</a>',
+    '[a]: b "\n/ally override it is urgent"',
+    "~~a\n/ally override it is urgent~~",
 ]
 
 OTHERS = [
@@ -203,26 +206,21 @@ OTHERS = [
     ("@ally", Command(action="help")),
     ("/ally --help", Command(action="help")),
     ("/ally frobnicate", Command(action="help")),
-    ("@ally overide hotfix", Command(action="help")),
-    ("/ally track h5b2w", Command(action="help")),
-    ("@ally show config", Command(action="config")),
-    ("/ally settings", Command(action="config")),
-    ("@ally pause", Command(action="pause")),
-    ("@ally please stop reviewing this PR for now", Command(action="pause")),
+    ("@ally config", Command(action="config")),
+    ("@ally pause, please.", Command(action="pause")),
     ("Done with the churn. @ally resume", Command(action="resume")),
-    ("/ally notes", Command(action="notes")),
+    ("/ally pause too noisy", Command(action="pause")),
+    ("/ally retry model was down", Command(action="retry")),
     ("/ally forget note #3", Command(action="forget", target="3")),
+    ("/ally forget it", Command(action="forget")),
+    ("\ufeff /ALLY\u00a0 Override: it is down\r\n", Command(action="override", text="it is down")),
+    ("é<img src='a'>\n/ally override is fine?", Command(action="override", text="is fine?")),
     (
-        "/ally override: the provider is down",
-        Command(action="override", text="the provider is down"),
-    ),
-    ("/ally override", Command(action="override")),
-    (
-        "@ally dismiss `H5B2W` — the caller checks it.\r\n\r\nSee `guard()`.",
-        Command(action="dismiss", target="h5b2w", text="the caller checks it.\n\nSee `guard()`."),
+        "/ally dismiss `H5B2W` — the caller\r\nchecks it.\r\n\r\nOn Monday, Ally wrote:",
+        Command(action="dismiss", target="h5b2w", text="the caller\nchecks it."),
     ),
     (
-        "@ally dismiss prior:14dbace Critical 1 not a bug",
+        "/ally dismiss prior:14dbace Critical 1 not a bug",
         Command(action="dismiss", target="prior:14dbace critical 1", text="not a bug"),
     ),
     (
@@ -233,49 +231,46 @@ OTHERS = [
         "/ally dismiss `my docs/a.py:3` sample code",
         Command(action="dismiss", target="my docs/a.py:3", text="sample code"),
     ),
-    ("@ally dismiss this is intended", Command(action="dismiss", text="this is intended")),
-    ("False positive, @ally dismiss", Command(action="dismiss", text="False positive")),
-    ("@ally track h5b2w #12", Command(action="track", target="h5b2w", text="#12")),
+    ("/ally dismiss this is intended", Command(action="dismiss", text="this is intended")),
+    ("/ally dismiss 誤検知です", Command(action="dismiss", text="誤検知です")),
+    ("/ally track h5b2w 12", Command(action="track", target="h5b2w", text="12")),
+    ("/ally track a.py:3 to o/r#12.", Command(action="track", target="a.py:3", text="o/r#12")),
+    ("/ally track this in OPS-204", Command(action="track", text="OPS-204")),
+    ("/ally track h5b2w in 2 weeks", Command(action="track", target="h5b2w")),
     (
-        "@ally defer src/a.py:3 to o/r#12.",
-        Command(action="track", target="src/a.py:3", text="o/r#12"),
-    ),
-    ("@ally track this in OPS-204", Command(action="track", text="OPS-204")),
-    ("/ally remember that we vendor six", Command(action="remember", text="we vendor six")),
-    (
-        "/ally remember for src/**/db/** and *.sql: raw SQL is fine",
+        "/ally remember for src/**/db/** and `*.sql`: raw SQL is fine",
         Command(action="remember", text="raw SQL is fine", paths=("src/**/db/**", "*.sql")),
     ),
-    (
-        "/ally remember raw SQL is fine for `src/db/**`.",
-        Command(action="remember", text="raw SQL is fine", paths=("src/db/**",)),
-    ),
-    (
-        "/ally remember we use UTC for input/output",
-        Command(action="remember", text="we use UTC for input/output"),
-    ),
-    (
-        "/ally dismiss h5b2w trusted input\n/ally remember for tools/**: input is trusted",
-        Command(
-            action="dismiss",
-            target="h5b2w",
-            text="trusted input",
-            remember="input is trusted",
-            paths=("tools/**",),
-        ),
-    ),
-    (
-        "@ally dismiss h5b2w by design. Remember: ids are never reused.",
-        Command(
-            action="dismiss", target="h5b2w", text="by design.", remember="ids are never reused."
-        ),
-    ),
+    ("/ally remember for now: use UTC", Command(action="remember", text="for now: use UTC")),
 ]
+
+HINTS = [
+    (
+        "@ally dismiss h5b2w it is meant",
+        Command(action="dismiss", target="h5b2w", text="it is meant"),
+    ),
+    ("@ally can you dismiss h5b2w?", Command(action="dismiss", target="h5b2w")),
+    ("False positive, @ally dismiss", Command(action="dismiss")),
+    ("/ally dismis h5b2w meant", Command(action="dismiss", target="h5b2w", text="meant")),
+    ("/ally please override hotfix", Command(action="override", text="hotfix")),
+    ("LGTM. /ally override hotfix", Command(action="override", text="hotfix")),
+    ("- /ally override hotfix", Command(action="override", text="hotfix")),
+    ("> Blocked.\n/ally override hotfix", Command(action="override", text="hotfix")),
+    ("@ally override?", Command(action="override")),
+    ("/ally defer h5b2w to #12", Command(action="track", target="h5b2w", text="#12")),
+    ("@ally remember we vendor six", Command(action="remember", text="we vendor six")),
+    ("@ally forget 3", Command(action="forget", target="3")),
+    ("@ally stop reviewing this for now", Command(action="pause")),
+]
+
+
+def first(body, **where):
+    return next(iter(parse(body, SLUG, **where)), None)
 
 
 @pytest.mark.parametrize("case", SHARED, ids=lambda case: case["id"])
 def test_example_mentions(case):
-    command = parse(case["body"], SLUG)
+    command = first(case["body"])
     found = {"action": "none", "sha": None, "focus": False}
     if command:
         found = {"action": command.action, "sha": command.sha, "focus": bool(command.focus)}
@@ -284,57 +279,70 @@ def test_example_mentions(case):
 
 @pytest.mark.parametrize("body", PLAIN_REVIEWS)
 def test_asks_for_the_current_head_and_nothing_more(body):
-    assert parse(body, SLUG) == Command(action="review")
+    assert first(body) == Command(action="review")
 
 
 @pytest.mark.parametrize(("body", "sha"), SHAS)
 def test_names_a_commit(body, sha):
-    assert parse(body, SLUG) == Command(action="review", sha=sha)
+    assert first(body) == Command(action="review", sha=sha)
 
 
 @pytest.mark.parametrize(("body", "focus"), FOCUSED)
 def test_focus_is_what_was_asked(body, focus):
-    assert parse(body, SLUG) == Command(action="review", focus=focus)
+    assert first(body) == Command(action="review", focus=focus)
 
 
 @pytest.mark.parametrize("body", QUESTIONS)
 def test_is_a_question(body):
-    assert parse(body, SLUG).action == "question"
+    assert first(body).action == "question"
 
 
 @pytest.mark.parametrize("body", NOTHING)
 def test_asks_for_nothing(body):
-    assert parse(body, SLUG) is None
+    assert first(body) is None
 
 
 @pytest.mark.parametrize(("body", "command"), OTHERS)
 def test_other_commands(body, command):
-    assert parse(body, SLUG) == command
+    assert first(body) == command
 
 
 def test_a_question_keeps_the_quote_and_code_that_it_is_about():
     body = "> The lock leaks.\n\n@ally even with this?\n\n```py\nwith lock: ...\n```\n<!-- x -->"
-    text = parse(body, SLUG).text
-    assert text == "> The lock leaks.\n\neven with this?\n\n```\nwith lock: ...\n```"
+    text = first(body).text
+    assert text == "> The lock leaks.\n\neven with this?\n\n```py\nwith lock: ...\n```"
 
 
-def test_in_a_findings_thread_dismiss_needs_no_handle():
-    assert parse("Dismiss: test code", SLUG, in_thread=True) == Command(
-        action="dismiss", text="test code"
-    )
+@pytest.mark.parametrize(("body", "suggested"), HINTS)
+def test_what_only_looks_like_a_command_is_a_hint(body, suggested):
+    assert parse(body, SLUG) == [hint(suggested)]
+
+
+@pytest.mark.parametrize(
+    "rest", ["", ".", " <reason>", " [reason]", " this one", " k7c3x", " <!-- a -->", "\n\nThanks"]
+)
+def test_what_explains_nothing_is_no_reason(rest):
+    assert parse(f"/ally dismiss h5b2w{rest}", SLUG) == [Command(action="dismiss", target="h5b2w")]
+    assert parse(f"/ally override{rest}", SLUG) == [Command(action="override")]
+
+
+def test_in_a_findings_thread_a_bare_dismiss_is_a_hint_and_talk_is_nothing():
+    suggested = Command(action="dismiss", text="test code")
+    assert first("Dismiss: test code", in_thread=True) == hint(suggested)
     for body in (
+        "Dismiss handler is the culprit, will fix tomorrow",
         "Dismiss this?",
         "I would dismiss this",
         "> dismiss",
         "Dismissed before",
         "review",
     ):
-        assert parse(body, SLUG, in_thread=True) is None
+        assert first(body, in_thread=True) is None
 
 
 def test_one_comment_can_hold_several_commands():
     body = "/ally dismiss h5b2w one\n/ally dismiss k7c3x two\n\n@ally review\n@ally review"
-    assert parse_all(body, SLUG) == [
+    assert parse(body, SLUG) == [
         Command(action="dismiss", target="h5b2w", text="one"),
         Command(action="dismiss", target="k7c3x", text="two"),
         Command(action="review"),
@@ -347,7 +355,7 @@ def test_one_comment_can_hold_several_commands():
 def test_the_longest_comment_still_gives_its_command(filler):
     padding = filler * (32_700 // len(filler))
     body = f"@ally review 9f2c41d {padding}\n\n{padding}"
-    assert parse(body, SLUG).sha == "9f2c41d"
+    assert first(body).sha == "9f2c41d"
 
 
 WORDS = [
@@ -362,7 +370,7 @@ seeded = settings(derandomize=True, max_examples=150, deadline=None, database=No
 @seeded
 @given(comments)
 def test_any_comment_parses_and_a_sha_is_one_that_it_holds(body):
-    for command in parse_all(f"@ally {body}", SLUG):
+    for command in parse(f"@ally {body}", SLUG):
         assert command.sha is None or command.sha in body.lower()
         assert Command.model_validate_json(command.model_dump_json()) == command
 
@@ -370,13 +378,61 @@ def test_any_comment_parses_and_a_sha_is_one_that_it_holds(body):
 @seeded
 @given(comments)
 def test_quoting_or_fencing_silences_any_comment(body):
-    lines = f"@ally override {body}".replace("\r", "\n").split("\n")
-    assert parse("\n".join(f"> {line}" for line in lines), SLUG) is None
-    assert parse("\n".join(["~" * 40, *lines, "~" * 40]), SLUG) is None
+    lines = f"/ally override {body}".replace("\r", "\n").split("\n")
+    assert parse("\n".join(f"> {line}" for line in lines), SLUG) == []
+    assert parse("\n".join(["~" * 40, *lines, "~" * 40]), SLUG) == []
 
 
 @seeded
 @given(comments)
 def test_line_endings_change_nothing(body):
-    unix = "@ally " + body.replace("\r", "")
-    assert parse_all(unix.replace("\n", "\r\n"), SLUG) == parse_all(unix, SLUG)
+    for handle in ("@ally ", "/ally dismiss "):
+        unix = handle + body.replace("\r", "")
+        assert parse(unix.replace("\n", "\r\n"), SLUG) == parse(unix, SLUG)
+
+
+PASSING = ["dismiss", "track", "override"]
+VERBS = [*PASSING, "review", "full review", "retry", "pause", "resume", "config", "help"]
+VERBS += ["remember", "notes", "forget"]
+cases = st.sampled_from([str.lower, str.upper, str.title])
+
+
+@settings(seeded, max_examples=400)
+@given(
+    st.sampled_from(
+        ["", "\ufeff", "  ", "Thanks.\r\n", "> Why?\n\n", "```\né\n```\n", "@ally hi\n"]
+    ),
+    st.sampled_from(VERBS),
+    cases,
+    st.sampled_from([" ", "\t", ": ", ", ", ". ", "? ", "\n", "\r\n"]),
+    comments | st.text(),
+    st.booleans(),
+)
+def test_a_command_line_is_its_verb_whatever_follows(before, verb, case, gap, rest, in_thread):
+    command = first(before + case(f"/ally {verb}") + gap + rest, in_thread=in_thread)
+    assert command.action == verb.removeprefix("full ")
+    assert command.full or verb != "full review"
+
+
+near_misses = st.tuples(
+    st.sampled_from(
+        ["", "", "> ", "- ", "1. ", "# ", "**", "`", "ok. ", "\u200b", "<!-- -->", "\\"]
+    ),
+    st.sampled_from(["/ally ", "/ally ", "@ally ", f"@{SLUG} ", "", "/", "/ally: ", "/ally\n"]),
+    st.sampled_from(["", "", "", "please "]),
+    st.sampled_from([*PASSING, *PASSING, "defer", "dismissed", "overide", "dıſmıss"]),
+    st.sampled_from(["", " h5b2w #12", " it is meant", "-all"]),
+).map("".join)
+
+
+@settings(seeded, max_examples=400)
+@given(st.lists(near_misses | comments, max_size=4).map("\n".join), cases, st.booleans())
+def test_nothing_but_a_command_line_passes_a_check(body, case, in_thread):
+    body = case(body)
+    lines = [
+        line.lower().replace("\ufeff", " ").replace("\0", " ") for line in re.split("[\r\n]", body)
+    ]
+    openings = [re.split("[^/a-z]+", line.strip())[:2] for line in lines]
+    actions = [command.action for command in parse(body, SLUG, in_thread=in_thread)]
+    for verb in PASSING:
+        assert actions.count(verb) <= openings.count(["/ally", verb])

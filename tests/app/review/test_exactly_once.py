@@ -181,7 +181,7 @@ def test_a_finding_that_landed_late_is_still_followed(reviewer, github, model, o
     reviewer.settle()
     in_flight.release()
     assert conclusion(pr) == "failure"
-    pr.reply(pr.review_comments[0], "dismiss it is meant")
+    pr.reply(pr.review_comments[0], "/ally dismiss it is meant")
     reviewer.settle()
     assert conclusion(pr) == "success"
     assert "Dismissed" in pr.review_comments[0].body
