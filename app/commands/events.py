@@ -41,7 +41,10 @@ async def handle_comment(
     identity = await services.github.identity()
     if is_own_output(comment, identity):
         return
-    read = partial(asyncio.to_thread, parse, slug=identity.slug)
+
+    async def read(body: str, *, in_thread: bool = False) -> list[Command]:
+        return await asyncio.to_thread(parse, body, identity.slug, in_thread=in_thread)
+
     in_thread = bool(comment.in_reply_to_id)
     earlier = await read(was, in_thread=in_thread) if was else []
     commands = _added(await read(comment.body, in_thread=in_thread), earlier)
