@@ -26,6 +26,8 @@ class Finding(Value):
     """The code at `line`..`end_line` as the file has it, with secrets masked."""
     symbol: str = ""
     """The enclosing function or class, where there is one."""
+    cause: str = ""
+    """The changed code that brings the defect in, where that is not in `evidence`."""
     replacement: str | None = None
     """Text that can be committed in place of `line`..`end_line`."""
     raised_by: str = ""

@@ -14,6 +14,7 @@ Code = Literal[
     "CHANGE_TOO_LARGE",
     "CONFIG_INVALID",
     "FILE_TOO_LARGE",
+    "FINDING_UNPLACED",
     "GATE_TIMEOUT",
     "GIT_FAILED",
     "GITHUB_FAILED",

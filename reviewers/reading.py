@@ -1,5 +1,6 @@
 """What the engine hands to its sources of findings, and what they hand back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,6 +43,11 @@ class Ruling:
     reason: str
     path: str
     line: int
+
+
+def ruled_out(rulings: Iterable[Ruling]) -> set[str]:
+    """The ids of the findings that no longer stand."""
+    return {ruling.finding_id for ruling in rulings if ruling.state != "still-present"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,17 @@
 """Which of a review's findings are ones that the ledger has already."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from reviewers.findings import ANALYZERS, Finding
-from reviewers.ledger.anchors import ALIKE, Spot
+from reviewers.ledger.anchors import ALIKE
 from reviewers.ledger.head import Head, Place
 from reviewers.ledger.model import Anchor, Entry
-from reviewers.ledger.wording import names, similarity, subject
+from reviewers.likeness import LOOSE, STRICT, names, repeats
 
 _NEAR = 3
-_SAME_ON_ITS_LINES = 0.3
-_SAME_ELSEWHERE = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,22 +33,16 @@ class Known:
     entry: Entry
     place: Place
 
-    @classmethod
-    def first(cls, sighting: Sighting) -> "Known":
-        finding = sighting.finding
-        entry = Entry(finding=finding, anchor=sighting.anchor, first_head="", ordinal=0)
-        return cls(entry, Place(finding.path, Spot(finding.line, found=True, intact=True)))
-
 
 def pair_alarms(known: Iterable[Known], alarms: Sequence[Sighting]) -> dict[str, int]:
     """The index of the alarm that each analyzer entry is, by id. No alarm is two entries."""
     by_kind = defaultdict(list)
     for index, alarm in enumerate(alarms):
-        by_kind[alarm.finding.path, alarm.finding.rule, subject(alarm.finding)].append(index)
+        by_kind[alarm.finding.path, alarm.finding.rule, _subject(alarm.finding)].append(index)
     offers = []
     for old in known:
         finding = old.entry.finding
-        for index in by_kind.get((old.place.path, finding.rule, subject(finding)), ()):
+        for index in by_kind.get((old.place.path, finding.rule, _subject(finding)), ()):
             if finding.lens == ANALYZERS and (fit := _fit(old, alarms[index])):
                 offers.append((fit, old.entry.id, index))
     pairs: dict[str, int] = {}
@@ -59,6 +52,11 @@ def pair_alarms(known: Iterable[Known], alarms: Sequence[Sighting]) -> dict[str,
             pairs[finding_id] = index
             taken.add(index)
     return pairs
+
+
+def _subject(finding: Finding) -> object:
+    """What an analyzer's message is about, without the line numbers that shift."""
+    return names(finding) or re.sub(r"\b\d+\b", "", finding.message)
 
 
 def _fit(old: Known, alarm: Sighting) -> tuple[float, ...] | None:
@@ -80,57 +78,38 @@ def _fit(old: Known, alarm: Sighting) -> tuple[float, ...] | None:
     return (spot.found, same_owner, spot.likeness, not entry.closed, -distance) if fits else None
 
 
-def same_defect(old: Known, new: Sighting, *, nearby: bool) -> bool:
-    """Whether a model's finding repeats another finding, in any words and under any lens.
+def pair_repeats(
+    known: Iterable[Known], sightings: Sequence[Sighting], version: str, ruled_out: Container[str]
+) -> dict[int, Entry]:
+    """The entry that each sighting repeats, by the sighting's index.
 
-    `nearby` also accepts one that points at another line close by.
+    `ruled_out` has the ids of the entries that a model found fixed at this `version` of the code.
     """
-    earlier, spot, finding = old.entry.finding, old.place.spot, new.finding
-    if old.place.path != finding.path or earlier.lens == finding.lens == ANALYZERS:
-        return False
-    last = spot.line + earlier.last_line - earlier.line
-    distance = max(finding.line - last, spot.line - finding.last_line)
-    same_owner = old.entry.anchor.owner == new.anchor.owner
-    if distance <= 0 and (spot.found or same_owner or spot.likeness >= ALIKE):
-        rewritten = old.entry.closed and not spot.intact
-        return similarity(earlier, finding) >= (
-            _SAME_ELSEWHERE if rewritten else _SAME_ON_ITS_LINES
-        )
-    close = same_owner and (distance <= _NEAR or bool(new.anchor.owner))
-    twin = spot.found and old.entry.anchor.line == new.anchor.line
-    ours, theirs = names(earlier), names(finding)
-    other_names = ours and theirs and not (ours <= theirs or theirs <= ours)
-    if not (nearby and close) or twin or other_names:
-        return False
-    return similarity(earlier, finding) >= _SAME_ELSEWHERE
-
-
-def repeats(known: Iterable[Known], sightings: Sequence[Sighting]) -> dict[int, Entry]:
-    """The entry that each sighting repeats, by the sighting's index."""
     by_path = defaultdict(list)
     for old in sorted(known, key=lambda old: (not old.entry.waived, old.entry.closed)):
         by_path[old.place.path].append(old)
     found: dict[int, Entry] = {}
-    for nearby in (False, True):
-        # An entry that was seen again on its own lines cannot also be the one next to them.
-        taken = {entry.id for entry in found.values()}
-        for index, new in enumerate(sightings):
-            for old in by_path[new.finding.path]:
-                free = index not in found and old.entry.id not in taken
-                if free and _can_stand_for(old, new) and same_defect(old, new, nearby=nearby):
-                    found[index] = old.entry
+    for index, new in enumerate(sightings):
+        for old in by_path[new.finding.path]:
+            if _stands_for(old, new, version, old.entry.id in ruled_out):
+                found.setdefault(index, old.entry)
     return found
 
 
-def _can_stand_for(old: Known, new: Sighting) -> bool:
-    """A finding that blocks is never swallowed by one that does not, unless people settled it."""
-    entry = old.entry
-    graver = new.finding.blocking and not entry.finding.blocking
-    if entry.waived:
-        return not graver or similarity(entry.finding, new.finding) >= _SAME_ELSEWHERE
-    if entry.closed and entry.finding.lens == ANALYZERS:
+def _stands_for(old: Known, new: Sighting, version: str, ruled_out: bool) -> bool:
+    entry, spot, finding = old.entry, old.place.spot, new.finding
+    by_analyzer = entry.finding.lens == ANALYZERS
+    if by_analyzer and (finding.lens == ANALYZERS or entry.closed):
         return False
-    return not graver and not (old.place.gone and new.finding.lens == ANALYZERS)
+    if old.place.gone and not entry.waived:
+        return False
+    if not (spot.found or entry.anchor.owner == new.anchor.owner or spot.likeness >= ALIKE):
+        return False
+    if entry.closed:  # It reopens with the new finding's text, so nothing is dropped.
+        return repeats(finding, entry.finding, LOOSE if spot.intact else STRICT, same_code=True)
+    # Nor is anything, if the entry stays open and says the very same.
+    restated = entry.state == "open" and not ruled_out and finding.message == entry.finding.message
+    return repeats(finding, entry.finding, LOOSE, same_code=restated or version in entry.present_in)
 
 
 def merge(
@@ -143,7 +122,7 @@ def merge(
     dropped = {}
     for remark in remarks:
         for alarm in by_path[remark.finding.path]:
-            if same_defect(Known.first(alarm), remark, nearby=False):
-                loser = alarm if remark.finding.rank < alarm.finding.rank else remark
+            kept, loser = sorted((alarm, remark), key=lambda sighting: sighting.finding.rank)
+            if repeats(loser.finding, kept.finding, LOOSE, same_code=True):
                 dropped[id(loser)] = loser
     return [s for s in (*remarks, *alarms) if id(s) not in dropped], list(dropped.values())

@@ -10,9 +10,9 @@ from reviewers.findings import ANALYZERS, Finding
 from reviewers.ledger import fates
 from reviewers.ledger.digests import pack, tag, unpack
 from reviewers.ledger.head import Head
-from reviewers.ledger.matching import Known, Sighting, merge, pair_alarms, repeats
+from reviewers.ledger.matching import Known, Sighting, merge, pair_alarms, pair_repeats
 from reviewers.ledger.model import Entry, Ledger
-from reviewers.reading import Analysis, Reading
+from reviewers.reading import Analysis, Reading, ruled_out
 from reviewers.report import Dropped
 from templates import phrase
 
@@ -52,7 +52,7 @@ def reconcile(
     entries, unknown = _analyzer_entries(known, alarms, head, analysis)
     fresh, merged = merge(unknown, remarks)
     current = [Known(entries.get(old.entry.id, old.entry), old.place) for old in known]
-    repeated = repeats(current, fresh)
+    repeated = pair_repeats(current, fresh, head.version, ruled_out(reading.rulings))
     entries |= _model_entries(known, [(e, fresh[at]) for at, e in repeated.items()], head, reading)
 
     earlier = [_in_round(entries[old.entry.id], old.entry, ledger.round) for old in known]

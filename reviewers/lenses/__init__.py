@@ -8,16 +8,17 @@ from reviewers.findings import Finding
 from reviewers.git.repository import Repository
 from reviewers.host import Host
 from reviewers.lenses import account
-from reviewers.lenses.candidates import Candidate, candidates
-from reviewers.lenses.desk import Desk, Failed, side_by_side
+from reviewers.lenses.candidates import Candidate
+from reviewers.lenses.desk import Desk, Failed, side_by_side, together
 from reviewers.lenses.passes import Passes, Result
+from reviewers.lenses.placing import place_all
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
 from reviewers.models.client import prices_of
 from reviewers.models.turn import Turn
-from reviewers.reading import Assignment, Reading, Reply
+from reviewers.reading import Assignment, Reading, Reply, ruled_out
 from reviewers.report import Usage
 from reviewers.request import Remark, Request
 
@@ -34,14 +35,14 @@ async def read(repo: Repository, request: Request, assignment: Assignment, host:
         answering = group.create_task(answer_focus(desk))
         ruling = group.create_task(rule(desk, assignment.open_findings, passes.files))
     results, (answers, from_focus) = looking.result(), answering.result()
-    checked = [await _checked(desk, result) for result in results]
+    checked = await together(_checked(desk, result) for result in results)
     results = [result for result, _ in checked]
     found = [candidate for _, passed in checked for candidate in passed]
-    findings, unverified = await sift(desk, assignment, [*found, *from_focus])
+    findings = await sift(desk, assignment, [*found, *from_focus], ruled_out(ruling.result()))
     surveys = account.surveys(results)
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
     return Reading(
-        read=frozenset(file.path for file in passes.files).difference(unverified, *failed),
+        read=frozenset(file.path for file in passes.files).difference(desk.unread, *failed),
         findings=tuple(findings),
         rulings=tuple(ruling.result()),
         lenses=account.lens_runs(desk, assignment, passes.lenses, results),
@@ -85,14 +86,14 @@ def _desk(repo: Repository, request: Request, assignment: Assignment, host: Host
 
 
 async def _checked(desk: Desk, result: Result) -> tuple[Result, list[Candidate]]:
-    """A pass whose several proposals all miss the change is degraded: it proves little."""
+    """A pass is degraded if it has only proposals that could not be placed."""
     if isinstance(result.outcome, Failed):
         desk.fail(result.outcome.problem)
         return result, []
     names = [lens.name for lens in result.lenses]
     outcome = result.outcome
-    found = await candidates(desk, outcome.value.findings, names, result.paths)
-    if len(outcome.value.findings) > 1 and not found:
+    found, unplaced = await place_all(desk, outcome.value.findings, names, result.paths)
+    if unplaced and not found:
         note = "; ".join(filter(None, (outcome.degraded, notice("ungrounded"))))
         result = replace(result, outcome=replace(outcome, degraded=note))
     return result, found

@@ -27,8 +27,8 @@ class Background:
     text: str
     lean: str
     """Only the maintainers' notes and the focus, for a model with little room."""
-    points: Mapping[str, str]
-    """The id of each point already made, with its thread's author unless it is Ally's own."""
+    points: Mapping[str, Finding | Remark]
+    """The earlier findings and other reviewers' threads that `text` lists, by their ids there."""
     cut: bool
     """Some of the guidelines did not fit."""
 
@@ -52,13 +52,19 @@ async def background(
             {"source": issue.source, "text": clip(issue.text, _ISSUES_SIZE // len(brief.issues))}
             for issue in brief.issues
         ],
-        "said": [_listed(label, point) for label, point in said.items() if not point.source],
-        "threads": [_listed(label, point) for label, point in said.items() if point.source],
+        "said": [
+            f"{_listed(label, it, it.message)} ({it.severity})"
+            for label, it in said.items()
+            if isinstance(it, Finding)
+        ],
+        "threads": [
+            _listed(label, it, it.text) for label, it in said.items() if isinstance(it, Remark)
+        ],
     }
     return Background(
         text=prompt("background", **essentials, **extras),
         lean=prompt("background", **essentials, **dict.fromkeys(extras, "")),
-        points={label: point.source for label, point in said.items()},
+        points=said,
         cut=sum(sizes) < sum(map(len, guidelines.values())),
     )
 
@@ -105,12 +111,12 @@ def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str
 
 def _points(
     request: Request, paths: Collection[str], known: Sequence[Finding]
-) -> dict[str, Remark]:
-    own = (Remark(source="", text=f.message, path=f.path, line=f.line) for f in known)
-    here = [each for each in (*own, *request.brief.threads) if each.path in paths or not each.path]
+) -> dict[str, Finding | Remark]:
+    points: list[Finding | Remark] = [*known, *request.brief.threads]
+    here = [each for each in points if each.path in paths or not each.path]
     return {f"p{number}": point for number, point in enumerate(here[:_MOST_POINTS], 1)}
 
 
-def _listed(label: str, point: Remark) -> str:
-    text = clip(" ".join(point.text.split()), _POINT_SIZE)
+def _listed(label: str, point: Finding | Remark, text: str) -> str:
+    text = clip(" ".join(text.split()), _POINT_SIZE)
     return f"[{label}] {spelled(point.path)}:{point.line} {text}"

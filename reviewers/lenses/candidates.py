@@ -1,14 +1,13 @@
 """Checks what a model proposed against the repository. What passes is a candidate."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reviewers.change import FileChange
 from reviewers.findings import Finding
 from reviewers.git.repository import split_lines
 from reviewers.lenses.catalog import is_prose
-from reviewers.lenses.desk import Desk
 from reviewers.lenses.listing import placed
 from reviewers.lenses.outputs import Citation, Proposal
 from reviewers.lenses.prompting import clip
@@ -29,7 +28,6 @@ class Candidate:
     quote: str
     cause: Place
     """The changed line that brings the defect in."""
-    cause_quote: str
     holds_up: frozenset[str]
     """The paths that do not count as read until this is verified."""
 
@@ -41,25 +39,8 @@ async def cited(sources: Sources, citation: Citation) -> Place | None:
     return (path, span.first) if span else None
 
 
-async def candidates(
-    desk: Desk, proposals: Iterable[Proposal], lenses: Sequence[str], paths: frozenset[str]
-) -> list[Candidate]:
-    """Any source of findings enters here, with the lenses that it stands for and what it read."""
-    found = []
-    for proposal in proposals:
-        lens = proposal.lens if proposal.lens in lenses else lenses[0]
-        checked = await _check(desk.sources, proposal, lens, paths)
-        if isinstance(checked, Candidate):
-            found.append(checked)
-        else:
-            desk.drop_claim(lens, proposal.path, proposal.line, proposal.message, checked)
-    return found
-
-
-async def _check(
-    sources: Sources, proposal: Proposal, lens: str, paths: frozenset[str]
-) -> Candidate | str:
-    """The candidate, or the name of the reason against it."""
+async def check(sources: Sources, proposal: Proposal, paths: frozenset[str]) -> Candidate | str:
+    """The candidate, or the name of the reason against it. `paths` is what its source read."""
     path = await _meant(sources, proposal.path)
     file, text = sources.changed.get(path), await sources.text(path)
     if file is None and text is None:
@@ -73,15 +54,14 @@ async def _check(
         span, direct = Span(line, line), True
     if span is None or not proposal.message:
         return "misquoted"
-    cause = (
-        (path, span.first) if direct else _cause(sources, proposal.cause, [path, *sorted(paths)])
-    )
+    named = _cause(sources, proposal.cause, [path, *sorted(paths)])
+    cause = named or ((path, span.first) if direct else None)
     if cause is None:
         return "not_caused"
     around = enclosing((await sources.definitions([path]))[path], span.first)
     finding = Finding(
         severity=proposal.severity,
-        lens=lens,
+        lens=proposal.lens,
         path=path,
         line=span.first,
         end_line=span.last if span.last > span.first else None,
@@ -89,11 +69,11 @@ async def _check(
         remedy=proposal.remedy,
         evidence=mask("\n".join(lines[span.first - 1 : span.last])),
         symbol=around.qualified_name if around else "",
+        cause=mask(clip(proposal.cause, _LONGEST_QUOTE)) if named else "",
         replacement=await _replacement(proposal.replacement, file, text or "", span),
     )
-    cause_quote = "" if direct else clip(proposal.cause, _LONGEST_QUOTE)
     holds_up = paths & {path, cause[0]} or paths
-    return Candidate(finding, clip(proposal.quote, _LONGEST_QUOTE), cause, cause_quote, holds_up)
+    return Candidate(finding, clip(proposal.quote, _LONGEST_QUOTE), cause, holds_up)
 
 
 async def _meant(sources: Sources, given: str) -> str:

@@ -60,6 +60,8 @@ class Desk:
         self.caller = Caller(host, self.lookups, self.models.fallback)
         self.problems: dict[Code, Problem] = {}
         self.dropped: list[Dropped] = []
+        self.unread: set[str] = set()
+        """Paths that may hold a defect which could not be placed or verified."""
 
     async def background(self, paths: Collection[str]) -> Background:
         return await background(self.sources, self.request, paths, self.known)

@@ -59,6 +59,17 @@ class Findings(Shape):
     summary: Prose = ""
 
 
+class Correction(Citation):
+    id: Label = ""
+    message: Prose = ""
+    cause: str = ""
+
+
+class Corrections(Shape):
+    findings: list[Correction]
+    withdrawn: list[Label] = []
+
+
 class Strength(Citation):
     text: Prose = ""
 

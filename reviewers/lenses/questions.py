@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from reviewers.findings import Finding
-from reviewers.lenses.candidates import Candidate, candidates, cited
+from reviewers.lenses.candidates import Candidate, cited
 from reviewers.lenses.context import code_section, excerpts, overview
 from reviewers.lenses.desk import Desk
 from reviewers.lenses.outputs import FocusAnswers, Response
+from reviewers.lenses.placing import place_all
 from reviewers.lenses.prompting import clip, notice, prompt
 from reviewers.lenses.rulings import proof, settlement
 from reviewers.lenses.verification import verify
@@ -46,7 +47,8 @@ async def answer_focus(desk: Desk) -> tuple[list[Answer], list[Candidate]]:
             desk.drop_claim(FOCUS, given.path, given.line, given.answer, "misquoted")
             answers.append(Answer(question=given.question, answer=notice("unanswered")))
     changed = frozenset(desk.sources.changed)
-    return answers, await candidates(desk, result.findings, [FOCUS], changed)
+    found, _ = await place_all(desk, result.findings, [FOCUS], changed)
+    return answers, found
 
 
 async def reply(

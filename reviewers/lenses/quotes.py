@@ -29,10 +29,13 @@ def squeezed(text: str) -> str:
 
 
 def locate(quote: str, lines: Sequence[str], line: int) -> Span | None:
-    """The nearest place to `line` that has the quote, if one is near."""
+    """The nearest place to `line` that has the quote, if one is near; or else its only place."""
     start = max(line - NEAR, 1)
     window = lines[start - 1 : max(line + NEAR + quote.count("\n"), 0)]
-    return _nearest(_matches(quote, window, start), line)
+    if near := _nearest(_matches(quote, window, start), line):
+        return near
+    spans = list(_matches(quote, lines, 1))
+    return spans[0] if len({(span.first, span.last) for span in spans}) == 1 else None
 
 
 def locate_changed(quote: str, file: FileChange, mark: str, line: int = 0) -> Span | None:

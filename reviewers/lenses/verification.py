@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from reviewers.findings import Finding
 from reviewers.lenses.candidates import Place
 from reviewers.lenses.context import code_section, excerpts
 from reviewers.lenses.desk import Desk, Failed, in_parts, together
 from reviewers.lenses.outputs import Verdict, Verdicts
 from reviewers.lenses.prompting import notice, prompt
 from reviewers.problems import Problem
+from reviewers.request import Remark
 
 _CLAIMS_PER_CALL = 8
 
@@ -21,8 +23,8 @@ class Claim:
 
 
 class Judged(Verdict):
-    repeats: str | None = None
-    """Who made the same point: a thread's author, or "" for an earlier finding."""
+    repeats: Finding | Remark | None = None
+    """The earlier finding or the thread that `same_as` names."""
 
 
 async def verify(desk: Desk, claims: Sequence[Claim], *, settling: bool) -> dict[str, Judged]:

@@ -68,7 +68,7 @@ class Caller:
         return Outcome(call.shape.model_validate(value), degraded)
 
     async def _remember(self, key: str, call: Call[S], outcome: Outcome[S]) -> None:
-        if not call.lacks(outcome.value):
+        if call.remembered and not call.lacks(outcome.value):
             result = json.dumps([outcome.value.model_dump(), outcome.degraded])
             await self._host.memo.remember(key, result)
 

@@ -56,3 +56,87 @@ def test_the_report_and_the_check_say_who_settled_what_and_why(ally, open_pull):
             assert "`new.py:2`" in lines[3] and second in lines[3]
         if number < 2:
             pr.push({"other.py": f"x = {number}\n"})
+
+
+def query(name, value):
+    return f'def {name}(db, value):\n    db.begin()\n    db.run("select " + {value})\n'
+
+
+def test_like_wording_hides_no_graver_finding_and_no_new_cause(reviewer, model, open_pull):
+    words = "The query is built from unescaped text, which allows SQL injection."
+    first = query("find", "value")
+    names = ("graver", "tied", "beside", "dismissed", "caused", "same")
+    for name in names:
+        severity = "suggestion" if name in ("graver", "tied") else "critical"
+        model.finds(f"def {name}", severity, words, line=3, quote='db.run("select " + value)')
+    pr = open_pull({f"{name}.py": first.replace("find", name) for name in names})
+    reviewer.settle()
+    for name in ("dismissed", "caused", "same"):
+        pr.comment(f"/ally dismiss {name}.py:3 The value is a constant.", by="maintainer")
+    reviewer.settle()
+    said = len(pr.review_comments)
+
+    model.reset()
+    model.finds('db.run("select "', "critical", words, cause="value = db.input()")
+    model.judges("tied.py", same_as="p1")
+    model.rules("fixed", "db.safely", about="beside.py")
+    reading_input = "    value = db.input()\n    db.begin()"
+    pr.push(
+        {
+            "graver.py": query("graver", "value") + "# Now public.\n",
+            "tied.py": query("tied", "value") + "# Now public.\n",
+            "beside.py": query("beside", "db.name") + '    db.safely("select ?", value)\n',
+            "dismissed.py": query("dismissed", "value + db.name"),
+            "same.py": "# A comment.\n" + query("same", "value"),
+        }
+    )
+    reviewer.settle()
+    assert states(pr) == [("fixed", "beside.py:4")]
+    model.rules("still-present", "db.run")
+    pr.push({"caused.py": query("caused", "value").replace("    db.begin()", reading_input)})
+    reviewer.settle()
+    new = [comment.path for comment in pr.review_comments[said:]]
+    assert sorted(new) == ["beside.py", "caused.py", "dismissed.py", "graver.py", "tied.py"]
+    assert (conclusion(pr), verdict(reports(pr)[-1])["critical"]) == ("failure", 5)
+
+
+def test_a_finding_with_a_wrong_place_is_not_lost(reviewer, model, open_pull):
+    code = "danger = 1\n" + "".join(f"step_{n} = {n}\n" for n in range(40))
+    sent_back = "could not place them"
+
+    def opened(name):
+        pr = open_pull({f"{name}.py": code})
+        reviewer.settle()
+        return pr
+
+    model.finds("danger", "critical", line=31)
+    pr = opened("far")
+    assert (conclusion(pr), [it.line for it in pr.review_comments]) == ("failure", [1])
+
+    model.reset()
+    model.finds("danger", "critical", quote="never written")
+    before = len(model.requests)
+    pr = opened("misquoted")
+    assert [sent_back in it.prompt for it in model.requests[before:]] == [False, True]
+    assert (conclusion(pr), verdict(reports(pr)[-1])["verdict"]) == (
+        "action_required",
+        "incomplete",
+    )
+    assert "`FINDING_UNPLACED`" in pr.check(CHECK).summary
+
+    corrected = {"id": "u1", "path": "misquoted.py", "line": 1, "quote": "danger = 1"}
+    model.raw({"findings": [corrected]}, times=1, when=sent_back)
+    pr.comment("/ally retry", by="maintainer")
+    reviewer.settle()
+    assert (conclusion(pr), verdict(reports(pr)[-1])["critical"]) == ("failure", 1)
+
+    model.raw({"findings": []}, times=1, when=sent_back)
+    assert conclusion(opened("silent")) == "action_required"
+    model.raw({"findings": [], "withdrawn": ["u1"]}, times=1, when=sent_back)
+    assert conclusion(opened("withdrawn")) == "success"
+
+    model.reset()
+    model.finds("danger", "suggestion", quote="never written")
+    assert conclusion(opened("one_slip")) == "success"
+    model.finds("step_0", "suggestion", quote="nor this")
+    assert conclusion(opened("all_missed")) == "action_required"

@@ -5,7 +5,7 @@ import pytest
 
 from reviewers.findings import Finding
 from reviewers.ledger import Entry, Ledger, with_settlements
-from reviewers.ledger.wording import similarity
+from reviewers.likeness import similarity
 from reviewers.report import Report
 
 OLD, NEW = "14dbace" + "0" * 33, "a5b47f5" + "0" * 33

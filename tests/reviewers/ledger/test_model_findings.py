@@ -141,7 +141,7 @@ async def test_a_finding_about_a_deletion_stays_open(modelled, model):
 async def test_a_dismissed_defect_stays_away_in_other_words_but_another_is_new(pull, model):
     pull.settle(pull.reports[0].findings[0])
     other = "Floats accumulate rounding drift for money amounts."
-    model.finds(DEFECT, "critical", "Raises ZeroDivisionError given no elements.", lens="errors")
+    model.finds(DEFECT, "important", "Raises ZeroDivisionError given no elements.", lens="errors")
     model.finds(DEFECT, "important", other)
     report = await pull.push({"stats.py": "import os\n" + BUGGY["stats.py"]}, afresh=True)
     assert [finding.message for finding in report.findings] == [other]

@@ -26,6 +26,8 @@ async def test_a_clean_change_takes_one_call(proposal, model):
     [
         {},
         {"line": 1},
+        {"line": 400},
+        {"line": -400},
         {"quote": "amount*(1+discount)"},
         {"quote": f"5+ {LINE}"},
         {"quote": f"-     amount = amount * (1 - discount)\n5+ {LINE}"},
@@ -48,8 +50,6 @@ async def test_place_evidence_and_symbol_come_from_the_file(proposal, model, giv
         ({"quote": "amount = amount / discount"}, "the quoted code is not there"),
         ({"quote": ""}, "the quoted code is not there"),
         ({"quote": "t"}, "the quoted code is not there"),
-        ({"line": 400}, "the quoted code is not there"),
-        ({"line": -400}, "the quoted code is not there"),
         ({"quote": "amount = sum(prices)", "line": 4}, "not caused by the change"),
         ({"quote": "sum(prices)", "cause": "if discount > 1:"}, "not caused by the change"),
     ],
@@ -187,20 +187,11 @@ async def test_a_blocking_defect_survives_another_reviewers_thread(proposal, mod
     assert "Do not repeat" not in model.asked("review")[0].prompt
 
 
-@pytest.mark.parametrize(
-    ("found", "verified", "block_on"),
-    [
-        ("suggestion", "suggestion", "important"),
-        ("important", "suggestion", "important"),
-        ("important", "important", "critical"),
-    ],
-)
-async def test_a_thread_is_not_repeated_by_what_does_not_block(
-    proposal, model, found, verified, block_on
-):
+@pytest.mark.parametrize("found", ["suggestion", "important"])
+async def test_a_thread_is_not_repeated_by_a_suggestion(proposal, model, found):
     model.finds(DEFECT, found, MESSAGE)
-    model.judges(severity=verified)
-    reading = await proposal.read(brief=thread(MESSAGE), rules=ReviewRules(block_on=block_on))
+    model.judges(severity="suggestion")
+    reading = await proposal.read(brief=thread(MESSAGE))
     assert (reading.findings, reasons(reading)) == ((), ["already said"])
 
 
@@ -273,6 +264,11 @@ def test_a_located_quote_is_really_there(lines, quote):
         assert "".join(quote.split()) in "".join("".join(lines[span.first - 1 : span.last]).split())
     else:
         assert not (quote in lines and set(quote) & set("ab"))
+
+
+def test_a_quote_far_from_its_line_must_be_unique():
+    assert locate("x = 1", ["y = 2", "x = 1"], 400).first == 2
+    assert locate("x = 1", ["x = 1", "x = 1"], 400) is None
 
 
 async def test_a_shortened_path_is_completed(proposal, model):

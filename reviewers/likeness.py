@@ -1,12 +1,15 @@
-"""Whether two texts describe one defect.
+"""Whether one finding repeats another, as far as place and wording can tell.
 
-The lenses are told what has been said, and judge by meaning. This is the net below them.
+The verifier judges by meaning. This catches the plain repeats that it misses.
 """
 
 import re
 from functools import lru_cache
 
 from reviewers.findings import Finding
+
+# Wording may differ more from an earlier finding, whose lines are known to be the same.
+LOOSE, STRICT = 0.3, 0.6
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _QUOTED = re.compile(r"`([^`]+)`")
@@ -35,9 +38,25 @@ _KINDS = (
 )
 
 
-def subject(finding: Finding) -> object:
-    """What an analyzer's message is about, without the line numbers that shift."""
-    return names(finding) or re.sub(r"\b\d+\b", "", finding.message)
+def repeats(new: Finding, earlier: Finding, least: float, *, same_code: bool = False) -> bool:
+    """Never true of a finding that is more severe or has a new cause, whatever its words.
+
+    `same_code`: nothing has changed since `earlier`, so the two may quote one cause differently.
+    """
+    overlaps = new.line <= earlier.last_line and earlier.line <= new.last_line
+    if new.path != earlier.path or not overlaps or new.rank < earlier.rank:
+        return False
+    if not same_code and _has_new_cause(new, earlier):
+        return False
+    ours, theirs = names(new), names(earlier)
+    if ours - theirs and theirs - ours:
+        return False
+    return similarity(new, earlier) >= least
+
+
+def _has_new_cause(new: Finding, earlier: Finding) -> bool:
+    known = "".join((earlier.evidence + earlier.cause).split())
+    return any("".join(code.split()) not in known for code in (new.evidence, new.cause))
 
 
 def names(finding: Finding) -> frozenset[str]:
