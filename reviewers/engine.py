@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from reviewers.analyzers import analyze
 from reviewers.arrivals import with_arrivals
 from reviewers.change import Change
-from reviewers.findings import ANALYZERS
+from reviewers.findings import ANALYZERS, Finding
 from reviewers.followup import Plan, plan
 from reviewers.git.repository import Repository
 from reviewers.host import Host, Progress
@@ -79,6 +79,7 @@ async def _review(
     analysis, reading = await _side_by_side(
         _analyze(repo, change, head, host), _read(repo, request, work, host)
     )
+    analysis = _with_given(analysis, request.findings)
     located = (*analysis.findings, *reading.findings)
     await head.load(repo, [*(f.path for f in located), *(r.path for r in reading.rulings)])
 
@@ -124,6 +125,13 @@ async def _analyze(repo: Repository, change: Change, head: Head, host: Host) -> 
     analysis = await analyze(repo, change, files, head.rules, host.progress, screened)
     host.progress(Progress("finished", ANALYZERS))
     return analysis
+
+
+def _with_given(analysis: Analysis, given: tuple[Finding, ...]) -> Analysis:
+    """The caller knows its own file's format, so the YAML analyzer would only repeat it."""
+    paths = {finding.path for finding in given}
+    kept = (f for f in analysis.findings if not (f.path in paths and f.rule.startswith("yaml/")))
+    return replace(analysis, findings=(*kept, *given))
 
 
 async def _read(repo: Repository, request: Request, work: Plan | None, host: Host) -> Reading:

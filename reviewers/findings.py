@@ -7,6 +7,7 @@ from reviewers.values import Value
 Severity = Literal["critical", "important", "suggestion"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "important", "suggestion")
 ANALYZERS = "analyzers"
+INVALID_SETTINGS = "settings/invalid"
 
 
 class Finding(Value):
@@ -36,6 +37,11 @@ class Finding(Value):
     """Set by the engine, from the severity and the path's `block_on`."""
     on_diff: bool = False
     """Set by the engine: the lines lie inside one hunk, so a comment can anchor to them."""
+
+    @property
+    def mandatory(self) -> bool:
+        """It blocks whatever the settings say, since it is about the settings themselves."""
+        return self.rule == INVALID_SETTINGS
 
     @property
     def last_line(self) -> int:

@@ -1,5 +1,6 @@
 """What the engine is asked to do."""
 
+from reviewers.findings import Finding
 from reviewers.problems import Problem
 from reviewers.settings import Models, ReviewRules
 from reviewers.values import Value
@@ -43,6 +44,8 @@ class Request(Value):
     """None runs the analyzers alone."""
     withheld: Problem | None = None
     """Why there is no model although there should be. It keeps the verdict from passing."""
+    findings: tuple[Finding, ...] = ()
+    """What the caller found itself. Each is treated as an analyzer's."""
     brief: Brief = Brief()
     afresh: bool = False
     """Read everything as if for the first time. Open findings still need a ruling."""

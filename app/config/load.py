@@ -1,13 +1,13 @@
 """Settings files in; settings, or what is wrong with them, out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from app.config.document import MOST_BYTES, compose
+from app.config.document import MOST_BYTES, compose, too_large
 from app.config.mistakes import Mistake, mistake, nearest
 from app.config.model import RepositorySettings
 from app.config.reader import Place, Reader, dotted
@@ -20,7 +20,7 @@ NAMES = ("ally.yml", "ally.yaml")
 
 class Loaded(Value):
     settings: RepositorySettings = RepositorySettings()
-    """The defaults, if there is any mistake."""
+    """If there is any mistake, the defaults, to which `DefaultBranch` adds limits on commands."""
     mistakes: tuple[Mistake, ...] = ()
     files: tuple[str, ...] = ()
 
@@ -30,8 +30,20 @@ def is_settings_file(path: str) -> bool:
     return folder == FOLDER and name.lower() in NAMES
 
 
-def load(files: Mapping[str, bytes | str]) -> Loaded:
-    """Takes contents by file name. A later file overrides an earlier one, key by key."""
+def only_repairs(in_force: Loaded, changed: Collection[str], after: Loaded) -> bool:
+    """Whether a change mends every mistake in force and does nothing else.
+
+    `after` is what it makes of the repository's own files. It cannot mend the owner's.
+    """
+    concerned = (*changed, *(wrong.file for wrong in in_force.mistakes))
+    return bool(changed) and all(map(is_settings_file, concerned)) and not after.mistakes
+
+
+def load(files: Mapping[str, bytes | str | None]) -> Loaded:
+    """Takes contents by file name, or None for a file that was too large to fetch.
+
+    A later file overrides an earlier one, key by key.
+    """
     values: dict[str, Any] = {}
     mistakes = _twins(list(files))
     for file, content in files.items():
@@ -74,8 +86,8 @@ def _twins(files: list[str]) -> list[Mistake]:
     ]
 
 
-def _read(file: str, content: bytes) -> tuple[dict[str, Any], list[Mistake]]:
-    document = compose(file, content)
+def _read(file: str, content: bytes | None) -> tuple[dict[str, Any], list[Mistake]]:
+    document = too_large(file) if content is None else compose(file, content)
     if document is None:
         return {}, []
     if isinstance(document, Mistake):

@@ -2,14 +2,17 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache, TTLCache
 
-from app.config.document import MOST_BYTES, too_large
+from app.config.document import MOST_BYTES
+from app.config.limits import limits_held
 from app.config.load import FOLDER, Loaded, is_settings_file, load
+from app.config.model import RepositorySettings
 from app.github.client import Client
 from app.github.flights import Flights
 from app.github.models import Entry, File
@@ -19,8 +22,11 @@ OWNER_REPOSITORY = ".github"
 OWNER_SECONDS = 300
 LISTING_SECONDS = 10
 BLOB_BYTES = 4 * 1024**2
+MOST_VERSIONS = 10
 
 Listing = list[Entry] | None
+Version = dict[str, bytes | None]
+"""One repository's settings files, by path. None is one too large to be worth fetching."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,8 @@ class _Memory:
         self.listings: TTLCache[tuple[str, str], _Asked] = TTLCache(256, LISTING_SECONDS)
         self.owners: TTLCache[str, bool] = TTLCache(16, OWNER_SECONDS)
         self.blobs: LRUCache[str, bytes] = LRUCache(BLOB_BYTES, lambda blob: len(blob) + 256)
-        self.loaded: LRUCache[tuple[tuple[str, bytes], ...], Loaded] = LRUCache(64)
+        self.loaded: LRUCache[tuple[tuple[str, bytes | None], ...], Loaded] = LRUCache(64)
+        self.versions: LRUCache[tuple[str, str], Version] = LRUCache(64)
         self.listing_flights: Flights[Listing] = Flights()
         self.file_flights: Flights[File | None] = Flights()
 
@@ -58,13 +65,14 @@ class Files:
         """Empty where there is no such folder. "" is the root."""
         return await self._listing(path) or []
 
-    async def read(self, entry: Entry) -> bytes | None:
+    async def read(self, entry: Entry, commit: str | None = None) -> bytes | None:
         """None if the file has gone since it was listed."""
         memory = self._memory
         if (known := memory.blobs.get(entry.sha)) is not None:
             return known
         file = await memory.file_flights.share(
-            (self.full_name, entry.path, entry.sha), lambda: self._contents.read_file(entry.path)
+            (self.full_name, entry.path, entry.sha),
+            lambda: self._contents.read_file(entry.path, commit),
         )
         if file is None:
             return None
@@ -77,6 +85,28 @@ class Files:
 
     def url(self, entry: Entry) -> str:
         return f"{self._html_url}/blob/HEAD/{quote(entry.path)}"
+
+    async def settings(self) -> Version:
+        return await self._settings_in(await self.list(FOLDER))
+
+    async def settings_before(self, path: str, commit: str | None) -> tuple[str | None, Version]:
+        """The commit before the file's last change up to `commit`, and the settings there."""
+        if not (commit := await self._contents.before_last_change(path, commit)):
+            return None, {}
+        key = self.full_name, commit
+        if (version := self._memory.versions.get(key)) is None:
+            entries = await self._contents.list_directory(FOLDER, commit)
+            version = self._memory.versions[key] = await self._settings_in(entries, commit)
+        return commit, version
+
+    async def _settings_in(self, entries: Listing, commit: str | None = None) -> Version:
+        return {
+            entry.path: (await self.read(entry, commit) or b"")
+            if entry.size <= MOST_BYTES
+            else None
+            for entry in entries or ()
+            if is_settings_file(entry.path) and entry.type != "dir"
+        }
 
     async def _listing(self, path: str) -> Listing:
         listings, key = self._memory.listings, (self.full_name, path)
@@ -118,23 +148,48 @@ class DefaultBranch:
         sources = {"": self.own}
         if not self._is_owners:
             sources = {f"{self.owner.full_name}/": self.owner} | sources
-        found = await asyncio.gather(*(_settings_in(*source) for source in sources.items()))
-        files = {name: content for in_one in found for name, content in in_one.items()}
-        contents = {name: content for name, content in files.items() if content is not None}
-        if oversized := [name for name in files if name not in contents]:
-            return Loaded(mistakes=tuple(map(too_large, oversized)), files=tuple(files))
-        key = tuple(contents.items())
+        found = await asyncio.gather(*(files.settings() for files in sources.values()))
+        loaded = await self._load(_together(sources, found))
+        if not loaded.mistakes:
+            return loaded
+        histories = await asyncio.gather(*map(self._back_to_valid, sources.values(), found))
+        last_valid = await self._load(_together(sources, [history[-1] for history in histories]))
+        broken = [
+            content
+            for history in reversed(histories)
+            for version in history[:-1]
+            for content in version.values()
+            if content
+        ]
+        held = await asyncio.to_thread(limits_held, last_valid.settings.commands, broken)
+        return loaded.model_copy(update={"settings": RepositorySettings(commands=held)})
+
+    async def _back_to_valid(self, files: Files, version: Version) -> list[Version]:
+        """Newest first. Only the last is valid, and it is empty where none was found.
+
+        The branch's history serves where no database does, as in the Action.
+        """
+        broken: list[Version] = []
+        commit = None
+        while mistakes := (await self._load(version)).mistakes:
+            broken.append(version)
+            if len(broken) == MOST_VERSIONS:
+                return [*broken, {}]
+            commit, version = await files.settings_before(mistakes[0].file, commit)
+        return [*broken, version]
+
+    async def _load(self, files: Version) -> Loaded:
+        key = tuple(files.items())
         if (loaded := self._memory.loaded.get(key)) is None:
-            loaded = self._memory.loaded[key] = await asyncio.to_thread(load, contents)
+            loaded = self._memory.loaded[key] = await asyncio.to_thread(load, files)
         return loaded
 
 
-async def _settings_in(prefix: str, files: Files) -> dict[str, bytes | None]:
-    """None stands for a file that is too large to be worth fetching."""
+def _together(prefixes: Iterable[str], versions: Iterable[Version]) -> Version:
     return {
-        prefix + entry.path: (await files.read(entry) or b"") if entry.size <= MOST_BYTES else None
-        for entry in await files.list(FOLDER)
-        if is_settings_file(entry.path) and entry.type != "dir"
+        prefix + path: content
+        for prefix, version in zip(prefixes, versions, strict=True)
+        for path, content in version.items()
     }
 
 

@@ -1,11 +1,12 @@
 """Checks one version of a description, and publishes the result if it is still current."""
 
+import asyncio
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from app.checks.requests import DESCRIPTION, refresh_check
-from app.config.load import Loaded, is_settings_file
+from app.config.load import Loaded, is_settings_file, load, only_repairs
 from app.description import requests
 from app.description.check import check
 from app.description.discovery import TemplateError
@@ -70,7 +71,7 @@ async def _judge(services: Services, job: Job, record: PullRecord, config: Loade
     api = services.api(job.installation_id, pull.repository)
     facts = GitHubFacts(api, pull)
     # The defaults may be laxer than what was meant, so they judge only a repair of the settings.
-    if config.mistakes and not any(map(is_settings_file, await facts.changed())):
+    if config.mistakes and not await _is_repair(config, facts):
         return _Outcome(_unchecked(phrase(_STATES, "invalid", mistakes=config.mistakes)))
     branch = services.default_branches.of(api, since=job.queued_at)
     try:
@@ -79,6 +80,15 @@ async def _judge(services: Services, job: Job, record: PullRecord, config: Loade
         return _Outcome(_unchecked(phrase(_STATES, "unusable", cause=str(error))))
     result = await check(submission, settings, templates, facts, branch.own)
     return _checked(result, gated=settings.gate_review)
+
+
+async def _is_repair(config: Loaded, facts: GitHubFacts) -> bool:
+    changed = await facts.changed()
+    if not any(map(is_settings_file, changed)):
+        return False
+    paths = filter(is_settings_file, sorted({*config.files, *changed}))
+    after = {path: (await facts.versions(path))[1] for path in paths if changed.get(path, True)}
+    return only_repairs(config, changed, await asyncio.to_thread(load, after))
 
 
 def _submission(pull: Pull) -> Submission:

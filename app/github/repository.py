@@ -40,30 +40,41 @@ async def unless(statuses: tuple[int, ...], call: Awaitable[T]) -> T | None:
 
 
 class Contents:
-    """The files on a repository's default branch. Its name is all that this takes."""
+    """A repository's files, at a commit or else on its default branch."""
 
     def __init__(self, client: Client, full_name: str) -> None:
         self.client = client
         self.url = f"/repos/{quote(full_name)}"
 
-    async def list_directory(self, path: str) -> list[Entry] | None:
+    async def list_directory(self, path: str, commit: str | None = None) -> list[Entry] | None:
         """At most 1,000 entries, which is GitHub's limit. "" is the root."""
-        found = await self._contents(path)
+        found = await self._contents(path, commit)
         return [Entry.from_api(entry) for entry in found] if isinstance(found, list) else None
 
-    async def read_file(self, path: str) -> File | None:
-        found = await self._contents(path)
+    async def read_file(self, path: str, commit: str | None = None) -> File | None:
+        found = await self._contents(path, commit)
         if not isinstance(found, dict) or found["type"] != "file":
             return None
         if found["encoding"] != "base64":
             raise GitHubError(413, f"{path} is larger than the 1 MB that the API returns.")
         return File(sha=found["sha"], content=b64decode(found["content"]))
 
-    async def _contents(self, path: str) -> Any:
+    async def before_last_change(self, path: str, commit: str | None = None) -> str | None:
+        """The first parent of the last commit that changed the file, if it has one."""
+        params = _given({"path": path, "sha": commit, "per_page": 1})
+        commits = await self.client.get(f"{self.url}/commits", params, keep=_parents)
+        return next((str(parent) for found in commits for parent in found["parents"]), None)
+
+    async def _contents(self, path: str, commit: str | None) -> Any:
         if ".." in path.split("/"):
             return None
         url = f"{self.url}/contents/{quote(path.strip('/'))}"
-        return await unless((404,), self.client.get(url, keep=_without_links))
+        params = {"ref": commit} if commit else None
+        return await unless((404,), self.client.get(url, params, keep=_without_links))
+
+
+def _parents(commit: Json) -> Json:
+    return {"parents": [parent["sha"] for parent in commit["parents"]]}
 
 
 def _without_links(entry: Json) -> Json:

@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from app.config.document import too_large
-from app.config.load import FOLDER, Loaded, is_settings_file, load
+from app.config.commit import settings_at
 from app.local.checkout import find_checkout
 from app.local.snapshot import Snapshot, commit, empty_commit
 from app.local.subject import CannotReview, Subject
@@ -52,16 +51,6 @@ async def open_checkout(
             loaded=await settings_at(repo, trusted),
             left_out=left_out or (),
         )
-
-
-async def settings_at(repo: Repository, sha: str) -> Loaded:
-    names, _ = await repo.folder(sha, FOLDER)
-    paths = [path for name in names if is_settings_file(path := f"{FOLDER}/{name}")]
-    ids = await repo.lookup(sha, paths)
-    contents = await repo.blobs(ids.values())
-    if oversized := [path for path, blob in ids.items() if blob not in contents]:
-        return Loaded(mistakes=tuple(map(too_large, oversized)), files=tuple(ids))
-    return load({path: contents[blob] for path, blob in ids.items()})
 
 
 def _usual_base(known: Mapping[str, str], default: str | None, *, staged: bool) -> str | None:

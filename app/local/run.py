@@ -11,13 +11,14 @@ from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.config.load import is_settings_file
-from app.local.changes import open_checkout, settings_at
+from app.config.load import load_checkout
+from app.local.changes import open_checkout
 from app.local.printable import printable
 from app.local.progress import display
 from app.local.sarif import sarif
 from app.local.subject import CannotReview, Subject
 from app.local.text import render_text
+from app.review import settings_change
 from app.settings import ModelSettings, SettingsError, from_environment
 from reviewers import engine
 from reviewers.host import Host, LocalMeter, Progress
@@ -52,6 +53,8 @@ def run(options: Options) -> int:
     logging.getLogger().addHandler(logging.NullHandler())
     try:
         _check(options)
+        if options.url is None:
+            _warn_of_invalid_settings()
         with display() as progress:
             output, status = asyncio.run(_review(options, progress))
     except (CannotReview, SettingsError) as error:
@@ -78,8 +81,19 @@ def _check(options: Options) -> None:
         raise CannotReview("An estimate has no SARIF form. Use --format json.")
 
 
-def _fail(message: str) -> int:
+def _warn_of_invalid_settings() -> None:
+    """The default branch's are in force, so an edit here could otherwise go unnoticed."""
+    with suppress(OSError):
+        for mistake in load_checkout(Path.cwd()).mistakes:
+            _complain(mask(phrase("config/mistakes.md", "in_working_tree", mistake=mistake)))
+
+
+def _complain(message: str) -> None:
     print(f"ally: {printable(message)}", file=sys.stderr)
+
+
+def _fail(message: str) -> int:
+    _complain(message)
     return FAILED
 
 
@@ -122,10 +136,9 @@ def _open(
 
 
 async def _request(subject: Subject, models: Models | None, focus: str) -> Request:
-    withheld = None
-    if subject.loaded.mistakes and not await _only_repairs_settings(subject):
-        detail = "; ".join(map(str, subject.loaded.mistakes))
-        models, withheld = None, Problem(code="CONFIG_INVALID", detail=detail)
+    change = await settings_change.inspect(subject.repo, subject.base, subject.head, subject.loaded)
+    if change.withheld:
+        models = None
     if models and subject.from_outside:
         models = models.model_copy(update={"native": None})
     return Request(
@@ -134,15 +147,10 @@ async def _request(subject: Subject, models: Models | None, focus: str) -> Reque
         trusted=subject.trusted,
         rules=subject.loaded.settings.review,
         models=models,
-        withheld=withheld,
+        withheld=change.withheld,
+        findings=change.findings,
         brief=subject.brief.model_copy(update={"focus": focus}),
     )
-
-
-async def _only_repairs_settings(subject: Subject) -> bool:
-    files = (await subject.repo.change(subject.base, subject.head)).files
-    only = bool(files) and all(is_settings_file(file.path) for file in files)
-    return only and not (await settings_at(subject.repo, subject.head)).mistakes
 
 
 async def _format(report: Report, subject: Subject, form: str) -> str:

@@ -13,10 +13,8 @@ from app.jobs.job import Job
 from app.review import brief, settings_change, strays
 from app.review.fetching import fetch
 from app.review.host import Timeline, host_for
-from app.review.settings_change import SettingsChange
 from app.services import Services
 from app.settings import Settings
-from app.speech import say_later
 from app.store import facts, pulls, repositories, reviews
 from app.store.records import PullRecord
 from app.store.reviews import Review
@@ -27,7 +25,6 @@ from reviewers.problems import Problem, ReviewError
 from reviewers.report import Report
 from reviewers.request import Brief, Request
 from reviewers.settings import Models
-from templates import phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +57,7 @@ async def read(
     note_timeline = partial(reviews.update, review_id=inputs.review.id, timeline=timeline.events)
     try:
         async with services.if_interrupted(note_timeline):
-            report, ledger, change = await _run_engine(services, job, inputs, timeline)
+            report, ledger = await _run_engine(services, job, inputs, timeline)
         passing = next((problem for problem in report.problems if problem.passing), None)
         if passing and not last_try:
             raise ReviewError(passing.code, passing.detail)
@@ -71,9 +68,6 @@ async def read(
     def keep(connection: Connection) -> None:
         note_timeline(connection, report=report, ledger=ledger)
         _note_model(connection, services.settings, inputs)
-        if inputs.review.order.current:
-            words = phrase("replies.md", "settings_change", mistakes=change.introduced)
-            say_later(connection, job.place, "settings", words, only_edit=not change.introduced)
 
     await services.commit(job, keep)
     return report, ledger
@@ -81,7 +75,7 @@ async def read(
 
 async def _run_engine(
     services: Services, job: Job, inputs: Inputs, timeline: Timeline
-) -> tuple[Report, Ledger, SettingsChange]:
+) -> tuple[Report, Ledger]:
     order, pull = inputs.review.order, inputs.record.pull
     api = services.api(job.installation_id, pull.repository)
     models = _models(services.settings, inputs.record)
@@ -100,7 +94,7 @@ async def _run_engine(
         timeline(Progress("finished", "fetch"))
         repo, base = mirror.repository, tips[order.base_ref]
         change = await settings_change.inspect(repo, base, order.head, inputs.config)
-        withheld = _withheld(services.settings, inputs, change)
+        withheld = change.withheld or _withheld(services.settings, inputs)
         request = Request(
             base=base,
             head=order.head,
@@ -108,6 +102,7 @@ async def _run_engine(
             rules=inputs.config.settings.review,
             models=None if withheld else models,
             withheld=withheld,
+            findings=change.findings,
             brief=said,
             again=order.again,
             afresh=order.afresh,
@@ -116,7 +111,7 @@ async def _run_engine(
             await services.models_ready()
         host = host_for(services, job.place, order.key, timeline)
         ledger = await _starting_ledger(services, api, inputs)
-        return *await engine.review(repo, request, ledger, host), change
+        return await engine.review(repo, request, ledger, host)
 
 
 def _models(settings: Settings, record: PullRecord) -> Models | None:
@@ -137,9 +132,7 @@ async def _starting_ledger(services: Services, api: RepositoryApi, inputs: Input
     return await strays.landed(api, review.place.number, identity, inputs.stray_ledgers) or ledger
 
 
-def _withheld(settings: Settings, inputs: Inputs, change: SettingsChange) -> Problem | None:
-    if inputs.config.mistakes and not change.only_repairs:
-        return Problem(code="CONFIG_INVALID", detail=str(inputs.config.mistakes[0]))
+def _withheld(settings: Settings, inputs: Inputs) -> Problem | None:
     if settings.model is None and inputs.had_model:
         return Problem(code="MODEL_VANISHED")
     if settings.models() and not inputs.review.order.trusted:

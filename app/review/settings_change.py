@@ -1,41 +1,73 @@
-"""What a pull request does to `.github/ally.yml`."""
+"""What a change does to `.github/ally.yml`."""
 
 from dataclasses import dataclass
 
-from app.config.load import FOLDER, Loaded, is_settings_file, load
+from app.config.commit import load_blobs, settings_blobs
+from app.config.load import Loaded, only_repairs
 from app.config.mistakes import Mistake
+from reviewers.findings import ANALYZERS, INVALID_SETTINGS, Finding
+from reviewers.git.merging import commit_tree, merge
 from reviewers.git.repository import Repository
-from reviewers.problems import ReviewError
+from reviewers.problems import Problem, ReviewError
+from templates import phrase
 
 
 @dataclass(frozen=True, slots=True)
 class SettingsChange:
-    introduced: tuple[Mistake, ...] = ()
-    only_repairs: bool = False
+    findings: tuple[Finding, ...] = ()
+    """One for each mistake that merging would bring."""
+    withheld: Problem | None = None
+    """Set if the settings in force are invalid, unless the change does nothing but repair them."""
 
 
 async def inspect(repo: Repository, base: str, head: str, in_force: Loaded) -> SettingsChange:
-    at_head = await _files(repo, head)
+    invalid = None
+    if in_force.mistakes:
+        invalid = Problem(code="CONFIG_INVALID", detail="; ".join(map(str, in_force.mistakes)))
     try:
-        if not in_force.mistakes and at_head == await _files(repo, base):
-            return SettingsChange()
-        if at_head == await _files(repo, await repo.merge_base(base, head)):
-            return SettingsChange()
-        texts = await repo.texts(head, at_head)
-        if mistakes := load({path: texts.get(path, "") for path in at_head}).mistakes:
-            return SettingsChange(introduced=mistakes)
-        if not in_force.mistakes:
-            return SettingsChange()
-        changed = (await repo.change(base, head)).files
+        at_base = await settings_blobs(repo, base)
+        merged = await _once_merged(repo, base, head, at_base)
+        if merged == at_base:
+            return SettingsChange(withheld=invalid)
+        before, after = await load_blobs(repo, at_base), await load_blobs(repo, merged)
+        changed = (await repo.change(base, head)).files if invalid else ()
     except ReviewError as error:
         if error.problem.passing:
             raise
-        return SettingsChange()  # The engine meets the same limit, and reports it.
+        return SettingsChange(withheld=invalid)  # The engine meets the same limit, and reports it.
     paths = {path for file in changed for path in (file.path, file.old_path)}
-    return SettingsChange(only_repairs=all(map(is_settings_file, paths)))
+    known = {mistake.message for mistake in before.mistakes}
+    return SettingsChange(
+        findings=tuple(_finding(it) for it in after.mistakes if it.message not in known),
+        withheld=None if only_repairs(in_force, paths, after) else invalid,
+    )
 
 
-async def _files(repo: Repository, commit: str) -> dict[str, str]:
-    names, _ = await repo.folder(commit, FOLDER)
-    paths = (f"{FOLDER}/{name}" for name in names)
-    return await repo.lookup(commit, filter(is_settings_file, paths))
+async def _once_merged(
+    repo: Repository, base: str, head: str, at_base: dict[str, str]
+) -> dict[str, str]:
+    """The base's settings files, with those that the head changed in their place."""
+    at_head = await settings_blobs(repo, head)
+    if at_head == at_base:
+        return at_base
+    at_fork = await settings_blobs(repo, await repo.merge_base(base, head))
+    changed = {path for path in at_fork | at_head if at_fork.get(path) != at_head.get(path)}
+    if any(at_base.get(path) != at_fork.get(path) for path in changed):
+        # Two valid edits can merge into a mistake, such as a repeated key.
+        merged = await merge(repo, base, head)
+        if merged.conflicts is None:
+            return await settings_blobs(repo, await commit_tree(repo, merged.tree))
+    kept = {path: blob for path, blob in at_base.items() if path not in changed}
+    return kept | {path: blob for path, blob in at_head.items() if path in changed}
+
+
+def _finding(mistake: Mistake) -> Finding:
+    return Finding(
+        severity="important",
+        lens=ANALYZERS,
+        rule=INVALID_SETTINGS,
+        path=mistake.file,
+        line=mistake.line,
+        message=mistake.message,
+        remedy=phrase("config/mistakes.md", "remedy"),
+    )

@@ -3,17 +3,16 @@
 Both are read with git, which costs no rate limit, and only after a push.
 """
 
-import asyncio
 from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from app.config.load import FOLDER, Loaded, is_settings_file, load
+from app.config.commit import settings_at
+from app.config.load import Loaded
 from app.store import repositories, sweeps
 from app.store.sweeps import Swept
 from app.sweep.conflicts import Candidate, look_for_conflicts
 from app.sweep.context import Visit
-from reviewers.git.cache import Mirror
 
 
 async def read_branches(
@@ -26,18 +25,12 @@ async def read_branches(
     async with visit.services.mirror(visit.installation_id, visit.repository) as mirror:
         tips = await mirror.fetch(branches={default, *(it.pull.base_ref for it in found)})
         moved = tips[default] != state.tips.get(default)
-        suspect = moved and await _own_settings(mirror, tips[default]) != config
+        suspect = moved and await settings_at(mirror.repository, tips[default]) != config
         if suspect and await read_settings(visit, config) != config:
             return False
         await visit.sweep.write(sweeps.change, visit.repository.id, pushed=pushed or "", tips=tips)
         await look_for_conflicts(visit, mirror, found, tips)
     return True
-
-
-async def _own_settings(mirror: Mirror, commit: str) -> Loaded:
-    names, _ = await mirror.repository.folder(commit, FOLDER)
-    paths = filter(is_settings_file, (f"{FOLDER}/{name}" for name in names))
-    return await asyncio.to_thread(load, await mirror.repository.texts(commit, paths))
 
 
 async def read_settings(visit: Visit, before: Loaded) -> Loaded:

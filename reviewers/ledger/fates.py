@@ -58,6 +58,8 @@ def unreported(old: Known, head: Head, analysis: Analysis) -> Entry:
     entry, place, rule = old.entry, old.place, old.entry.finding.rule
     if entry.state != "open":
         return entry
+    if entry.finding.mandatory:
+        return _closed(old, "fixed", _say("not_reported", rule=rule))
     # Taking a change back is a way to fix it.
     if place.gone and (place.gone != "left" or place.spot.found):
         return _closed(old, "no-longer-applicable", _say(place.gone))

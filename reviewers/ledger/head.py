@@ -81,7 +81,7 @@ class Head:
         block_on = self.rules.for_path(finding.path).block_on
         return finding.model_copy(
             update={
-                "blocking": blocks(finding.severity, block_on),
+                "blocking": finding.mandatory or blocks(finding.severity, block_on),
                 "on_diff": bool(file and file.shows(finding.line, finding.last_line)),
             }
         )

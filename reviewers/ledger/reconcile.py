@@ -46,7 +46,9 @@ def reconcile(
     is_new_code: Callable[[Finding], bool],
 ) -> Outcome:
     """`ledger` is already in this head's round, and `known` is its entries at this head."""
-    analyzed = (f for f in analysis.findings if head.rules.for_path(f.path).runs(ANALYZERS))
+    analyzed = (
+        f for f in analysis.findings if f.mandatory or head.rules.for_path(f.path).runs(ANALYZERS)
+    )
     alarms, remarks = _sightings(head, analyzed), _sightings(head, reading.findings)
 
     entries, unknown = _analyzer_entries(known, alarms, head, analysis)
@@ -101,7 +103,11 @@ def _model_entries(
 
 
 def _sightings(head: Head, findings: Iterable[Finding]) -> list[Sighting]:
-    unique = {(f.path, f.line, f.rule, f.message): f for f in findings if not head.ignores(f.path)}
+    unique = {
+        (f.path, f.line, f.rule, f.message): f
+        for f in findings
+        if f.mandatory or not head.ignores(f.path)
+    }
     return [Sighting.at(head, finding) for finding in unique.values()]
 
 

@@ -35,6 +35,10 @@ async def use_reading(api, pr):
     assert await api.permission("agent[bot]") == "none"
     assert [entry.name for entry in await api.list_directory("")] == ["a.txt", "docs"]
     assert (await api.read_file("docs/guide.md")).content == b"# Guide\n"
+    fork = await api.before_last_change("a.txt", pr.head)
+    assert fork == pr.repo.resolve("main")
+    assert await api.read_file("a.txt", fork) != await api.read_file("a.txt", pr.head)
+    assert await api.before_last_change("absent") is None
     group = pr.enqueue()
     assert [(e.number, e.group_sha) for e in await api.merge_queue("main")] == [(1, group.head)]
 

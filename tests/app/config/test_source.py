@@ -91,10 +91,12 @@ async def test_an_outage_is_never_taken_for_having_no_settings(github, api):
 
 
 async def test_an_oversized_file_is_refused_unread(github, branches, api, repo):
+    valid = repo.resolve("main")
     repo.commit("main", {FILE: "#" * 2_000_000})
     [mistake] = (await branches.of(api).settings()).mistakes
     assert "256 KB" in mistake.message
-    assert f"widgets/contents/{FILE}" not in asked(github)
+    read_at = [it.query.get("ref") for it in github.requests if it.path.endswith(FILE)]
+    assert read_at == [valid]
 
 
 async def test_installations_share_nothing(github, connect, branches):

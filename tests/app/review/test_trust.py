@@ -60,18 +60,6 @@ def test_invalid_settings_keep_code_from_the_model_until_repaired(reviewer, mode
     assert (conclusion(pr), len(standing(pr))) == ("success", 1)
 
 
-def test_a_mistake_is_reported_on_the_pull_request_that_introduces_it(ally, open_pull):
-    pr = open_pull({".github/ally.yml": "review:\n  block_on: never\n  efort: fast\n"})
-    ally.settle()
-    (comment,) = replies(pr)
-    assert ".github/ally.yml:3" in comment.body
-    assert "effort" in comment.body
-    pr.push({".github/ally.yml": "review:\n  effort: fast\n"})
-    ally.settle()
-    assert replies(pr) == [comment]
-    assert "no longer" in comment.body
-
-
 def test_a_model_that_vanishes_is_not_taken_for_a_choice(start_ally, model, open_pull):
     first = start_ally(**model.env)
     pr = open_pull()

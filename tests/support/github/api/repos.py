@@ -70,6 +70,14 @@ def get_branch(call, branch):
     }
 
 
+@route("GET", REPO + "/commits", "contents:read")
+def list_commits(call):
+    repo, paths = call.repo, [call.query["path"]] if "path" in call.query else []
+    start = found(repo.resolve(call.query.get("sha", "HEAD")))
+    commits = repo.git.run("rev-list", start, "--", *paths).split()
+    return call.page(commits, lambda sha: shapes.commit(repo, sha))
+
+
 @route("GET", REPO + "/commits/{ref}", "contents:read")
 def get_commit(call, ref):
     repo, sha = call.repo, commit_named(call, ref)
