@@ -15,4 +15,5 @@ default_events:
   - pull_request_review_comment
   - issue_comment
   - merge_group
+  - push
   - repository

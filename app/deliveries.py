@@ -31,12 +31,12 @@ class Delivery:
 
 
 Handler = Callable[[Services, Delivery], Awaitable[None]]
-# By `event.action`.
+# By `event.action`, or `event` for one that has no actions.
 Routes = Mapping[str, Handler]
 
 
 def route_of(event: str, payload: Json) -> str:
-    return f"{event}.{payload.get('action')}"
+    return f"{event}.{action}" if (action := payload.get("action")) else event
 
 
 def place_of(payload: Json) -> Place:

@@ -1,6 +1,5 @@
 """What each check shows for one pull request, and for a commit that several share. Pure."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.review.decide import covers
@@ -18,7 +17,6 @@ CONCLUSIONS: dict[Verdict, Conclusion] = {
     "analyzed": "neutral",
     "clear": "success",
 }
-_WORST_FIRST = ("failure", "action_required", "cancelled", None, "neutral", "skipped", "success")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +69,3 @@ def description_standing(record: PullRecord) -> CheckState | None:
         return worded("overridden", CONCLUSIONS["overridden"], override=override)
     result = record.description
     return result.check if result and result.head == record.pull.head_sha else None
-
-
-def worst(states: Sequence[CheckState]) -> CheckState:
-    return min(states, key=lambda state: _WORST_FIRST.index(state.conclusion))

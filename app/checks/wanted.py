@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, bindparam, select
 
 from app.checks.requests import REVIEW
+from app.checks.shared import Sharer, deciding, severity
 from app.checks.standing import (
     CONCLUSIONS,
     Line,
@@ -14,14 +15,13 @@ from app.checks.standing import (
     review_standing,
     titled,
     worded,
-    worst,
 )
 from app.github.models import QueueEntry
 from app.jobs import gate, queue
 from app.jobs.job import Place
 from app.merge_queue.standing import Member, group_standing
-from app.review.decide import covers
-from app.store import merge_groups, pulls, reviews, tables
+from app.review.decide import covers, exemption_of, is_trusted
+from app.store import merge_groups, pulls, repositories, reviews, tables
 from app.store.merge_groups import Group
 from app.store.records import CheckState, PullRecord
 from app.store.reviews import Review
@@ -55,18 +55,34 @@ def wanted(
     records = pulls.open_at(connection, repository_id, head)
     if name != REVIEW and not any(map(description_standing, records)):
         records = []
-    each = [for_pull(connection, record, name, default_slots) for record in records]
+    each = [_of_pulls(connection, records, name, default_slots)] if records else []
     if group := merge_groups.get(connection, repository_id, head):
         members = [_member(connection, group, it, name, default_slots) for it in group.members]
         each.append(Wanted(group_standing(group, members, time.time()), group.number, ""))
-    shown = worst([one.state for one in each]) if each else None
-    chosen = next((one for one in each if one.state is shown), None)
-    if chosen and len(records) > 1:
-        numbers = [record.pull.number for record in records]
-        note = phrase("checks.md", "shared", numbers=numbers, worst=chosen.number)
-        summary = f"{note}\n\n{chosen.state.summary}"
-        return replace(chosen, state=chosen.state.model_copy(update={"summary": summary}))
-    return chosen
+    return min(each, key=lambda it: severity(it.state), default=None)
+
+
+def _of_pulls(
+    connection: Connection, records: list[PullRecord], name: str, default_slots: int
+) -> Wanted:
+    each = {it.pull.number: for_pull(connection, it, name, default_slots) for it in records}
+    if len(records) == 1:
+        return each[records[0].pull.number]
+    settings = repositories.config_of(connection, records[0].pull.repository.id).settings.review
+
+    def unreviewed(record: PullRecord) -> bool:
+        waits = record.hold is not None if name == REVIEW else record.pull.draft
+        return waits or not is_trusted(record, settings)
+
+    sharers = [Sharer(it, each[it.pull.number].state, unreviewed(it)) for it in records]
+    chosen = each[deciding(sharers).record.pull.number]
+    holds = not chosen.state.passes and any(it.state.passes for it in sharers)
+    values = {"numbers": list(each), "shown": chosen.number, "holds": holds}
+    title = phrase("checks.md", "shared_title", title=chosen.state.title, **values)
+    summary = f"{phrase('checks.md', 'shared', **values)}\n\n{chosen.state.summary}"
+    return replace(
+        chosen, state=chosen.state.model_copy(update={"title": title, "summary": summary})
+    )
 
 
 def for_pull(connection: Connection, record: PullRecord, name: str, default_slots: int) -> Wanted:
@@ -87,6 +103,11 @@ def for_pull(connection: Connection, record: PullRecord, name: str, default_slot
         state = titled("sweep.md", "adopted", conclusion, verdict=latest.verdict, url=url)
     else:
         state = review_standing(record, latest, report, line)
+    if state.conclusion == "failure":
+        exempt = repositories.config_of(connection, pull.repository.id).settings.review.exempt
+        if exemption := exemption_of(pull, exempt):
+            note = phrase("checks.md", "not_exempt", exemption=exemption)
+            state = state.model_copy(update={"summary": f"{note}\n\n{state.summary}"})
     return Wanted(state, pull.number, url, line.position if line else None)
 
 

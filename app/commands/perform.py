@@ -71,8 +71,12 @@ async def perform(
 ) -> None:
     taken = commands[:MAX_COMMANDS]
     # Whoever is refused below must not be able to make Ally fetch anything first.
-    shas = {it.sha for it in taken if it.sha and not is_stranger(source.actor, sight.pull)}
+    heard = () if is_stranger(source.actor, sight.pull) else taken
+    shas = {it.sha for it in heard if it.sha}
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
+    actions = {command.action for command in heard}
+    if actions & {"review", "retry", "override"}:
+        sight = await observe.with_change(services, sight, always="override" in actions)
     api = services.api(sight.installation_id, sight.pull.repository)
     settings = sight.config.settings
     lookups = _Lookups(

@@ -6,6 +6,7 @@ import time
 from sqlalchemy import Connection
 
 from app.checks.requests import DESCRIPTION, REVIEW, refresh_check, refresh_checks
+from app.config.load import Loaded
 from app.description import requests as description
 from app.jobs import queue
 from app.review.decide import (
@@ -17,6 +18,7 @@ from app.review.decide import (
     Wait,
     covers,
     decide,
+    exemption_of,
     first_label,
     retargeted,
     rules_digest,
@@ -43,7 +45,19 @@ def consider(connection: Connection, record: PullRecord, ask: Ask | None = None)
     config = repositories.config_of(connection, place.repository_id)
     latest = reviews.latest(connection, place)
     described = record.standing_override is not None or description.passed(record, config)
-    return decide(record, config, latest, ask, described=described)
+    blocked = blocks_exemption(connection, record, config, latest)
+    return decide(record, config, latest, ask, described=described, blocked=blocked)
+
+
+def blocks_exemption(
+    connection: Connection, record: PullRecord, config: Loaded, latest: Review | None
+) -> bool:
+    """Whether the settings would exempt it, were no blocking finding open at its head."""
+    pull = record.pull
+    if not exemption_of(pull, config.settings.review.exempt):
+        return False
+    ledgers = pulls.ledgers_at(connection, pull.repository.id, pull.head_sha)
+    return bool(latest and latest.verdict == "blocked") or any(it.open_blocking for it in ledgers)
 
 
 def act(

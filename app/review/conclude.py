@@ -59,7 +59,9 @@ def conclude(
     if problem is None:
         drop_memos(connection, place)
     others = any(it.posting and it not in rewrote for it in earlier)
-    retargeted = any(it.order.base_ref != order.base_ref for it in rewrote[-1:])
+    retargeted = any(
+        it.order.base_ref != order.base_ref or it.order.outdated for it in rewrote[-1:]
+    )
     if others or retargeted or record.threads or report != shown:
         tidy(connection, place)
 

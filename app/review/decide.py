@@ -51,11 +51,13 @@ def decide(
     ask: Ask | None = None,
     *,
     described: bool = True,
+    blocked: bool = False,
 ) -> Decision:
+    """`blocked`: a blocking finding is open at this head, which no exemption passes."""
     pull, settings = record.pull, config.settings
     if not pull.open:
         return Closed()
-    if exemption := _exemption(pull, settings.review.exempt):
+    if not blocked and (exemption := exemption_of(pull, settings.review.exempt)):
         return Exempt(exemption)
     trusted = is_trusted(record, settings.review)
     ask = ask or record.owed or _overtaken_ask(record, latest)
@@ -88,11 +90,12 @@ def rules_digest(config: Loaded) -> str:
 
 
 def covers(review: Review, pull: Pull) -> bool:
-    return (review.order.head, review.order.base_ref) == (pull.head_sha, pull.base_ref)
+    order = review.order
+    return (order.head, order.base_ref) == (pull.head_sha, pull.base_ref) and not order.outdated
 
 
 def retargeted(review: Review, pull: Pull) -> bool:
-    return review.order.head == pull.head_sha and review.order.base_ref != pull.base_ref
+    return review.order.head == pull.head_sha and not covers(review, pull)
 
 
 def is_trusted(record: PullRecord, settings: ReviewSettings) -> bool:
@@ -155,7 +158,7 @@ def _hold(record: PullRecord, settings: ReviewSettings) -> Hold | None:
     return None if settings.auto else "manual"
 
 
-def _exemption(pull: Pull, exempt: Exemptions) -> Exemption | None:
+def exemption_of(pull: Pull, exempt: Exemptions) -> Exemption | None:
     if same_login(pull.author.login, exempt.authors):
         return Exemption(by="author", name=pull.author.login)
     if label := first_label(pull, exempt.labels):

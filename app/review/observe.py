@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -12,10 +12,11 @@ from app.github.errors import GitHubError
 from app.github.models import Pull, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job, Place
+from app.review import base_moves
 from app.review.adoption import Traces, adopt, find_traces
 from app.services import Services
-from app.store import pulls, repositories
-from app.store.records import PullRecord
+from app.store import pulls, repositories, reviews
+from app.store.records import ChangeSeen, PullRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Sight:
     read_at: float
     traces: Traces | None = None
     """None unless GitHub was searched for what Ally wrote earlier."""
+    change: ChangeSeen | None = None
 
     @property
     def place(self) -> Place:
@@ -41,7 +43,7 @@ async def observe(services: Services, job: Job, repository: Repository, number: 
     )
     if pull.repository.id != repository.id:
         raise GitHubError(404, f"{repository.full_name} now names another repository")
-    insider = pull.head_repo_id == repository.id or await can_write(api, pull.author.login)
+    insider = is_own_bot(pull) or await can_write(api, pull.author.login)
     traces = None
     if pull.updated_at > pull.created_at and await services.database.read(_predates_records, pull):
         traces = await find_traces(api, number, await services.github.identity())
@@ -55,6 +57,26 @@ def _predates_records(connection: Connection, pull: Pull) -> bool:
     return older and pulls.get(connection, Place(0, pull.repository.id, pull.number)) is None
 
 
+def is_own_bot(pull: Pull) -> bool:
+    """A person's branch proves nothing: anyone can propose one of a public repository's."""
+    return pull.author.is_bot and pull.head_repo_id == pull.repository.id
+
+
+async def with_change(services: Services, sight: Sight, *, always: bool = False) -> Sight:
+    """Asks git whether the head's verdict, if it has one, is still of the same change."""
+    if not (sight.pull.open and (always or await services.database.read(_has_verdict, sight))):
+        return sight
+    change = await base_moves.measure_now(services, sight.installation_id, sight.pull)
+    return replace(sight, change=change)
+
+
+def _has_verdict(connection: Connection, sight: Sight) -> bool:
+    record, latest = pulls.get(connection, sight.place), reviews.latest(connection, sight.place)
+    return record is not None and base_moves.has_verdict(
+        record.model_copy(update={"pull": sight.pull}), latest
+    )
+
+
 async def can_write(api: RepositoryApi, login: str) -> bool:
     return not login.endswith("[bot]") and await api.permission(login) in ("admin", "write")
 
@@ -66,6 +88,8 @@ def same_change(one: Pull, other: Pull) -> bool:
 def store(connection: Connection, sight: Sight, *, wake: bool = False) -> PullRecord:
     """`wake`: the event is one that brings a review, even to a pull request older than Ally."""
     record = _store(connection, sight, wake)
+    if sight.change:
+        record = base_moves.note(connection, record, sight.change)
     return adopt(connection, record, sight.traces) if sight.traces else record
 
 

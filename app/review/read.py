@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.config.load import Loaded
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
-from app.review import brief, settings_change, strays
+from app.review import base_moves, brief, settings_change, strays
 from app.review.fetching import fetch
 from app.review.host import Timeline, host_for
 from app.services import Services
@@ -25,6 +25,7 @@ from reviewers.problems import Problem, ReviewError
 from reviewers.report import Report
 from reviewers.request import Brief, Request
 from reviewers.settings import Models
+from reviewers.verdict import judged
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +55,12 @@ async def read(
 ) -> tuple[Report, Ledger]:
     """Before the last try, a problem that may pass is raised rather than reported."""
     timeline = Timeline()
+    # A later attempt must not join the very fetch that stalled the one before.
+    since = job.queued_at if job.attempt == 1 else time.time()
     note_timeline = partial(reviews.update, review_id=inputs.review.id, timeline=timeline.events)
     try:
         async with services.if_interrupted(note_timeline):
-            report, ledger = await _run_engine(services, job, inputs, timeline)
+            report, ledger = await _run_engine(services, job, inputs, timeline, since)
         passing = next((problem for problem in report.problems if problem.passing), None)
         if passing and not last_try:
             raise ReviewError(passing.code, passing.detail)
@@ -65,16 +68,21 @@ async def read(
         await services.commit(job, note_timeline)
         raise
 
+    if not (inputs.review.order.trusted or report.in_scope):
+        report = _awaiting_maintainer(report)
+
     def keep(connection: Connection) -> None:
         note_timeline(connection, report=report, ledger=ledger)
         _note_model(connection, services.settings, inputs)
+        if inputs.review.order.current and report.change_key:
+            base_moves.note_read(connection, inputs.review, report.change_key, since)
 
     await services.commit(job, keep)
     return report, ledger
 
 
 async def _run_engine(
-    services: Services, job: Job, inputs: Inputs, timeline: Timeline
+    services: Services, job: Job, inputs: Inputs, timeline: Timeline, since: float
 ) -> tuple[Report, Ledger]:
     order, pull = inputs.review.order, inputs.record.pull
     api = services.api(job.installation_id, pull.repository)
@@ -86,8 +94,6 @@ async def _run_engine(
 
     async with services.mirror(job.installation_id, pull.repository) as mirror:
         timeline(Progress("started", "fetch"))
-        # A later attempt must not join the very fetch that stalled the one before.
-        since = job.queued_at if job.attempt == 1 else time.time()
         tips, said = await asyncio.gather(
             fetch(mirror, pull, order.base_ref, order.head, since), gather_brief()
         )
@@ -138,6 +144,12 @@ def _withheld(settings: Settings, inputs: Inputs) -> Problem | None:
     if settings.models() and not inputs.review.order.trusted:
         return Problem(code="AWAITING_MAINTAINER")
     return None
+
+
+def _awaiting_maintainer(report: Report) -> Report:
+    """An outsider chooses what its change touches, so having nothing to read is no pass."""
+    problems = dict.fromkeys((*report.problems, Problem(code="AWAITING_MAINTAINER")))
+    return judged(report.model_copy(update={"problems": tuple(problems)}))
 
 
 def _note_model(connection: Connection, settings: Settings, inputs: Inputs) -> None:

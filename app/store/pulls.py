@@ -1,6 +1,7 @@
 """Each pull request as Ally last saw it, and its ledger."""
 
-from sqlalchemy import Connection, bindparam, select
+from pydantic_core import to_json
+from sqlalchemy import Connection, Text, bindparam, select, type_coerce
 
 from app.jobs.job import Place
 from app.store import tallies
@@ -34,6 +35,24 @@ def require(connection: Connection, place: Place) -> PullRecord:
 def open_at(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
     stored = connection.scalars(_AT_HEAD, {"of": repository_id, "head": head})
     return sorted(map(PullRecord.model_validate_json, stored), key=lambda it: it.pull.number)
+
+
+def open_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:
+    # The text search only spares parsing every record on each push to some other branch.
+    named = type_coerce(pulls.c.record, Text).contains(
+        f'"base_ref":{to_json(branch).decode()}', autoescape=True
+    )
+    stored = select(pulls.c.record).where(pulls.c.repository_id == repository_id, pulls.c.open)
+    records = map(PullRecord.model_validate_json, connection.scalars(stored.where(named)))
+    return [record for record in records if record.pull.base_ref == branch]
+
+
+def ledgers_at(connection: Connection, repository_id: int, head: str) -> list[Ledger]:
+    """Of the open and closed pull requests that have this head."""
+    stored = select(pulls.c.ledger).where(
+        pulls.c.repository_id == repository_id, pulls.c.head == head, pulls.c.ledger.is_not(None)
+    )
+    return [Ledger.model_validate_json(it) for it in connection.scalars(stored)]
 
 
 def save(connection: Connection, record: PullRecord, **changes: object) -> PullRecord:

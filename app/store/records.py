@@ -46,6 +46,19 @@ class Override(Value):
     reason: str
 
 
+class ChangeSeen(Value):
+    """What merging a head would change, as git last showed it."""
+
+    head: str
+    base_ref: str
+    key: str
+    at: float
+    """When the base was fetched. An earlier sight never replaces a later one."""
+
+    def is_of(self, pull: Pull) -> bool:
+        return (self.head, self.base_ref) == (pull.head_sha, pull.base_ref)
+
+
 class DescriptionResult(Value):
     of: str
     """A digest of what was checked."""
@@ -63,7 +76,7 @@ class PullRecord(Value):
     moved_at: float | None = None
     """The earliest time, by GitHub's clock, at which it is known to have had this head and base."""
     insider: bool = False
-    """The branch is in the repository itself, or the author can write to it."""
+    """The author can write to the repository, or is a bot whose branch is in it."""
     unlocked: bool = False
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
@@ -76,6 +89,7 @@ class PullRecord(Value):
     hold: Hold | None = None
     exemption: Exemption | None = None
     override: Override | None = None
+    change: ChangeSeen | None = None
     description: DescriptionResult | None = None
     bot_requests: int = 0
     """Paid requests that bots have made at this head."""
@@ -87,6 +101,10 @@ class PullRecord(Value):
         given, pull = self.override, self.pull
         applies = given and (given.head, given.base_ref) == (pull.head_sha, pull.base_ref)
         return given if applies else None
+
+    @property
+    def change_key(self) -> str | None:
+        return self.change.key if self.change and self.change.is_of(self.pull) else None
 
 
 class Order(Value):
@@ -105,6 +123,8 @@ class Order(Value):
     focus: str = ""
     again: bool = False
     afresh: bool = False
+    outdated: bool = False
+    """The base has since altered what merging this head would change."""
 
 
 class Post(Value):

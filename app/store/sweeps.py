@@ -39,8 +39,10 @@ class Swept(Value):
     pushed: str = ""
     """GitHub's `pushed_at` when the branches were last read."""
     tips: dict[str, str] = {}
+    compared: dict[str, str] = {}
+    """The tip of each base branch when its pull requests' verdicts were last verified."""
     queues_pushed: str = ""
-    """The same, when polling last read the merge queues."""
+    """`pushed_at` when polling last read the merge queues."""
     shared_pushed: str = ""
     """The same for the owner's `.github` repository, when the settings were last read."""
     cursors: dict[str, Cursor] = {}

@@ -12,6 +12,7 @@ from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.jobs import stall
 from app.review.adoption import Traces, adopt, find_traces
+from app.review.observe import is_own_bot
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
 from app.sweep.batches import READS, WRITES, batches
@@ -163,12 +164,12 @@ def _record(
 
 
 def record_of(installation_id: int, pull: Pull, listed_at: float) -> PullRecord:
-    """From a listing. Whether a fork's author is trusted is asked before any review starts."""
+    """From a listing. Whether its author is trusted is asked before any review starts."""
     return PullRecord(
         installation_id=installation_id,
         pull=pull,
         read_at=listed_at,
         due_since=listed_at,
         moved_at=pull.updated_at.timestamp(),
-        insider=pull.head_repo_id == pull.repository.id,
+        insider=is_own_bot(pull),
     )

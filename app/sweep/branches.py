@@ -1,34 +1,51 @@
-"""What moves with a repository's branches: its settings, and whether pull requests still merge.
-
-Both are read with git, which costs no rate limit, and only after a push.
+"""What moves with a repository's branches: its settings, what each pull request would change,
+and whether it still merges. All are read with git, which costs no rate limit, after a push.
 """
 
+import time
 from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
 from app.config.commit import settings_at
 from app.config.load import Loaded
+from app.review import base_moves
 from app.store import repositories, sweeps
+from app.store.records import PullRecord
 from app.store.sweeps import Swept
+from app.sweep.batches import WRITES, batches
 from app.sweep.conflicts import Candidate, look_for_conflicts
 from app.sweep.context import Visit
 
 
 async def read_branches(
-    visit: Visit, state: Swept, pushed: str | None, config: Loaded, found: Sequence[Candidate]
+    visit: Visit,
+    state: Swept,
+    pushed: str | None,
+    config: Loaded,
+    found: Sequence[Candidate],
+    judged: Sequence[PullRecord],
 ) -> bool:
     """False if it stopped at new settings. `pushed` is None if it is too recent to rely on."""
-    if pushed == state.pushed and not any(it.is_due(state.tips) for it in found):
+    bases = {record.pull.base_ref for record in judged}
+    unmoved = pushed == state.pushed and bases <= state.compared.keys()
+    if unmoved and not any(it.is_due(state.tips) for it in found):
         return True
     default = visit.repository.default_branch
     async with visit.services.mirror(visit.installation_id, visit.repository) as mirror:
-        tips = await mirror.fetch(branches={default, *(it.pull.base_ref for it in found)})
+        fetched_at = time.time()
+        tips = await mirror.fetch(branches={default, *bases, *(it.pull.base_ref for it in found)})
         moved = tips[default] != state.tips.get(default)
         suspect = moved and await settings_at(mirror.repository, tips[default]) != config
         if suspect and await read_settings(visit, config) != config:
             return False
-        await visit.sweep.write(sweeps.change, visit.repository.id, pushed=pushed or "", tips=tips)
+        due = [
+            it for it in judged if tips[it.pull.base_ref] != state.compared.get(it.pull.base_ref)
+        ]
+        for batch in batches(await base_moves.changed_since(mirror, due, tips, fetched_at), WRITES):
+            await visit.sweep.write(base_moves.act_on, batch)
+        read = {"pushed": pushed or "", "tips": tips, "compared": tips}
+        await visit.sweep.write(sweeps.change, visit.repository.id, **read)
         await look_for_conflicts(visit, mirror, found, tips)
     return True
 

@@ -47,7 +47,9 @@ async def _run(services: Services, job: Job) -> None:
         # Lost access is a 404 too. Then this fails as well, and nothing is taken for closed.
         await api.client.get(api.url)
         await services.commit(job, _close, job)
-    elif not await services.commit(job, _act, job, sight):
+        return
+    sight = await observe.with_change(services, sight)
+    if not await services.commit(job, _act, job, sight):
         traces = await find_traces(api, job.number, await services.github.identity())
         await services.commit(job, _act, job, replace(sight, traces=traces))
 

@@ -22,6 +22,7 @@ class Case:
     """None if it is no longer open."""
     listed_at: float
     config: Loaded
+    blocked: bool = False
 
     @property
     def dormant(self) -> bool:
@@ -81,7 +82,7 @@ def covering(case: Case) -> Review | None:
 def _decision(case: Case, record: PullRecord) -> Decision:
     gated = case.config.settings.description.gate_review and not record.standing_override
     described = not gated or description.passed(record, case.config)
-    return decide(record, case.config, case.latest, described=described)
+    return decide(record, case.config, case.latest, described=described, blocked=case.blocked)
 
 
 def _what_matters(pull: Pull) -> tuple[object, ...]:

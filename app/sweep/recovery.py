@@ -39,7 +39,7 @@ class Attempt(Resource):
 
     @property
     def route(self) -> str:
-        return f"{self.event}.{self.action}"
+        return deliveries.route_of(self.event, {"action": self.action})
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from app.config.load import Loaded
 from app.github.models import Pull
+from app.review.base_moves import has_verdict
 from app.store import repositories, sweeps
 from app.store.sweeps import Swept
 from app.sweep import conflicts, humans, polling
@@ -73,7 +74,8 @@ class RepositorySweep:
         if not survey.attended or not self.visit.sweep.job:
             return True
         found = conflicts.candidates(survey.attended)
-        return await read_branches(self.visit, state, pushed, survey.config, found)
+        judged = [it.record for it, _ in survey.attended if has_verdict(it.record, it.latest)]
+        return await read_branches(self.visit, state, pushed, survey.config, found, judged)
 
     async def _repair(
         self, state: Swept, listing: dict[int, Pull], listed_at: float, leaving_out: set[int]

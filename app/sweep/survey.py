@@ -14,6 +14,7 @@ from app.config.load import Loaded
 from app.description import requests as description
 from app.github.models import Pull
 from app.jobs import queue
+from app.review.advance import blocks_exemption
 from app.store import reviews, sweeps
 from app.store.records import PullRecord
 from app.store.reviews import Review
@@ -85,7 +86,8 @@ class Surveyor:
                 if listed and number not in catching_up:
                     found.steps.append(self._stranger(listed))
                 continue
-            case = Case(record, latest.get(number), listed, self.listed_at, self.config)
+            blocked = blocks_exemption(connection, record, self.config, latest.get(number))
+            case = Case(record, latest.get(number), listed, self.listed_at, self.config, blocked)
             if listed and not case.untouched:
                 found.attended.append((case, watches.get(number, Watch())))
             if number in catching_up:

@@ -42,7 +42,7 @@ def _assert_none(problems):
 
 def _delivery_problems(delivery):
     description = published.webhooks()
-    name = f"{delivery.event}-{delivery.action}".replace("_", "-")
+    name = "-".join(filter(None, (delivery.event, delivery.action))).replace("_", "-")
     operation = description["webhooks"][name]["post"]
     sent = {header.lower() for header in delivery.headers}
     for header in operation["parameters"]:

@@ -180,6 +180,7 @@ def test_every_webhook_is_as_described(github, repo, pr, api):
         },
         "pull_request_review": {"submitted", "edited", "dismissed"},
         "pull_request_review_comment": {"created", "edited", "deleted"},
+        "push": {None},
         "repository": {"renamed", "transferred", "deleted"},
     }  # fmt: skip
 

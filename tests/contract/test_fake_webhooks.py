@@ -11,6 +11,7 @@ from gidgethub.sansio import Event
 async def received(github, aiohttp_server):
     """Gives the events that have arrived with a good signature."""
     events = []
+    github.app.events.remove("push")
 
     async def receive(request):
         secret = github.env["ALLY_WEBHOOK_SECRET"]

@@ -125,7 +125,7 @@ def test_failed_deliveries_get_the_fix_for_their_cause(deployed, github, open_pu
     github.app.webhook_secret = secret
     open_pull()
     deployed.settle()
-    assert "1 failed in the last day" in doctor(deployed.env, code=0)
+    assert "2 failed in the last day" in doctor(deployed.env, code=0)
     (moved,) = problems(doctor(deployed.env, code=1, ALLY_PUBLIC_URL="https://ally.example"))
     assert "not under ALLY_PUBLIC_URL" in moved
 

@@ -56,6 +56,25 @@ class Events:
         }
         self._send("merge_group", action, group.pull.repo, by, merge_group=body, **extra)
 
+    def push(self, repo, branch, before, after, by):
+        """Ally's workflow does not run on a push, so the event that it last saw stays."""
+        nothing, last = "0" * 40, repo.last_event
+        fields = {
+            "ref": f"refs/heads/{branch}",
+            "before": before or nothing,
+            "after": after or nothing,
+            "created": not before,
+            "deleted": not after,
+            "forced": False,
+            "base_ref": None,
+            "compare": f"{repo.url}/compare/{before}...{after}",
+            "commits": [],
+            "head_commit": None,
+            "pusher": {"name": self.github.user(by).login},
+        }
+        self._send("push", None, repo, by, **fields)
+        repo.last_event = last
+
     def repository(self, repo, action, by, **extra):
         self._send("repository", action, repo, by, **extra)
 
@@ -83,7 +102,8 @@ class Events:
 
     def _send(self, event, action, repo, by, **fields):
         """Without a subscribed installation, the payload is still kept for a workflow to use."""
-        payload = {"action": action, **fields, "repository": shapes.repo(repo), **self._sender(by)}
+        payload = {**fields, "repository": shapes.repo(repo), **self._sender(by)}
+        payload |= {"action": action} if action else {}
         repo.last_event = event, payload
         installation = repo.installation
         if installation and not installation.suspended_at and self._subscribed(event):

@@ -90,7 +90,9 @@ class Repo:
     def set_branch(self, branch, sha, by="maintainer"):
         with self.git.writing:
             self.git.set_ref(f"{self._refs}refs/heads/{branch}", sha)
-            self.branches[branch] = sha
+            before, self.branches[branch] = self.branches.get(branch), sha
+            if before != sha:
+                self.github.events.push(self, branch, before, sha, by)
             self.pushed_at = time.time()
             if branch == self.default_branch:
                 self.size = self.git.size_kb()
@@ -102,7 +104,7 @@ class Repo:
     def delete_branch(self, branch):
         with self.git.writing:
             self.git.run("update-ref", "-d", f"{self._refs}refs/heads/{branch}")
-            del self.branches[branch]
+            self.github.events.push(self, branch, self.branches.pop(branch), None, "maintainer")
 
     def collect_garbage(self):
         """Forget the commits that no ref reaches, such as heads that were force-pushed away."""

@@ -1,0 +1,148 @@
+"""A verdict belongs to what merging would change, so a base that alters that takes it back."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from app.deliveries import Delivery, Routes
+from app.github.models import Pull
+from app.jobs import queue, stall
+from app.jobs.job import Job, Kind, Place
+from app.review.advance import advance
+from app.review.decide import covers
+from app.services import Services
+from app.store import pulls, repositories, reviews
+from app.store.records import ChangeSeen, PullRecord
+from app.store.reviews import Review
+from reviewers.git.cache import Mirror
+from reviewers.problems import ReviewError
+from reviewers.stack import change_key
+
+log = logging.getLogger(__name__)
+
+
+def has_verdict(record: PullRecord, latest: Review | None) -> bool:
+    """Or is about to have one. Anything else is reviewed against the base as it is by then."""
+    return bool(record.standing_override or (latest and covers(latest, record.pull)))
+
+
+async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> ChangeSeen:
+    try:
+        key = await change_key(mirror.repository, tip, pull.head_sha)
+    except ReviewError as error:
+        if error.problem.passing:
+            raise
+        key = error.problem.code
+    return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=fetched_at)
+
+
+async def measure_now(services: Services, installation_id: int, pull: Pull) -> ChangeSeen | None:
+    """None where git fails: an outage must not stop an override, and the sweep compares too."""
+    fetched_at = time.time()
+    try:
+        async with services.mirror(installation_id, pull.repository) as mirror:
+            tips = await mirror.fetch(
+                branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
+            )
+            return await measure(mirror, pull, tips[pull.base_ref], fetched_at)
+    except ReviewError as error:
+        log.warning("could not compare with the base: %s", error)
+        return None
+
+
+async def changed_since(
+    mirror: Mirror, records: Sequence[PullRecord], tips: dict[str, str], fetched_at: float
+) -> list[tuple[Place, ChangeSeen]]:
+    """Those whose change is not the stored one."""
+    heads = [record.pull.head_sha for record in records]
+    await mirror.fetch(optional=heads)
+    present, found = await mirror.repository.resolve_all(heads), []
+    for record in records:
+        if (pull := record.pull).head_sha in present:
+            seen = await measure(mirror, pull, tips[pull.base_ref], fetched_at)
+            stall.progressed()
+            if seen.key != record.change_key:
+                found.append((pulls.place_of(record), seen))
+    return found
+
+
+def note(
+    connection: Connection, record: PullRecord, seen: ChangeSeen, reader: Review | None = None
+) -> PullRecord:
+    """`reader` is the review that saw it, and so has read that very change."""
+    if not seen.is_of(record.pull) or seen.key == record.change_key:
+        return record
+    known = record.change if record.change_key else _reported(connection, record)
+    if known is None or known.key == seen.key:
+        return pulls.save(connection, record, change=seen)
+    if seen.at < known.at:
+        outdated = [reader] if reader else []
+    else:
+        history = reviews.history(connection, pulls.place_of(record))
+        outdated = [it for it in history if not (reader and it.id == reader.id)]
+        since = {"due_since": seen.at, "moved_at": int(seen.at)}
+        record = pulls.save(connection, record, change=seen, override=None, **since)
+    for review in outdated:
+        if covers(review, record.pull):
+            order = review.order.model_copy(update={"outdated": True})
+            reviews.update(connection, review.id, order=order)
+    return record
+
+
+def _reported(connection: Connection, record: PullRecord) -> ChangeSeen | None:
+    latest, pull = reviews.latest(connection, pulls.place_of(record)), record.pull
+    report = reviews.report(connection, latest.id) if latest and covers(latest, pull) else None
+    if not (report and report.change_key):
+        return None
+    return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=report.change_key, at=0)
+
+
+def note_read(connection: Connection, review: Review, key: str, fetched_at: float) -> None:
+    """The base may have moved while the review was reading."""
+    order, record = review.order, pulls.require(connection, review.place)
+    seen = ChangeSeen(head=order.head, base_ref=order.base_ref, key=key, at=fetched_at)
+    noted = note(connection, record, seen, review)
+    if record.change_key not in (None, key):
+        advance(connection, noted)
+
+
+def act_on(connection: Connection, found: Sequence[tuple[Place, ChangeSeen]]) -> None:
+    for place, seen in found:
+        if record := pulls.get(connection, place):
+            advance(connection, note(connection, record, seen))
+
+
+async def _on_push(services: Services, delivery: Delivery) -> None:
+    ref, job = delivery.payload["ref"], delivery.job
+    if not ref.startswith("refs/heads/") or delivery.payload["deleted"]:
+        return
+    branch = ref.removeprefix("refs/heads/")
+    if await services.database.read(_judged_against, job.repository_id, branch):
+        name = f"{KIND.name}:{job.repository_id}:{branch}"
+        await services.commit(job, queue.enqueue, KIND.name, job.place, branch, lane=name, key=name)
+
+
+def _judged_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:
+    return [
+        record
+        for record in pulls.open_against(connection, repository_id, branch)
+        if has_verdict(record, reviews.latest(connection, pulls.place_of(record)))
+    ]
+
+
+async def _compare(services: Services, job: Job) -> None:
+    known = await services.database.read(repositories.get, job.repository_id)
+    records = await services.database.read(_judged_against, job.repository_id, job.payload)
+    if not (known and records):
+        return
+    async with services.mirror(job.installation_id, known.repository) as mirror:
+        fetched_at = time.time()
+        tips = await mirror.fetch(branches=[job.payload])
+        for one in await changed_since(mirror, records, tips, fetched_at):
+            await services.commit(job, act_on, [one])
+
+
+ROUTES: Routes = {"push": _on_push}
+KIND = Kind("compare", _compare)
