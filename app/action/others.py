@@ -9,6 +9,7 @@ from app.action.state import restore_standing
 from app.action.workflow import Workflow
 from app.github.models import Pull, QueueEntry
 from app.github.repository import RepositoryApi
+from app.merge_queue import steps
 from app.store import merge_groups
 from app.store.database import Database
 from app.store.merge_groups import Group
@@ -28,8 +29,9 @@ async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workf
     told = workflow.payload["merge_group"]
     folder = told["head_ref"].removeprefix("refs/").rpartition("/")[0]
     refs = await api.client.get(f"{api.url}/git/matching-refs/{quote(folder)}/pr-")
-    numbers = _queued(told["head_ref"], {ref["object"]["sha"]: ref["ref"] for ref in refs})
-    pulls = await asyncio.gather(*map(api.pull, reversed(list(numbers))))
+    by_tip = {ref["object"]["sha"]: ref["ref"] for ref in refs}
+    commits = dict(_queued(told["head_ref"], told["head_sha"], by_tip))
+    pulls = await asyncio.gather(*map(api.pull, reversed(commits)))
     await learn_of(database, api, workflow.secret, pulls)
     group = Group(
         **workflow.place()._asdict(),
@@ -38,17 +40,19 @@ async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workf
         deadline=0,
         # A push takes a pull request out of the queue, so its head is the one in the group.
         members=tuple(
-            QueueEntry(number=it.number, head_sha=it.head_sha, group_sha=None) for it in pulls
+            QueueEntry(number=it.number, head_sha=it.head_sha, group_sha=commits[it.number])
+            for it in pulls
         ),
     )
     await database.write(lambda connection: merge_groups.save(connection, group))
+    await database.write(steps.request, group)
     return group.head
 
 
-def _queued(ref: str | None, by_tip: Mapping[str, str]) -> Iterator[int]:
+def _queued(ref: str | None, commit: str, by_tip: Mapping[str, str]) -> Iterator[tuple[int, str]]:
     """A workflow's token may not read the queue, but each group's branch is `pr-NUMBER-PARENT`."""
     unvisited = dict(by_tip)
     while ref:
         _, number, parent = ref.rpartition("/")[2].split("-")
-        yield int(number)
-        ref = unvisited.pop(parent, None)
+        yield int(number), commit
+        ref, commit = unvisited.pop(parent, None), parent

@@ -90,6 +90,7 @@ class _Run:
     async def _attend_to_group(self) -> None:
         database = self.runtime.database
         head = self.outcome.head = await learn_of_group(database, self.api, self.workflow)
+        await self._work()
         await self._show_checks(head)
         for name in (REVIEW, DESCRIPTION):
             target = await database.read(wanted, self.api.repository.id, head, name, 1)

@@ -16,6 +16,7 @@ from app.description import requests as description
 from app.features import KINDS
 from app.jobs import queue, stall
 from app.jobs.job import Job, Kind
+from app.merge_queue import steps
 from app.review.requests import REFRESH_KIND, REVIEW_KIND, TIDY_KIND
 from app.services import Services
 from app.store.database import Database
@@ -25,7 +26,7 @@ Run = Callable[[Services, Job], Awaitable[object]]
 # Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
 NEEDED = (
     *(deliveries.KIND, REFRESH_KIND, REVIEW_KIND, TIDY_KIND),
-    *(description.KIND, questions.KIND.name, speech.SAY.name),
+    *(description.KIND, questions.KIND.name, speech.SAY.name, steps.KIND.name),
 )
 # The fourth try comes within half a minute, and a runner is paid for by the minute.
 _MOST_TRIES = 4

@@ -19,7 +19,7 @@ from app.checks.standing import (
 from app.github.models import QueueEntry
 from app.jobs import gate, queue
 from app.jobs.job import Place
-from app.merge_queue.standing import Member, group_standing
+from app.merge_queue.standing import Member, as_merged, group_standing
 from app.review.decide import covers, exemption_of, is_trusted
 from app.store import merge_groups, pulls, repositories, reviews, tables
 from app.store.merge_groups import Group
@@ -127,7 +127,11 @@ def _member(
     ended = latest is not None and covers(latest, record.pull) and not latest.pending
     checking = record.hold == "description" and description_standing(record) is None
     under_way = name != REVIEW or checking or not (ended or record.hold)
-    return Member(entry.number, entry.head_sha, state, under_way and record.pull.open)
+    member = Member(entry.number, entry.head_sha, state, under_way and record.pull.open)
+    if name != REVIEW:
+        return member
+    report = latest and not record.standing_override and reviews.report(connection, latest.id)
+    return as_merged(member, group, record, report.change_key if report else None)
 
 
 def _line(connection: Connection, review: Review, default_slots: int) -> Line | None:

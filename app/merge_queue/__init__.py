@@ -1,1 +1,1 @@
-"""The merge queue: a group passes each check when all of its members do."""
+"""The merge queue: a group passes when its members do, and still do once merged."""

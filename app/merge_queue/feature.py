@@ -11,7 +11,7 @@ from app.github.errors import GitHubError
 from app.github.models import QueueEntry
 from app.jobs import queue
 from app.jobs.job import Job, Kind
-from app.merge_queue import groups
+from app.merge_queue import groups, steps
 from app.services import Services
 from app.store import merge_groups, pulls, repositories
 from app.store.merge_groups import Group
@@ -57,9 +57,9 @@ def members_of(group: Group, entries: list[QueueEntry]) -> tuple[QueueEntry, ...
 
 
 def _admit(connection: Connection, job: Job, members: tuple[QueueEntry, ...]) -> None:
-    if (group := merge_groups.get(connection, job.repository_id, job.payload)) is None:
+    if (group := groups.update(connection, job, members=members)) is None:
         return
-    groups.show(connection, merge_groups.save(connection, group, members=members))
+    steps.request(connection, group)
     wait = group.deadline - time.time() + 1
     queue.enqueue(connection, _DEADLINE_KIND, job.place, group.head, delay=wait)
     config = repositories.config_of(connection, job.repository_id)
@@ -75,10 +75,7 @@ def _admit(connection: Connection, job: Job, members: tuple[QueueEntry, ...]) ->
 
 def _give_up(connection: Connection, job: Job) -> None:
     if job.state in ("failed", "cancelled") and job.problem:
-        group = merge_groups.get(connection, job.repository_id, job.payload)
-        if group:
-            trouble = job.problem.detail or job.problem.code
-            groups.show(connection, merge_groups.save(connection, group, trouble=trouble))
+        groups.update(connection, job, trouble=job.problem.detail or job.problem.code)
 
 
 async def _meet_deadline(services: Services, job: Job) -> None:
@@ -93,4 +90,5 @@ ROUTES: Routes = {
 KINDS = (
     Kind(groups.MEMBERS_KIND, _find_members, tries=5, changed=_give_up),
     Kind(_DEADLINE_KIND, _meet_deadline),
+    steps.KIND,
 )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.checks import requests as checks
 from app.github.models import Repository
 from app.jobs import queue
-from app.jobs.job import Place
+from app.jobs.job import Job, Place
 from app.store import merge_groups, repositories
 from app.store.merge_groups import Group
 
@@ -33,6 +33,14 @@ def close_group(connection: Connection, repository_id: int, head: str) -> None:
     if group := merge_groups.get(connection, repository_id, head):
         merge_groups.remove(connection, repository_id, head)
         show(connection, group)
+
+
+def update(connection: Connection, job: Job, **changes: object) -> Group | None:
+    """The job's group, unless it has left the queue."""
+    if group := merge_groups.get(connection, job.repository_id, job.payload):
+        group = merge_groups.save(connection, group, **changes)
+        show(connection, group)
+    return group
 
 
 def show(connection: Connection, group: Group) -> None:

@@ -5,6 +5,8 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, bind
 from app.github.models import QueueEntry
 from app.store.database import upsert
 from app.store.tables import Document, metadata
+from reviewers.findings import Finding
+from reviewers.problems import Problem
 from reviewers.values import Value
 
 merge_groups = Table(
@@ -22,6 +24,20 @@ _OF_REPOSITORY = select(merge_groups.c.merge_group).where(
 _ONE = _OF_REPOSITORY.where(merge_groups.c.head == bindparam("head"))
 
 
+class Step(Value):
+    """One member's merge onto the base and the members ahead of it."""
+
+    number: int
+    commit: str
+    keys: tuple[str, ...] = ()
+    """The changes of that member which hold all that this merge brings in."""
+    base_key: str = ""
+    """Its change against the base alone."""
+    findings: tuple[Finding, ...] = ()
+    """What the analyzers block in the merge, and not in the member by itself."""
+    problem: Problem | None = None
+
+
 class Group(Value):
     installation_id: int
     repository_id: int
@@ -34,6 +50,10 @@ class Group(Value):
     """Empty until GitHub has told them."""
     trouble: str | None = None
     """Why GitHub did not."""
+    steps: tuple[Step, ...] | None = None
+    """None until its commit has been analyzed."""
+    problem: Problem | None = None
+    """Why it could not be."""
 
 
 def get(connection: Connection, repository_id: int, head: str) -> Group | None:

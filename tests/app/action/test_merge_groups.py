@@ -1,0 +1,15 @@
+from tests.app.action.pulls import status
+from tests.app.merge_queue.test_merges import LIBRARY, NEW_PARAMETER, OLD_CALL
+
+
+def test_the_analyzers_run_on_the_groups_commit(action, repo):
+    repo.commit("main", LIBRARY)
+    pulls = []
+    for files in (NEW_PARAMETER, OLD_CALL):
+        pulls.append(repo.open_pull(files))
+        assert action().outputs["verdict"] == "clear"
+    _, group = (pr.enqueue() for pr in pulls)
+    ran = action()
+    assert ran.outputs == {"verdict": "blocked", "head": group.head}
+    assert "cart.py:3" in ran.summary
+    assert status(pulls[1], sha=group.head)["state"] == "failure"
