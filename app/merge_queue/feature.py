@@ -12,6 +12,7 @@ from app.github.models import QueueEntry
 from app.jobs import queue
 from app.jobs.job import Job, Kind
 from app.merge_queue import groups, steps
+from app.review.requests import refresh
 from app.services import Services
 from app.store import merge_groups, pulls, repositories
 from app.store.merge_groups import Group
@@ -71,6 +72,9 @@ def _admit(connection: Connection, job: Job, members: tuple[QueueEntry, ...]) ->
             catch_up(connection, place, wake=True)
         elif not is_current(record, config):
             catch_up(connection, place)
+        elif member is members[-1]:
+            # Its base may have moved unheard. Those ahead were compared for their own groups.
+            refresh(connection, place, wake=False)
 
 
 def _give_up(connection: Connection, job: Job) -> None:

@@ -33,7 +33,7 @@ class Member:
         return self.under_way and not (self.state and self.state.conclusion)
 
 
-def as_merged(member: Member, group: Group, record: PullRecord, judged_key: str | None) -> Member:
+def as_merged(member: Member, group: Group, record: PullRecord, reported_key: str | None) -> Member:
     """A member whose own review passes, given what its merge in this group was found to do."""
     exemption = record.exemption
     if not member.passes or (exemption and exemption.by == "base"):
@@ -46,7 +46,9 @@ def as_merged(member: Member, group: Group, record: PullRecord, judged_key: str 
     step = next((step for step in group.steps if step.number == member.number), None)
     if step is None:
         return member
-    if step.keys and not exemption and (judged_key or step.base_key) not in step.keys:
+    # With no key stored, as for a report that was adopted, the base is taken to be as it was.
+    judged = reported_key or record.change_key or step.base_key
+    if step.keys and not exemption and judged not in step.keys:
         return replace(_pending(member, "outdated"), outdated=True)
     return replace(member, findings=step.findings, problem=step.problem if needs_analysis else None)
 

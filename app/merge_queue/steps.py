@@ -101,7 +101,7 @@ async def _run(services: Services, job: Job) -> None:
     passing = next((it.problem for it in steps if it.problem and it.problem.passing), None)
     if passing and job.failures + 1 < _TRIES:
         raise ReviewError(passing.code, passing.detail)
-    await services.commit(job, groups.update, job, steps=steps)
+    await services.commit(job, lambda connection: groups.update(connection, job, steps=steps))
 
 
 def _give_up(connection: Connection, job: Job) -> None:

@@ -55,7 +55,7 @@ def test_a_verdict_from_before_the_base_dropped_a_commit_passes_no_group(
         repo.set_branch("main", before)
     group = pr.enqueue()
     reviewer.settle()
-    assert not ever_passed(group)
+    assert (conclusion(pr), conclusion(group), ever_passed(group)) == ("failure", "failure", False)
 
 
 def test_a_member_ahead_may_lessen_a_change_but_not_add_to_it(reviewer, open_pull):
