@@ -23,10 +23,9 @@ routes = web.RouteTableDef()
 
 
 async def signed_in(request: web.Request) -> bool:
-    session = _session(request)
-    if session and await request.app[RUNTIME].database.read(facts.was_seen, session):
-        return True
-    return has_bearer(request)
+    session, database = _session(request), request.app[RUNTIME].database
+    is_open = await database.read(facts.was_seen, session) if session else False
+    return is_open or has_bearer(request)
 
 
 def operators_only(handler: Handler) -> Handler:
