@@ -73,7 +73,7 @@ def processes_naming(folder):
 
 async def test_its_findings_are_checked_metered_and_remembered(proposal, model, codex):
     model.finds(DEFECT, lens="native")
-    model.finds("amount", lens="native", path="invented.py")
+    model.finds("amount", "suggestion", lens="native", path="invented.py")
     proposal.hosted(memo=Memory())
     models = Models(default=MODEL, native="codex")
     reading = await proposal.read(models=models)
