@@ -1,10 +1,11 @@
 """What differs between two commits, as plain data."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Status = Literal["added", "modified", "deleted", "renamed"]
-# "oversized" is text past the size that Ally reads. Only "text" files have hunks.
+# "oversized" is text past the size that Ally reads. It and "binary" have no lines to show.
 Content = Literal["text", "binary", "symlink", "submodule", "oversized"]
 
 
@@ -46,6 +47,18 @@ class FileChange:
     was_generated: bool = False
     is_generated: bool = False
     """Whether its opening comments say that a tool wrote it. Anyone can write that."""
+    was_minified: bool = False
+    is_minified: bool = False
+    """Judged by its first bytes alone."""
+    is_script: bool = False
+    """It opens with `#!`, or is an SVG that can run code."""
+    is_asset: bool = False
+    """Its bytes, or the pointer that stands for them, are not for people to read."""
+    old_link: str | None = None
+    new_link: str | None = None
+    """The one line that stands for a symlink or a submodule."""
+    enters_scope: bool = False
+    """A rename or a symlink made source of it, so it is shown whole and never skipped."""
 
     @property
     def added_lines(self) -> frozenset[int]:
@@ -57,9 +70,20 @@ class FileChange:
         return any(hunk.covers(first, last) for hunk in self.hunks)
 
 
+class Attributes(NamedTuple):
+    """`linguist-generated` and `linguist-vendored`. None is unspecified."""
+
+    generated: bool | None = None
+    vendored: bool | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     base: str
     """The merge base."""
     head: str
     files: tuple[FileChange, ...]
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The other names that the head's symlinks give to changed files."""
+    attributes: Mapping[str, Attributes] = field(default_factory=dict)
+    """What the default branch says of each path."""

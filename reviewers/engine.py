@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from reviewers.analyzers import analyze
-from reviewers.arrivals import with_arrivals
 from reviewers.change import Change
 from reviewers.findings import ANALYZERS, Finding
 from reviewers.followup import Plan, plan
@@ -19,11 +18,12 @@ from reviewers.ledger.head import Head
 from reviewers.ledger.reconcile import follow, reconcile
 from reviewers.ledger.standing import with_findings
 from reviewers.masking import masked
+from reviewers.prepare import prepare
 from reviewers.problems import Problem, ReviewError
 from reviewers.reading import Analysis, Assignment, Reading
 from reviewers.report import LensRun, Report, Usage
 from reviewers.request import Request
-from reviewers.scope import scope
+from reviewers.scope import is_lockfile, scope
 from reviewers.stack import change_key, own_work
 from templates import phrase
 
@@ -111,7 +111,7 @@ async def _review(
 async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
     shown = await repo.change(request.base, request.head)
     change, merged = await own_work(repo, request.base, shown)
-    change = await with_arrivals(repo, change, request.rules)
+    change = await prepare(repo, change, request)
     in_scope = await asyncio.to_thread(scope, change, request.rules)
     in_scope = replace(in_scope, skipped=(*in_scope.skipped, *merged))
     return change, Head(change, shown, in_scope, request.rules)
@@ -119,7 +119,7 @@ async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
 
 async def _analyze(repo: Repository, change: Change, head: Head, host: Host) -> Analysis:
     files, screened = head.analyzable, list(head.screened.values())
-    if not files and not screened:
+    if not files and not screened and not any(map(is_lockfile, head.files)):
         return Analysis()
     host.progress(Progress("started", ANALYZERS))
     analysis = await analyze(repo, change, files, head.rules, host.progress, screened)

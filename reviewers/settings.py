@@ -1,6 +1,7 @@
 """What a repository and an operator may choose about a review."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -13,16 +14,35 @@ from reviewers.values import Section, Value
 Effort = Literal["fast", "standard", "thorough"]
 BlockOn = Literal["critical", "important", "never"]
 
+_EXTENSION = re.compile(r"[^/]\.(?:[\w*?]|\[[^\[\]/]+\])+$")
+_EXACT_PATH = re.compile(r"[^*?\[/]*/[^*?\[]*")
+# No name holds a NUL, so one after a path tells the file's name from its folders'.
+_END = "\0"
+
 
 @lru_cache(maxsize=1024)
 def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(globs)
+    return GitIgnoreSpec.from_lines(line for glob in globs for line in _lines(glob))
+
+
+def _lines(glob: str) -> Iterator[str]:
+    glob = glob if glob.endswith("\\ ") else glob.rstrip()
+    if _EXTENSION.search(glob) and not _EXACT_PATH.fullmatch(glob):
+        yield glob + _END
+    elif not glob or glob.endswith(("/", "*")):
+        yield glob
+    else:
+        yield from (f"{glob}/", glob + _END)
 
 
 def matches(globs: tuple[str, ...], path: str) -> bool:
-    """Whether the globs, read as the lines of a `.gitignore`, cover the path."""
+    """Whether the globs, read as the lines of a `.gitignore`, cover the path.
+
+    Unlike in git, a glob that ends in an extension, such as `*.md`, matches no folder: anyone can
+    name a folder `a.md`. An exact path, such as `lib/three.js`, matches either.
+    """
     # The matcher's patterns stop at a newline, which a file's name may hold.
-    return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r"))
+    return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r") + _END)
 
 
 @dataclass(frozen=True, slots=True)

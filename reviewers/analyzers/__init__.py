@@ -10,6 +10,7 @@ from reviewers.analyzers import (
     formats,
     go,
     javascript,
+    lockfiles,
     ruff,
     secrets,
     shell,
@@ -41,6 +42,7 @@ ALL = (
     formats.TOML,
     focus.ANALYZER,
     conflicts.ANALYZER,
+    lockfiles.ANALYZER,
     secrets.ANALYZER,
 )
 

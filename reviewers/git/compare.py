@@ -4,18 +4,37 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from reviewers.change import Content, FileChange, Status
-from reviewers.git.content import MAX_FILE_BYTES, SAMPLE_BYTES, Traits, is_binary, traits
-from reviewers.git.diff import SUBMODULE, SYMLINK, Entry, Patches, parse_hunks, parse_raw
-from reviewers.git.objects import Objects
+from reviewers.change import Content, FileChange, Hunk, Line, Status
+from reviewers.git.content import (
+    MAX_FILE_BYTES,
+    SAMPLE_BYTES,
+    Traits,
+    is_binary,
+    suffix,
+    svg_has_code,
+    traits,
+)
+from reviewers.git.diff import (
+    MAX_PATCH_BYTES,
+    SUBMODULE,
+    SYMLINK,
+    Entry,
+    Patches,
+    parse_hunks,
+    parse_raw,
+)
+from reviewers.git.objects import Object, Objects
 from reviewers.git.process import Argument, Git, GitError
-from reviewers.git.text import literal
+from reviewers.git.text import decode, decode_path, literal, split_lines
 from reviewers.git.trees import is_safe
 from reviewers.problems import ReviewError
 
 MAX_FILES = 3000
 # Enough for every change under the limit, were all its paths as long as paths get.
 _MAX_LISTING_BYTES = 2 * MAX_FILES * 4400
+
+_MAX_SVG_BYTES = 8 * MAX_FILE_BYTES
+MAX_LINK_BYTES = 4096
 
 _DIFF = ("diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none", "-l1000")
 _PATCH = (
@@ -32,6 +51,11 @@ async def compare(git: Git, objects: Objects, base: str, head: str) -> tuple[Fil
     entries = await _entries(git, objects, base, head)
     blobs = (blob for entry in entries for blob in _regular_blobs(entry) if blob)
     found = await objects.read(blobs, SAMPLE_BYTES, traits)
+    for entry in entries:
+        if suffix(entry.path) == ".svg" and (svg := _regular_blobs(entry)[1]):
+            found[svg] = await _with_svg_code(objects, svg, found[svg])
+    links = (blob for entry in entries for mode, blob in _sides(entry) if blob and mode == SYMLINK)
+    targets = await objects.read(links, MAX_LINK_BYTES, lambda link: decode_path(link.data))
     files = [_describe(entry, found) for entry in entries]
     patches = Patches()
     if any(map(_has_patch, files)):
@@ -40,7 +64,33 @@ async def compare(git: Git, objects: Objects, base: str, head: str) -> tuple[Fil
         # Git took these for binary.
         paths = {path for file in withheld for path in (file.path, file.old_path)}
         await _gather(git, patches, "--text", base, head, "--", *map(literal, paths))
-    return await asyncio.to_thread(lambda: tuple(_with_hunks(file, patches) for file in files))
+    pairs = zip(files, entries, strict=True)
+    done = (_with_links(_with_hunks(file, patches), entry, targets) for file, entry in pairs)
+    return await asyncio.to_thread(tuple, done)
+
+
+def as_added(path: str, blob: Object, aliases: Sequence[str] = ()) -> FileChange:
+    """A whole file as new. It is text if it is so under any of its names."""
+    found, names = traits(blob), (path, *aliases)
+    if ".svg" in map(suffix, names):
+        found = found._replace(script=len(blob.data) < blob.size or svg_has_code(blob.data))
+    file = _describe(Entry("", "", None, blob.id, path, path), {blob.id: found})
+    if all(is_binary(name, found) for name in names):
+        return file
+    if blob.size > MAX_PATCH_BYTES:
+        return replace(file, content="oversized")
+    texts = split_lines(decode(blob.data))
+    lines = tuple(Line("+", None, number, text) for number, text in enumerate(texts, 1))
+    hunks = (Hunk(0, 0, 1, len(lines), lines),) if lines else ()
+    return replace(file, content="text", hunks=hunks)
+
+
+async def _with_svg_code(objects: Objects, blob: str, found: Traits) -> Traits:
+    """The whole file counts, since an edit may lie deep inside a script."""
+    if found.size > _MAX_SVG_BYTES:
+        return found._replace(script=True)
+    data = (await objects.read([blob], _MAX_SVG_BYTES, lambda svg: svg.data))[blob]
+    return found._replace(script=found.script or await asyncio.to_thread(svg_has_code, data))
 
 
 async def _entries(git: Git, objects: Objects, base: str, head: str) -> list[Entry]:
@@ -82,6 +132,10 @@ async def _gather(git: Git, patches: Patches, *arguments: Argument) -> None:
     patches.end()
 
 
+def _sides(entry: Entry) -> tuple[tuple[str, str | None], tuple[str, str | None]]:
+    return (entry.old_mode, entry.old_blob), (entry.new_mode, entry.new_blob)
+
+
 def _regular_blobs(entry: Entry) -> tuple[str | None, str | None]:
     return (
         None if entry.old_mode in _SPECIAL else entry.old_blob,
@@ -95,7 +149,7 @@ def _describe(entry: Entry, found: Mapping[str, Traits]) -> FileChange:
         content = _SPECIAL[entry.new_mode if entry.new_blob else entry.old_mode]
         status = _status(entry, entry.old_blob, entry.new_blob)
         return FileChange(entry.path, entry.old_path, status, content, *entry[2:4])
-    # A file that takes a link's place is new, and one that a link replaces is gone.
+    # A file that takes a link's place is new. `_with_links` adds the link's side.
     old, new = (found[blob] if blob else _ABSENT for blob in (old_blob, new_blob))
     return FileChange(
         path=entry.path,
@@ -108,6 +162,10 @@ def _describe(entry: Entry, found: Mapping[str, Traits]) -> FileChange:
         new_size=new.size,
         was_generated=old.generated,
         is_generated=new.generated,
+        was_minified=old.minified,
+        is_minified=new.minified,
+        is_script=new.script,
+        is_asset=all(side.asset for side in (old, new) if side.size),
     )
 
 
@@ -144,3 +202,26 @@ def _with_hunks(file: FileChange, patches: Patches) -> FileChange:
     if patch is None:
         return replace(file, content="oversized")
     return replace(file, hunks=parse_hunks(patch))
+
+
+def _with_links(file: FileChange, entry: Entry, targets: Mapping[str, str]) -> FileChange:
+    """A symlink or a submodule as a file of one line. A moved symlink may point elsewhere."""
+    old, new = (_link(mode, blob, targets) for mode, blob in _sides(entry))
+    if not old and not new:
+        return file
+    shown = [line for hunk in file.hunks for line in hunk.lines]
+    removed = [Line("-", 1, None, old)] if old else [it for it in shown if it.mark == "-"]
+    added = [Line("+", None, 1, new)] if new else [it for it in shown if it.mark == "+"]
+    hunk = Hunk(int(bool(removed)), len(removed), int(bool(added)), len(added), (*removed, *added))
+    file = replace(file, old_link=old, new_link=new, hunks=(hunk,))
+    if not new:
+        return file
+    status = _status(entry, entry.old_blob, entry.new_blob)
+    return replace(file, status=status, content=_SPECIAL[entry.new_mode], new_blob=entry.new_blob)
+
+
+def _link(mode: str, blob: str | None, targets: Mapping[str, str]) -> str | None:
+    if not blob or mode not in _SPECIAL:
+        return None
+    target = targets[blob] if mode == SYMLINK else blob
+    return f"{_SPECIAL[mode]} -> {target if target.isprintable() else ascii(target)}"

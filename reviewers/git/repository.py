@@ -109,6 +109,10 @@ class Repository:
         found = await self._objects.read(ids, MAX_FILE_BYTES, _unless_oversized)
         return {blob_id: blob.data for blob_id, blob in found.items() if blob}
 
+    async def blob(self, blob_id: str, most: int) -> Object:
+        """Its size, and no more than `most` of its first bytes."""
+        return (await self._objects.read([blob_id], most, lambda blob: blob))[blob_id]
+
     async def text(self, commit: str, path: str) -> str | None:
         """None if the file is absent, binary or oversized."""
         return (await self.texts(commit, [path])).get(path)

@@ -90,10 +90,11 @@ class Coverage:
             return file
         if earlier.base != abbreviated(file.old_blob):  # Both sides changed it.
             return file
-        if earlier.blob == abbreviated(file.new_blob):
-            return None
         now = {_fingerprint(hunk): hunk for hunk in file.hunks}
         seen = set(earlier.hunks)
+        # One blob can be a file's text, and then a symlink's target.
+        if earlier.blob == abbreviated(file.new_blob) and (not seen or seen == now.keys()):
+            return None
         new = {key: hunk for key, hunk in now.items() if key not in seen}
         # The hunks that stay may have relied on one that was taken back.
         withdrawn = any(

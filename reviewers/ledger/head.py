@@ -71,7 +71,7 @@ class Head:
         return path not in self._in_scope and is_ignored(self.rules, path)
 
     def unreadable(self, path: str, rule: str) -> bool:
-        if rule.startswith("secrets/") and path in self.screened:
+        if rule.startswith("lockfiles/") or (rule.startswith("secrets/") and path in self.screened):
             return False
         return path in self.files and (path not in self._in_scope or path in self.scope.oversized)
 

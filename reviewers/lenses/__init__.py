@@ -18,6 +18,7 @@ from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
 from reviewers.models.client import prices_of
 from reviewers.models.turn import Turn
+from reviewers.prepare import prepare
 from reviewers.reading import Assignment, Reading, Reply, ruled_out
 from reviewers.report import Usage
 from reviewers.request import Remark, Request
@@ -77,6 +78,7 @@ async def answer(
     host: Host,
 ) -> Reply:
     """Raises ReviewError."""
+    change = await prepare(repo, change, request)
     return await reply(Desk(repo, request, change, host), question, conversation, finding)
 
 

@@ -46,12 +46,21 @@ class Sources:
         return given
 
     async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
-        """Of those paths that are regular text files and not ignored."""
+        """Of those paths that are text files or changed links, and not ignored."""
         wanted = [path for path in paths if self.is_open(path)]
         if missing := [path for path in wanted if (commit, path) not in self._texts]:
             found = await self._repo.texts(commit, missing)
-            self._texts |= {(commit, path): found.get(path) for path in missing}
+            self._texts |= {(commit, p): found.get(p, self._shown(commit, p)) for p in missing}
         return {path: text for path in wanted if (text := self._texts[commit, path]) is not None}
+
+    def _shown(self, commit: str, path: str) -> str | None:
+        """The text of a link, or of a binary that a link made source, so that it can be quoted."""
+        file = self.changed.get(path)
+        if commit != self.head or not (
+            file and file.hunks and (file.new_link or file.enters_scope)
+        ):
+            return None
+        return "".join(f"{line.text}\n" for line in file.hunks[0].lines if line.mark == "+")
 
     async def text(self, path: str, commit: str | None = None) -> str | None:
         return (await self.texts(commit or self.head, [path])).get(path)

@@ -54,7 +54,7 @@ async def test_new_files(fates):
         "rows.csv": ("a,b\n", "data"),
         "dump.json": (BIG_JSON, "data"),
         "package.json": (BIG_JSON, "read"),
-        "link.py": (Symlink("app.py"), "symlink"),
+        "link.py": (Symlink("app.py"), "read"),
         "huge.py": ("#" * (MAX_FILE_BYTES + 1), "oversized"),
     }
     found = await fates({}, {path: content for path, (content, _) in cases.items()})

@@ -72,9 +72,7 @@ def test_files_as_people_save_them(local, ally):
         "latin.py:4",
     ]
     assert {file["path"]: file["reason"] for file in result.json["skipped"]} == {
-        "dir": "symlink",
         "logo.png": "binary",
-        "module": "submodule",
         "weights.bin": "binary",
     }
 

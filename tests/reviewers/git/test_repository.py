@@ -110,14 +110,18 @@ async def test_content_decides_what_is_binary(local, repo):
     assert {path: file.content for path, file in files.items()} == {
         **dict.fromkeys(["logo.png", "blob", "huge.bin"], "binary"),
         **dict.fromkeys(["padded.js", "script", "wide.ps1", "wide.unknown"], "text"),
-        **dict.fromkeys(["was_link", "was_file"], "text"),
+        **dict.fromkeys(["was_file", "link"], "symlink"),
+        "was_link": "text",
         "huge.py": "oversized",
-        "link": "symlink",
         "module": "submodule",
     }
     assert added(files["wide.unknown"]) == ["one", "two"]
     assert added(files["padded.js"])[0].startswith("run()")
-    assert (added(files["was_link"]), files["was_file"].status) == (["real"], "deleted")
+    assert {name: added(files[name]) for name in ("was_link", "was_file", "module")} == {
+        "was_link": ["real"],
+        "was_file": ["symlink -> /etc/hostname"],
+        "module": [f"submodule -> {'1' * 40}"],
+    }
     for path in ("logo.png", "huge.py", "link", "module", "was_file"):
         assert await repo.text("HEAD", path) is None
     assert await repo.blobs([files["huge.py"].new_blob]) == {}

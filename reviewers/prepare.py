@@ -1,0 +1,93 @@
+"""Completes a change with what its scope depends on: symlinks, attributes and renames."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from reviewers.change import Change, FileChange
+from reviewers.git.attributes import read_attributes
+from reviewers.git.compare import as_added, check_count
+from reviewers.git.diff import MAX_PATCH_BYTES
+from reviewers.git.objects import Object
+from reviewers.git.repository import Repository
+from reviewers.git.symlinks import Symlinks, read_symlinks
+from reviewers.renames import split_ignored
+from reviewers.request import Request
+from reviewers.scope import Classifier, scope
+
+_MAX_BYTES = 16 * 1024 * 1024
+
+
+async def prepare(repo: Repository, change: Change, request: Request) -> Change:
+    """No review has read a file that a rename or a symlink brings into scope: it counts as new."""
+    paths = {path for file in change.files for path in (file.path, file.old_path)}
+    change = replace(change, attributes=await read_attributes(repo, request.trusted, paths))
+    change, linked = await _with_symlinks(repo, change, request)
+    classifier = Classifier(change, request.rules)
+    renamed = await asyncio.to_thread(list, filter(classifier.enters_scope, change.files))
+    moved = {file.path: file.new_blob for file in renamed if file.new_blob}
+    whole = await _read_whole(repo, linked, moved, classifier)
+    files = {file.path: file for file in change.files}
+    parts = (part for it in (files | whole).values() for part in split_ignored(it, request.rules))
+    return replace(change, files=await asyncio.to_thread(tuple, parts))
+
+
+async def _with_symlinks(
+    repo: Repository, change: Change, request: Request
+) -> tuple[Change, dict[str, str]]:
+    """The change with its files' aliases, and the blobs that symlinks may bring into scope."""
+    changed_links = {file.path for file in change.files if file.content == "symlink"}
+    if not changed_links and not (await asyncio.to_thread(scope, change, request.rules)).skipped:
+        return change, {}
+    targets = await read_symlinks(repo, change.head)
+    if await repo.root(request.base) != await repo.root(change.base):
+        # The merge will also hold the links that the base branch has gained since.
+        touched = {path for file in change.files for path in (file.path, file.old_path)}
+        on_base = await read_symlinks(repo, request.base)
+        targets |= {link: target for link, target in on_base.items() if link not in touched}
+    if not targets:
+        return change, {}
+    blobs = {it.path: it.new_blob for it in change.files if it.new_blob and not it.new_link}
+    blobs |= await repo.files(change.head) if changed_links else {}
+
+    def find(links: Mapping[str, str], paths: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        symlinks = Symlinks(links)
+        return {path: names for path in paths if (names := symlinks.aliases(path))}
+
+    aliases = await asyncio.to_thread(find, targets, list(blobs))
+    old_links = {link: target for link, target in targets.items() if link not in changed_links}
+    old_aliases = await asyncio.to_thread(find, old_links, list(aliases))
+    names = {name for path, others in aliases.items() for name in (path, *others)}
+    attributes = {**change.attributes, **await read_attributes(repo, request.trusted, names)}
+    change = replace(change, aliases=aliases, attributes=attributes)
+    classifier = Classifier(change, request.rules)
+    # Git shows no lines of a binary, which under another name may be source.
+    binary = {file.path for file in change.files if file.content == "binary"}
+
+    def may_enter(path: str) -> bool:
+        old = () if path in binary else old_aliases.get(path, ())
+        return any(classifier.may_differ(path, name) for name in aliases[path] if name not in old)
+
+    linked = await asyncio.to_thread(list, filter(may_enter, aliases))
+    check_count(len(linked))
+    return change, {path: blobs[path] for path in linked}
+
+
+async def _read_whole(
+    repo: Repository, linked: Mapping[str, str], moved: Mapping[str, str], classifier: Classifier
+) -> dict[str, FileChange]:
+    """Takes blobs by path. Past a limit a file is oversized, so that the review is not clear."""
+
+    def as_new(path: str, blob: Object) -> FileChange | None:
+        file = as_added(path, blob, classifier.change.aliases.get(path, ()))
+        enters = path in moved or classifier.enters_by_link(as_added(path, blob), file)
+        return replace(file, enters_scope=True) if enters else None
+
+    blobs, room, whole = {**linked, **moved}, _MAX_BYTES, {}
+    await repo.prefetch(blobs.values())
+    for path, blob in blobs.items():
+        if file := await asyncio.to_thread(as_new, path, await repo.blob(blob, MAX_PATCH_BYTES)):
+            if file.hunks and (room := room - file.new_size) < 0:
+                file = replace(file, content="oversized", hunks=())
+            whole[path] = file
+    return whole
