@@ -64,6 +64,7 @@ _WANTS_ANSWER = _pattern(r"[?？]|\b(?:but|however|disagree|false positive)\b")
 # One unknown word is a slip, and worth no model call.
 _ONE_WORD = _pattern(r"\W*+(?!why|how|explain)[a-z-]*+\W*")
 _FIRST_WORD = _pattern(rf"(?P<polite>{_POLITE})/?(?P<word>[a-z]++){WORD_END}")
+_LATER_VERB = _pattern(rf"[.!,;:\n—–]\s?(?={_POLITE}(?:dismiss|override)\b)")
 _CARRIED_OUT_ALONE: tuple[Action, ...] = ("help", "config", "notes", "pause", "resume")
 _HINTED: tuple[Action, ...] = (*PASS_A_CHECK, "remember", "forget", "pause", "resume")
 _SYNONYMS = {"defer": "track", "stop": "pause", "settings": "config"}
@@ -88,36 +89,37 @@ def read_english(comment: Text, handle: re.Pattern[str], in_thread: bool) -> lis
     mentions = list(islice(handle.finditer(comment.own), MAX_MENTIONS))
     stops = [*(it.start() for it in mentions[1:]), len(comment)]
     found = [_read_mention(comment, it, stop) for it, stop in zip(mentions, stops, strict=False)]
-    commands = [command for command in found if command]
+    commands = [command for each in found for command in each if command]
     bare = _BARE_DISMISS.match(comment.own) if in_thread and not commands else None
     if bare and not _is_question(comment):
         return [hint(read_arguments("dismiss", comment[bare.end() :]))]
-    # A review answers the comment's questions too, so it goes first.
+    # A remark counts as a question only if nothing else is asked, so it goes last.
     return sorted(commands, key=lambda command: command.action == "question")
 
 
-def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> Command | None:
+def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> list[Command | None]:
     start, end = mention.span()
     lead = SENTENCE_END.split(comment.own[max(0, start - MAX_LEAD) : start])[-1]
     before, following = comment[: start - len(lead)], comment[end:stop]
     ends_sentence = re.match(r"[^\w\n]*+(?:\n|$)|\s*+[.!?]", following.own)
     if ends_sentence and (asked := _REQUEST_BEFORE.search(lead)):
-        return read_review(before, asked["verb"], following)
+        return [read_review(before, asked["verb"], following)]
     if _SPOKEN_ABOUT.search(lead) or _THIRD_PERSON.match(following.own):
-        return None
+        return []
     addressed = _OPENS_CLAUSE.search(lead) or ends_sentence or following.own.startswith(",")
     gap = _GAP.match(following.own)
     rest = following[gap.end() if gap else 0 :]
-    if (command := _read_verb(rest)) and (addressed or command.action == "hint"):
-        return command
     if asked := _REQUEST.match(rest.own):
-        return read_review(before, asked["verb"], rest[asked.end() :])
+        return [read_review(before, asked["verb"], rest[asked.end() :])]
+    command, said = _read_verb(rest), rest.until(SOMEONE)
     if not addressed:
-        return None
+        return [command] if command and command.action == "hint" else []
+    if command is None and (later := _LATER_VERB.search(said.own)):
+        command = _read_verb(said[later.end() :])
     if asked := _later_request(rest):
         before = comment[: stop - len(rest) + asked.start()]
-        return read_review(before, asked["verb"], rest[asked.end() :])
-    return _read_remark(comment, mention, lead, rest.until(SOMEONE))
+        return [command, read_review(before, asked["verb"], rest[asked.end() :])]
+    return [command or _read_remark(comment, mention, lead, said)]
 
 
 def _later_request(rest: Text) -> re.Match[str] | None:

@@ -50,7 +50,10 @@ def parse(body: str, slug: str, *, in_thread: bool = False) -> list[Command]:
 
 
 def _adds_to(commands: list[Command], guess: Command) -> bool:
-    """Plain English gives a comment one paid request at most."""
-    if guess.action in ("review", "retry", "question"):
-        return not any(it.action in ("review", "retry", "question") for it in commands)
+    """Plain English gives one review at most, and beside a command only a clear question."""
+    actions = {command.action for command in commands}
+    if guess.action in ("review", "retry"):
+        return not actions & {"review", "retry"}
+    if guess.action == "question":
+        return not commands or ("question" not in actions and bool(re.search("[?？]", guess.text)))
     return guess not in commands

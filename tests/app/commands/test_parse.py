@@ -256,6 +256,7 @@ HINTS = [
     ("LGTM. /ally override hotfix", Command(action="override", text="hotfix")),
     ("- /ally override hotfix", Command(action="override", text="hotfix")),
     ("> Blocked.\n/ally override hotfix", Command(action="override", text="hotfix")),
+    ("@ally this is wrong. Please dismiss it.", Command(action="dismiss")),
     ("@ally override?", Command(action="override")),
     ("/ally defer h5b2w to #12", Command(action="track", target="h5b2w", text="#12")),
     ("@ally remember we vendor six", Command(action="remember", text="we vendor six")),
@@ -338,6 +339,19 @@ def test_in_a_findings_thread_a_bare_dismiss_is_a_hint_and_talk_is_nothing():
         "review",
     ):
         assert first(body, in_thread=True) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "actions"),
+    [
+        ("@ally resume. Please review", ["resume", "review"]),
+        ("@ally dismiss h5b2w, and please review again", ["hint", "review"]),
+        ("/ally review\n\n@ally why is x needed?", ["review", "question"]),
+        ("@ally I moved the lock. @ally review", ["review"]),
+    ],
+)
+def test_one_request_does_not_hide_another(body, actions):
+    assert [command.action for command in parse(body, SLUG)] == actions
 
 
 def test_one_comment_can_hold_several_commands():
