@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from reviewers.analyzers import analyze
+from reviewers.analyzers.analyzer import Side
+from reviewers.analyzers.secret_history import with_removed_secrets
 from reviewers.change import Change
 from reviewers.findings import ANALYZERS, Finding
 from reviewers.followup import Plan, plan
@@ -77,7 +79,7 @@ async def _review(
     known = await asyncio.to_thread(follow, before, head)
     work = await plan(repo, request, change, head, before, known) if request.models else None
     analysis, reading = await _side_by_side(
-        _analyze(repo, change, head, host), _read(repo, request, work, host)
+        _analyze(repo, request.base, change, head, host), _read(repo, request, work, host)
     )
     analysis = _with_given(analysis, request.findings)
     located = (*analysis.findings, *reading.findings)
@@ -117,14 +119,16 @@ async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
     return change, Head(change, shown, in_scope, request.rules)
 
 
-async def _analyze(repo: Repository, change: Change, head: Head, host: Host) -> Analysis:
+async def _analyze(repo: Repository, tip: str, change: Change, head: Head, host: Host) -> Analysis:
     files, screened = head.analyzable, list(head.screened.values())
-    if not files and not screened and not any(map(is_lockfile, head.files)):
-        return Analysis()
-    host.progress(Progress("started", ANALYZERS))
-    analysis = await analyze(repo, change, files, head.rules, host.progress, screened)
-    host.progress(Progress("finished", ANALYZERS))
-    return analysis
+    analysis = Analysis()
+    if files or screened or any(map(is_lockfile, head.files)):
+        host.progress(Progress("started", ANALYZERS))
+        analysis = await analyze(repo, change, files, head.rules, host.progress, screened)
+        host.progress(Progress("finished", ANALYZERS))
+    unscreened = {it.path for it in head.scope.skipped} - head.screened.keys()
+    side = Side("head", repo, change, head.rules)
+    return await with_removed_secrets(analysis, side, tip, unscreened)
 
 
 def _with_given(analysis: Analysis, given: tuple[Finding, ...]) -> Analysis:
@@ -189,7 +193,7 @@ def _with_reading(ledger: Ledger, head: Head, work: Plan | None, reading: Readin
 
 
 def _analyzers_run(head: Head, analysis: Analysis) -> LensRun:
-    if not head.analyzable and not analysis.findings and not analysis.problems:
+    if not head.analyzable and not (analysis.findings or analysis.problems or analysis.shortfalls):
         why = "switched_off" if head.scope.files else "nothing_to_read"
         return LensRun(name=ANALYZERS, state="skipped", note=phrase("prompts/notices.md", why))
     note = ", ".join([*sorted(analysis.failed), *analysis.shortfalls])

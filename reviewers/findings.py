@@ -29,6 +29,10 @@ class Finding(Value):
     """The enclosing function or class, where there is one."""
     cause: str = ""
     """The changed code that brings the defect in, where that is not in `evidence`."""
+    secret: str = ""
+    """The start of a committed credential's digest, which tells it from another."""
+    commit: str = ""
+    """The earlier commit that `path` and `line` are in, for a credential that the head lacks."""
     replacement: str | None = None
     """Text that can be committed in place of `line`..`end_line`."""
     raised_by: str = ""
@@ -51,6 +55,11 @@ class Finding(Value):
     def rank(self) -> int:
         """0 for the most severe."""
         return SEVERITIES.index(self.severity)
+
+    @property
+    def needs_revoking(self) -> bool:
+        """A credential that was pushed, which no edit to the code makes safe again."""
+        return self.rule.startswith("secrets/") and self.serious
 
     @property
     def serious(self) -> bool:

@@ -67,7 +67,7 @@ async def render_text(report: Report, subject: Subject, *, colour: bool) -> str:
 def _excerpt(finding: Finding, files: Mapping[str, list[str]]) -> list[Row]:
     first = finding.line
     last = min(finding.end_line or first, first + MOST_LINES - 1)
-    if finding.path in files:
+    if finding.path in files and not finding.commit:
         start = max(first - CONTEXT_LINES, 1)
         lines = files[finding.path][start - 1 : last + CONTEXT_LINES]
     else:

@@ -22,7 +22,7 @@ def _is_sample(path: str, kind: str) -> bool:
     return is_test(path) and not is_fixture(path)
 
 
-def _check(source: Source) -> Iterator[Alarm]:
+def check(source: Source) -> Iterator[Alarm]:
     for secret in find_secrets(source.text):
         severity: Severity = "suggestion" if _is_sample(source.path, secret.kind) else "critical"
         yield Alarm(source.path, secret.line, secret.kind, severity, subject=secret.digest)
@@ -31,6 +31,6 @@ def _check(source: Source) -> Iterator[Alarm]:
 ANALYZER = Analyzer(
     "secrets",
     reads=lambda source: True,
-    scan=file_by_file(_check),
+    scan=file_by_file(check),
     waives=comment_waiver(r"pragma: ?allowlist (?:nextline )?secret|gitleaks:allow|hog:ignore"),
 )

@@ -12,6 +12,7 @@ from reviewers.syntax import definitions, enclosing
 
 _LONGEST_DETAIL = 200
 _LONGEST_EVIDENCE = 500
+_SECRET_DIGITS = 10
 
 
 def as_findings(
@@ -21,7 +22,7 @@ def as_findings(
     for path, in_file in groupby(in_order, lambda alarm: alarm.path):
         masked = split_lines(mask(decode(sources[path].data)))
         defined = definitions(path, sources[path].text)
-        distinct = {(alarm.line, alarm.code, alarm.detail): alarm for alarm in in_file}
+        distinct = {(it.line, it.code, it.detail, _secret(analyzer, it)): it for it in in_file}
         for alarm in distinct.values():
             message, remedy = _words(analyzer, alarm)
             around = enclosing(defined, alarm.line)
@@ -35,7 +36,12 @@ def as_findings(
                 remedy=remedy,
                 evidence="".join(masked[alarm.line - 1 : alarm.line])[:_LONGEST_EVIDENCE],
                 symbol=around.qualified_name if around else "",
+                secret=_secret(analyzer, alarm),
             )
+
+
+def _secret(analyzer: str, alarm: Alarm) -> str:
+    return alarm.subject[:_SECRET_DIGITS] if analyzer == "secrets" else ""
 
 
 def _words(analyzer: str, alarm: Alarm) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """What becomes of one earlier finding at a new head."""
 
+from reviewers.analyzers.paths import is_example, is_fixture, is_test
 from reviewers.findings import ANALYZERS, Finding
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Known, Sighting
@@ -19,8 +20,9 @@ def relocated(old: Known, head: Head) -> Known:
     finding = _moved(entry.finding, path, spot.line, whole=spot.intact)
     if not spot.intact or entry.state != "open":
         finding = finding.model_copy(update={"replacement": None})
-    finding = head.graded(finding)
-    entry = entry.having(finding=finding, lost=not spot.found)
+    moved_from = head.moved_from(entry, path)
+    finding = head.graded(finding, moved_from)
+    entry = entry.having(finding=finding, lost=not spot.found, moved_from=moved_from)
     if entry.state == "withdrawn" and spot.found and not (entry.cure and head.holds(entry.cure)):
         entry = entry.having(state="open", cure=None)
     # An anchor that may have to recognise a reverted fix keeps the look of the defect.
@@ -40,10 +42,12 @@ def needs_ruling(old: Known, head: Head, afresh: bool) -> bool:
 def sighted(old: Known, sighting: Sighting, head: Head) -> Entry:
     """A source reported it again."""
     entry, finding = old.entry, sighting.finding
+    if finding.commit:
+        return entry if entry.waived else entry.having(state="open", evidence=_say("unrevoked"))
     by_analyzer = finding.lens == ANALYZERS
     if entry.finding.lens == ANALYZERS or entry.closed:
         kept = {"id": entry.id, "severity": entry.finding.severity, "lens": entry.finding.lens}
-        entry = entry.having(finding=head.graded(finding.model_copy(update=kept)))
+        entry = entry.having(finding=head.graded(finding.model_copy(update=kept), entry.moved_from))
         entry = entry.having(anchor=sighting.anchor, lost=False)
     elif not old.place.spot.found:
         entry = _placed(entry, finding.path, finding.line, head)
@@ -60,9 +64,14 @@ def unreported(old: Known, head: Head, analysis: Analysis) -> Entry:
         return entry
     if entry.finding.mandatory:
         return _closed(old, "fixed", _say("not_reported", rule=rule))
+    if entry.finding.needs_revoking and not _is_excused(old, head, analysis):
+        return entry.having(evidence=_say("unrevoked"))
     # Taking a change back is a way to fix it.
     if place.gone and (place.gone != "left" or place.spot.found):
         return _closed(old, "no-longer-applicable", _say(place.gone))
+    unchecked_here = head.ignores(place.path) or not head.rules.for_path(place.path).runs(ANALYZERS)
+    if entry.moved_from and (unchecked_here or (place.spot.found and is_fixture(place.path))):
+        return entry.having(evidence=_say("out_of_review", path=entry.moved_from))
     idle = not head.analyzable and place.path not in head.files and not place.gone
     if idle or not head.rules.for_path(place.path).runs(ANALYZERS):
         return _closed(old, "no-longer-applicable", _say("switched_off"))
@@ -100,6 +109,19 @@ def ruled(old: Known, head: Head, ruling: Ruling | None) -> Entry:
     entry = _closed(old, entry.state if entry.closed else ruling.state, ruling.reason)
     # A ruling on unchanged code corrects the finding, so that code must not bring it back.
     return entry.having(cure=cure, present_in=() if unchanged else entry.present_in)
+
+
+def _is_excused(old: Known, head: Head, analysis: Analysis) -> bool:
+    """Whether the settings now leave a credential's file out, or a waiver at its line lowers it."""
+    entry, place = old.entry, old.place
+    if entry.moved_from:
+        return False
+    if place.gone == "ignored" or not head.rules.for_path(place.path).runs(ANALYZERS):
+        return True
+    same = (it for it in analysis.findings if entry.finding.secret in ("", it.secret))
+    here = (entry.finding.rule, place.path, place.spot.line)
+    lowered = any((it.rule, it.path, it.line) == here and not it.serious for it in same)
+    return lowered and not is_test(place.path) and not is_example(place.path)
 
 
 def _is_final(entry: Entry) -> bool:
@@ -143,7 +165,7 @@ def _closed(old: Known, state: State, evidence: str) -> Entry:
 
 
 def _placed(entry: Entry, path: str, line: int, head: Head) -> Entry:
-    finding = head.graded(_moved(entry.finding, path, line, whole=False))
+    finding = head.graded(_moved(entry.finding, path, line, whole=False), entry.moved_from)
     return entry.having(finding=finding, anchor=head.anchor(path, line, line), lost=False)
 
 

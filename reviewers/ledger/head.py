@@ -1,14 +1,17 @@
 """The head under review, as far as the ledger needs it: where each earlier finding is now."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nsmallest
+from operator import gt
 from typing import Literal
 
+from reviewers.analyzers.paths import is_fixture
 from reviewers.change import Change
 from reviewers.findings import ANALYZERS, Finding
-from reviewers.git.repository import Repository
+from reviewers.git.repository import Repository, decode
 from reviewers.ledger.anchors import ALIKE, Source, Spot
 from reviewers.ledger.digests import digest, pack, tag, unpack
 from reviewers.ledger.model import Anchor, Cure, Entry, Ledger
@@ -50,15 +53,20 @@ class Head:
         self._shown = {file.path: file for file in shown.files}
         self._renamed = {f.old_path: f.path for f in change.files if f.status == "renamed"}
         self._in_scope = {file.path for file in scope.files} | set(scope.oversized)
+        self._skipped = {it.path for it in scope.skipped if self._has(it.path)}
         self._sources: dict[str, Source] = {}
         self._existing: set[str] = set()
 
     async def load(self, repo: Repository, paths: Iterable[str]) -> None:
         """Every other method sees only the files that were loaded."""
         wanted = set(paths) - self._existing
-        self._existing |= (await repo.lookup(self.sha, wanted)).keys()
-        for path, text in (await repo.texts(self.sha, wanted)).items():
-            self._sources[path] = Source(path, text)
+        ids = await repo.lookup(self.sha, wanted)
+        self._existing |= ids.keys()
+        # Binary files too, since a few bytes turn source into one.
+        blobs = await repo.blobs(ids.values())
+        for path, blob in ids.items():
+            if blob in blobs:
+                self._sources[path] = Source(path, decode(blobs[blob]))
 
     def paths_for(self, ledger: Ledger) -> set[str]:
         """What `follow` may look at."""
@@ -75,16 +83,31 @@ class Head:
             return False
         return path in self.files and (path not in self._in_scope or path in self.scope.oversized)
 
-    def graded(self, finding: Finding) -> Finding:
+    def graded(self, finding: Finding, moved_from: str = "") -> Finding:
         """With `blocking` and `on_diff` as they are at this head."""
-        file = self._shown.get(finding.path)
-        block_on = self.rules.for_path(finding.path).block_on
+        file = None if finding.commit else self._shown.get(finding.path)
+        paths = {finding.path, moved_from or finding.path}
         return finding.model_copy(
             update={
-                "blocking": finding.mandatory or blocks(finding.severity, block_on),
+                "blocking": finding.mandatory or any(self._blocks(finding, path) for path in paths),
                 "on_diff": bool(file and file.shows(finding.line, finding.last_line)),
             }
         )
+
+    def moved_from(self, entry: Entry, path: str) -> str:
+        """The entry's earlier path, if `path` is reviewed less strictly. A move settles nothing."""
+
+        def leniency(at: str) -> tuple[bool, ...]:
+            excused = is_fixture(at) or not self.rules.for_path(at).runs(ANALYZERS)
+            by_analyzer = entry.finding.lens == ANALYZERS
+            passes = not self._blocks(entry.finding, at)
+            return is_ignored(self.rules, at), passes, by_analyzer and excused
+
+        earlier = entry.moved_from or entry.finding.path
+        return earlier if any(map(gt, leniency(path), leniency(earlier))) else ""
+
+    def _blocks(self, finding: Finding, path: str) -> bool:
+        return blocks(finding.severity, self.rules.for_path(path).block_on)
 
     def anchor(self, path: str, first: int, last: int) -> Anchor:
         source, file = self._sources.get(path), self.files.get(path)
@@ -113,7 +136,7 @@ class Head:
         if not anchor.line:  # It is about a file as a whole, such as a deleted one.
             bare = not (source and source.lines)
             spot = Spot(near, bare, bare, float(bare), "bare" if bare else "")
-            return Place(path, spot, self._gone(anchor, path, spot))
+            return Place(path, spot, self._gone(entry, path, spot))
         spot = source.locate(anchor, near, rivals) if source else Spot(near)
         others = [
             other for other in self._other_paths(entry, known_paths) if other in self._sources
@@ -125,7 +148,9 @@ class Head:
         elif not spot.found and not (entry.lost and source):
             paths = [path, *others] if source else others
             path, spot = self._moved(entry, paths, rivals, vanished=not source) or (path, spot)
-        gone = self._gone(anchor, path, spot)
+        if path not in self._existing and entry.state == "open":
+            path = self._namesake(entry) or path
+        gone = self._gone(entry, path, spot)
         if gone == "deleted" and self._may_have_moved(entry, known_paths):
             gone = None
         return Place(path, spot, gone)
@@ -155,7 +180,29 @@ class Head:
             added = (file.path for file in self.scope.files if file.status == "added")
             paths.update(path for path in added if path not in known_paths)
         had_it = unpack(entry.anchor.copies)
-        return sorted(path for path in paths - {own} if tag(path) not in had_it)
+        paths = {path for path in paths if tag(path) not in had_it}
+        if entry.state == "open" and entry.anchor.origin and not self._has(own):
+            paths.update(self._likeliest_skipped(entry.anchor))
+        return sorted(paths - {own})
+
+    def _likeliest_skipped(self, anchor: Anchor) -> list[str]:
+        """Skipped files that have much of its code, and the smallest that show no lines."""
+        tags = {anchor.line, anchor.header, *unpack(anchor.before + anchor.after)} - {""}
+        shared = Counter(
+            path for it in tags for path in self._paths_by_added_line.get(it, set()) & self._skipped
+        )
+        alike = (path for path, count in shared.items() if count >= ALIKE * len(tags))
+        blind = (path for path in self._skipped if not self.files[path].hunks)
+        return [
+            *nsmallest(_MOST_HOLDERS, alike, key=lambda path: (-shared[path], path)),
+            *nsmallest(_MOST_HOLDERS, blind, key=lambda path: (self.files[path].new_size, path)),
+        ]
+
+    def _namesake(self, entry: Entry) -> str | None:
+        """A new, skipped file named like its own. That may be its code, minified or packed."""
+        name = _stem(entry.finding.path)
+        added = (path for path in self._skipped if self.files[path].status == "added")
+        return min((path for path in added if _stem(path) == name), default=None)
 
     def _moved(
         self, entry: Entry, paths: Iterable[str], rivals: Collection[str], vanished: bool
@@ -179,9 +226,9 @@ class Head:
         paths = self._paths_by_added_line.get(line, set())
         return paths if len(paths) <= _MOST_HOLDERS else set()
 
-    def _gone(self, anchor: Anchor, path: str, spot: Spot) -> Gone | None:
-        file = self.files.get(path)
-        if self.ignores(path):
+    def _gone(self, entry: Entry, path: str, spot: Spot) -> Gone | None:
+        anchor, file = entry.anchor, self.files.get(path)
+        if self.ignores(path) and is_ignored(self.rules, entry.moved_from or entry.finding.path):
             return "ignored"
         if anchor.line and path not in self._existing:
             return "deleted"
@@ -194,7 +241,7 @@ class Head:
     @cached_property
     def _paths_by_added_line(self) -> dict[str, set[str]]:
         paths = defaultdict(set)
-        for file in self.scope.files:
+        for file in self.files.values():
             for hunk in file.hunks:
                 for line in hunk.lines:
                     if line.mark == "+" and line.text.strip():
@@ -205,6 +252,10 @@ class Head:
 async def cure_at(repo: Repository, commit: str, path: str, line: int) -> Cure | None:
     anchor = Source(path, await repo.text(commit, path) or "").anchor(line, line)
     return Cure(path=path, line=line, anchor=anchor) if anchor.line else None
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].lstrip(".").partition(".")[0]
 
 
 def _promise(candidate: tuple[str, Spot]) -> tuple[bool, float]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reviewers.findings import ANALYZERS, Finding
@@ -23,7 +23,8 @@ class Sighting:
 
     @classmethod
     def at(cls, head: Head, finding: Finding) -> "Sighting":
-        return cls(head.graded(finding), head.anchor(finding.path, finding.line, finding.last_line))
+        anchor = head.anchor(finding.path, finding.line, finding.last_line)
+        return cls(head.graded(finding), Anchor() if finding.commit else anchor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Known:
     place: Place
 
 
-def pair_alarms(known: Iterable[Known], alarms: Sequence[Sighting]) -> dict[str, int]:
+def pair_alarms(known: Sequence[Known], alarms: Sequence[Sighting]) -> dict[str, int]:
     """The index of the alarm that each analyzer entry is, by id. No alarm is two entries."""
     by_kind = defaultdict(list)
     for index, alarm in enumerate(alarms):
@@ -47,11 +48,23 @@ def pair_alarms(known: Iterable[Known], alarms: Sequence[Sighting]) -> dict[str,
                 offers.append((fit, old.entry.id, index))
     pairs: dict[str, int] = {}
     taken = set()
-    for _, finding_id, index in sorted(offers, key=lambda offer: offer[0], reverse=True):
+    by_place = (offer[1:] for offer in sorted(offers, key=lambda offer: offer[0], reverse=True))
+    for finding_id, index in (*by_place, *_same_secrets(known, alarms)):
         if finding_id not in pairs and index not in taken:
             pairs[finding_id] = index
             taken.add(index)
     return pairs
+
+
+def _same_secrets(known: Sequence[Known], alarms: Sequence[Sighting]) -> Iterator[tuple[str, int]]:
+    """A credential is one finding wherever it is, in the head or only in its history."""
+    secrets = [(at, it.finding) for at, it in enumerate(alarms) if it.finding.needs_revoking]
+    for old in (old.entry.finding for old in known if old.entry.finding.needs_revoking):
+        for index, new in secrets:
+            # One that was stored without a digest is known by its masked line.
+            unnamed = not old.secret and (old.rule, old.evidence) == (new.rule, new.evidence)
+            if old.secret == new.secret or (unnamed and new.commit):
+                yield old.id, index
 
 
 def _subject(finding: Finding) -> object:
@@ -64,7 +77,10 @@ def _fit(old: Known, alarm: Sighting) -> tuple[float, ...] | None:
     same_owner = entry.anchor.owner == alarm.anchor.owner
     same_line = entry.anchor.line == alarm.anchor.line
     distance = abs(spot.line - alarm.finding.line)
-    if entry.finding.rule.startswith("secret") and not same_line:
+    same_secret = (
+        entry.finding.secret == alarm.finding.secret if entry.finding.secret else same_line
+    )
+    if alarm.finding.secret and (alarm.finding.commit or not same_secret):
         return None  # A dismissed test key does not excuse the real one that takes its place.
     rank, new_rank = entry.finding.rank, alarm.finding.rank
     if new_rank < rank or (new_rank > rank and not entry.waived):
@@ -101,7 +117,7 @@ def _stands_for(old: Known, new: Sighting, version: str, ruled_out: bool) -> boo
     by_analyzer = entry.finding.lens == ANALYZERS
     if by_analyzer and (finding.lens == ANALYZERS or entry.closed):
         return False
-    if old.place.gone and not entry.waived:
+    if finding.needs_revoking or (old.place.gone and not entry.waived):
         return False
     if not (spot.found or entry.anchor.owner == new.anchor.owner or spot.likeness >= ALIKE):
         return False
@@ -118,7 +134,8 @@ def merge(
     """Kept and dropped. Of an analyzer and a lens on one defect, the more severe one speaks."""
     by_path = defaultdict(list)
     for alarm in alarms:
-        by_path[alarm.finding.path].append(alarm)
+        if not alarm.finding.commit:
+            by_path[alarm.finding.path].append(alarm)
     dropped = {}
     for remark in remarks:
         for alarm in by_path[remark.finding.path]:

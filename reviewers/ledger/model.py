@@ -71,6 +71,8 @@ class Entry(Value):
     anchor: Anchor = Anchor()
     lost: bool = False
     """Its line was not there at the last head."""
+    moved_from: str = ""
+    """Its earlier path, while it is at one that is reviewed less strictly."""
     present_in: tuple[str, ...] = ()
     """Versions of the code that are known to have the defect."""
     closed_look: str = ""

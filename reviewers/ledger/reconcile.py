@@ -104,7 +104,7 @@ def _model_entries(
 
 def _sightings(head: Head, findings: Iterable[Finding]) -> list[Sighting]:
     unique = {
-        (f.path, f.line, f.rule, f.message): f
+        (f.path, f.line, f.rule, f.message, f.secret): f
         for f in findings
         if f.mandatory or not head.ignores(f.path)
     }

@@ -1,0 +1,55 @@
+"""The versions of files that a range of commits wrote."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reviewers.git.process import Git
+from reviewers.git.text import decode_path
+
+_MOST_LISTING_BYTES = 4 * 1024 * 1024
+# With -c, a merge lists only the files that differ from every parent.
+_LIST = ("diff-tree", "--stdin", "-r", "-c", "--root", "--raw", "-z", "--no-abbrev", "--no-renames")
+_RECORD = re.compile(rb"(?P<commit>[0-9a-f]+)\0|:+(?P<fields>[^\0]+)\0(?P<path>[^\0]+)\0")
+
+
+class Edit(NamedTuple):
+    """What one commit did to one path. Only regular files count."""
+
+    commit: str
+    path: str
+    before: tuple[str, ...]
+    """The blob in each parent that has one."""
+    after: str | None
+
+
+async def newest_commits(git: Git, head: str, bases: Sequence[str], most: int) -> list[str]:
+    """Of those that `head` has and no base has, oldest first."""
+    options = ("--topo-order", "--reverse", f"--max-count={most}")
+    output = await git.run("rev-list", *options, head, *(f"^{base}" for base in bases), "--")
+    return output.decode().split()
+
+
+async def edits(git: Git, commits: Sequence[str]) -> tuple[list[Edit], bool]:
+    """In the order of `commits`, and whether that is all of them. Reads no file."""
+    output = bytearray()
+    async with git.running(*_LIST, stdin="\n".join([*commits, ""]).encode()) as child:
+        while chunk := await child.read():
+            output += chunk
+            if len(output) > _MOST_LISTING_BYTES:
+                return list(_parse(bytes(output))), False
+        await child.finish()
+    return list(_parse(bytes(output))), True
+
+
+def _parse(output: bytes) -> Iterator[Edit]:
+    commit, at = "", 0
+    while record := _RECORD.match(output, at):
+        at = record.end()
+        if record["commit"]:
+            commit = record["commit"].decode()
+            continue
+        *fields, _ = record["fields"].decode().split()
+        sides = zip(fields[: len(fields) // 2], fields[len(fields) // 2 :], strict=True)
+        *before, after = (blob if mode.startswith("100") else None for mode, blob in sides)
+        yield Edit(commit, decode_path(record["path"]), tuple(filter(None, before)), after)
