@@ -37,16 +37,21 @@ def render_report(
     *,
     current_head: str | None = None,
     requested_by: str | None = None,
+    override: tuple[str, str] | None = None,
     unanchored: bool = False,
     marker: str = "",
 ) -> str:
-    """`marker` is a hidden line of the caller's. `unanchored`: GitHub took no inline comments."""
+    """`marker` is a hidden line of the caller's. `unanchored`: GitHub took no inline comments.
+
+    `override` is who passed this head by hand, and why.
+    """
     newer_head = current_head if current_head != report.head else None
     return _fitted(
         report,
         "review",
         newer_head=newer_head,
         requested_by=requested_by,
+        override=override,
         unanchored=unanchored,
         markers=[marker, _verdict_marker(report)],
     )
@@ -114,7 +119,7 @@ def _fitted(report: Report, form: _Form, **values: object) -> str:
     items.sort(key=_urgency)
     blocking = report.open_blocking
     values = {"newer_head": None, "requested_by": None, "unanchored": False, "url": None} | values
-    values.setdefault("markers", [])
+    values = {"markers": [], "override": None} | values
 
     @cache
     def line(index: int) -> str:

@@ -11,9 +11,10 @@ from templates import phrase
 
 
 def report_body(report: Report, order: Order, record: PullRecord, *, anchored: bool) -> str:
-    overridden = bool(record.standing_override) and order.head == record.pull.head_sha
+    override = record.standing_override if order.head == record.pull.head_sha else None
     return markdown.render_report(
-        judged(report, overridden=overridden),
+        judged(report, overridden=bool(override)),
+        override=(override.by, override.reason) if override else None,
         current_head=None if order.current else record.pull.head_sha,
         requested_by=order.asked_by,
         unanchored=not anchored,

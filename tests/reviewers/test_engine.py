@@ -17,11 +17,13 @@ def pull(request):
     return request.getfixturevalue("modelled")
 
 
-async def test_a_secret_in_a_data_file_blocks_until_it_is_removed(pull):
+async def test_a_secret_in_a_data_file_blocks_until_it_is_revoked(pull):
     report = await pull.open({"a.py": "x = 1\n"}).push({"keys.csv": f"ci,{github_token()}\n"})
     assert (report.verdict, [f.rule for f in report.findings]) == ("blocked", ["secrets/github"])
     report = await pull.push({"keys.csv": "ci,\n"})
-    assert (report.verdict, [prior.state for prior in report.dispositions]) == ("exempt", ["fixed"])
+    [finding] = report.open_blocking
+    pull.settle(finding)
+    assert (await pull.review()).verdict == "exempt"
 
 
 async def test_a_change_that_no_lens_read_is_not_clear(pull, model):

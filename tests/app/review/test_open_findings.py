@@ -181,9 +181,9 @@ def test_a_move_out_of_review_settles_nothing(reviewer, model, open_pull):
         last = path
     assert not any("## private/" in asked.prompt for asked in model.requests)
 
-    pr.push({last: None, "docs/screen.png": b"\0\1\2"})
+    pr.push({last: None, "package.json": None, "docs/screen.png": b"\0\1\2"})
     reviewer.settle()
-    assert conclusion(pr) == "success"
+    assert conclusion(pr) == "skipped"
 
 
 def test_a_changed_file_that_is_renamed_to_an_ignored_path_stays_blocked(ally, open_pull):
@@ -193,6 +193,10 @@ def test_a_changed_file_that_is_renamed_to_an_ignored_path_stays_blocked(ally, o
     pr.push({"a.py": None, "private/b.py": base + "print(missing)\n"})
     ally.settle()
     assert (conclusion(pr), states(pr)) == ("failure", [("still-present", "private/b.py:31")])
+
+    pr.comment("/ally override The outage comes first.", by="maintainer")
+    ally.settle()
+    assert "`maintainer` passed this head by hand: The outage comes first." in reports(pr)[-1].body
 
 
 def test_a_pushed_token_is_open_until_a_maintainer_says_that_it_is_revoked(ally, github, open_pull):
