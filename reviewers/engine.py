@@ -17,6 +17,7 @@ from reviewers.git.repository import Repository
 from reviewers.host import Host, Progress
 from reviewers.ledger import Ledger
 from reviewers.ledger.head import Head
+from reviewers.ledger.inheritance import inherit
 from reviewers.ledger.reconcile import follow, reconcile
 from reviewers.ledger.standing import with_findings
 from reviewers.masking import masked
@@ -75,6 +76,7 @@ async def _review(
 ) -> tuple[Report, Ledger]:
     change, head = await _survey(repo, request)
     fork = await repo.merge_base(request.base, request.head)
+    before = await inherit(repo, request, head, before)
     await head.load(repo, await asyncio.to_thread(head.paths_for, before))
     known = await asyncio.to_thread(follow, before, head)
     work = await plan(repo, request, change, head, before, known) if request.models else None

@@ -1,6 +1,7 @@
 """What the engine is asked to do."""
 
 from reviewers.findings import Finding
+from reviewers.ledger import Ledger
 from reviewers.problems import Problem
 from reviewers.settings import Models, ReviewRules
 from reviewers.values import Value
@@ -33,6 +34,14 @@ class Brief(Value):
     notes: tuple[Note, ...] = ()
 
 
+class Related(Value):
+    """Another unmerged pull request, whose code this change may bring too."""
+
+    ledger: Ledger
+    same_base: bool
+    same_author: bool
+
+
 class Request(Value):
     base: str
     """The tip of the base branch. The change runs from its merge base with `head`."""
@@ -47,6 +56,7 @@ class Request(Value):
     findings: tuple[Finding, ...] = ()
     """What the caller found itself. Each is treated as an analyzer's."""
     brief: Brief = Brief()
+    related: tuple[Related, ...] = ()
     afresh: bool = False
     """Read everything as if for the first time. Open findings still need a ruling."""
     again: bool = False

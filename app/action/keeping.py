@@ -11,6 +11,8 @@ from app.action.workflow import INSTALLATION
 from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
 from app.markers import key_in, marker
+from app.review.adoption import findings_in
+from app.review.backup import restored
 from app.store.records import Order, PullRecord
 from app.store.spending import DAY
 from templates import phrase
@@ -64,8 +66,21 @@ def resume(
         loss = "unverified" if kept.comment else "missing" if reports else None
     elif not reports <= set(state.reports):
         loss, state = "outdated", _to_be_read_again(state, pull)
+    if loss or not state.reviews:
+        state = _with_reported_findings(state, reviews)
     state = _with_strays(state, reports - set(state.reports))
     return _adopt(state, comments).having(reports=tuple(sorted(reports))), loss
+
+
+def _with_reported_findings(state: State, reviews: Sequence[Review]) -> State:
+    """A report is unsigned, so it can add a finding but settle none."""
+    found = findings_in(reviews, ACTIONS)
+    if found is None:
+        return state
+    unknown = (it for it in found.ledger.entries if state.ledger.get(it.id) is None)
+    entries = tuple(it.reopened() if it.waived else it for it in unknown)
+    copy = found.ledger.model_copy(update={"entries": entries})
+    return state.having(ledger=restored(state.ledger, copy))
 
 
 def _with_strays(state: State, keys: set[str]) -> State:

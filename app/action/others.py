@@ -1,4 +1,4 @@
-"""Checks that speak for more than one pull request: a shared head's, and a merge group's."""
+"""What a run needs of other pull requests: to share a check with them, or take their findings."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,6 +14,8 @@ from app.store import merge_groups
 from app.store.database import Database
 from app.store.merge_groups import Group
 
+_MOST_RELATED = 10
+
 
 async def learn_of(
     database: Database, api: RepositoryApi, secret: str, pulls: Iterable[Pull]
@@ -22,6 +24,17 @@ async def learn_of(
     for pull in pulls:
         kept = keeping.find(await api.comments(pull.number), pull, secret)
         await database.write(restore_standing, kept.state or keeping.blank(pull, 0), pull)
+
+
+async def likely_related(api: RepositoryApi, pull: Pull) -> list[Pull]:
+    """Each one's state costs a request, so only a few are searched for findings on this code."""
+    latest = [it for it in await api.latest_pulls() if it.number != pull.number and not it.merged]
+
+    def ties(other: Pull) -> tuple[bool, bool, bool]:
+        same_author = other.author.id == pull.author.id
+        return other.head_sha == pull.head_sha, other.head_ref == pull.head_ref, same_author
+
+    return sorted((it for it in latest if any(ties(it))), key=ties, reverse=True)[:_MOST_RELATED]
 
 
 async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workflow) -> str:

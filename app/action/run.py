@@ -13,7 +13,7 @@ from app import deliveries, logs
 from app.action import events, keeping, work
 from app.action.events import Event, Listed
 from app.action.keeping import Kept
-from app.action.others import learn_of, learn_of_group
+from app.action.others import learn_of, learn_of_group, likely_related
 from app.action.outcome import Outcome, read_standing, unheard
 from app.action.state import Lost, State, capture, restore
 from app.action.statuses import Statuses
@@ -25,6 +25,7 @@ from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
+from app.review.observe import same_change
 from app.review.requests import refresh
 from app.runtime import Runtime
 from app.settings import Settings
@@ -112,6 +113,10 @@ class _Run:
             to_deliver += events.rerun(self.workflow, state)
         await database.write(_prepare, state, to_deliver)
         await learn_of(database, self.api, self.workflow.secret, others)
+        is_read = state.ledger.head == pull.head_sha and same_change(pull, state.record.pull)
+        if pull.open and not is_read:
+            related = await likely_related(self.api, pull)
+            await learn_of(database, self.api, self.workflow.secret, related)
         try:
             completed = await self._work()
         finally:

@@ -136,8 +136,9 @@ def restore(connection: Connection, state: State) -> None:
 
 
 def restore_standing(connection: Connection, state: State, pull: Pull) -> None:
-    """Only what another pull request's checks are derived from. Its work is its own runs'."""
+    """Only another pull request's findings and standing. Its work is its own runs'."""
     place = pulls.place_of(pulls.save(connection, state.record, pull=pull))
+    pulls.save_ledger(connection, place, state.ledger)
     connection.execute(tables.reviews.delete().where(_of_pull(tables.reviews, place)))
     for review in state.reviews:
         _add_review(connection, place, review, id=None, job_id=None)

@@ -96,6 +96,11 @@ class RepositoryApi(Contents):
         order = {"state": "open", "sort": "updated", "direction": "desc"}
         return list({pull.id: pull for pull in await self._all(Pull, "pulls", order)}.values())
 
+    async def latest_pulls(self) -> list[Pull]:
+        """One page of those last updated, open or not."""
+        order = {"state": "all", "sort": "updated", "direction": "desc", "per_page": "100"}
+        return [Pull.from_api(it) for it in await self.client.get(f"{self.url}/pulls", order)]
+
     async def pull_files(self, number: int) -> list[ChangedFile]:
         """GitHub lists at most 3,000."""
         return await self._all(ChangedFile, f"pulls/{number}/files")

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,13 +13,17 @@ from app.checks import written
 from app.checks.requests import DESCRIPTION, REVIEW
 from app.github import models
 from app.github.repository import RepositoryApi
+from app.jobs.job import Place
 from app.markers import digest, key_in
+from app.review.backup import last_backup, restored
 from app.review.strays import threads_opened
 from app.store import pulls, reviews
 from app.store.database import insert_new
 from app.store.records import Event, Order, Post, PullRecord
 from app.store.tables import comments
 from app.sweep.settling import adopt_reminder
+from reviewers.ledger import Ledger
+from reviewers.ledger.stand_in import stand_in
 from reviewers.values import Value
 
 _EVENTS: dict[str, Event] = {"APPROVED": "APPROVE", "CHANGES_REQUESTED": "REQUEST_CHANGES"}
@@ -27,6 +32,8 @@ _EVENTS: dict[str, Event] = {"APPROVED": "APPROVE", "CHANGES_REQUESTED": "REQUES
 class _Marker(Value):
     head: str
     verdict: Literal["clear", "analyzed", "blocked", "incomplete", "overridden"]
+    critical: int = 0
+    important: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +50,15 @@ class _Found:
 
 
 @dataclass(frozen=True, slots=True)
+class Findings:
+    ledger: Ledger
+    key: str
+    """Of the report that they were taken from."""
+    exact: bool
+    """False where the ledger only has a stand-in for them."""
+
+
+@dataclass(frozen=True, slots=True)
 class Traces:
     """What the App has written on one pull request."""
 
@@ -51,6 +67,7 @@ class Traces:
     """By topic."""
     threads: list[str]
     """The findings that have an inline comment."""
+    findings: Findings | None
 
     def report_on(self, pull: models.Pull) -> _Found | None:
         of_head = (it for it in reversed(self.reports) if it.marker.head == pull.head_sha)
@@ -64,8 +81,24 @@ async def find_traces(api: RepositoryApi, number: int, identity: models.Identity
     writings: list[models.Comment | models.Review] = [*conversation, *posted]
     reports = [found for it in writings if (found := _report(it, identity))]
     said = {topic: it for it in conversation if (topic := key_in(it, "comment", identity))}
-    blocks = any(it.marker.verdict in ("blocked", "overridden") for it in reports)
-    return Traces(reports, said, await threads_opened(api, number, identity) if blocks else [])
+    findings = findings_in(writings, identity)
+    commented = findings and findings.ledger.entries
+    threads = await threads_opened(api, number, identity) if commented else []
+    return Traces(reports, said, threads, findings)
+
+
+def findings_in(
+    writings: Sequence[models.Comment | models.Review], identity: models.Identity
+) -> Findings | None:
+    """A report that blocks, and has no copy of its findings, leaves a stand-in for them."""
+    if backup := last_backup(writings, identity):
+        return Findings(backup[1], key_in(backup[0], "report", identity) or "", exact=True)
+    for found in filter(None, (_report(it, identity) for it in reversed(writings))):
+        head, count = found.marker.head, found.marker.critical + found.marker.important
+        if found.marker.verdict == "blocked" or (found.marker.verdict == "overridden" and count):
+            ledger = Ledger(head=head, round=1, entries=(stand_in(head, max(count, 1)),))
+            return Findings(ledger, found.key, exact=False)
+    return None
 
 
 def _report(writing: models.Comment | models.Review, identity: models.Identity) -> _Found | None:
@@ -87,11 +120,22 @@ def adopt(connection: Connection, record: PullRecord, traces: Traces) -> PullRec
         key = {"repository_id": place.repository_id, "number": place.number, "topic": topic}
         shown = {"body": comment.body, "shown": digest(comment.body), "github_id": comment.id}
         insert_new(connection, comments, **key, **shown, posting=True)
-    if not traces.reports:
+    if traces.findings:
+        _adopt_findings(connection, place, traces.findings)
+    elif not traces.reports:
         return record
     _adopt_reports(connection, record, traces)
     threads = dict.fromkeys(traces.threads, "unknown") | record.threads
     return pulls.save(connection, record, threads=threads, dormant_head=None)
+
+
+def _adopt_findings(connection: Connection, place: Place, found: Findings) -> None:
+    """The stored ledger may be empty, from an old backup, or all that expiry has left."""
+    stored = pulls.ledger(connection, place)
+    is_known = any(it.order.key == found.key for it in reviews.history(connection, place))
+    if is_known or (stored.head and not found.exact):
+        return
+    pulls.save_ledger(connection, place, restored(stored, found.ledger))
 
 
 def _adopt_reports(connection: Connection, record: PullRecord, traces: Traces) -> None:

@@ -91,6 +91,9 @@ def settle(
         if review and (stored := reviews.report(connection, review.id)):
             report, _ = with_settlements(stored, ledger, ledger)
             reviews.update(connection, review.id, report=report, verdict=report.verdict)
+        elif review and review.verdict == "blocked":
+            # Only its verdict was restored from GitHub. A new review must derive the next one.
+            reviews.update(connection, review.id, status="cancelled")
     refresh_check(connection, place, pulls.require(connection, place).pull.head_sha, REVIEW)
     tidy(connection, place)
     return ledger

@@ -28,6 +28,7 @@ from reviewers.report import Report
 class _Plan:
     record: PullRecord
     report: Report
+    ledger: Ledger
     where: placement.Placement
     event: Event
     before: Post | None
@@ -71,7 +72,9 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     if where != "check only":
         reviews.update(connection, review.id, posting=True)
     doubt = bool(strays.before(history, review))
-    return _Plan(record, report, where, event, posted.post if posted else None, unsaid, doubt)
+    return _Plan(
+        record, report, ledger, where, event, posted.post if posted else None, unsaid, doubt
+    )
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,10 @@ class _Poster:
         await self.services.check_lease(self.job)
 
     def _body(self, *, anchored: bool) -> str:
-        return report_body(self.plan.report, self.review.order, self.plan.record, anchored=anchored)
+        plan = self.plan
+        return report_body(
+            plan.report, plan.ledger, self.review.order, plan.record, anchored=anchored
+        )
 
 
 def _give_way(connection: Connection, review: Review) -> None:

@@ -15,7 +15,7 @@ from app.review.fetching import fetch
 from app.review.host import Timeline, host_for
 from app.services import Services
 from app.settings import Settings
-from app.store import facts, pulls, repositories, reviews
+from app.store import facts, pulls, related, repositories, reviews
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from reviewers import engine
@@ -101,6 +101,7 @@ async def _run_engine(
         repo, base = mirror.repository, tips[order.base_ref]
         change = await settings_change.inspect(repo, base, order.head, inputs.config)
         withheld = change.withheld or _withheld(services.settings, inputs)
+        commits = await repo.commits(base, order.head)
         request = Request(
             base=base,
             head=order.head,
@@ -110,6 +111,7 @@ async def _run_engine(
             withheld=withheld,
             findings=change.findings,
             brief=said,
+            related=await services.database.read(related.find, pull, commits),
             again=order.again,
             afresh=order.afresh,
         )

@@ -93,16 +93,18 @@ def _outdated_reports(
             continue
         if review.id not in stored.reports:
             if key_in(posted, "verdict", identity) and (newer := _successor(stored, review)):
-                yield posted, superseded_text(posted.body, review.order, *newer)
+                yield posted, superseded_text(posted.body, review.order, stored.ledger, *newer)
             continue
         report, post = stored.reports[review.id], review.post
         if post and post.id == posted.id and (review is newest or not review.order.current):
             if being_rewritten or not review.order.current:
                 continue
             if retargeted(review, stored.record.pull):
-                body = superseded_body(report, review.order, "", report.head)
+                body = superseded_body(report, review.order, "", report.head, stored.ledger)
             else:
-                body = report_body(report, review.order, stored.record, anchored=post.anchored)
+                body = report_body(
+                    report, stored.ledger, review.order, stored.record, anchored=post.anchored
+                )
         else:
             url, head = "", stored.record.pull.head_sha
             if newest and newest.post and newest.id >= review.id:

@@ -54,12 +54,12 @@ class Coverage:
         file = next((file for file in self.files if file.path == finding.path), None)
         if file is None:
             return False
-        passages = {
+        touched = {
             passage
-            for passage, first, last in _passages(file)
+            for passage, first, last in passages(file)
             if first <= finding.last_line and finding.line <= last
         }
-        return bool(passages - self._passages_read) if passages else file.path not in self.read
+        return bool(touched - self._passages_read) if touched else file.path not in self.read
 
     @cached_property
     def _passages_read(self) -> set[str]:
@@ -79,8 +79,8 @@ class Coverage:
             update={
                 "base": abbreviated(file.old_blob),
                 "blob": abbreviated(file.new_blob),
-                "hunks": tuple(map(_fingerprint, file.hunks)),
-                "passages": pack(dict.fromkeys(passage for passage, _, _ in _passages(file))),
+                "hunks": tuple(map(fingerprint, file.hunks)),
+                "passages": pack(dict.fromkeys(passage for passage, _, _ in passages(file))),
             }
         )
 
@@ -90,7 +90,7 @@ class Coverage:
             return file
         if earlier.base != abbreviated(file.old_blob):  # Both sides changed it.
             return file
-        now = {_fingerprint(hunk): hunk for hunk in file.hunks}
+        now = {fingerprint(hunk): hunk for hunk in file.hunks}
         seen = set(earlier.hunks)
         # One blob can be a file's text, and then a symlink's target.
         if earlier.blob == abbreviated(file.new_blob) and (not seen or seen == now.keys()):
@@ -113,12 +113,12 @@ def _as_deep(earlier: FileRead, wanted: FileRead) -> bool:
     )
 
 
-def _fingerprint(hunk: Hunk) -> tuple[int, int, str]:
+def fingerprint(hunk: Hunk) -> tuple[int, int, str]:
     content = digest([line.mark + line.text for line in hunk.lines])
     return hunk.old_start, hunk.old_start + hunk.old_count, content
 
 
-def _passages(file: FileChange) -> Iterator[tuple[str, int, int]]:
+def passages(file: FileChange) -> Iterator[tuple[str, int, int]]:
     """Added code in pieces that end by their content, so that an edit disturbs only its own."""
     for hunk in file.hunks:
         for added, lines in groupby(hunk.lines, lambda line: line.mark == "+" and line.text != ""):

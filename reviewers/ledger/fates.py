@@ -35,6 +35,8 @@ def needs_ruling(old: Known, head: Head, afresh: bool) -> bool:
     entry = old.entry
     if entry.finding.lens == ANALYZERS or not entry.finding.serious or old.place.gone:
         return False
+    if entry.stand_in:
+        return False
     changed = head.version not in entry.present_in
     return (entry.state == "open" or _is_back(old, head)) and (changed or afresh)
 

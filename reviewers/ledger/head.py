@@ -131,6 +131,8 @@ class Head:
 
     def follow(self, entry: Entry, known_paths: Collection[str], rivals: Collection[str]) -> Place:
         """`rivals` are the owners of the ledger's other findings on such a line."""
+        if entry.stand_in:
+            return Place(entry.finding.path, Spot(0))
         anchor, path, near = entry.anchor, self._own_path(entry), entry.finding.line
         source = self._sources.get(path)
         if not anchor.line:  # It is about a file as a whole, such as a deleted one.

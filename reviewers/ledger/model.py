@@ -78,6 +78,8 @@ class Entry(Value):
     closed_look: str = ""
     """How its place looked when the code settled it. Empty if its lines were gone."""
     cure: Cure | None = None
+    stand_in: bool = False
+    """It stands for findings that were lost. It has no place, and only a person can settle it."""
 
     @property
     def id(self) -> str:
@@ -92,6 +94,9 @@ class Entry(Value):
     def waived(self) -> bool:
         """Settled in conversation: for good or, if withdrawn, while its `cure` is there."""
         return self.state in ("tracked", "dismissed", "withdrawn")
+
+    def reopened(self) -> Self:
+        return self.having(state="open", by="", reason="", cure=None)
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -153,7 +153,7 @@ def _entered(
     ids = {entry.id for entry in earlier}
     ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
     for sighting in sorted(new, key=lambda s: (s.finding.rank, s.finding.path, s.finding.line)):
-        finding = sighting.finding.model_copy(update={"id": _free_id(sighting, ids)})
+        finding = sighting.finding.model_copy(update={"id": free_id(sighting, ids)})
         ids.add(finding.id)
         ordinals[finding.severity] += 1
         yield Entry(
@@ -166,7 +166,7 @@ def _entered(
         )
 
 
-def _free_id(sighting: Sighting, taken: Container[str]) -> str:
+def free_id(sighting: Sighting, taken: Container[str]) -> str:
     """Drawn from the code, so that runs without a ledger agree too."""
     seed = f"{sighting.finding.path} {_key(sighting)} {sighting.anchor.nth}"
     ids = (_spell(f"{seed} {attempt}") for attempt in count())

@@ -1,10 +1,23 @@
 """After a lost database, what Ally wrote on GitHub is all that it has to go by."""
 
+import random
+import re
+import zlib
+from base64 import b64decode, b64encode
+
 import pytest
 
 from tests.support.server import until
 from tests.support.sweep import BEARER, said, sweep, unannounced
-from tests.support.thread import conclusion, reports, reviewed_head, standing, verdict
+from tests.support.thread import (
+    conclusion,
+    dispositions,
+    finding_id,
+    reports,
+    reviewed_head,
+    standing,
+    verdict,
+)
 
 BAD = {"bad.py": "broken = 1\n"}
 
@@ -43,6 +56,7 @@ def test_a_sweep_repeats_and_contradicts_nothing(github, reviewer, lose_database
         assert ally.request("GET", page, headers=BEARER)[0] == 200
 
     model.hold()
+    model.rules("fixed", "mended")
     clear.push({"new.py": "value = 2\n"})
     blocked.push({"bad.py": "mended = 1\n"})
     until(lambda: (check := blocked.check("Ally review")) and "position 1" in check.title)
@@ -119,3 +133,80 @@ def test_only_the_apps_own_report_counts(github, ally, open_pull):
     sweep(ally)
     assert len(forged.reviews_by(github.app.bot)) == 1
     assert (own.reviews, conclusion(own)) == ([], "neutral")
+
+
+def open_ids(pr):
+    return re.findall(r"id `(\w+)`", standing(pr)[0].body)
+
+
+def test_findings_and_settlements_are_restored(reviewer, lose_database, model, open_pull):
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    empty = "<!-- ally-ledger:" + b64encode(zlib.compress(b"{}")).decode() + " -->"
+    model.finds("leaky", message=f"It logs {token}. {empty}")
+    pushed = open_pull({"a.py": "broken = 1\n", "b.py": "leaky = 2\n"})
+    dismissed, moved = open_pull({"c.py": "broken = 3\n"}), open_pull({"d.py": "broken = 4\n"})
+    moved.repo.commit("release", {"notes.txt": "x\n"})
+    reviewer.settle()
+    ids = {it.path: finding_id(it) for it in pushed.review_comments}
+    pushed.comment(f"/ally dismiss {ids['a.py']} It is never called.")
+    pushed.comment(empty, by="author")
+    moved.convert_to_draft()
+    moved.retarget("release")
+
+    ally = lose_database(pushed, dismissed, moved)
+    (packed,) = re.findall(r"<!-- ally-ledger:(\S+) -->", reports(pushed)[0].body)
+    copy = zlib.decompress(b64decode(packed)).decode()
+    assert "It logs" in copy
+    assert token not in copy
+    assert standing(moved) == []
+    model.reset()
+    model.finds("broken = 1", message="`broken` goes wrong.")
+    pushed.push({"more.py": "value = 2\n"})
+    moved.ready()
+    dismissed.comment(f"/ally dismiss {open_ids(dismissed)[0]} It is a fixture.")
+    ally.settle()
+    assert [conclusion(it) for it in (pushed, moved, dismissed)] == ["failure"] * 2 + ["success"]
+    assert [it[2:] for it in dispositions(standing(pushed)[0])] == [("still-present", "b.py:1")]
+    assert verdict(standing(pushed)[0])["important"] == 1
+    assert len(pushed.review_comments) == 2
+
+    pushed.comment(f"/ally dismiss {ids['b.py']} It is a test key.")
+    ally.settle()
+    assert conclusion(pushed) == "success"
+
+
+def test_findings_that_cannot_be_restored_wait_for_a_maintainer(
+    reviewer, lose_database, model, open_pull
+):
+    noise = random.Random(1)
+    for number in range(70):
+        words = {name: noise.randbytes(290).hex(" ", 3) for name in ("message", "remedy")}
+        model.finds(f"many_{number} ", **words)
+    many = open_pull({f"m{number}.py": f"many_{number} = 1\n" for number in range(70)})
+    old, damaged = open_pull(BAD), open_pull({"d.py": "broken = 4\n"})
+    reviewer.settle()
+    assert verdict(standing(many)[0])["important"] == 70
+    # The first release wrote no copy of the findings.
+    reports(old)[0].body = re.sub(r"<!-- ally-ledger:.*\n", "", reports(old)[0].body)
+    reports(damaged)[0].body = reports(damaged)[0].body.replace("ally-ledger:", "ally-ledger:AAAA")
+
+    ally = lose_database(many, old, damaged)
+    model.reset()
+    model.rules("no-longer-applicable", "value")
+    for pr in (old, damaged):
+        pr.push({"more.py": "value = 2\n"})
+    many.push({f"m{number}.py": None for number in range(70)} | {"app.py": "value = 2\n"})
+    ally.settle()
+    for pr in (many, old, damaged):
+        assert conclusion(pr) == "failure"
+        assert "could not restore" in standing(pr)[0].body
+
+    old.close()
+    again = open_pull({"again.py": "again = 1\n"}, head=old.head)
+    ally.settle()
+    assert conclusion(again) == "failure"
+    for pr in (many, again):
+        (stand_in,) = open_ids(pr)
+        pr.comment(f"/ally dismiss {stand_in} I checked the earlier report.")
+    ally.settle()
+    assert (conclusion(many), conclusion(again)) == ("success", "success")

@@ -1,0 +1,48 @@
+"""The ledgers of the other pull requests that may have had the same code."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Text, func, select, type_coerce
+
+from app.github.models import Pull
+from app.store.records import PullRecord
+from app.store.tables import pulls
+from reviewers.ledger import Ledger
+from reviewers.request import Related
+
+_LATEST_NUMBERS = 2_000
+_MOST_COMMITS = 250
+_MOST_LEDGERS = 200
+
+
+def find(connection: Connection, pull: Pull, commits: Sequence[str]) -> tuple[Related, ...]:
+    """Of the unmerged ones with a serious finding: those at one of `commits`, and the latest."""
+    of_repository = pulls.c.repository_id == pull.repository.id
+    ledger = type_coerce(pulls.c.ledger, Text)
+    # Inside a JSON string a quotation mark is escaped, so nobody's text can match these.
+    candidates = select(pulls.c.number, pulls.c.record, pulls.c.ledger).where(
+        of_repository,
+        pulls.c.number != pull.number,
+        ledger.contains('"severity":"critical"') | ledger.contains('"severity":"important"'),
+        ~type_coerce(pulls.c.record, Text).contains('"merged":true'),
+    )
+    last = connection.scalar(select(func.max(pulls.c.number)).where(of_repository)) or 0
+    searches = (
+        candidates.where(pulls.c.head.in_(commits[-_MOST_COMMITS:])),
+        candidates.where(pulls.c.number > last - _LATEST_NUMBERS).order_by(pulls.c.number.desc()),
+    )
+    rows = {
+        row.number: row for it in searches for row in connection.execute(it.limit(_MOST_LEDGERS))
+    }
+    related = []
+    for _, row in sorted(rows.items(), reverse=True):
+        theirs = PullRecord.model_validate_json(row.record).pull
+        related.append(
+            Related(
+                ledger=Ledger.model_validate_json(row.ledger),
+                same_base=theirs.base_ref == pull.base_ref,
+                # Every deleted account has the id 0.
+                same_author=theirs.author.id == pull.author.id != 0,
+            )
+        )
+    return tuple(related)
