@@ -87,3 +87,5 @@ class Change:
     """The other names that the head's symlinks give to changed files."""
     attributes: Mapping[str, Attributes] = field(default_factory=dict)
     """What the default branch says of each path."""
+    moved: Mapping[str, str] = field(default_factory=dict)
+    """Where merging would put the edits to files that the base branch has renamed since."""

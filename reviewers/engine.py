@@ -12,6 +12,7 @@ from reviewers.analyzers.analyzer import Side
 from reviewers.analyzers.secret_history import with_removed_secrets
 from reviewers.change import Change
 from reviewers.findings import ANALYZERS, Finding
+from reviewers.folder_globs import with_trusted_folders
 from reviewers.followup import Plan, plan
 from reviewers.git.repository import Repository
 from reviewers.host import Host, Progress
@@ -27,7 +28,7 @@ from reviewers.reading import Analysis, Assignment, Reading
 from reviewers.report import LensRun, Report, Usage
 from reviewers.request import Request
 from reviewers.scope import is_lockfile, scope
-from reviewers.stack import change_key, own_work
+from reviewers.stack import change_key, moved_on_base, own_work
 from templates import phrase
 
 _A = TypeVar("_A")
@@ -41,6 +42,7 @@ async def review(
     started = time.monotonic()
     base, head = await repo.require(request.base, request.head)
     request = request.model_copy(update={"base": base, "head": head})
+    request = await with_trusted_folders(repo, request)
     if request.withheld:
         request = request.model_copy(update={"models": None})
     key = ""
@@ -62,6 +64,7 @@ async def estimate(repo: Repository, request: Request) -> Usage:
     """What a first review would cost. Calls no model."""
     if request.models is None or request.withheld:
         return Usage()
+    request = await with_trusted_folders(repo, request)
     change, head = await _survey(repo, request)
     if not head.scope.files:
         return Usage()
@@ -115,6 +118,9 @@ async def _review(
 async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
     shown = await repo.change(request.base, request.head)
     change, merged = await own_work(repo, request.base, shown)
+    change = replace(
+        change, moved=await moved_on_base(repo, request.base, change.base, change.head)
+    )
     change = await prepare(repo, change, request)
     in_scope = await asyncio.to_thread(scope, change, request.rules)
     in_scope = replace(in_scope, skipped=(*in_scope.skipped, *merged))
@@ -211,7 +217,7 @@ def _report(
     before: Ledger,
 ) -> Report:
     """Everything but the findings, and so without its verdict yet."""
-    files, oversized = head.scope.files, head.scope.oversized
+    files, oversized, moved = head.scope.files, head.scope.oversized, head.scope.moved
     assignment = work.assignment if work else None
     expected = files if request.withheld else assignment.files if assignment else ()
     # With nothing to read no model is missed, unless it is the settings that are in doubt.
@@ -220,6 +226,7 @@ def _report(
     problems = [withheld] if withheld and missed else []
     problems += [*analysis.problems, *reading.problems]
     problems += [Problem(code="FILE_TOO_LARGE")] if oversized else []
+    problems += [Problem(code="FILE_MOVED")] if moved else []
     builds_on_earlier = work and (assignment is None or assignment.follow_up)
     since = (before.read_head or None) if builds_on_earlier else None
     return Report(
@@ -228,8 +235,12 @@ def _report(
         verdict="incomplete",
         model=request.models.default if request.models else None,
         lenses=(*reading.lenses, _analyzers_run(head, analysis)),
-        in_scope=len(files) + len(oversized),
-        unread=(*(file.path for file in expected if file.path not in reading.read), *oversized),
+        in_scope=len(files) + len(oversized) + len(moved),
+        unread=(
+            *(file.path for file in expected if file.path not in reading.read),
+            *oversized,
+            *moved,
+        ),
         skipped=head.scope.skipped,
         problems=tuple(dict.fromkeys(problems)),
         answers=reading.answers,

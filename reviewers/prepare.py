@@ -21,6 +21,7 @@ _MAX_BYTES = 16 * 1024 * 1024
 async def prepare(repo: Repository, change: Change, request: Request) -> Change:
     """No review has read a file that a rename or a symlink brings into scope: it counts as new."""
     paths = {path for file in change.files for path in (file.path, file.old_path)}
+    paths.update(change.moved.values())
     change = replace(change, attributes=await read_attributes(repo, request.trusted, paths))
     change, linked = await _with_symlinks(repo, change, request)
     classifier = Classifier(change, request.rules)

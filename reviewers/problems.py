@@ -13,6 +13,7 @@ Code = Literal[
     "CAP_REVIEW",
     "CHANGE_TOO_LARGE",
     "CONFIG_INVALID",
+    "FILE_MOVED",
     "FILE_TOO_LARGE",
     "FINDING_UNPLACED",
     "GATE_TIMEOUT",

@@ -1,11 +1,11 @@
 """Which changed files a review must read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import basename, dirname
 
 from reviewers.change import Attributes, Change, FileChange
-from reviewers.git.content import ASSET_SUFFIXES, is_minified, suffix
+from reviewers.git.content import ASSET_SUFFIXES, SOURCE_SUFFIXES, is_minified, suffix
 from reviewers.report import Skipped, SkipReason
 from reviewers.settings import ReviewRules, matches
 
@@ -67,6 +67,8 @@ class Scope:
     skipped: tuple[Skipped, ...]
     oversized: tuple[str, ...]
     """Paths of source that is too large to read, which makes the review incomplete."""
+    moved: tuple[str, ...] = ()
+    """Paths of the base branch where an edit would land under other rules, which does too."""
 
 
 def scope(change: Change, rules: ReviewRules) -> Scope:
@@ -79,7 +81,8 @@ def scope(change: Change, rules: ReviewRules) -> Scope:
             oversized.append(file.path)
         else:
             files.append(file)
-    return Scope(tuple(files), tuple(skipped), tuple(oversized))
+    moved = (change.moved[it.path] for it in change.files if classifier.lands_elsewhere(it))
+    return Scope(tuple(files), tuple(skipped), tuple(oversized), tuple(moved))
 
 
 def is_ignored(rules: ReviewRules, path: str) -> bool:
@@ -117,6 +120,17 @@ class Classifier:
         # What went unread under the old name may not look that way now.
         left = any(matches(it, old) and not matches(it, new) for it in (_BUNDLES, _VENDORED))
         return left or self._reason_at(old, file) is not None
+
+    def lands_elsewhere(self, file: FileChange) -> bool:
+        """Whether the base branch has renamed it to source that is judged in another way."""
+        there = self.change.moved.get(file.path)
+        if there is None:
+            return False
+        is_source = file.content == "binary" and suffix(there) in SOURCE_SUFFIXES
+        if self._reason_at(there, replace(file, content="text") if is_source else file):
+            return False
+        same_rules = self.rules.for_path(there) == self.rules.for_path(file.path)
+        return not same_rules or self.skip_reason(file) is not None
 
     def may_differ(self, path: str, alias: str) -> bool:
         """By names alone: whether a file may be judged otherwise under the alias."""

@@ -1,12 +1,13 @@
 """What a repository and an operator may choose about a review."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 from pydantic import Field
 
 from reviewers.values import Section, Value
@@ -25,9 +26,17 @@ def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(line for glob in globs for line in _lines(glob))
 
 
+def _trimmed(glob: str) -> str:
+    return glob if glob.endswith("\\ ") else glob.rstrip()
+
+
+def matches_no_folder(glob: str) -> bool:
+    return bool(_EXTENSION.search(_trimmed(glob))) and not _EXACT_PATH.fullmatch(glob)
+
+
 def _lines(glob: str) -> Iterator[str]:
-    glob = glob if glob.endswith("\\ ") else glob.rstrip()
-    if _EXTENSION.search(glob) and not _EXACT_PATH.fullmatch(glob):
+    glob = _trimmed(glob)
+    if matches_no_folder(glob):
         yield glob + _END
     elif not glob or glob.endswith(("/", "*")):
         yield glob
@@ -43,6 +52,18 @@ def matches(globs: tuple[str, ...], path: str) -> bool:
     """
     # The matcher's patterns stop at a newline, which a file's name may hold.
     return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r") + _END)
+
+
+def with_folders(globs: tuple[str, ...], folders: Sequence[str]) -> tuple[str, ...]:
+    """The globs, each followed by the exact paths of those `folders` that only git would match."""
+    lines = []
+    for glob in globs:
+        lines.append(glob)
+        if matches_no_folder(glob):
+            sign, pattern = ("!", glob[1:]) if glob.startswith("!") else ("", glob)
+            names = (it.replace("\n", "\r") for it in folders if matches((pattern,), it))
+            lines += (f"{sign}/{GitIgnoreBasicPattern.escape(name)}/" for name in names)
+    return tuple(lines)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reviewers.change import Change
-from reviewers.git.merging import commit_tree, differences, merge, merge_from, with_files_of
+from reviewers.git.merging import (
+    commit_tree,
+    differences,
+    merge,
+    merge_from,
+    renames,
+    with_files_of,
+)
 from reviewers.git.repository import Repository
 from reviewers.ledger.digests import digest
 from reviewers.report import Skipped
@@ -21,7 +28,18 @@ async def change_key(repo: Repository, base: str, head: str) -> str:
     """For one head, the same for two tips of the base when merging brings in the same work."""
     base, head = await repo.require(base, head)
     start = await _starting_point(repo, base, head)
-    return digest(await repo.root(start), await repo.root(head))
+    moved = await moved_on_base(repo, base, start, head)
+    return digest(await repo.root(start), await repo.root(head), *sorted(moved.items()))
+
+
+async def moved_on_base(repo: Repository, tip: str, start: str, head: str) -> dict[str, str]:
+    """The paths at `tip` of the files that `head` edits and `tip` has renamed, since `start`."""
+    if start == tip:
+        return {}
+    edited = {it.path for it in await differences(repo, start, head) if it.old_blob and it.new_blob}
+    gone = edited.difference(await repo.lookup(tip, edited))
+    found = await renames(repo, start, tip) if gone else {}
+    return {old: new for old, new in found.items() if old in gone}
 
 
 async def own_work(repo: Repository, tip: str, shown: Change) -> tuple[Change, tuple[Skipped, ...]]:

@@ -21,6 +21,7 @@ from app.local.text import render_text
 from app.review import settings_change
 from app.settings import ModelSettings, SettingsError, from_environment
 from reviewers import engine
+from reviewers.folder_globs import with_trusted_folders
 from reviewers.host import Host, LocalMeter, Progress
 from reviewers.ledger import Ledger
 from reviewers.markdown import render_report
@@ -110,7 +111,8 @@ async def _review(options: Options, progress: Callable[[Progress], None]) -> tup
             return _estimate(usage, request.models, options.format), PASSED
         host = Host(progress=progress, meter=LocalMeter(settings.review_cap))
         report, _ = await engine.review(subject.repo, request, Ledger(), host)
-        skipped = [_shown(file, request.rules) for file in report.skipped + subject.left_out]
+        rules = (await with_trusted_folders(subject.repo, request)).rules
+        skipped = [_shown(file, rules) for file in report.skipped + subject.left_out]
         report = report.model_copy(update={"skipped": tuple(skipped)})
         status = {"blocked": BLOCKED, "incomplete": FAILED}.get(report.verdict, PASSED)
         return await _format(report, subject, options.format), status

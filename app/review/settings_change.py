@@ -52,8 +52,10 @@ async def _once_merged(
         return at_base
     at_fork = await settings_blobs(repo, await repo.merge_base(base, head))
     changed = {path for path in at_fork | at_head if at_fork.get(path) != at_head.get(path)}
-    if any(at_base.get(path) != at_fork.get(path) for path in changed):
-        # Two valid edits can merge into a mistake, such as a repeated key.
+    both_edit = any(at_base.get(path) != at_fork.get(path) for path in changed)
+    if both_edit or len(await repo.merge_bases(base, head)) > 1:
+        # Two valid edits can merge into a mistake, such as a repeated key. And with several
+        # merge bases, no one of them tells what the head changed.
         merged = await merge(repo, base, head)
         if merged.conflicts is None:
             return await settings_blobs(repo, await commit_tree(repo, merged.tree))

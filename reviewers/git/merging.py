@@ -75,6 +75,15 @@ async def differences(repo: Repository, old: str, new: str) -> list[Entry]:
     return parse_raw(await repo.git.run(*command, old, new, "--"))
 
 
+async def renames(repo: Repository, old: str, new: str) -> dict[str, str]:
+    """New paths by old, within the limit that a merge has."""
+    entries = await differences(repo, old, new)
+    unpaired = (entry for entry in entries if not (entry.old_blob and entry.new_blob))
+    await repo.prefetch(blob for entry in unpaired for blob in entry.blobs)
+    command = ("diff-tree", "-r", "--raw", "-z", "--find-renames", "-l7000", "--diff-filter=R")
+    return {it.old_path: it.path for it in parse_raw(await repo.git.run(*command, old, new, "--"))}
+
+
 async def _blobs_to_merge(repo: Repository, ours: Sequence[str], theirs: str) -> set[str]:
     """Not all that a busy base has changed: only files that both sides touch, and renames."""
     forks = (await repo.merge_bases(theirs, *ours))[::-1]

@@ -30,11 +30,11 @@ async def read_symlinks(repo: Repository, commit: str) -> dict[str, str]:
 class Symlinks:
     def __init__(self, targets: Mapping[str, str]) -> None:
         self._links_to: dict[str, list[str]] = defaultdict(list)
-        # Case is ignored, as it is by the file systems of macOS and Windows.
+        # Linux heeds case and macOS and Windows do not, so a link may have two ends.
         folded = {link.lower(): target.lower() for link, target in targets.items()}
         for link in targets:
-            # A link to a folder above itself only repeats names, without end.
-            if (end := _resolve(link.lower(), folded)) and not link.lower().startswith(f"{end}/"):
+            ends = (_end(link, targets), _end(link.lower(), folded))
+            for end in {end.lower() for end in ends if end}:
                 self._links_to[end].append(link)
 
     def aliases(self, path: str) -> tuple[str, ...]:
@@ -56,6 +56,12 @@ class Symlinks:
         for depth in range(1, len(parts) + 1):
             for link in self._links_to.get("/".join(parts[:depth]).lower(), ()):
                 yield link, "/".join([link, *parts[depth:]])
+
+
+def _end(link: str, targets: Mapping[str, str]) -> str | None:
+    """None also for a link to a folder above itself, which only repeats names, without end."""
+    end = _resolve(link, targets)
+    return None if link.startswith(f"{end}/") else end
 
 
 def _resolve(path: str, targets: Mapping[str, str]) -> str | None:

@@ -235,7 +235,9 @@ class Head:
         if anchor.line and path not in self._existing:
             return "deleted"
         if file is None:
-            return "left" if anchor.origin or not self._in_scope else None
+            # What breaks an unchanged line may be in another file, which only a model can tell.
+            caused = entry.finding.serious and entry.finding.cause and not anchor.added
+            return "left" if (anchor.origin and not caused) or not self._in_scope else None
         on_new_base = (file.old_blob or "")[:8] != anchor.base
         now_in_base = anchor.added and on_new_base and spot.intact and bool(file.hunks)
         return "left" if now_in_base and spot.line not in file.added_lines else None

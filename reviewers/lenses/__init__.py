@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from reviewers.change import Change
 from reviewers.findings import Finding
+from reviewers.folder_globs import with_trusted_folders
 from reviewers.git.repository import Repository
 from reviewers.host import Host
 from reviewers.lenses import account
@@ -78,6 +79,7 @@ async def answer(
     host: Host,
 ) -> Reply:
     """Raises ReviewError."""
+    request = await with_trusted_folders(repo, request)
     change = await prepare(repo, change, request)
     return await reply(Desk(repo, request, change, host), question, conversation, finding)
 

@@ -13,6 +13,7 @@ from reviewers.lenses.verification import Claim, Judged, verify
 from reviewers.likeness import LOOSE, STRICT, repeats, similarity
 from reviewers.reading import Assignment
 from reviewers.request import Remark
+from reviewers.verdict import blocks
 
 # The verifier refutes about as many as it upholds; more would be paid for and never shown.
 _SUGGESTIONS_PER_PLACE = 2
@@ -37,7 +38,8 @@ async def sift(
         elif verdict.verdict == "refuted":
             desk.drop(finding, "refuted", reason=verdict.reason)
         elif _only_echoes(finding := _amended(finding, verdict)) or any(
-            verdict.repeats == earlier and finding.rank >= earlier.rank for earlier in standing
+            verdict.repeats == earlier and _outweighs(desk, earlier, finding)
+            for earlier in standing
         ):
             desk.drop(finding, "repeated")
         elif _is_stale(finding, assignment):
@@ -119,17 +121,28 @@ def _amended(finding: Finding, verdict: Judged) -> Finding:
     return finding.model_copy(update=update)
 
 
+def _blocks(desk: Desk, finding: Finding) -> bool:
+    return blocks(finding.severity, desk.request.rules.for_path(finding.path).block_on)
+
+
+def _outweighs(desk: Desk, earlier: Finding, new: Finding) -> bool:
+    return new.rank >= earlier.rank and _blocks(desk, earlier) >= _blocks(desk, new)
+
+
 def _one_per_cause(
     desk: Desk, upheld: Mapping[str, Finding], verdicts: Mapping[str, Verdict]
 ) -> list[Finding]:
-    """The gravest of each group that the verifier tied together."""
+    """The gravest of each group that the verifier tied together, and the gravest that blocks."""
     kept = []
     causes: set[str] = set()
+    blocking_causes: set[str] = set()
     for label, finding in sorted(upheld.items(), key=lambda item: item[1].rank):
         cause = {label, verdicts[label].same_as} & upheld.keys()
-        if cause & causes:
+        blocking = _blocks(desk, finding)
+        if cause & (blocking_causes if blocking else causes):
             desk.drop(finding, "merged")
         else:
             kept.append(finding)
         causes |= cause
+        blocking_causes |= cause if blocking else set()
     return kept

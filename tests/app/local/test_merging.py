@@ -105,7 +105,6 @@ def test_the_key_changes_only_with_the_work(local):
     for advance in (
         {"unrelated.py": "Y = 1\n"},
         {"a.py": text(first="2"), "run.sh": "false\n"},
-        {"b.py": None, "moved/b.py": text(first="0")},
         {"a.py": text(first="2", last="conflicting")},
     ):
         on(local, "main", advance)
