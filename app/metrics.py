@@ -27,8 +27,9 @@ _COUNTERS: tuple[_Row, ...] = (
     ("reviews", "reviews", ["verdict"], "Reviews that ended."),
     ("attempts", "job_attempts", ["kind", "outcome"], "Attempts that ended."),
     ("given_up", "jobs_given_up", ["kind", "code"], "Jobs that failed for the last time."),
-    ("writes", "write_transactions", [], "Transactions that took the one writer's turn."),
-    ("writing", "write_lock_seconds", [], "Time for which the writer's turn was held."),
+    ("writes", "write_transactions", [], "Transactions that took a write lock."),
+    ("writing", "write_lock_seconds", [], "Time for which a lock on all installations was held."),
+    ("writing_one", "installation_lock_seconds", [], "The same for locks on one installation."),
 )
 _HISTOGRAMS: tuple[_Row, ...] = (
     ("wait", "job_wait_seconds", ["queue"], "From a job being due to its start."),

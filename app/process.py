@@ -25,10 +25,18 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     sys.setswitchinterval(0.001)
     credentials = _enough_credentials(settings, web=web)
     stop = asyncio.Event()
+    runtime = Runtime(settings, reviews=reviews)
+
+    def on_signal() -> None:
+        stop.set()
+        # At once: the same signal may have ended a job's child process, which is no failure.
+        if runtime.worker:
+            runtime.worker.halt()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
     async with AsyncExitStack() as stack:
-        runtime = await stack.enter_async_context(Runtime(settings, reviews=reviews))
+        await stack.enter_async_context(runtime)
         if credentials:
             await runtime.connect(credentials)
         if web:
@@ -42,9 +50,6 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
             runtime.services.warm_up.add_done_callback(lambda _: gc.freeze())
         await stop.wait()
         log.info("stopping")
-        if runtime.worker:
-            # Before the server drains: the same signal may have ended the jobs' child processes.
-            runtime.worker.halt()
 
 
 def _enough_credentials(settings: Settings, *, web: bool) -> Credentials | None:

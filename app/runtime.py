@@ -16,6 +16,7 @@ from app.jobs.job import Job, Kind
 from app.jobs.worker import Worker
 from app.services import GitHub, Services
 from app.settings import Settings
+from app.store import locks
 from app.store.database import Database
 from app.store.schema import migrate
 from app.sweep.feature import start_polling
@@ -66,7 +67,7 @@ class Runtime:
         await self.work_as(self.app)
         assert self.services
         if self.settings.poll:
-            await self.database.write(start_polling)
+            await self.database.write_under(locks.NO_INSTALLATION, start_polling)
         self._caretaking = asyncio.create_task(Caretaker(self.services).run())
         self.credentials = credentials
 

@@ -15,9 +15,10 @@ from app.github.repository import RepositoryApi
 from app.github.site import on_same_server
 from app.jobs import stall
 from app.jobs.head_starts import HeadStarts
-from app.jobs.job import Job, LeaseLostError
+from app.jobs.job import Job, LeaseLostError, Place
 from app.jobs.queue import require_lease
 from app.settings import Settings
+from app.store import locks
 from app.store.database import Database, P, Work
 from reviewers.git.cache import GitCache, Mirror, Remote
 from reviewers.problems import ReviewError
@@ -63,13 +64,20 @@ class Services:
         )
 
     async def commit(self, job: Job, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """A transaction that happens only while this attempt still holds the job."""
+        """A transaction in the job's installation, only while this attempt still holds the job."""
+        lock = locks.of(job.installation_id, job.repository_id)
+        return await self.commit_under(lock, job, work, *args, **kwargs)
+
+    async def commit_under(
+        self, lock: locks.Lock, job: Job, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """The same for a job that works in other installations than its own."""
 
         def fenced(connection: Connection) -> T:
             require_lease(connection, job)
             return work(connection, *args, **kwargs)
 
-        result = await self.database.write(fenced)
+        result = await self.database.write_under(lock, fenced)
         stall.progressed()
         return result
 
@@ -77,10 +85,12 @@ class Services:
         await self.database.read(require_lease, job)
 
     @asynccontextmanager
-    async def if_interrupted(self, repair: Callable[[Connection], object]) -> AsyncIterator[None]:
+    async def if_interrupted(
+        self, place: Place, repair: Callable[[Connection], object]
+    ) -> AsyncIterator[None]:
         """GitHub has no fencing: a write may land although its job was stopped or replaced."""
         try:
             yield
         except (asyncio.CancelledError, LeaseLostError):
-            await asyncio.shield(self.database.write(repair))
+            await asyncio.shield(self.database.write_at(place, repair))
             raise

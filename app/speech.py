@@ -72,7 +72,7 @@ async def _say(services: Services, job: Job) -> None:
             _note(connection, place, topic, shown=None)
             _enqueue(connection, place, topic)
 
-    async with services.if_interrupted(write_again):
+    async with services.if_interrupted(job.place, write_again):
         github_id = said.github_id
         if github_id is None and said.posting and (found := await find()):
             github_id = found.id

@@ -1,6 +1,7 @@
 """Keeps queued checks' positions roughly current, at a small cost to the rate limit."""
 
 from collections import Counter
+from itertools import groupby
 
 from sqlalchemy import Connection, select
 
@@ -8,6 +9,7 @@ from app.checks.requests import REVIEW, refresh_check
 from app.checks.written import Written
 from app.jobs.job import Job, Kind, Place
 from app.services import Services
+from app.store import locks
 from app.store.tables import checks, jobs, reviews
 
 _SECONDS = 30
@@ -21,8 +23,8 @@ def has_moved(shown: int, position: int) -> bool:
 
 async def refresh_positions(services: Services, job: Job) -> int:
     stale = await services.database.read(_stale)
-    if stale:
-        await services.commit(job, _refresh, stale)
+    for installation_id, its in groupby(stale, lambda it: it[0].installation_id):
+        await services.commit_under(locks.of(installation_id), job, _refresh, list(its))
     return len(stale)
 
 

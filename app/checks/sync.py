@@ -33,7 +33,7 @@ async def _sync(services: Services, job: Job) -> None:
     if change is None:
         return
     api = services.api(job.installation_id, change.repository)
-    async with services.if_interrupted(partial(_repair, job=job)):
+    async with services.if_interrupted(job.place, partial(_repair, job=job)):
         run_id = await _write(services, job, api, change)
         now = Written(
             id=run_id,

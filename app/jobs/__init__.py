@@ -1,1 +1,1 @@
-"""Durable jobs: one table, a gate for each installation, and the workers that draw from it."""
+"""Durable jobs. `queue` stores them, `gate` admits them, and `worker` has DBOS run them."""

@@ -1,6 +1,7 @@
-"""One run of one job, and how its ending is understood."""
+"""One attempt at one job: running it, stopping it, and telling how it ended."""
 
 import asyncio
+import contextvars
 import json
 import logging
 import time
@@ -9,79 +10,110 @@ from collections.abc import Awaitable, Callable
 from app import logs
 from app.github.errors import GitHubError
 from app.jobs import stall
-from app.jobs.job import Job, LaterError, LeaseLostError
-from app.jobs.outcomes import Outcome
+from app.jobs.job import Job, LaterError, LeaseLostError, Outcome, backoff
+from app.settings import Settings
 from app.store.outage import is_outage
 from reviewers.problems import Problem, ReviewError
+from templates.filters import duration
 
 log = logging.getLogger(__name__)
 
+Handler = Callable[[Job], Awaitable[object]]
+RELEASED = Outcome("released")
 CLEAN_UP_SECONDS = 5.0
+_WATCH_SECONDS = 0.25
+_MIN_SHORT_JOB_STALL = 60
+_MAX_POSTPONEMENT = 60
 _CHILD_FAILED = ("GIT_FAILED", "ANALYZER_FAILED")
 _SIGNAL_SECONDS = 0.25
 
 
 class Attempt:
-    def __init__(self, job: Job, run: Callable[[Job], Awaitable[object]]) -> None:
-        self.job = job
+    def __init__(self, job: Job, settings: Settings) -> None:
+        self.job, self._settings = job, settings
         self.clock = stall.StallClock()
+        self._task: asyncio.Task[Outcome] | None = None
         self._stopped: Outcome | None = None
         self._stopped_at = 0.0
-        self.task = asyncio.create_task(self._run(run), name=f"job-{job.id}")
 
-    def stop(self, outcome: Outcome, why: str) -> None:
-        if self._stopped is None and not self.task.done():
+    def stop(self, why: str, outcome: Outcome = RELEASED) -> None:
+        if self._stopped is None and not (self._task and self._task.done()):
             level = logging.WARNING if outcome.problem else logging.INFO
             log.log(level, "stopping the job: %s", why, extra=self.job.log_fields)
             self._stopped, self._stopped_at = outcome, time.monotonic()
-            self.task.cancel()
+            if self._task:
+                self._task.cancel()
 
-    @property
-    def defiant(self) -> bool:
-        """It was told to stop, has had time to clean up, and is still going."""
-        return bool(self._stopped) and time.monotonic() - self._stopped_at > CLEAN_UP_SECONDS
-
-    @property
-    def outcome(self) -> Outcome:
-        task = self.task
-        if task.done() and not task.cancelled() and task.exception() is None:
+    async def run(
+        self, handler: Handler, retry_in: float | None, lease_valid: Callable[[], bool]
+    ) -> Outcome:
+        """`retry_in` is the backoff that follows a temporary failure, or None on the last try."""
+        if self._stopped:
+            return self._stopped
+        self.clock.tick()
+        work = self._work(handler, retry_in)
+        task = self._task = asyncio.create_task(work, context=contextvars.Context())
+        limit = self._settings.stall_timeout
+        if self.job.queue != "reviews":
+            limit = max(limit, _MIN_SHORT_JOB_STALL)
+        while not (await asyncio.wait([task], timeout=_WATCH_SECONDS))[0]:
+            if self._stopped and time.monotonic() - self._stopped_at > CLEAN_UP_SECONDS:
+                # Its slot goes to another job. Without a lease it can store and publish nothing.
+                log.error("abandoning an attempt that will not stop", extra=self.job.log_fields)
+                _keep_cancelling(task)
+                return self._stopped
+            if not lease_valid():
+                self.stop("this worker has lost touch with the database")
+            elif self.clock.idle_seconds > limit:
+                problem = Problem(code="STALLED", detail=duration(limit))
+                self.stop("it makes no progress", Outcome("failed", None, problem, retry_in))
+        if not task.cancelled() and task.exception() is None:
             return task.result()
-        return self._stopped or Outcome("failed", problem=Problem(code="INTERNAL_ERROR"))
+        return self._stopped or Outcome("failed", None, Problem(code="INTERNAL_ERROR"), retry_in)
 
-    async def _run(self, run: Callable[[Job], Awaitable[object]]) -> Outcome:
+    def postponed(self, problem: Problem | None = None) -> Outcome:
+        delay = backoff(self._settings.retry_delay, self.job.attempt, _MAX_POSTPONEMENT)
+        return Outcome("postponed", None, problem, delay)
+
+    async def _work(self, handler: Handler, retry_in: float | None) -> Outcome:
         stall.current.set(self.clock)
         logs.bind(**self.job.log_fields)
         started = time.monotonic()
         try:
-            result = await run(self.job)
-            # A result that cannot be stored must fail here, where it harms no other job.
+            result = await handler(self.job)
+            # A result that cannot be stored must fail here, where it counts as the job's fault.
             json.dumps(result, allow_nan=False)
         except Exception as error:
-            outcome = self._stopped or _understand(error)
+            outcome = self._stopped or self._classify(error, retry_in)
             if outcome.problem and outcome.problem.code in _CHILD_FAILED and not self._stopped:
                 # A SIGTERM sent to every process may reach a child first. Ours is on its way.
                 await asyncio.sleep(_SIGNAL_SECONDS)
             return outcome
         level = logging.DEBUG if self.job.queue == "chores" else logging.INFO
         log.log(level, "job done", extra={"seconds": round(time.monotonic() - started, 3)})
-        return Outcome("done", result=result)
+        return Outcome("done", result)
+
+    def _classify(self, error: Exception, retry_in: float | None) -> Outcome:
+        if isinstance(error, LeaseLostError):
+            return RELEASED
+        if isinstance(error, LaterError):
+            log.info("job postponed: %s", error)
+            return self.postponed()
+        if is_outage(error):
+            log.warning("job postponed: storage is unavailable: %s", error)
+            return self.postponed(Problem(code="STORAGE_FAILED"))
+        if isinstance(error, ReviewError):
+            problem, temporary = error.problem, error.problem.passing
+        elif isinstance(error, GitHubError):
+            problem, temporary = Problem(code="GITHUB_FAILED", detail=str(error)), error.passing
+        else:
+            log.exception("job failed")
+            problem = Problem(code="INTERNAL_ERROR", detail=type(error).__name__)
+            return Outcome("failed", None, problem, retry_in)
+        log.warning("job failed: %s", error)
+        return Outcome("failed", None, problem, retry_in if temporary else None)
 
 
-def _understand(error: Exception) -> Outcome:
-    if isinstance(error, LeaseLostError):
-        return Outcome("released")
-    if isinstance(error, LaterError):
-        log.info("job postponed: %s", error)
-        return Outcome("postponed")
-    if is_outage(error):
-        log.warning("job postponed: storage is unavailable: %s", error)
-        return Outcome("postponed", problem=Problem(code="STORAGE_FAILED"))
-    if isinstance(error, ReviewError):
-        log.warning("job failed: %s", error)
-        return Outcome("failed", problem=error.problem, lasting=not error.problem.passing)
-    if isinstance(error, GitHubError):
-        log.warning("job failed: %s", error)
-        problem = Problem(code="GITHUB_FAILED", detail=str(error))
-        return Outcome("failed", problem=problem, lasting=not error.passing)
-    log.exception("job failed")
-    return Outcome("failed", problem=Problem(code="INTERNAL_ERROR", detail=type(error).__name__))
+def _keep_cancelling(task: asyncio.Task[Outcome]) -> None:
+    if task.cancel():
+        asyncio.get_running_loop().call_later(_WATCH_SECONDS, _keep_cancelling, task)

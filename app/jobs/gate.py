@@ -1,15 +1,26 @@
 """Who runs next: first in, first out within an installation, and fair between installations."""
 
 import heapq
+import secrets
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+    tuple_,
+)
 
 from app.jobs import queue as job_queue
-from app.jobs.job import Job, Queue
-from app.jobs.outcomes import MAX_CRASHES
+from app.jobs.job import MAX_CRASHES, Job, Queue
+from app.store import locks
 from app.store.database import announce, upsert
 from app.store.tables import gates, jobs
 
@@ -20,6 +31,8 @@ LINE_ORDER = (jobs.c.rank, jobs.c.queued_at, jobs.c.id)
 _ORDERING_SECONDS = 3
 # With fewer jobs due than this, they tell which gates to try. With more, gates are tried in turn.
 FEW_JOBS = 64
+# Tried in place of installations that are in the middle of a write.
+_SPARE_GATES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +47,8 @@ class Opening:
     """What its release can run. During an upgrade, the rest is left for a newer worker."""
     has_suspect: bool = False
     """Jobs that are one crash from being given up run apart, so that only the culprit is."""
+    returning: str = ""
+    """A workflow that wants a slot again, after a backoff or a recovery."""
 
 
 class _Turn(NamedTuple):
@@ -50,17 +65,23 @@ def is_suspect(job: Job) -> bool:
 
 
 def admit(connection: Connection, opening: Opening, worker_id: str, now: float) -> list[Job]:
+    """Passes over a locked installation rather than wait for it."""
     turns = _open_gates(connection, opening, now)
     admitted: list[Job] = []
     while turns and len(admitted) < opening.free:
         turn = heapq.heappop(turns)
+        if not locks.try_add(connection, turn.installation_id):
+            continue
         values = _values(opening, now, any(map(is_suspect, admitted)))
         line = _next_in_line(opening.queue, opening.kinds)
-        job_id = connection.scalar(line, values | {"installation_id": turn.installation_id})
-        if job_id is None:
+        head = connection.execute(line, values | {"installation_id": turn.installation_id}).first()
+        if head is None or not locks.try_add_repository(connection, head.repository_id):
             continue
-        start = {"job_id": job_id, "worker_id": worker_id, "started_at": now}
-        admitted.append(Job.from_row(connection.execute(_START, start).one()))
+        start = {"job_id": head.id, "worker_id": worker_id, "started_at": now, "slots": turn.slots}
+        start |= {"returning": opening.returning, "new_workflow": secrets.token_hex(12)}
+        if (started := connection.execute(_START, start).first()) is None:
+            continue
+        admitted.append(Job.from_row(started))
         served_at = now + len(admitted) * 1e-6
         served = {"of": opening.queue, "to": turn.installation_id, "at": served_at}
         connection.execute(_SERVE, served)
@@ -71,6 +92,12 @@ def admit(connection: Connection, opening: Opening, worker_id: str, now: float) 
 
 def could_admit(connection: Connection, opening: Opening, now: float) -> bool:
     return bool(_open_gates(connection, opening, now))
+
+
+def overdue(connection: Connection, before: float) -> list[Job]:
+    """Some of the reviews that have waited since before that moment."""
+    late = (jobs.c.state == "waiting", jobs.c.queue == "reviews", jobs.c.due_at < before)
+    return [Job.from_row(row) for row in connection.execute(select(jobs).where(*late).limit(200))]
 
 
 def position(connection: Connection, job: Job) -> int:
@@ -104,10 +131,21 @@ _REVIEW_SLOTS = (
     )
     .order_by(gates.c.installation_id.desc())
 )
+_RETURNING = jobs.c.workflow_id == bindparam("returning")
+_other = jobs.alias()
+_LANE_FREE = ~exists().where(_other.c.lane == jobs.c.lane, _other.c.state == "running")
+_NEIGHBOURS = select(func.count()).where(
+    _other.c.state == "running",
+    _other.c.queue == jobs.c.queue,
+    _other.c.installation_id == jobs.c.installation_id,
+)
 _START = (
     jobs.update()
     .where(jobs.c.id == bindparam("job_id"))
+    # Again, now that the locks are held.
+    .where(_LANE_FREE, _NEIGHBOURS.scalar_subquery() < bindparam("slots"))
     .values(state="running", attempt=jobs.c.attempt + 1)
+    .values(workflow_id=case((_RETURNING, jobs.c.workflow_id), else_=bindparam("new_workflow")))
     .returning(jobs)
 )
 _SERVE = (
@@ -136,20 +174,21 @@ def _open_gates(connection: Connection, opening: Opening, now: float) -> list[_T
     due = connection.execute(_DUE_BY_INSTALLATION, {"queue": opening.queue, "now": now}).all()
     if not due:
         return []
-    values = _values(opening, now) | {"default": opening.default_slots, "free": opening.free}
+    enough = opening.free + _SPARE_GATES
+    values = _values(opening, now) | {"default": opening.default_slots, "free": enough}
     named, idle, busy = _gates_with_room(opening.queue, opening.kinds)
     if sum(count for _, count in due) < FEW_JOBS:
         rows = [*connection.execute(named, values | {"named": [it for it, _ in due]})]
     else:
         rows = [*connection.execute(idle, values)]
-        if len(rows) < opening.free:
+        if len(rows) < enough:
             rows += connection.execute(busy, values)
     return sorted(_Turn(*row) for row in rows)
 
 
 def _values(opening: Opening, now: float, took_suspect: bool = False) -> dict[str, object]:
     crashes = MAX_CRASHES - 1 if opening.has_suspect or took_suspect else MAX_CRASHES
-    return {"now": now, "crashes_under": crashes}
+    return {"now": now, "crashes_under": crashes, "returning": opening.returning}
 
 
 @cache
@@ -178,8 +217,8 @@ def _gates_with_room(queue: Queue, kinds: tuple[str, ...]) -> tuple[Select[*tupl
 
 
 @cache
-def _next_in_line(queue: Queue, kinds: tuple[str, ...]) -> Select[int]:
-    return _line(queue, kinds, bindparam("installation_id"))
+def _next_in_line(queue: Queue, kinds: tuple[str, ...]) -> Select[*tuple[Any, ...]]:
+    return _line(queue, kinds, bindparam("installation_id")).add_columns(jobs.c.repository_id)
 
 
 def _line(queue: Queue, kinds: tuple[str, ...], installation_id: ColumnElement[int]) -> Select[int]:
@@ -191,8 +230,9 @@ def _line(queue: Queue, kinds: tuple[str, ...], installation_id: ColumnElement[i
         # The sum keeps the planner on the index that is in line order.
         jobs.c.due_at + 0 <= now,
         jobs.c.kind.in_(kinds),
+        jobs.c.worker_id.is_(None) | _RETURNING,
         jobs.c.crashes < bindparam("crashes_under"),
-        ~exists().where(other.c.lane == jobs.c.lane, other.c.state == "running"),
+        _LANE_FREE,
     )
     if queue == "reviews":
         undecided = exists().where(

@@ -1,5 +1,6 @@
 """A job, and what a kind of job must supply."""
 
+import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -49,10 +50,12 @@ class Job:
     failures: int
     crashes: int
     worker_id: str | None
+    """The worker that runs it or, for a waiting job, whose workflow is backing off."""
     cancelling: bool
     problem: Problem | None
     delivery: str | None = None
     """The GUID of the delivery that led to it."""
+    workflow_id: str | None = None
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> "Job":
@@ -64,6 +67,11 @@ class Job:
     @property
     def place(self) -> Place:
         return Place(self.installation_id, self.repository_id, self.number)
+
+    @property
+    def lease(self) -> tuple[int, int, State, str | None]:
+        """Changes whenever the job starts, stops or changes hands."""
+        return self.id, self.attempt, self.state, self.worker_id
 
     @property
     def log_fields(self) -> dict[str, object]:
@@ -81,6 +89,22 @@ def read_problem(stored: str | None) -> Problem | None:
 
 
 DEFAULT_TRIES = 8
+MAX_CRASHES = 3
+BACKOFF_RATE, MAX_BACKOFF = 3.0, 900
+
+
+def backoff(base: float, failures: int, longest: float = MAX_BACKOFF) -> float:
+    return min(base * BACKOFF_RATE ** min(failures - 1, 20), longest) * random.uniform(0.5, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    how: Literal["done", "failed", "crashed", "released", "postponed"]
+    """Only a failure costs a try."""
+    result: object = None
+    problem: Problem | None = None
+    retry_in: float | None = None
+    """Seconds until the job may start again. A failure without it is final."""
 
 
 @dataclass(frozen=True, slots=True)

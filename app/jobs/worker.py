@@ -1,43 +1,61 @@
-"""The loop that starts, watches and stops this process's jobs."""
+"""A process's worker: it takes jobs from the gate, and gives each to the engine as a workflow.
+
+A job gives up its slot while it backs off, so a workflow that goes on, after a backoff or a
+recovery, asks the gate again. If it is not that job's turn, the workflow ends, and the job's next
+admission starts another with the tries that are left.
+"""
 
 import asyncio
+import contextvars
 import logging
 import secrets
 import socket
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar, get_args
 
 from sqlalchemy import Connection
 
-from app.jobs import rounds
-from app.jobs.attempt import CLEAN_UP_SECONDS, Attempt
-from app.jobs.dispatch import Dispatcher, Lease
-from app.jobs.gate import Opening, is_suspect
-from app.jobs.heartbeat import Heartbeat
-from app.jobs.job import Job, Kind, Queue
-from app.jobs.outcomes import Outcome
-from app.jobs.presence import Presence
+from app.jobs import engine, gate, queue
+from app.jobs.attempt import CLEAN_UP_SECONDS, RELEASED, Attempt, Handler
+from app.jobs.job import Job, Kind, Outcome, Queue, backoff
+from app.jobs.liveness import Liveness
 from app.settings import Settings
+from app.store import locks
+from app.store.counters import Counts
 from app.store.database import Database
 from app.store.outage import disk_is_full, is_outage
+from app.store.tables import jobs
 from reviewers.problems import Problem
 from templates.filters import duration
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-# How soon a change made by another process is noticed. This process's own wake the loop at once.
+# How soon a change made by another process is noticed. This process's own are noticed at once.
 _POLL_SECONDS = 0.25
-_ROUND_SECONDS = 1
+_LOCKED_POLL_SECONDS = 0.02
+_TICK_SECONDS = 1
+# For a recovered workflow to take over its job. One that DBOS never got to store does not come.
+_RECOVERY_SECONDS = 5
 # Deliveries and chores are short, so their limits only keep one installation from taking over.
 LIGHT_CAPACITY, LIGHT_SLOTS = 128, 32
 # Those that wait out a rate limit leave their room to others, up to this many in all.
 _LIGHT_WITH_WAITERS = 2048
-_LIGHT_STALL_SECONDS = 60
-_RELEASED = Outcome("released")
+
+
+@dataclass(eq=False)
+class _Run:
+    """A job's workflow, as it runs in this process."""
+
+    workflow_id: str
+    job: Job | None = None
+    """As last stored, for as long as the workflow owns it."""
+    attempt: Attempt | None = None
+    """Set while it has a slot."""
 
 
 class Worker:
@@ -46,162 +64,310 @@ class Worker:
         database: Database,
         settings: Settings,
         kinds: Mapping[str, Kind],
-        run: Callable[[Job], Awaitable[object]],
+        run: Handler,
         *,
         reviews: bool = True,
     ) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self.capacity = settings.worker_capacity if reviews else 0
-        self._database = database
-        self._settings = settings
-        self._run = run
-        self._dispatcher = Dispatcher(self.id, kinds, settings)
-        self._heartbeat = Heartbeat(database, settings, self.id, self.capacity)
-        self._attempts: dict[Lease, Attempt] = {}
-        self._abandoned: set[asyncio.Task[Outcome]] = set()
-        self._ended: list[tuple[Job, Outcome]] = []
-        self._news = asyncio.Event()
+        self._database, self._settings, self._kinds, self._handler = database, settings, kinds, run
+        self._runs: set[_Run] = set()
+        self._starting: dict[str, _Run] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._orphaned_at: dict[object, float] = {}
+        self._admitting, self._news = asyncio.Lock(), asyncio.Event()
         self._halted = False
-        self._next_round = 0.0
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
+        self._liveness = Liveness(self._database, self._settings, self.id, self.capacity)
+        await engine.launch(self, self._database, self._settings)
+        try:
+            await self._liveness.beat()
+            await self._register_schedule()
+        except BaseException:
+            await self._close()
+            raise
         self._database.on_news = lambda: loop.call_soon_threadsafe(self._news.set)
-        self._presence = Presence(self._settings.data_dir / "workers", self.id)
-        await self._heartbeat.beat()
         self._news.set()
-        self._dispatching = loop.create_task(self._dispatch())
-        self._beating = loop.create_task(self._heartbeat.keep_beating())
-        self._watching = loop.create_task(self._watch())
+        self._beating = loop.create_task(self._liveness.keep_beating())
+        self._spawn(self._keep_admitting())
+        self._spawn(self._keep_ticking())
 
     def halt(self) -> None:
         """Start nothing more and stop what runs, at no cost to any job."""
         self._halted = True
-        self._news.set()
-        for attempt in self._attempts.values():
-            attempt.stop(_RELEASED, "the process is stopping")
+        for attempt in self._attempts():
+            attempt.stop("the process is stopping")
 
     async def stop(self) -> None:
         """Hand every unfinished job back, for another worker or the next start."""
+        if self._beating.done():
+            return
         self.halt()
-        tasks = [self._dispatching, *(attempt.task for attempt in self._attempts.values())]
-        await asyncio.wait(tasks, timeout=CLEAN_UP_SECONDS)
-        for task in (*tasks, self._beating, self._watching):
-            task.cancel()
-        self._database.on_news = lambda: None
         try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLEAN_UP_SECONDS), self._admitting:
+                    while self._attempts():  # noqa: ASYNC110 (it happens once, and briefly)
+                        await asyncio.sleep(0.005)
+            for task in (*self._tasks, self._beating):
+                task.cancel()
             async with asyncio.timeout(2 * CLEAN_UP_SECONDS):
-                # A beat still under way would put the worker's row back.
-                await self._database.beat(lambda _: None)
-                await self._write(lambda c, dispatcher: dispatcher.leave(c, list(self._ended)))
-            self._presence.forget([self.id])
+                for job in await self._database.read(queue.find, jobs.c.worker_id == self.id):
+                    await self._end(job, RELEASED)
+                await engine.sign_off(self.id)
+                await self._liveness.forget({self.id})
         except Exception as error:
             log.warning("could not hand jobs back; they resume when the lease ends: %r", error)
-        self._presence.close()
+        finally:
+            await self._close()
 
-    async def _dispatch(self) -> None:
+    async def _close(self) -> None:
+        self._database.on_news = lambda: None
+        self._liveness.close()
+        await engine.shut_down()
+
+    # Admission
+
+    async def _keep_admitting(self) -> None:
+        wait = _POLL_SECONDS
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS):
+                async with asyncio.timeout(wait):
                     await self._news.wait()
-            if self._halted:
-                return
+            self._news.clear()
             try:
-                await self._take_turn()
-                if time.monotonic() >= self._next_round:
-                    await self._make_round()
+                owned = {run: run.job for run in self._runs if run.job}
+                openings = [self._opening(name) for name in get_args(Queue)]
+                ready, leases = await self._database.read(self._peek, openings)
+                for run, job in owned.items():
+                    if run.job is job and job.lease not in leases:
+                        run.job = None
+                        self._spawn(self._cancel(run, job))
+                for name in ready:
+                    await self._admit(name)
+                # An installation that was locked is still ready, and soon free.
+                wait = _LOCKED_POLL_SECONDS if ready else _POLL_SECONDS
             except Exception as error:
-                if not is_outage(error):
-                    log.exception("could not dispatch jobs")
-                await asyncio.sleep(_ROUND_SECONDS)
+                _report(error, "could not admit jobs")
+                await asyncio.sleep(_TICK_SECONDS)
 
-    async def _take_turn(self) -> None:
-        wanted = self._news.is_set() or bool(self._ended)
-        self._news.clear()
-        if not wanted:
-            wanted, held = await self._database.read(self._dispatcher.peek, self._openings())
-            self._keep_only(held)
-        if wanted:
-            ended, openings = list(self._ended), self._openings()
-            admitted, held = await self._write(lambda c, it: it.turn(c, ended, openings))
-            del self._ended[: len(ended)]
-            self._keep_only(held)
-            for job in () if self._halted else admitted:
-                self._begin(job)
+    def _peek(
+        self, connection: Connection, openings: list[gate.Opening]
+    ) -> tuple[list[Queue], set[object]]:
+        """Without a lock: the queues with a job that could start, and this worker's leases."""
+        ready = [it.queue for it in openings if gate.could_admit(connection, it, time.time())]
+        return ready, queue.leases(connection, self.id)
 
-    async def _make_round(self) -> None:
-        self._next_round = time.monotonic() + _ROUND_SECONDS
-        own = {job_id for job_id, _ in self._attempts} | {job.id for job, _ in self._ended}
-        departed, heart = self._presence.departed(), self._heartbeat
+    async def _admit(self, name: Queue, returning: _Run | None = None) -> None:
+        wanted = returning.workflow_id if returning else ""
 
-        def outlook() -> rounds.Outlook:
-            return rounds.Outlook(own, departed, heart.steady, heart.since_outage)
+        def admit(connection: Connection, opening: gate.Opening) -> list[Job]:
+            now, counts = time.time(), Counts()
+            admitted = gate.admit(connection, opening, self.id, now)
+            for job in admitted:
+                counts.time("wait", job.queue, seconds=now - job.due_at)
+                queue.tell_kind(connection, job, self._kinds)
+            counts.store(connection)
+            return admitted
 
-        if await self._database.read(rounds.look, self._dispatcher, outlook()):
-            await self._write(lambda c, dispatcher: rounds.act(c, dispatcher, outlook()))
-            self._news.set()
-        self._presence.forget(departed)
+        async with self._admitting:
+            opening = replace(self._opening(name), returning=wanted)
+            lock = locks.REVIEW_ADMISSION if name == "reviews" else locks.OTHER_ADMISSION
+            for job in await self._database.write_under(lock, admit, opening):
+                assert job.workflow_id
+                run = (
+                    returning if returning and job.workflow_id == wanted else _Run(job.workflow_id)
+                )
+                run.job, run.attempt = job, Attempt(job, self._settings)
+                if self._halted:
+                    run.attempt.stop("the process is stopping")
+                if run is not returning:
+                    self._runs.add(run)
+                    self._spawn(self._start(run, job))
 
-    async def _write(self, work: Callable[[Connection, Dispatcher], T]) -> T:
-        try:
-            return await self._database.write(work, self._dispatcher)
-        except Exception as error:
-            if is_outage(error):
-                raise
-        return await self._database.write(work, replace(self._dispatcher, careful=True))
-
-    async def _watch(self) -> None:
-        """Apart from the dispatch loop, so that it acts even while the database hangs."""
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            for lease, attempt in list(self._attempts.items()):
-                limit = self._settings.stall_timeout
-                if attempt.job.queue != "reviews":
-                    limit = max(limit, _LIGHT_STALL_SECONDS)
-                if attempt.defiant:
-                    self._abandon(lease, attempt)
-                elif not self._heartbeat.in_touch:
-                    attempt.stop(_RELEASED, "this worker has lost touch with the database")
-                elif attempt.clock.idle_seconds > limit:
-                    problem = Problem(code="STALLED", detail=duration(limit))
-                    attempt.stop(Outcome("failed", problem=problem), "it makes no progress")
-            for task in self._abandoned:
-                task.cancel()
-
-    def _abandon(self, lease: Lease, attempt: Attempt) -> None:
-        """Its slot goes to another job. Without a lease it can store and publish nothing."""
-        log.error("abandoning an attempt that will not stop", extra=attempt.job.log_fields)
-        self._abandoned.add(attempt.task)
-        attempt.task.add_done_callback(self._abandoned.discard)
-        self._finish(lease)
-
-    def _openings(self) -> list[Opening]:
-        if not self._heartbeat.in_touch:
-            return []
-        return [self._opening(queue) for queue in ("deliveries", "reviews", "chores")]
-
-    def _opening(self, queue: Queue) -> Opening:
-        own = [attempt for attempt in self._attempts.values() if attempt.job.queue == queue]
-        if queue == "reviews":
+    def _opening(self, name: Queue) -> gate.Opening:
+        own = [attempt for attempt in self._attempts() if attempt.job.queue == name]
+        if name == "reviews":
             free = 0 if disk_is_full(self._settings.data_dir) else self.capacity - len(own)
             slots = self._settings.concurrency
         else:
             active = sum(not attempt.clock.pauses for attempt in own)
             free, slots = min(LIGHT_CAPACITY - active, _LIGHT_WITH_WAITERS - len(own)), LIGHT_SLOTS
-        has_suspect = any(is_suspect(attempt.job) for attempt in own)
-        return Opening(queue, free, slots, tuple(self._dispatcher.kinds), has_suspect)
+        if self._halted or not self._liveness.lease_valid:
+            free = 0
+        has_suspect = any(gate.is_suspect(attempt.job) for attempt in own)
+        return gate.Opening(name, free, slots, tuple(self._kinds), has_suspect)
 
-    def _keep_only(self, held: set[Lease]) -> None:
-        for lease, attempt in self._attempts.items():
-            if lease not in held:
-                attempt.stop(_RELEASED, "it was cancelled, or given to another worker")
+    def _attempts(self) -> list[Attempt]:
+        return [run.attempt for run in self._runs if run.attempt]
 
-    def _begin(self, job: Job) -> None:
-        lease = (job.id, job.attempt)
-        attempt = self._attempts[lease] = Attempt(job, self._run)
-        attempt.task.add_done_callback(lambda _: self._finish(lease))
+    # A job's workflow
 
-    def _finish(self, lease: Lease) -> None:
-        if attempt := self._attempts.pop(lease, None):
-            self._ended.append((attempt.job, attempt.outcome))
+    async def _start(self, run: _Run, job: Job) -> None:
+        tries = max(self._kinds[job.kind].tries - job.failures, 1)
+        first_delay = backoff(self._settings.retry_delay, job.failures + 1)
+        self._starting[run.workflow_id] = run
+        try:
+            await engine.run(run.workflow_id, job.id, tries, first_delay)
+        except Exception as error:
+            _report(error, "a job's workflow failed")
+        if self._starting.pop(run.workflow_id, None):
+            await self._leave(run)
+
+    async def execute(self, workflow_id: str, job_id: int, tries: int, first_delay: float) -> None:
+        started_here = self._starting.pop(workflow_id, None)
+        run = started_here or _Run(workflow_id)
+        self._track(asyncio.current_task())
+        try:
+            if started_here or await self._take_over(run, job_id):
+                await engine.retry(partial(self._step, run), tries, first_delay)
+        finally:
+            self._spawn(self._leave(run))
+
+    async def _step(self, run: _Run, retry_in: float | None) -> None:
+        if run.job and not run.attempt:
+            waiting, run.job = run.job, None
+            try:
+                await asyncio.shield(self._spawn(self._admit(waiting.queue, run)))
+            finally:
+                run.job = run.job or waiting
+        if not (attempt := run.attempt):
+            return
+        trying = self._spawn(self._try(run, attempt, retry_in))
+        try:
+            await asyncio.shield(trying)
+        except asyncio.CancelledError:
+            attempt.stop("its workflow was cancelled")
+            await trying
+            raise
+        if run.job and run.job.problem:
+            raise engine.RetryError(run.job.problem.code)
+
+    async def _try(self, run: _Run, attempt: Attempt, retry_in: float | None) -> None:
+        outcome = await attempt.run(self._handler, retry_in, lambda: self._liveness.lease_valid)
+        run.job = None
+        try:
+            job = await self._end(attempt.job, outcome, keep=outcome.how == "failed")
+            run.job = job if job and job.worker_id else None
+        finally:
+            run.attempt = None
             self._news.set()
+
+    async def _take_over(self, run: _Run, job_id: int) -> bool:
+        """For a workflow that DBOS recovered from a dead worker."""
+        job = await self._database.read(queue.get, job_id)
+        if self._halted or job is None or job.workflow_id != run.workflow_id:
+            return False
+        log.warning("recovering a job from a dead worker", extra=job.log_fields)
+        self._runs.add(run)
+        job = await self._end(job, Outcome("crashed"), keep=True)
+        run.job = job if job and job.worker_id else None
+        return run.job is not None
+
+    async def _cancel(self, run: _Run, held: Job) -> None:
+        if run.attempt:
+            # DBOS would stop the step too, but only at its next poll.
+            run.attempt.stop("it was cancelled, or given to another worker")
+        job = await self._database.read(queue.get, held.id)
+        if job is None or job.cancelling or job.workflow_id != run.workflow_id:
+            await engine.cancel(run.workflow_id)
+
+    async def _leave(self, run: _Run) -> None:
+        """A job that outlasts its workflow goes back to the gate."""
+        try:
+            if job := (run.attempt.job if run.attempt else run.job):
+                run.job = None
+                outcome = run.attempt.postponed() if run.attempt and not self._halted else RELEASED
+                await self._end(job, outcome)
+        finally:
+            self._runs.discard(run)
+
+    async def _end(self, job: Job, outcome: Outcome, *, keep: bool = False) -> Job | None:
+        """Waits out an outage, so that a finished job need not run again."""
+        keeper = self.id if keep else None
+        while True:
+            try:
+                write = self._database.write_at
+                return await write(job.place, queue.end, job, outcome, self._kinds, keeper)
+            except Exception as error:
+                if self._halted or not is_outage(error):
+                    raise
+            await asyncio.sleep(_TICK_SECONDS)
+
+    # Dead workers, waits past their limit, and periodic jobs
+
+    async def _keep_ticking(self) -> None:
+        while True:
+            try:
+                await self._recover()
+                await asyncio.sleep(_TICK_SECONDS)
+                await self._end_long_waits()
+            except Exception as error:
+                _report(error, "could not check on other workers")
+                await asyncio.sleep(_TICK_SECONDS)
+
+    async def _recover(self) -> None:
+        def look(connection: Connection) -> tuple[set[str], list[Job]]:
+            live, dead = self._liveness.workers(connection)
+            # This worker's own are lost if an admission committed and its answer never came.
+            lost = (jobs.c.worker_id == self.id) & jobs.c.workflow_id.not_in(running_here)
+            held = jobs.c.worker_id.is_not(None) & (jobs.c.worker_id.not_in(live) | lost)
+            return dead, queue.find(connection, held)
+
+        running_here = [run.workflow_id for run in self._runs]
+        dead, orphans = await self._database.read(look)
+        if dead:
+            await engine.recover(dead)
+            await self._liveness.forget(dead)
+        if self._liveness.was_forgotten:
+            await self._register_schedule()
+        now = time.monotonic()
+        self._orphaned_at = {it.lease: self._orphaned_at.get(it.lease, now) for it in orphans}
+        for job in orphans:
+            if job.workflow_id is None or now - self._orphaned_at[job.lease] > _RECOVERY_SECONDS:
+                log.warning("recovering a job that has no workflow", extra=job.log_fields)
+                await self._end(job, RELEASED if job.worker_id == self.id else Outcome("crashed"))
+
+    async def _end_long_waits(self) -> None:
+        timeout = self._settings.gate_timeout
+        if timeout and self._liveness.since_outage > timeout:
+            problem = Problem(code="GATE_TIMEOUT", detail=duration(timeout))
+            for job in await self._database.read(gate.overdue, time.time() - timeout):
+                await self._end(job, Outcome("failed", problem=problem))
+
+    async def _register_schedule(self) -> None:
+        """Each worker has one, since their settings may differ. Equal jobs collapse."""
+        every = {it.name: it.every(self._settings) for it in self._kinds.values() if it.every}
+        if intervals := {name: seconds for name, seconds in every.items() if seconds}:
+            # Cron cannot say every interval, so each firing queues the runs that come next.
+            step = next((it for it in (10, 5, 2) if it <= min(intervals.values()) / 3), 1)
+            delays = {name: max(seconds - step / 2, 0) for name, seconds in intervals.items()}
+            await self.queue_periodic(intervals)
+            await engine.schedule(self.id, step, delays)
+        self._liveness.was_forgotten = False
+
+    async def queue_periodic(self, delays: Mapping[str, float]) -> None:
+        await self._database.write_under(locks.NO_INSTALLATION, queue.schedule, delays)
+
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Outside any workflow's context."""
+        task = asyncio.create_task(work, context=contextvars.Context())
+        task.add_done_callback(_report_failure)
+        self._track(task)
+        return task
+
+    def _track(self, task: asyncio.Task[Any] | None) -> None:
+        if task:
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+
+def _report_failure(task: asyncio.Task[Any]) -> None:
+    if not task.cancelled():
+        _report(task.exception(), "the worker failed")
+
+
+def _report(error: BaseException | None, message: str) -> None:
+    if engine.is_fault(error):
+        log.error(message, exc_info=error)

@@ -48,7 +48,7 @@ async def publish(
         unsaid = {key: comment for key, comment in plan.comments.items() if key not in inline}
         plan = replace(plan, comments=unsaid)
     if plan.where != "check only":
-        async with services.if_interrupted(partial(look_for_strays, place=review.place)):
+        async with services.if_interrupted(job.place, partial(look_for_strays, place=review.place)):
             post = await _Poster(services, job, review, plan).write()
     if post and post != plan.before and post.anchored:
         inline += plan.comments

@@ -59,7 +59,7 @@ async def read(
     since = job.queued_at if job.attempt == 1 else time.time()
     note_timeline = partial(reviews.update, review_id=inputs.review.id, timeline=timeline.events)
     try:
-        async with services.if_interrupted(note_timeline):
+        async with services.if_interrupted(job.place, note_timeline):
             report, ledger = await _run_engine(services, job, inputs, timeline, since)
         passing = next((problem for problem in report.problems if problem.passing), None)
         if passing and not last_try:

@@ -56,7 +56,7 @@ async def _tidy(services: Services, job: Job) -> None:
     async def guard() -> None:
         await services.check_lease(job)
 
-    async with services.if_interrupted(partial(_again, place=place)):
+    async with services.if_interrupted(job.place, partial(_again, place=place)):
         for posted, body in _outdated_reports(stored, listed, identity):
             await unless((404,), api.edit_review(place.number, posted.id, body, guard=guard))
         for posted in _stale_verdicts(stored, listed, identity):

@@ -1,43 +1,49 @@
 """Transactions, off the event loop.
 
-On both databases one writer runs at a time, across all processes. That is what makes the gate
-exact and lets every other function read, decide and write without locks of its own. It holds
-only while transactions stay short, so they are plain functions that cannot await anything.
+A write holds a lock from `locks` throughout, so it must stay short: transactions are plain
+functions that cannot await anything.
 """
 
 import asyncio
 import sqlite3
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import cache, partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from app.settings import Settings, SettingsError
+from app.store import locks
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import sqlite
+
+    from app.jobs.job import Place
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[Concatenate[Connection, P], T]
 
-_WRITER_LOCK = 0x616C6C79
 _READERS = 3
-_CONNECTIONS = _READERS + 3
+_POSTGRESQL_WRITERS = 4
+_CONNECTIONS = _READERS + _POSTGRESQL_WRITERS + 2
+_DEADLOCK = "40P01"
 _BUSY_SECONDS = 8
 # GitHub waits ten seconds for a webhook's answer.
 _APPEND_SECONDS = 9
+# PostgreSQL then ends the transaction of a process that froze in it, which frees its locks.
+FROZEN_AFTER = "5s"
 _POSTGRESQL_SETTINGS = {
-    # Ends the transaction of a process that froze in it, which frees its locks.
-    "idle_in_transaction_session_timeout": "5s",
+    "idle_in_transaction_session_timeout": FROZEN_AFTER,
     # A flood outruns the statistics: a plan made for a short queue would read all of a long one.
     "enable_seqscan": "off",
     "jit": "off",
@@ -47,84 +53,114 @@ _CONFIGURE = "SELECT " + ", ".join(
 )
 
 
-class Writing(NamedTuple):
-    """This process's use of the one writer's turn, since it started."""
-
-    transactions: int = 0
-    seconds: float = 0
-
-
 class Database:
     def __init__(self, settings: Settings) -> None:
         try:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise SettingsError(f"ALLY_DATA_DIR must be a folder to write in: {error}") from None
-        self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
+        self._on_sqlite = not settings.database_url
+        self.engine = _sqlite(settings) if self._on_sqlite else postgresql_engine(settings)
         self.on_news: Callable[[], object] = lambda: None
-        self.writing = Writing()
-        self._writer = ThreadPoolExecutor(1, "db-write")
+        self._lock_use: Counter[str] = Counter()
+        self._counting = threading.Lock()
+        self._writers = ThreadPoolExecutor(
+            1 if self._on_sqlite else _POSTGRESQL_WRITERS, "db-write"
+        )
         self._appender = ThreadPoolExecutor(1, "db-append")
         self._beater = ThreadPoolExecutor(1, "db-beat")
         self._readers = ThreadPoolExecutor(_READERS, "db-read")
-        self._turn: AbstractContextManager[object]
-        if settings.database_url:
-            self._turn = nullcontext()
-            self._begin_write = f"{_CONFIGURE}, pg_advisory_xact_lock({_WRITER_LOCK})"
-            self._begin_append = _CONFIGURE
-            self._begin_read = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_CONFIGURE}"
-        else:
-            # SQLite waits for its lock by sleeping; threads of one process can do better.
-            self._turn = threading.Lock()
-            self._begin_write = self._begin_append = "BEGIN IMMEDIATE"
-            self._begin_read = "BEGIN"
-
-    def write_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._turn:
-            return self._transact(self._begin_write, lambda c: work(c, *args, **kwargs))
+        self._lines: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
+        # SQLite waits for its lock by sleeping; threads of one process can do better.
+        self._one_writer: AbstractContextManager[object] = (
+            threading.Lock() if self._on_sqlite else nullcontext()
+        )
 
     def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Sees one moment's state throughout."""
-        return self._transact(self._begin_read, lambda c: work(c, *args, **kwargs))
-
-    async def write(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await _on(self._writer, partial(self.write_now, work, *args, **kwargs))
+        snapshot = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_CONFIGURE}"
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self._on_sqlite else snapshot)
+            result = work(connection, *args, **kwargs)
+            connection.commit()
+        return result
 
     async def read(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await _on(self._readers, partial(self.read_now, work, *args, **kwargs))
 
+    def write_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._write(locks.EVERYTHING, lambda c: work(c, *args, **kwargs))
+
+    async def write(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Locks everything, so it is for rare writes, such as an operator's."""
+        return await self.write_under(locks.EVERYTHING, work, *args, **kwargs)
+
+    async def write_at(
+        self, place: "Place", work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Locks one installation. Others write meanwhile."""
+        lock = locks.of(place.installation_id, place.repository_id)
+        return await self.write_under(lock, work, *args, **kwargs)
+
+    async def write_under(
+        self, lock: locks.Lock, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        write = partial(self._write, lock, lambda c: work(c, *args, **kwargs))
+        if self._on_sqlite:
+            return await _on(self._writers, write)
+        # An installation's writes keep their order, and take one thread however many wait.
+        line = self._lines.setdefault(lock.installation_id, asyncio.Lock())
+        await line.acquire()
+        writing = _on(self._writers, write)
+        writing.add_done_callback(lambda _: line.release())
+        return await asyncio.shield(writing)
+
     async def append(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """A write that only adds rows, and so need not queue behind the other writers.
+        """A write that only adds rows, and so takes no lock.
 
         Raises TimeoutError where the database hangs. The rows may still be added later.
         """
-        adding = _on(self._appender, partial(self._aside, work, *args, **kwargs))
+        adding = _on(self._appender, partial(self._write, None, lambda c: work(c, *args, **kwargs)))
         return await asyncio.wait_for(asyncio.shield(adding), _APPEND_SECONDS)
 
     async def beat(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """A worker's sign of life, which no backlog of other writes may hold up."""
-        return await _on(self._beater, partial(self._aside, work, *args, **kwargs))
+        """A worker's heartbeat, which no backlog of other writes may hold up."""
+        write = partial(self._write, None, lambda c: work(c, *args, **kwargs))
+        return await _on(self._beater, write)
+
+    def lock_use(self) -> Counter[str]:
+        """This process's locking writes, and the microseconds for which each kind was held."""
+        with self._counting:
+            return self._lock_use.copy()
 
     def close(self) -> None:
-        for pool in (self._writer, self._appender, self._beater, self._readers):
+        for pool in (self._writers, self._appender, self._beater, self._readers):
             pool.shutdown(cancel_futures=True)
         self.engine.dispose()
 
-    def _aside(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._turn:
-            return self._transact(self._begin_append, lambda c: work(c, *args, **kwargs))
+    def _write(self, lock: locks.Lock | None, work: Callable[[Connection], T]) -> T:
+        while True:
+            try:
+                with self._one_writer:
+                    return self._transact(lock, work)
+            except DBAPIError as error:
+                if getattr(error.orig, "sqlstate", None) != _DEADLOCK:
+                    raise
 
-    def _transact(self, begin: str, work: Callable[[Connection], T]) -> T:
+    def _transact(self, lock: locks.Lock | None, work: Callable[[Connection], T]) -> T:
+        begin = f"{_CONFIGURE}, {lock.calls}" if lock else _CONFIGURE
         with self.engine.connect() as connection:
-            connection.exec_driver_sql(begin)
-            began = time.perf_counter()
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._on_sqlite else begin)
+            began = time.perf_counter_ns()
+            locks.begin(connection, lock)
             connection.info["news"] = False
             result = work(connection)
             connection.commit()
-            news = connection.info["news"]
-            if begin == self._begin_write:
-                count, seconds = self.writing
-                self.writing = Writing(count + 1, seconds + time.perf_counter() - began)
+            held, news = (time.perf_counter_ns() - began) // 1000, connection.info["news"]
+        if lock:
+            kind = "global" if self._on_sqlite or lock.installation_id is None else "installation"
+            with self._counting:
+                self._lock_use.update({"writes": 1, kind: held})
         if news:
             self.on_news()
         return result
@@ -169,7 +205,7 @@ def _on(pool: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call)
 
 
-def _postgresql(settings: Settings) -> Engine:
+def postgresql_engine(settings: Settings, **options: Any) -> Engine:
     assert settings.database_url
     try:
         url = make_url(settings.database_url.get_secret_value())
@@ -185,9 +221,9 @@ def _postgresql(settings: Settings) -> Engine:
     }
     return create_engine(
         url.set(drivername="postgresql+psycopg", query=patience | dict(url.query)),
-        pool_size=_CONNECTIONS,
         pool_pre_ping=True,
         hide_parameters=True,
+        **{"pool_size": _CONNECTIONS} | options,
     )
 
 
@@ -201,13 +237,13 @@ def _sqlite(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
-        _use_write_ahead_log(connection)
+        use_write_ahead_log(connection)
         connection.execute("PRAGMA synchronous=FULL")
 
     return engine
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+def use_write_ahead_log(connection: sqlite3.Connection) -> None:
     # SQLite skips its busy timeout for this one, so processes that start together must retry.
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:

@@ -1,4 +1,4 @@
-"""Brings a database to the present schema. Writers take turns, so processes may start together."""
+"""Brings a database to the present schema. It locks everything, so processes may start together."""
 
 from pathlib import Path
 

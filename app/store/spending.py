@@ -45,10 +45,10 @@ class StoredMeter:
     purpose: str
 
     async def reserve(self, most: Usage) -> Settle:
-        entry = await self.database.write(self._reserve, most)
+        entry = await self.database.write_at(self.place, self._reserve, most)
 
         async def settle(used: Usage) -> None:
-            await asyncio.shield(self.database.write(_settle, entry, used))
+            await asyncio.shield(self.database.write_at(self.place, _settle, entry, used))
 
         return settle
 
@@ -89,7 +89,7 @@ class StoredMemo:
 
     async def remember(self, key: str, result: str) -> None:
         row = {"repository_id": self.place.repository_id, "number": self.place.number, "key": key}
-        await self.database.write(upsert, memos, row, result=result, at=time.time())
+        await self.database.write_at(self.place, upsert, memos, row, result=result, at=time.time())
 
 
 def drop_memos(connection: Connection, place: Place) -> None:

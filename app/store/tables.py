@@ -21,11 +21,13 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 metadata = MetaData()
 
 _Serial = BigInteger().with_variant(Integer, "sqlite")
+_HELD = text("worker_id IS NOT NULL")
 
 
 class Document(TypeDecorator[Any]):
@@ -83,6 +85,8 @@ jobs = Table(
     _required("cancelling", Boolean, False),
     Column("problem", Document),
     Column("delivery", Text),
+    Column("workflow_id", Text),
+    Index("jobs_worker", "worker_id", sqlite_where=_HELD, postgresql_where=_HELD),
     Index("jobs_line", "state", "queue", "installation_id", "rank", "queued_at", "id"),
     Index("jobs_due", "state", "queue", "due_at"),
     Index("jobs_lane", "lane", "state"),

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Literal
 
-from sqlalchemy import Column, Connection, Double, Insert, Integer, Table, Text, select
+from sqlalchemy import Column, Connection, Double, Insert, Integer, Table, Text, func, select
 
+from app.store import locks
 from app.store.database import insert_for
 from app.store.tables import metadata
 from reviewers.ledger import Ledger
@@ -71,8 +72,11 @@ def count_findings(connection: Connection, old: Ledger, new: Ledger) -> None:
 
 def read(connection: Connection, measure: Measure, since: int) -> dict[int, dict[str, float]]:
     """Each day's amounts, by name."""
-    wanted = select(tallies.c.day, tallies.c.name, tallies.c.amount).where(
-        tallies.c.measure == measure, tallies.c.day >= since
+    shards = [_sharded(measure, shard) for shard in range(locks.SHARDS)]
+    wanted = (
+        select(tallies.c.day, tallies.c.name, func.sum(tallies.c.amount))
+        .where(tallies.c.measure.in_(shards), tallies.c.day >= since)
+        .group_by(tallies.c.day, tallies.c.name)
     )
     days: dict[int, dict[str, float]] = {}
     for day, name, amount in connection.execute(wanted).all():
@@ -83,14 +87,15 @@ def read(connection: Connection, measure: Measure, since: int) -> dict[int, dict
 def add_all(
     connection: Connection, measure: Measure, day: int, amounts: Mapping[str, float]
 ) -> None:
-    """One statement, which is safe outside the writer's turn too."""
-    rows = [
-        {"measure": measure, "day": day, "name": name, "amount": amount}
-        for name, amount in sorted(amounts.items())
-        if amount
-    ]
+    """Each total is spread over shards, so that no transaction waits for another's row."""
+    rows = [{"name": name, "amount": amount} for name, amount in sorted(amounts.items()) if amount]
     if rows:
-        connection.execute(_addition(connection.dialect.name), rows)
+        key = {"measure": _sharded(measure, locks.shard(connection)), "day": day}
+        connection.execute(_addition(connection.dialect.name), [key | row for row in rows])
+
+
+def _sharded(measure: Measure, shard: int) -> str:
+    return f"{measure}:{shard}" if shard else measure
 
 
 @cache

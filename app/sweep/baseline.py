@@ -43,18 +43,18 @@ async def take_baseline(
     recent = [pull for pull in new if pull.updated_at.timestamp() >= since]
     if recent:
         config = await visit.services.default_branches.of(visit.api).settings()
-        await visit.sweep.write(_keep_settings, visit, config)
+        await visit.write(_keep_settings, visit, config)
     served, unserved = await _adopt_served(visit, recent, listed_at, since)
     owed = _owed(visit, unserved, since, changed_at)
     traces = {it.pull.number: it.traces for it in unserved}
     for batch in batches([pull for pull in new if pull.number not in served], WRITES):
-        await visit.sweep.write(_place, visit, batch, listed_at, owed, traces)
+        await visit.write(_place, visit, batch, listed_at, owed, traces)
         for pull in batch:
             if pull.number in owed:
                 _note_owed(visit, pull)
             else:
                 visit.note("dormant", pull.number)
-    await visit.sweep.write(sweeps.change, visit.repository.id, baselined=True)
+    await visit.write(sweeps.change, visit.repository.id, baselined=True)
     return {pull.number for pull in new}
 
 
@@ -83,7 +83,7 @@ async def _adopt_served(
         unserved += [it for it in examined if not it.traces.reports]
         traces = {it.pull.number: it.traces for it in examined if it.traces.reports}
         if found := [pull for pull in batch if pull.number in traces]:
-            await visit.sweep.write(_place, visit, found, listed_at, {*traces}, traces)
+            await visit.write(_place, visit, found, listed_at, {*traces}, traces)
         for pull in found:
             served.add(pull.number)
             if traces[pull.number].report_on(pull):

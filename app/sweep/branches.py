@@ -43,9 +43,9 @@ async def read_branches(
             it for it in judged if tips[it.pull.base_ref] != state.compared.get(it.pull.base_ref)
         ]
         for batch in batches(await base_moves.changed_since(mirror, due, tips, fetched_at), WRITES):
-            await visit.sweep.write(base_moves.act_on, batch)
+            await visit.write(base_moves.act_on, batch)
         read = {"pushed": pushed or "", "tips": tips, "compared": tips}
-        await visit.sweep.write(sweeps.change, visit.repository.id, **read)
+        await visit.write(sweeps.change, visit.repository.id, **read)
         await look_for_conflicts(visit, mirror, found, tips)
     return True
 
@@ -53,7 +53,7 @@ async def read_branches(
 async def read_settings(visit: Visit, before: Loaded) -> Loaded:
     config = await visit.services.default_branches.of(visit.api).settings()
     if config != before:
-        await visit.sweep.write(_replace, visit.repository.id, before, config)
+        await visit.write(_replace, visit.repository.id, before, config)
     return config
 
 

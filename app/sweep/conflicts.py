@@ -69,17 +69,17 @@ async def look_for_conflicts(
     for it in due:
         pull, tip = it.pull, tips[it.pull.base_ref]
         if pull.head_sha not in present:
-            await visit.sweep.write(_note_tried, visit, pull, tip)
+            await visit.write(_note_tried, visit, pull, tip)
             continue
         try:
             conflict = await mirror.conflicts(tip, pull.head_sha, by_rebase)
         except ReviewError as error:
             if error.problem.passing:
                 raise
-            await visit.sweep.write(_note_tried, visit, pull, tip)
+            await visit.write(_note_tried, visit, pull, tip)
             continue
         stall.progressed()
-        await visit.sweep.write(_tell, visit, pull, tip, conflict, by_rebase)
+        await visit.write(_tell, visit, pull, tip, conflict, by_rebase)
         if bool(conflict) != bool(it.watch.conflict_topic):
             visit.note("conflicts" if conflict else "resolved", pull.number)
 

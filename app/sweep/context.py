@@ -14,6 +14,7 @@ from app.github.repository import RepositoryApi
 from app.jobs import stall
 from app.jobs.job import Job, LeaseLostError, Place
 from app.services import Services
+from app.store import locks
 from app.store.database import P, Work
 from reviewers.problems import ReviewError
 from templates.filters import duration
@@ -60,9 +61,15 @@ class Sweep:
         return seen | actions | {"failed": len(self.failures), "failures": sorted(self.failures)}
 
     async def write(self, work: Work[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Locks everything, so it is for a rare change that spans installations."""
+        await self.write_under(locks.EVERYTHING, work, *args, **kwargs)
+
+    async def write_under(
+        self, lock: locks.Lock, work: Work[P, object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
         """Every change that a sweep makes passes here, to GitHub too: those are queued as jobs."""
         if self.job:
-            await self.services.commit(self.job, work, *args, **kwargs)
+            await self.services.commit_under(lock, self.job, work, *args, **kwargs)
 
     async def apart(self, name: str, work: Callable[[], Awaitable[object]]) -> str | None:
         """Run one part under a deadline of its own. If it fails, note and return the reason."""
@@ -119,6 +126,10 @@ class Visit:
     @property
     def api(self) -> RepositoryApi:
         return self.services.api(self.installation_id, self.repository)
+
+    async def write(self, work: Work[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        lock = locks.of(self.installation_id, self.repository.id)
+        await self.sweep.write_under(lock, work, *args, **kwargs)
 
     def place(self, number: int) -> Place:
         return Place(self.installation_id, self.repository.id, number)

@@ -79,7 +79,7 @@ async def _look_up(visit: Visit, pull: Pull, names: set[str], watch: Watch) -> W
         "nudged": nudged,
         "requests_as_of": pull.updated_at.timestamp(),
     }
-    await visit.sweep.write(sweeps.change_watch, visit.place(pull.number), **changes)
+    await visit.write(sweeps.change_watch, visit.place(pull.number), **changes)
     return watch.model_copy(update=changes)
 
 

@@ -54,7 +54,7 @@ async def poll_comments(visit: Visit, state: Swept) -> None:
     first = Cursor(at=max(state.since - 1, time.time() - _FIRST_REACH_SECONDS))
     for surface in ("issues", "pulls"):
         if surface not in state.cursors:
-            await visit.sweep.write(_pass_on, visit, surface, [], first)
+            await visit.write(_pass_on, visit, surface, [], first)
         new = await _comments_after(visit.api, surface, state.cursors.get(surface, first))
         for batch in batches(new, WRITES):
             cursor = Cursor(at=batch[-1].created_at.timestamp(), id=batch[-1].comment.id)
@@ -63,7 +63,7 @@ async def poll_comments(visit: Visit, state: Swept) -> None:
                 for it in batch
                 if it.number and not is_own_output(it.comment, visit.sweep.identity)
             ]
-            await visit.sweep.write(_pass_on, visit, surface, heard, cursor)
+            await visit.write(_pass_on, visit, surface, heard, cursor)
             for it in heard:
                 visit.note("heard", it.number or 0, f"comment {it.comment.id}")
 
@@ -141,7 +141,7 @@ async def poll_merge_queues(visit: Visit, listing: Collection[Pull]) -> None:
     for branch in sorted(branches):
         for entry in await unless((403, 404, 422), visit.api.merge_queue(branch)) or ():
             if entry.group_sha and entry.group_sha not in heads:
-                await visit.sweep.write(_open_group, visit, entry, branch)
+                await visit.write(_open_group, visit, entry, branch)
                 visit.note("groups", entry.number)
 
 

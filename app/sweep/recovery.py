@@ -15,7 +15,7 @@ from app.github.client import Client
 from app.github.models import Comment, Json, Resource
 from app.github.repository import unless
 from app.jobs import stall
-from app.store import facts
+from app.store import facts, locks
 from app.sweep.batches import READS, batches
 from app.sweep.context import Sweep, Visit
 from app.sweep.installations import ARRIVALS, note_arrival
@@ -74,10 +74,13 @@ class Recovery:
             logged = await unless((404,), self.client.get(f"{_URL}/{attempt.id}", keep=_payload))
             stall.progressed()
             if logged and not await self._was_answered(visit, logged):
-                await self.sweep.write(_accept, attempt, logged)
+                lock = locks.of(deliveries.place_of(logged).installation_id)
+                await self.sweep.write_under(lock, _accept, attempt, logged)
                 self.sweep.done["recovered"].add(f"{attempt.route} {attempt.guid}")
             else:
-                await self.sweep.write(facts.first_sight, deliveries.seen_key(attempt.guid))
+                await self.sweep.write_under(
+                    locks.NO_INSTALLATION, facts.first_sight, deliveries.seen_key(attempt.guid)
+                )
             del waiting[0]
 
     async def end(self, listed: Collection[int]) -> None:
@@ -86,7 +89,9 @@ class Recovery:
             await self.take_in(repository_id)
         if self._until is not None:
             unfinished = [it[0].delivered_at.timestamp() for it in self.left.values() if it]
-            await self.sweep.write(facts.remember, _FACT, min([self._until, *unfinished]))
+            await self.sweep.write_under(
+                locks.NO_INSTALLATION, facts.remember, _FACT, min([self._until, *unfinished])
+            )
 
     async def _failures(self, since: float, routes: Collection[str]) -> list[Attempt]:
         by_guid = {}

@@ -20,12 +20,12 @@ from app.sweep.survey import Step, Survey
 async def repair(visit: Visit, survey: Survey) -> None:
     steps = sorted(survey.steps, key=lambda step: (_since(step), step.case.record.pull.number))
     for batch in batches(steps, WRITES):
-        await visit.sweep.write(_take, batch)
+        await visit.write(_take, batch)
         for step in batch:
             if step.need != "noted":
                 visit.note(step.need or "retried", step.case.record.pull.number)
     for strays in batches(survey.stray_checks, WRITES):
-        await visit.sweep.write(_end_checks, visit, strays)
+        await visit.write(_end_checks, visit, strays)
         visit.sweep.done["repaired"] |= {
             f"{visit.repository.full_name}@{it[0][:7]}" for it in strays
         }

@@ -44,7 +44,7 @@ class RepositorySweep:
         if failure and not state.failing:
             log.warning("could not sweep %s: %s", visit.repository.full_name, failure)
         if bool(failure) != state.failing:
-            await visit.sweep.write(sweeps.change, visit.repository.id, failing=bool(failure))
+            await visit.write(sweeps.change, visit.repository.id, failing=bool(failure))
 
     async def _sweep(self, state: Swept) -> None:
         visit, sweep, listed_at = self.visit, self.visit.sweep, time.time()
@@ -96,7 +96,7 @@ class RepositorySweep:
         if (shared_moved and state.baselined) or config.mistakes or not visit.sweep.job:
             config = await read_settings(visit, config)
         if shared_moved and shared is not None:
-            await visit.sweep.write(sweeps.change, visit.repository.id, shared_pushed=shared)
+            await visit.write(sweeps.change, visit.repository.id, shared_pushed=shared)
         return config
 
     async def _poll_merge_queues(
@@ -106,7 +106,7 @@ class RepositorySweep:
         if pushed != state.queues_pushed:
             await polling.poll_merge_queues(self.visit, listing.values())
             repository_id = self.visit.repository.id
-            await self.visit.sweep.write(sweeps.change, repository_id, queues_pushed=pushed or "")
+            await self.visit.write(sweeps.change, repository_id, queues_pushed=pushed or "")
 
     def _pushed(self, listed: Listed) -> str | None:
         """None while it is too recent to rely on."""

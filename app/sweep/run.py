@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from app.config.source import OWNER_REPOSITORY
 from app.github.app import GitHubApp
-from app.store import merge_groups
+from app.store import locks, merge_groups
 from app.store.spending import DAY
 from app.sweep import humans, installations, reminders
 from app.sweep.batches import WRITES, batches
@@ -35,8 +35,11 @@ async def run_sweep(sweep: Sweep, app: GitHubApp, routes: Collection[str]) -> No
     await revive(sweep)
     visited = {it.visit.repository.id for it in swept}
     await sweep.apart("the failed deliveries", lambda: recovery.end(visited))
-    await sweep.write(installations.look_for_uninstalled, {it.id for it in installed}, listed_at)
-    await sweep.write(merge_groups.expire, time.time() - DAY)
+    ids = {it.id for it in installed}
+    await sweep.write_under(
+        locks.NO_INSTALLATION, installations.look_for_uninstalled, ids, listed_at
+    )
+    await sweep.write_under(locks.NO_INSTALLATION, merge_groups.expire, time.time() - DAY)
 
 
 async def _sweep_installation(
@@ -44,14 +47,15 @@ async def _sweep_installation(
 ) -> list[RepositorySweep]:
     listed: list[Listed] = []
     listed_at, client = time.time(), sweep.services.github.installation(installation.id)
+    lock = locks.of(installation.id)
 
     async def list_repositories() -> None:
         pages = client.pages("/installation/repositories", key="repositories", keep=Listed.slim)
         listed.extend([Listed.model_validate(item) async for item in pages])
         for batch in batches(listed, WRITES):
-            await sweep.write(installations.register, installation, batch)
+            await sweep.write_under(lock, installations.register, installation, batch)
         ids = {it.repository.id for it in listed}
-        await sweep.write(installations.finish_listing, installation.id, ids, listed_at)
+        await sweep.write_under(lock, installations.finish_listing, installation.id, ids, listed_at)
 
     if failure := await sweep.apart(f"installation {installation.id}", list_repositories):
         log.warning("could not list installation %d's repositories: %s", installation.id, failure)

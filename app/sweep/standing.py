@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from app.jobs.outcomes import backoff
+from app.jobs.job import backoff
 from app.review.decide import covers
 from app.settings import Settings
 from app.store.records import PullRecord

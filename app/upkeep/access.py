@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from app.jobs import queue
 from app.jobs.job import Job, Place
-from app.store import facts
+from app.store import facts, locks
 from app.store.tables import jobs, reviews
 
 _DEPARTURES = "departures"
@@ -48,6 +48,7 @@ def stop_jobs(connection: Connection, which: ColumnElement[bool]) -> None:
 
 def tell_machines(connection: Connection, installation_id: int) -> None:
     """Each machine then drops what it holds, on disk and in memory, and has no more right to."""
+    locks.add(connection, 0)
     earlier = departures(connection)
     news = [earlier[-1][0] + 1 if earlier else 1, installation_id]
     facts.remember(connection, _DEPARTURES, [*earlier, news][-_DEPARTURES_KEPT:])

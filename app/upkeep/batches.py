@@ -18,7 +18,7 @@ async def delete_all(
     *where: ColumnElement[bool],
     allowed: Callable[[Connection], bool] = lambda _: True,
 ) -> int:
-    """Rows are searched for by a reader, so the writer's turn is spent only on deleting."""
+    """Rows are searched for by a reader, so the lock is held only for deleting."""
     key = table.primary_key.columns
     some = select(*(column.label(f"its_{column.name}") for column in key)).where(*where)
     one = table.delete().where(*(column == bindparam(f"its_{column.name}") for column in key))

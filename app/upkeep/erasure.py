@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 from app.jobs import queue
 from app.jobs.job import Job, Kind, Place
 from app.services import Services
+from app.store import locks
 from app.store import repositories as stored_repositories
 from app.store.tables import facts, gates, jobs, metadata, pulls, repositories
 from app.upkeep import access, moves
@@ -20,6 +21,7 @@ _TRIES = 20
 
 def withdraw(connection: Connection, job: Job, place: Place, grace: float) -> None:
     """Work stops now. Data goes after `grace`, since a transfer also begins as a removal."""
+    locks.add(connection, place.installation_id)
     access.mark_gone(connection, place)
     access.stop_jobs(connection, access.other_jobs(job, place))
     queue.enqueue(connection, KIND.name, place, delay=grace)
@@ -31,7 +33,7 @@ async def _erase(services: Services, job: Job) -> None:
         owned = owned.where(repositories.c.id == job.repository_id)
     for repository_id in await services.database.read(lambda c: c.scalars(owned).all()):
         if home := await find_home(services, repository_id):
-            await services.commit(job, moves.arrive, job, home)
+            await services.commit_under(locks.EVERYTHING, job, moves.arrive, job, home)
         else:
             await _erase_repository(services, job, Place(job.installation_id, repository_id))
     await _delete(services, job, job.place, jobs, access.other_jobs(job, job.place))

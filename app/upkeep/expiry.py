@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Table, exists, select
 
 from app.jobs.job import Job, Kind, Place
 from app.services import Services
-from app.store import pulls, tables
+from app.store import locks, pulls, tables
 from app.store.spending import DAY
 from app.store.tables import checks, jobs, memos, seen
 from app.upkeep.batches import delete_all
@@ -53,11 +53,16 @@ def _expire_some_pulls(connection: Connection, old: float) -> int:
     )
     places = [Place(0, *row) for row in connection.execute(closed.limit(_PULLS_AT_ONCE))]
     for place in places:
+        it = (stored.c.repository_id == place.repository_id, stored.c.number == place.number)
+        if record := pulls.get(connection, place):
+            locks.add(connection, record.installation_id)
+        # It may have been reopened, or erased, before the lock was taken.
+        if not connection.execute(closed.where(*it)).first():
+            continue
         merged = pulls.require(connection, place).pull.merged
         for table in _tables_of_pulls() if merged else (tables.reviews,):
             its = (table.c.repository_id == place.repository_id, table.c.number == place.number)
             connection.execute(table.delete().where(*its))
-        it = (stored.c.repository_id == place.repository_id, stored.c.number == place.number)
         connection.execute(stored.update().where(*it), {"touched_at": None})
     return len(places)
 

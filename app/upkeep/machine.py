@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from app.operate import gates, quotas
 from app.services import Services
+from app.store import locks
 from app.store.outage import disk_is_full, is_outage
 from app.store.tables import repositories
 from app.upkeep import access
@@ -80,7 +81,9 @@ class Caretaker:
     async def _share_quotas(self) -> None:
         seen = app_of(self._services).rates_remaining
         if changed := dict(seen.items() - self._quotas.items()):
-            await self._database.write(quotas.record, changed, time.time())
+            await self._database.write_under(
+                locks.NO_INSTALLATION, quotas.record, changed, time.time()
+            )
         self._quotas = seen
 
 

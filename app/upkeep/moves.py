@@ -19,6 +19,7 @@ _LOST_ACCESS = ("GITHUB_FAILED", "GIT_FAILED")
 
 
 def arrive(connection: Connection, job: Job, home: Home) -> None:
+    """It changes two installations, so the caller locks everything."""
     known = repositories.get(connection, home.repository.id)
     interrupted = access.is_gone(connection, home.place)
     access.mark_back(connection, home.place)

@@ -9,7 +9,7 @@ from app.github.repository import unless
 from app.jobs import queue
 from app.jobs.job import Job, Kind, LaterError, Place
 from app.services import Services
-from app.store import repositories, tables
+from app.store import locks, repositories, tables
 from app.sweep.requests import request_sweep
 from app.upkeep import access, erasure, moves
 from app.upkeep.home import app_of, find_home
@@ -45,7 +45,7 @@ async def _locate(services: Services, job: Job) -> None:
     elif removed and home.installation_id == job.installation_id and job.attempt < _LOOKS:
         raise LaterError("GitHub still lists a repository that it said was removed")
     else:
-        await services.commit(job, moves.arrive, job, home)
+        await services.commit_under(locks.EVERYTHING, job, moves.arrive, job, home)
 
 
 def _grace(services: Services) -> float:
@@ -124,7 +124,7 @@ async def _is_back(services: Services, delivery: Delivery) -> bool:
         if home.installation_id != job.installation_id:
             moves.send_on(connection, job, home.installation_id)
 
-    await services.commit(job, settle)
+    await services.commit_under(locks.EVERYTHING, job, settle)
     return home.installation_id == job.installation_id
 
 

@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from app.store import locks
 from app.sweep.requests import ended, join_sweep, why_failed
 from app.web.admin import require_bearer
 from app.web.keys import RUNTIME
@@ -15,7 +16,7 @@ async def sweep(request: web.Request) -> web.Response:
     runtime = request.app[RUNTIME]
     if runtime.worker is None:
         return web.json_response({"error": "No GitHub App has been set up."}, status=503)
-    job_id = await runtime.database.write(join_sweep)
+    job_id = await runtime.database.write_under(locks.NO_INSTALLATION, join_sweep)
     while (job := await ended(runtime.database, job_id)) is None:
         pass
     if job.state != "done":

@@ -22,7 +22,7 @@ from tests.support.model import StubModel
 from tests.support.postgres import Postgres, settings_for
 from tests.support.server import ProcessServer
 
-_SUBJECT = re.compile(r"subject_(\d+)_(\d+)")
+SUBJECT = re.compile(r"subject_(\d+)_(\d+)")
 _COUNT_RUNNING = """
 INSERT INTO admissions SELECT NEW.installation_id, count(*) FROM jobs
 WHERE state = 'running' AND queue = 'reviews' AND installation_id = NEW.installation_id
@@ -50,7 +50,7 @@ class WatchingModel(StubModel):
 
     async def _handle(self, request):
         process = request.path.split("/")[1]
-        subject = _SUBJECT.search(await request.text()).groups()
+        subject = SUBJECT.search(await request.text()).groups()
         self.open[token := object()] = process, subject
         live = {it for asker, it in self.open.values() if asker not in self.discounted}
         at_once = sum(it[0] == subject[0] for it in live)

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from bench.chaos.rig import load
-from bench.scale import cost, depth, gate
+from bench.scale import cost, depth, gate, locks
 
 ENGINES = ("sqlite", "postgresql")
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "takeover": gate.takeover,
     "depth": depth.compare,
     "cost": cost.of_a_review,
+    "locks": locks.of_a_review,
     "memory": cost.memory,
 }
 

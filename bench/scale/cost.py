@@ -64,7 +64,8 @@ def _meters(rig, processes):
     times = [_processor_seconds(process) for process in processes]
     return {
         "write transactions": totals["writes"][()],
-        "lock ms": totals["writing"][()] * 1e3,
+        "global lock ms": totals["writing"][()] * 1e3,
+        "installation lock ms": totals["writing_one"].get((), 0) * 1e3,
         "Ally's CPU ms": sum(own for own, _ in times) * 1e3,
         "git's and the analyzers' CPU ms": sum(children for _, children in times) * 1e3,
         "jobs": rig.count(),

@@ -57,7 +57,7 @@ class Postgres:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         options = ["--username=ally", "--auth=trust", "--no-sync", "--encoding=UTF8", "--no-locale"]
-        assert self._run("initdb", *options).wait() == 0, self._log()
+        assert self._run("initdb", *options).wait() == 0, self.log()
         self.start()
         return self
 
@@ -71,7 +71,7 @@ class Postgres:
         options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
         self.process = self._run("postgres", *options, *([] if self._durable else ["-F"]))
         while True:
-            assert self.process.poll() is None, self._log()
+            assert self.process.poll() is None, self.log()
             try:
                 return self.execute("SELECT 1")
             except psycopg.OperationalError:
@@ -94,6 +94,11 @@ class Postgres:
         with psycopg.connect(self._url, autocommit=True) as connection:
             connection.execute(statement)
 
+    def set(self, **settings):
+        for name, value in settings.items():
+            self.execute(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.execute("SELECT pg_reload_conf()")
+
     @property
     def _url(self):
         return f"postgresql://ally@127.0.0.1:{self.port}/postgres"
@@ -105,7 +110,7 @@ class Postgres:
                 command, user=self._user, cwd=self._folder, stdout=log, stderr=log
             )
 
-    def _log(self):
+    def log(self):
         return (self._folder / "log").read_text()
 
 

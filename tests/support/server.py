@@ -3,7 +3,9 @@
 `ally` is a started server with no model, and `start_ally(**variables)` starts another, such as
 `start_ally(**model.env)`. These run the real routes, worker and database on a thread of the test's
 own process, which saves a second or two of imports. `spawn_ally` runs the `ally` command itself,
-for tests that kill it. After acting on GitHub, call `settle()`, then read what Ally wrote.
+for tests that kill it or need two workers at once: DBOS allows one to a process, so `stop()` a
+threaded server before starting the next. After acting on GitHub, call `settle()`, then read what
+Ally wrote.
 """
 
 import asyncio
@@ -16,10 +18,13 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import pytest
+from dbos import DBOS
 from sqlalchemy import func, select
 
 from app.credentials import find_credentials
@@ -99,12 +104,24 @@ def _unfinished(connection):
     return connection.scalar(select(func.count()).where((jobs.c.state == "running") | waiting))
 
 
+@cache
+def _empty_workflows():
+    """DBOS's file, migrated once rather than for every server. Spawned servers make their own."""
+    with TemporaryDirectory() as folder:
+        DBOS.migrate(f"sqlite:///{folder}/workflows.db")
+        return Path(folder, "workflows.db").read_bytes()
+
+
 class ThreadedServer(_Server):
     def __enter__(self):
         # Model providers read their variables when first used, so these stay set while it runs.
         self._environment = mock.patch.dict(os.environ, self.env, clear=True)
         self._environment.start()
         self.settings = from_environment(Settings)
+        workflows = self.settings.data_dir / "workflows.db"
+        if not (self.settings.database_url or workflows.exists()):
+            workflows.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            workflows.write_bytes(_empty_workflows())
         self._started = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
         self._thread.start()

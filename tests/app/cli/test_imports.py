@@ -10,7 +10,7 @@ from tests.support.server import outside_environment
 from tests.support.thread import BODY
 
 SERVER = {"aiohttp", "gidgethub", "prometheus_client", "app.web", "app.jobs", "app.runtime"}
-DATABASE = {"sqlalchemy", "alembic", "psycopg", "sqlite3", "app.store"}
+DATABASE = {"sqlalchemy", "dbos", "alembic", "psycopg", "sqlite3", "app.store"}
 MODEL = {"pydantic_ai", "openai", "anthropic", "google.genai", "reviewers.models"}
 LISTING_MODULES = """
 import atexit, sys, ally

@@ -1,3 +1,4 @@
+import asyncio
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from app.jobs import gate, queue
 from app.jobs.job import Place
+from app.store import locks
 from app.store.database import Database, insert_new
 from app.store.schema import migrate
 from app.store.tables import gates, jobs
@@ -101,15 +103,19 @@ def test_equal_jobs_collapse_while_they_wait_and_take_the_earlier_time(database)
 
 def test_the_limit_is_exact_among_connections_that_race(database, database_env, tmp_path):
     database.write_now(lambda c: [add(c, 1) for _ in range(40)])
-    peaks, started = [], []
+    peaks, started, opening = [], [], gate.Opening("reviews", 1, 2, KINDS)
 
     def work(_):
         with closing(Database(settings_for(tmp_path / "data", database_env))) as own:
             while len(started) < 40:
-                for job_id in own.write_now(admit, free=1):
+                # The lock that lets admissions run side by side.
+                taking = own.write_under(
+                    locks.OTHER_ADMISSION, gate.admit, opening, "w", time.time()
+                )
+                for job_id in (job.id for job in asyncio.run(taking)):
                     started.append(job_id)
                     peaks.append(len(own.read_now(queue.find, jobs.c.state == "running")))
-                    own.write_now(finish, job_id)
+                    asyncio.run(own.write_at(Place(1), finish, job_id))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))

@@ -13,6 +13,7 @@ from app.store.tables import jobs
 from tests.support.server import until
 from tests.support.thread import conclusion, reports
 
+REVIEWS = jobs.c.queue == "reviews"
 linux_only = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 
 
@@ -78,12 +79,14 @@ def test_sigterm_to_every_process_hands_the_review_back(spawn_ally, github, open
     fetch = github.gate("GET", r"/info/refs$")
     pr = open_pull()
     assert fetch.reached.wait(60)
+    # The fetch starts with the delivery, before there is a review to hand back.
+    until(lambda: first.database.read_now(queue.find, REVIEWS, jobs.c.state == "running"))
     fetching = [pid for pid, command in children(first).items() if "fetch" in command]
     assert fetching
     for pid in (*fetching, first.process.pid):
         os.kill(pid, signal.SIGTERM)
     assert first.process.wait() == 0
-    (job,) = first.database.read_now(queue.find, jobs.c.queue == "reviews")
+    (job,) = first.database.read_now(queue.find, REVIEWS)
     assert (job.state, job.failures, job.crashes) == ("waiting", 0, 0)
 
     second = spawn_ally("worker", ALLY_LEASE=600, ALLY_LOG_LEVEL="debug")

@@ -5,10 +5,12 @@ import errno
 import time
 from collections import Counter
 from contextlib import AsyncExitStack, nullcontext, suppress
+from datetime import timedelta
 
 import pytest
+from dbos import DBOS
 
-from app.jobs import attempt, gate, queue, stall, worker
+from app.jobs import attempt, engine, gate, queue, stall, worker
 from app.jobs.job import Kind, LaterError, LeaseLostError, Place
 from app.store.tables import jobs, workers
 from reviewers.problems import ReviewError
@@ -177,9 +179,10 @@ async def test_a_fault_in_one_jobs_follower_does_not_stop_the_queue(floor):
 
 async def test_an_unknown_kind_waits_for_the_release_that_knows_it(floor):
     new, old = floor.add(kind="new"), floor.add()
-    await floor.start(succeed)
+    older = await floor.start(succeed)
     await floor.reaches(old, "done")
     assert floor.job(new).attempt == 0
+    await older.stop()
     await floor.start(succeed, name="new")
     await floor.reaches(new, "done")
 
@@ -226,14 +229,17 @@ async def test_a_worker_that_was_only_slow_clears_its_job_of_the_crash(floor):
     await until(lambda: floor.job(job_id).crashes == 0)
 
 
-async def test_a_job_that_keeps_killing_its_worker_is_given_up_and_its_neighbour_is_not(floor):
+async def test_a_job_that_keeps_killing_its_worker_is_given_up_and_its_neighbour_is_not(
+    floor, monkeypatch
+):
     culprit, neighbour = floor.add("kills"), floor.add()
+    monkeypatch.setattr(worker, "_RECOVERY_SECONDS", -1)
     for name in ("first", "second", "third"):
         opening = gate.Opening("reviews", 9, 9, ("toy",))
         taken = floor.database.write_now(gate.admit, opening, name, time.time())
         assert [job.id for job in taken] == [culprit, neighbour][: 1 if name == "third" else 2]
         bystander = await floor.start(hang, name="other")
-        await until(lambda: floor.job(culprit).state != "running")
+        await until(lambda: not floor.database.read_now(queue.find, jobs.c.state == "running"))
         await bystander.stop()
     await floor.start(succeed)
     await floor.reaches(neighbour, "done")
@@ -254,18 +260,83 @@ async def test_rate_limited_installations_leave_room_for_others(floor, monkeypat
     await floor.reaches(floor.add(installation=3, line="chores"), "done")
 
 
-async def test_a_periodic_job_runs_once_at_a_time_among_workers(floor):
+async def test_a_periodic_job_runs_once_at_a_time(floor):
     runs = Counter()
 
     async def run(job):
         runs["now"] += 1
         runs["peak"] = max(runs["peak"], runs["now"])
-        await asyncio.sleep(0.3)
+        # As another worker's schedule would.
+        await started.queue_periodic({"toy": 0})
+        await asyncio.sleep(0.1)
         runs.update(now=-1, ended=1)
 
     # Left by a process that had a longer interval.
     floor.database.write_now(queue.enqueue_once, "toy", Place(), delay=3600)
-    for _ in range(2):
-        await floor.start(run, every=lambda _: 0.01)
+    started = await floor.start(run, every=lambda _: 0.01)
     await until(lambda: runs["ended"] >= 2)
     assert runs["peak"] == 1
+    assert await DBOS.list_workflows_async(name="periodic")
+    await started.stop()
+    await floor.start(run)
+    assert await DBOS.list_schedules_async() == []
+
+
+async def test_dbos_checkpoints_each_try_holds_no_private_text_and_is_emptied(floor, monkeypatch):
+    async def run(job):
+        if job.attempt < 3:
+            raise ReviewError("MODEL_UNAVAILABLE", "private detail")
+        return "private result"
+
+    await floor.start(run)
+    await floor.reaches(floor.add("private payload"), "done")
+    (workflow,) = await DBOS.list_workflows_async(name="job")
+    await (await DBOS.retrieve_workflow_async(workflow.workflow_id)).get_result(
+        polling_interval_sec=0.02
+    )
+    steps = await DBOS.list_workflow_steps_async(workflow.workflow_id)
+    assert [it["function_name"] for it in steps] == ["attempt", "DBOS.sleep"] * 2 + ["attempt"]
+    stored = repr([steps, vars(*await DBOS.list_workflows_async(name="job"))])
+    assert "MODEL_UNAVAILABLE" in stored and "private" not in stored
+    monkeypatch.setattr(engine, "_KEEP_WORKFLOWS", timedelta(seconds=-5))
+    await engine._delete_old_workflows()
+    assert await DBOS.list_workflows_async() == []
+
+
+async def test_a_backoff_frees_the_slot_can_be_cut_short_and_outlasts_a_restart(floor):
+    async def run(job):
+        if job.payload == "fails":
+            raise ReviewError("MODEL_UNAVAILABLE")
+
+    failing, other = floor.add("fails"), floor.add()
+    started = await floor.start(run, concurrency=1, retry_delay=600)
+    await floor.reaches(other, "done")
+    first = floor.job(failing)
+    assert (first.state, first.failures) == ("waiting", 1)
+    floor.database.write_now(queue.hasten, failing)
+    await until(lambda: floor.job(failing).failures == 2)
+    while (await DBOS.get_workflow_status_async(first.workflow_id)).status != "CANCELLED":
+        await asyncio.sleep(0.02)
+    due_at = floor.job(failing).due_at
+    await started.stop()
+    await floor.start(run)
+    await floor.reaches(floor.add(), "done")
+    assert (floor.job(failing).attempt, floor.job(failing).due_at) == (2, due_at)
+    floor.database.write_now(queue.hasten, failing)
+    assert (await floor.reaches(failing, "failed")).attempt == 3
+
+
+async def test_a_retry_that_finds_its_gate_full_waits_its_turn(floor):
+    go_on = asyncio.Event()
+
+    async def run(job):
+        if job.payload == "fails":
+            raise ReviewError("MODEL_UNAVAILABLE")
+        await go_on.wait()
+
+    failing, _ = floor.add("fails"), floor.add()
+    await floor.start(run, concurrency=1, retry_delay=1, tries=2)
+    await until(lambda: (job := floor.job(failing)).failures and job.workflow_id is None)
+    assert (floor.job(failing).state, floor.job(failing).attempt) == ("waiting", 1)
+    go_on.set()
+    assert (await floor.reaches(failing, "failed")).attempt == 2

@@ -1,11 +1,13 @@
 """What a release stored opens in every later one."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, Table
 
 from app.store import schema
 from app.store.database import Database
@@ -59,3 +61,51 @@ def test_the_first_releases_database_opens_whole(github, start_ally, model, tmp_
         "GET", "/reviews/1", None, {"Authorization": f"Bearer {ADMIN_TOKEN}"}
     )
     assert (status, "second_mistake" in page) == (200, True)
+
+
+# The rows that 0.1.0 left when it was killed during `killed_history`, less its finished jobs.
+KILLED_RELEASE = Path(__file__).with_name("killed_release.json")
+
+
+def killed_history(github):
+    """One was reviewed, with a finding dismissed and a note. One was being reviewed. One waited."""
+    repo = github.create_repo()
+    return [repo.open_pull({f"{name}.py": CODE}, body="A change.") for name in ("a", "b", "c")]
+
+
+def test_the_first_release_killed_mid_review_is_carried_on(
+    github, start_ally, model, database_env, tmp_path
+):
+    with github.webhooks.dropped():
+        pulls = reviewed, running, waiting = killed_history(github)
+    stored = KILLED_RELEASE.read_text("utf-8").replace("http://github.test", github.url)
+    for digit, pull in zip("123", pulls, strict=True):
+        stored = stored.replace(digit * 40, pull.head)
+
+    def load(connection):
+        schema.upgrade(connection, "0001")
+        for name, rows in json.loads(stored).items():
+            table = Table(name, MetaData(), autoload_with=connection)
+            connection.execute(table.insert(), rows)
+            if connection.dialect.name == "postgresql" and table.autoincrement_column is not None:
+                serial = f"pg_get_serial_sequence('{name}', 'id')"
+                connection.exec_driver_sql(f"SELECT setval({serial}, max(id)) FROM {name}")
+
+    with closing(Database(settings_for(tmp_path / "data", database_env))) as database:
+        database.write_now(load)
+    # The killed process's lock file.
+    (tmp_path / "data" / "workers").mkdir()
+    (tmp_path / "data" / "workers" / json.loads(stored)["workers"][0]["id"]).touch()
+
+    ally = start_ally(**model.env, **database_env, ALLY_SWEEP_INTERVAL=0)
+    ally.settle()
+    assert [(len(reports(it)), conclusion(it)) for it in (running, waiting)] == [(1, "failure")] * 2
+    assert (reports(reviewed), replies(reviewed)) == ([], [])
+
+    reviewed.push({"a.py": "value = 1\n" + CODE})
+    reviewed.comment("/ally notes")
+    ally.settle()
+    (report,) = reports(reviewed)
+    assert [it[2:] for it in dispositions(report)] == [("still-present", "a.py:3")]
+    assert "dismissed" in report.body
+    assert "the host injects names" in replies(reviewed)[-1].body

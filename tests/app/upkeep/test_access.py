@@ -182,6 +182,7 @@ def test_another_machine_drops_its_copy_when_it_next_runs(
     repo.uninstall()
     second.settle()
     assert cached(folders[0])
+    second.stop()
     start_ally(DATABASE_URL=url, ALLY_DATA_DIR=folders[0])
     until(lambda: not cached(folders[0]))
 

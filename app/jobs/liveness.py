@@ -1,0 +1,115 @@
+"""Which workers are alive. DBOS recovers a dead worker's jobs, but cannot tell that it is dead."""
+
+import asyncio
+import logging
+import math
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+
+from sqlalchemy import Connection, select
+
+from app.settings import Settings
+from app.store.counters import Counts
+from app.store.database import Database
+from app.store.tables import workers
+from reviewers.git.disk import try_lock
+
+log = logging.getLogger(__name__)
+
+# A worker that is cut off stops its jobs before any other may take them.
+_SAFE_SHARE_OF_LEASE = 0.8
+_LEASES = select(workers.c.id, workers.c.heartbeat_at + workers.c.lease)
+
+
+class Liveness:
+    """A heartbeat in the database, and a file lock that shows a death on this machine at once."""
+
+    def __init__(
+        self, database: Database, settings: Settings, worker_id: str, capacity: int
+    ) -> None:
+        self._database, self._id, self._lease = database, worker_id, settings.lease
+        self._row = {"started_at": time.time(), "lease": settings.lease}
+        self._row |= {"capacity": capacity, "concurrency": settings.concurrency}
+        self._heard_at = self._heard_since = self._outage_ended = -math.inf
+        self.was_forgotten = False
+        """Set when others have taken this worker for dead."""
+        self._reported: Counter[str] = Counter()
+        self._folder = settings.data_dir / "workers"
+        self._folder.mkdir(exist_ok=True)
+        # Locked before it gets its name, so that nobody finds it unlocked.
+        draft = self._folder / f".{worker_id}"
+        draft.touch()
+        self._file_lock = try_lock(draft)
+        draft.rename(self._folder / worker_id)
+
+    @property
+    def lease_valid(self) -> bool:
+        return time.monotonic() - self._heard_at < self._lease * _SAFE_SHARE_OF_LEASE
+
+    @property
+    def since_outage(self) -> float:
+        return time.monotonic() - self._outage_ended if self.lease_valid else 0
+
+    async def keep_beating(self) -> None:
+        failing = False
+        while True:
+            await asyncio.sleep(min(1, self._lease / 5))
+            try:
+                await self.beat()
+            except Exception as error:
+                if not failing:
+                    log.error("the database is unavailable: %s", error)
+                failing = True
+            else:
+                if failing:
+                    log.info("the database is back")
+                failing = False
+
+    async def beat(self) -> None:
+        sent_at, use = time.monotonic(), self._database.lock_use()
+        await self._database.beat(self._write, use - self._reported)
+        now = time.monotonic()
+        if now - self._heard_at > self._lease / 2:
+            self._heard_since = now
+            if self._heard_at > -math.inf:
+                self._outage_ended = now
+        self._heard_at, self._reported = sent_at, use
+
+    def workers(self, connection: Connection) -> tuple[set[str], set[str]]:
+        """The live ones, and the dead ones that are not forgotten yet."""
+        leases = dict(connection.execute(_LEASES).all())
+        dead = set()
+        for file in self._folder.glob("[!.]*"):
+            with suppress(OSError):
+                if (lock := try_lock(file)) is not None:
+                    os.close(lock)
+                    dead.add(file.name)
+        # After an outage every worker looks dead, so the others get time for a heartbeat first.
+        now = time.monotonic()
+        if now - self._heard_at < self._lease / 2 <= now - self._heard_since:
+            dead |= {name for name, until in leases.items() if until < time.time()}
+        dead.discard(self._id)
+        return {self._id, *leases} - dead, dead
+
+    async def forget(self, worker_ids: set[str]) -> None:
+        # On the heartbeat's thread, since a beat still under way would put this worker's row back.
+        gone = workers.delete().where(workers.c.id.in_(worker_ids))
+        await self._database.beat(lambda connection: connection.execute(gone).close())
+        for worker_id in worker_ids:
+            (self._folder / worker_id).unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """The file stays, so that a worker that could not sign off is still known to be gone."""
+        if self._file_lock is not None:
+            os.close(self._file_lock)
+            self._file_lock = None
+
+    def _write(self, connection: Connection, use: Counter[str]) -> None:
+        beat = {"heartbeat_at": time.time()}
+        if not connection.execute(workers.update().where(workers.c.id == self._id), beat).rowcount:
+            connection.execute(workers.insert(), {"id": self._id} | beat | self._row)
+            self.was_forgotten = True
+        counts = Counts().count("writes", by=use["writes"]).count("writing", by=use["global"] / 1e6)
+        counts.count("writing_one", by=use["installation"] / 1e6).store(connection)

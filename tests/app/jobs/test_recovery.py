@@ -1,0 +1,31 @@
+"""A real process is killed in the middle of a review."""
+
+from dbos import DBOS
+
+from app.jobs import queue
+from app.store.tables import jobs
+from tests.support.server import until
+from tests.support.thread import conclusion, reports
+
+
+def test_a_review_killed_between_model_calls_pays_for_none_twice(
+    spawn_ally, start_ally, model, open_pull, database_env
+):
+    first = spawn_ally(**model.env, **database_env, ALLY_LEASE=600)
+    model.finds("'planted'")
+    model.hang(times=1, kind="verify")
+    pr = open_pull({"new.py": "value = 'planted'\n"})
+    until(lambda: model.asked("verify"))
+    paid = len(model.asked("review"))
+    (killed,) = first.database.read_now(queue.find, jobs.c.queue == "reviews")
+    first.kill()
+
+    second = start_ally(**model.env, **database_env, ALLY_LEASE=600)
+    second.settle()
+    assert (conclusion(pr), len(reports(pr))) == ("failure", 1)
+    assert (len(model.asked("review")), len(model.asked("verify"))) == (paid, 2)
+    job = second.database.read_now(queue.get, killed.id)
+    assert (job.attempt, job.crashes, job.failures) == (2, 1, 0)
+    # The same workflow went on, in the second process.
+    until(lambda: DBOS.get_workflow_status(killed.workflow_id).status == "SUCCESS")
+    assert DBOS.get_workflow_status(killed.workflow_id).executor_id == second.runtime.worker.id
