@@ -81,7 +81,7 @@ def _verdict(record: PullRecord, check: CheckState, report: Report | None) -> st
     if record.standing_override:
         return "overridden"
     if record.exemption:
-        return "exempt"
+        return "exempt" if check.passes else "blocked"
     if check.conclusion is None:
         return "pending"
     return report.verdict if report and check.conclusion != "action_required" else "incomplete"

@@ -22,12 +22,18 @@ class Sharer:
 
 def deciding(sharers: Sequence[Sharer]) -> Sharer:
     """The same change has one verdict. Between different changes, the worst counts."""
-    heard = [
-        one
-        for one in sharers
-        if not any(it.precedence > one.precedence and _same_change(it, one) for it in sharers)
-    ]
+    heard = [one for one in sharers if not _above(one, sharers)]
     return min(heard, key=lambda it: severity(it.state))
+
+
+def speaking_for(number: int, sharers: Sequence[Sharer]) -> Sharer:
+    """The one whose verdict this pull request's change has, which may be itself."""
+    one = next(it for it in sharers if it.record.pull.number == number)
+    return deciding(_above(one, sharers) or [one])
+
+
+def _above(one: Sharer, sharers: Sequence[Sharer]) -> list[Sharer]:
+    return [it for it in sharers if it.precedence > one.precedence and _same_change(it, one)]
 
 
 def severity(state: CheckState) -> int:
@@ -36,6 +42,7 @@ def severity(state: CheckState) -> int:
 
 
 def _same_change(one: Sharer, other: Sharer) -> bool:
-    if one.record.pull.base_ref == other.record.pull.base_ref:
-        return True
-    return one.record.change_key is not None and one.record.change_key == other.record.change_key
+    """Even on one base the keys can differ: one may be from before that base was rewritten."""
+    if one.record.change_key and other.record.change_key:
+        return one.record.change_key == other.record.change_key
+    return one.record.pull.base_ref == other.record.pull.base_ref

@@ -47,6 +47,8 @@ def review_standing(
 ) -> CheckState:
     if override := record.standing_override:
         return worded("overridden", CONCLUSIONS["overridden"], override=override)
+    if record.exemption and record.mistakes:
+        return worded("breaks_settings", CONCLUSIONS["blocked"], mistakes=record.mistakes)
     if record.exemption:
         return worded("exempt", CONCLUSIONS["exempt"], exemption=record.exemption)
     if record.hold:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, bindparam, select
 
 from app.checks.requests import REVIEW
-from app.checks.shared import Sharer, deciding, severity
+from app.checks.shared import Sharer, deciding, severity, speaking_for
 from app.checks.standing import (
     CONCLUSIONS,
     Line,
@@ -68,13 +68,7 @@ def _of_pulls(
     each = {it.pull.number: for_pull(connection, it, name, default_slots) for it in records}
     if len(records) == 1:
         return each[records[0].pull.number]
-    settings = repositories.config_of(connection, records[0].pull.repository.id).settings.review
-
-    def unreviewed(record: PullRecord) -> bool:
-        waits = record.hold is not None if name == REVIEW else record.pull.draft
-        return waits or not is_trusted(record, settings)
-
-    sharers = [Sharer(it, each[it.pull.number].state, unreviewed(it)) for it in records]
+    sharers = [_sharer(connection, it, name, each[it.pull.number].state) for it in records]
     chosen = each[deciding(sharers).record.pull.number]
     holds = not chosen.state.passes and any(it.state.passes for it in sharers)
     values = {"numbers": list(each), "shown": chosen.number, "holds": holds}
@@ -83,6 +77,15 @@ def _of_pulls(
     return replace(
         chosen, state=chosen.state.model_copy(update={"title": title, "summary": summary})
     )
+
+
+def _sharer(connection: Connection, record: PullRecord, name: str, state: CheckState) -> Sharer:
+    settings = repositories.config_of(connection, record.pull.repository.id).settings.review
+    latest = reviews.latest(connection, pulls.place_of(record))
+    # Taking trust away does not take back what a review has found.
+    was_trusted = latest and covers(latest, record.pull) and latest.order.trusted
+    waits = record.hold is not None if name == REVIEW else record.pull.draft
+    return Sharer(record, state, waits or not (was_trusted or is_trusted(record, settings)))
 
 
 def for_pull(connection: Connection, record: PullRecord, name: str, default_slots: int) -> Wanted:
@@ -103,7 +106,7 @@ def for_pull(connection: Connection, record: PullRecord, name: str, default_slot
         state = titled("sweep.md", "adopted", conclusion, verdict=latest.verdict, url=url)
     else:
         state = review_standing(record, latest, report, line)
-    if state.conclusion == "failure":
+    if state.conclusion == "failure" and not record.exemption:
         exempt = repositories.config_of(connection, pull.repository.id).settings.review.exempt
         if exemption := exemption_of(pull, exempt):
             note = phrase("checks.md", "not_exempt", exemption=exemption)
@@ -122,8 +125,13 @@ def _member(
     if record.pull.merged:
         merged = titled("merge_queue.md", "merged", "success")
         return Member(entry.number, entry.head_sha, merged, under_way=False)
-    state = for_pull(connection, record, name, default_slots).state
-    latest = reviews.latest(connection, place)
+    sharers = [
+        _sharer(connection, it, name, for_pull(connection, it, name, default_slots).state)
+        for it in (record, *pulls.open_at(connection, group.repository_id, entry.head_sha))
+    ]
+    speaker = speaking_for(entry.number, sharers)
+    record, state = speaker.record, speaker.state
+    latest = reviews.latest(connection, pulls.place_of(record))
     ended = latest is not None and covers(latest, record.pull) and not latest.pending
     checking = record.hold == "description" and description_standing(record) is None
     under_way = name != REVIEW or checking or not (ended or record.hold)

@@ -16,6 +16,10 @@ _MASKED_TAGS = {"blockquote", "code", "del", "kbd", "pre", "q", "s", "samp", "st
 _HTML = re.compile(
     r"""<!--.*?(?:-->|\Z)|<(/?)([a-z][a-z0-9]*+)(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+>""", re.S | re.I
 )
+# Outlook quotes a message under its headers, with no `>`. Their names are in the sender's language.
+_QUOTED_EMAIL = re.compile(
+    r"^(?:From: .*+\nSent: |\w++ ?: (?=.*\S@)(?:.*+\n\w++ ?: ){2})", re.MULTILINE
+)
 _ODD_SPACE = re.compile(r"[^\S\t\n]|[\x00-\x03\ufeff\ud800-\udfff]")
 
 
@@ -71,6 +75,8 @@ def read_markdown(body: str) -> Text:
                 elif name in _MASKED_TAGS:
                     open_tags[name] = max(0, open_tags[name] + (-1 if tag[1] else 1))
             keep(start, end)
+    if email := _QUOTED_EMAIL.search(text):
+        masks.append((email.start(), len(text), BLOCK))
     for start, end, mask in masks:
         own[start:end] = mask * (end - start)
     return Text("".join(source), "".join(own))

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from app.config.load import Loaded
 from app.github.models import QueueEntry
 from app.jobs import queue, stall
 from app.jobs.job import Job, Kind
 from app.merge_queue import groups
 from app.merge_queue.standing import new_findings
+from app.review import settings_change
 from app.services import Services
 from app.store import merge_groups, repositories
 from app.store.merge_groups import Group, Step
@@ -77,7 +79,11 @@ class _Queue:
         return step.model_copy(update={"findings": findings, "problem": problem})
 
     async def _analyze(self, base: str, head: str) -> Report:
-        asked = Request(base=base, head=head, trusted=self.trusted, rules=self.rules)
+        fork = await self.repo.merge_base(base, head)
+        mistakes = (await settings_change.inspect(self.repo, fork, head, Loaded())).findings
+        asked = Request(
+            base=base, head=head, trusted=self.trusted, rules=self.rules, findings=mistakes
+        )
         clock = stall.own_clock()
         host = Host(progress=lambda progress: clock.tick())
         return (await engine.review(self.repo, asked, Ledger(), host))[0]

@@ -17,6 +17,7 @@ from app.store import pulls, repositories, reviews
 from app.store.records import ChangeSeen, PullRecord
 from app.store.reviews import Review
 from reviewers.git.cache import Mirror
+from reviewers.git.merging import merge
 from reviewers.problems import ReviewError
 from reviewers.stack import change_key
 
@@ -24,8 +25,12 @@ log = logging.getLogger(__name__)
 
 
 def has_verdict(record: PullRecord, latest: Review | None) -> bool:
-    """Or is about to have one. Anything else is reviewed against the base as it is by then."""
-    return bool(record.standing_override or (latest and covers(latest, record.pull)))
+    """Or is about to have one, or can share another's by its key.
+
+    Anything else is reviewed against the base as it is by then.
+    """
+    reviewed = latest and covers(latest, record.pull)
+    return bool(reviewed or record.standing_override or record.change_key)
 
 
 async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> ChangeSeen:
@@ -61,11 +66,21 @@ async def changed_since(
     present, found = await mirror.repository.resolve_all(heads), []
     for record in records:
         if (pull := record.pull).head_sha in present:
-            seen = await measure(mirror, pull, tips[pull.base_ref], fetched_at)
+            tip = tips[pull.base_ref]
+            seen = await measure(mirror, pull, tip, fetched_at)
             stall.progressed()
-            if seen.key != record.change_key:
+            if seen.key != record.change_key and not await _has_landed(mirror, pull, tip):
                 found.append((pulls.place_of(record), seen))
     return found
+
+
+async def _has_landed(mirror: Mirror, pull: Pull, tip: str) -> bool:
+    """The push that merges a pull request can be heard before its closing is."""
+    repo = mirror.repository
+    try:
+        return await merge(repo, tip, pull.head_sha) == (await repo.root(tip), None)
+    except ReviewError:
+        return False
 
 
 def note(

@@ -34,6 +34,7 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
             raise GitHubError(None, "its API is behind its own webhook")
         if wake:
             sight = await observe.with_change(services, sight)
+        sight = await observe.with_mistakes(services, sight)
         decision = await services.commit(job, _act_on, sight, wake, job.queued_at, announced)
         if isinstance(decision, Start):
             keep_fetching()
@@ -43,6 +44,7 @@ async def _refresh(services: Services, job: Job) -> None:
     if known := await services.database.read(repositories.get, job.repository_id):
         sight = await observe.observe(services, job, known.repository, job.number)
         sight = await observe.with_change(services, sight)
+        sight = await observe.with_mistakes(services, sight)
         await services.commit(job, _act_on, sight, job.payload, job.queued_at)
 
 

@@ -1,6 +1,7 @@
 """Reads a pull request afresh, since a delivery may be late, and stores what was seen."""
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass, replace
 
@@ -12,11 +13,17 @@ from app.github.errors import GitHubError
 from app.github.models import Pull, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job, Place
-from app.review import base_moves
+from app.review import base_moves, settings_change
 from app.review.adoption import Traces, adopt, find_traces
+from app.review.decide import exemption_of
 from app.services import Services
 from app.store import pulls, repositories, reviews
 from app.store.records import ChangeSeen, PullRecord
+from reviewers.problems import ReviewError
+
+log = logging.getLogger(__name__)
+
+_MOST_MISTAKES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,8 @@ class Sight:
     traces: Traces | None = None
     """None unless GitHub was searched for what Ally wrote earlier."""
     change: ChangeSeen | None = None
+    mistakes: tuple[str, ...] | None = None
+    """None unless its settings were read."""
 
     @property
     def place(self) -> Place:
@@ -70,6 +79,26 @@ async def with_change(services: Services, sight: Sight, *, always: bool = False)
     return replace(sight, change=change)
 
 
+async def with_mistakes(services: Services, sight: Sight) -> Sight:
+    """No review reads an exempt pull request, yet it must not break the settings for all others."""
+    pull = sight.pull
+    exempt = exemption_of(pull, sight.config.settings.review.exempt)
+    if not (exempt and pull.open and pull.base_ref == pull.repository.default_branch):
+        return sight
+    try:
+        async with services.mirror(sight.installation_id, pull.repository) as mirror:
+            tips = await mirror.fetch(
+                branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
+            )
+            repo, tip = mirror.repository, tips[pull.base_ref]
+            change = await settings_change.inspect(repo, tip, pull.head_sha, sight.config)
+    except ReviewError as error:
+        log.warning("could not read an exempt pull request's settings: %s", error)
+        return sight
+    mistakes = tuple(f"{it.path}:{it.line}: {it.message}" for it in change.findings)
+    return replace(sight, mistakes=mistakes[:_MOST_MISTAKES])
+
+
 def _has_verdict(connection: Connection, sight: Sight) -> bool:
     record, latest = pulls.get(connection, sight.place), reviews.latest(connection, sight.place)
     return record is not None and base_moves.has_verdict(
@@ -88,6 +117,8 @@ def same_change(one: Pull, other: Pull) -> bool:
 def store(connection: Connection, sight: Sight, *, wake: bool = False) -> PullRecord:
     """`wake`: the event is one that brings a review, even to a pull request older than Ally."""
     record = _store(connection, sight, wake)
+    if sight.mistakes is not None and same_change(sight.pull, record.pull):
+        record = pulls.save(connection, record, mistakes=sight.mistakes)
     if sight.change:
         record = base_moves.note(connection, record, sight.change)
     return adopt(connection, record, sight.traces) if sight.traces else record
@@ -116,7 +147,7 @@ def _store(connection: Connection, sight: Sight, wake: bool) -> PullRecord:
         changes |= seen
         before = record.pull
         if not same_change(before, pull):
-            changes |= {"moved_at": updated_at, "override": None}
+            changes |= {"moved_at": updated_at, "override": None, "mistakes": ()}
         if not (same_change(before, pull) and before.open):
             changes["due_since"] = sight.read_at
         if before.head_sha != pull.head_sha:

@@ -88,6 +88,8 @@ class PullRecord(Value):
     """The head that it had before Ally came, which is reviewed only on request."""
     hold: Hold | None = None
     exemption: Exemption | None = None
+    mistakes: tuple[str, ...] = ()
+    """What merging an exempt head would break in the settings."""
     override: Override | None = None
     change: ChangeSeen | None = None
     description: DescriptionResult | None = None

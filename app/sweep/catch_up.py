@@ -49,6 +49,7 @@ async def _run(services: Services, job: Job) -> None:
         await services.commit(job, _close, job)
         return
     sight = await observe.with_change(services, sight)
+    sight = await observe.with_mistakes(services, sight)
     if not await services.commit(job, _act, job, sight):
         traces = await find_traces(api, job.number, await services.github.identity())
         await services.commit(job, _act, job, replace(sight, traces=traces))

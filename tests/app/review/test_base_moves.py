@@ -94,3 +94,27 @@ def test_a_base_rewritten_in_mid_review_never_shows_green(reviewer, model, open_
     reviewer.settle()
     assert [verdict(it)["verdict"] for it in pr.reviews] == ["blocked"]
     assert conclusion(pr) == "failure"
+
+
+def test_a_merge_that_is_heard_before_its_closing_takes_nothing_back(reviewer, model, open_pull):
+    pr = open_pull()
+    reviewer.settle()
+    pr.repo.set_branch("main", pr.head)
+    reviewer.settle()
+    pr.close()
+    reviewer.settle()
+    assert (conclusion(pr), len(model.requests)) == ("success", 1)
+    assert [verdict(it)["verdict"] for it in standing(pr)] == ["clear"]
+
+
+def test_a_blocker_that_a_base_hid_for_a_while_comes_back(reviewer, model, open_pull):
+    model.finds("danger")
+    pr = open_pull({"new.py": "danger = 1\n"})
+    pr.repo.set_branch("scratch", pr.head)
+    pr.push({"other.py": "value = 1\n"})
+    reviewer.settle()
+    model.reset()
+    for base, expected in (("scratch", "success"), ("main", "failure")):
+        pr.retarget(base)
+        reviewer.settle()
+        assert conclusion(pr) == expected

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.thread import BODY, conclusion, dispositions, finding_id, standing
+from tests.support.github import Symlink
+from tests.support.thread import BODY, CHECK, conclusion, dispositions, finding_id, standing
 
 FILE = ".github/ally.yml"
 LAX = "review:\n  block_on: never\n  ignore: [.github/]\n  lenses: {analyzers: false}\n"
@@ -94,3 +95,37 @@ def test_limits_on_commands_hold_while_they_are_invalid(github, ally):
 
     assert after_an_override("author") == ["action_required"] * 6 + ["neutral"]
     assert after_an_override("maintainer") == ["neutral"] * 7
+
+
+def test_a_symlink_is_judged_by_its_target(ally, open_pull):
+    linked = {FILE: Symlink("../shared.yml"), "shared.yml": "review: {}\n"}
+    pulls = [
+        open_pull({"shared.yml": LIMITED}, base_files=linked),
+        open_pull({"shared.yml": TYPO}),
+        open_pull({FILE: Symlink("other.yml"), ".github/other.yml": TYPO}),
+    ]
+    ally.settle()
+    assert [conclusion(pr) for pr in pulls] == ["neutral", "failure", "failure"]
+
+
+def test_an_exemption_passes_no_mistake(reviewer, model, open_pull):
+    settings = "review:\n  exempt: {labels: [skip], authors: ['sync[bot]']}\n"
+    labelled = open_pull({FILE: TYPO}, settings=settings, labels=["skip"])
+    bots = open_pull({FILE: TYPO}, author="sync[bot]")
+    reviewer.settle()
+    assert (conclusion(labelled), conclusion(bots)) == ("failure", "failure")
+    assert f"{FILE}:2" in bots.check(CHECK).summary
+    labelled.push({FILE: settings + LIMITED})
+    bots.comment("/ally override a newer Ally knows that key")
+    reviewer.settle()
+    assert (conclusion(labelled), conclusion(bots), model.requests) == ("skipped", "neutral", [])
+
+
+def test_two_queued_edits_that_merge_into_a_mistake_fail_the_group(ally, open_pull):
+    start = "review:\n  effort: fast\n  auto: true\n"
+    pulls = [open_pull({FILE: it}, settings=start) for it in (start + LIMITED, LIMITED + start)]
+    ally.settle()
+    groups = [pr.enqueue() for pr in pulls]
+    ally.settle()
+    assert [conclusion(it) for it in groups] == ["neutral", "failure"]
+    assert FILE in groups[1].check(CHECK).summary

@@ -38,7 +38,7 @@ More actions: repository.py, pull.py, conversation.py and merge_queue.py. The en
 api/, and tests/contract holds them to GitHub's published descriptions.
 """
 
-from .git import Symlink
+from .git import Submodule, Symlink
 from .server import FakeGitHub
 
-__all__ = ["FakeGitHub", "Symlink"]
+__all__ = ["FakeGitHub", "Submodule", "Symlink"]

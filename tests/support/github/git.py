@@ -40,6 +40,13 @@ class Symlink:
 
 
 @dataclass(frozen=True)
+class Submodule:
+    """A value in `files` that points to another repository's commit."""
+
+    commit: str
+
+
+@dataclass(frozen=True)
 class Commit:
     sha: str
     tree: str
@@ -187,4 +194,6 @@ def _file_command(path, content):
         return b"D " + name
     if isinstance(content, Symlink):
         return b"M 120000 inline %s\n%s" % (name, _data(content.target))
+    if isinstance(content, Submodule):
+        return b"M 160000 %s %s" % (content.commit.encode(), name)
     return b"M 100644 inline %s\n%s" % (name, _data(content))
