@@ -68,7 +68,7 @@ class Scope:
     oversized: tuple[str, ...]
     """Paths of source that is too large to read, which makes the review incomplete."""
     moved: tuple[str, ...] = ()
-    """Paths of the base branch where an edit would land under other rules, which does too."""
+    """Paths of the base branch where an edit would land under stricter rules, which does too."""
 
 
 def scope(change: Change, rules: ReviewRules) -> Scope:
@@ -113,24 +113,23 @@ class Classifier:
         return reasons[0] if all(reasons) else None
 
     def enters_scope(self, file: FileChange) -> bool:
-        """Whether a rename makes source of a file that its old name kept out of review."""
+        """Whether a rename makes source of a file that its old name spared some review."""
         if file.status != "renamed" or file.new_link or self._reason_at(file.path, file):
             return False
         old, new = file.old_path, file.path
         # What went unread under the old name may not look that way now.
         left = any(matches(it, old) and not matches(it, new) for it in (_BUNDLES, _VENDORED))
-        return left or self._reason_at(old, file) is not None
+        return left or self._is_stricter(new, old) or self._reason_at(old, file) is not None
 
     def lands_elsewhere(self, file: FileChange) -> bool:
-        """Whether the base branch has renamed it to source that is judged in another way."""
+        """Whether the base branch has renamed it to a path that is reviewed more strictly."""
         there = self.change.moved.get(file.path)
         if there is None:
             return False
         is_source = file.content == "binary" and suffix(there) in SOURCE_SUFFIXES
         if self._reason_at(there, replace(file, content="text") if is_source else file):
             return False
-        same_rules = self.rules.for_path(there) == self.rules.for_path(file.path)
-        return not same_rules or self.skip_reason(file) is not None
+        return self._is_stricter(there, file.path) or self.skip_reason(file) is not None
 
     def may_differ(self, path: str, alias: str) -> bool:
         """By names alone: whether a file may be judged otherwise under the alias."""
@@ -145,6 +144,9 @@ class Classifier:
         """Takes one whole file, as read under its own name and under its aliases too."""
         was_out = matches(_VENDORED, alone.path) or self._reason_at(alone.path, alone)
         return bool(was_out) and self.skip_reason(linked) is None
+
+    def _is_stricter(self, path: str, other: str) -> bool:
+        return self.rules.for_path(path).is_stricter_than(self.rules.for_path(other))
 
     def _reason_at(self, path: str, file: FileChange) -> SkipReason | None:
         if is_ignored(self.rules, path):

@@ -15,6 +15,7 @@ from reviewers.values import Section, Value
 Effort = Literal["fast", "standard", "thorough"]
 BlockOn = Literal["critical", "important", "never"]
 
+_STRICTNESS: tuple[BlockOn, ...] = ("never", "critical", "important")
 _EXTENSION = re.compile(r"[^/]\.(?:[\w*?]|\[[^\[\]/]+\])+$")
 _EXACT_PATH = re.compile(r"[^*?\[/]*/[^*?\[]*")
 # No name holds a NUL, so one after a path tells the file's name from its folders'.
@@ -76,6 +77,11 @@ class InForce:
 
     def runs(self, lens: str) -> bool:
         return self.lenses.get(lens, True)
+
+    def is_stricter_than(self, other: "InForce") -> bool:
+        """Whether it blocks on more, or runs a lens that the other does not."""
+        blocks_more = _STRICTNESS.index(self.block_on) > _STRICTNESS.index(other.block_on)
+        return blocks_more or any(self.runs(lens) and not on for lens, on in other.lenses.items())
 
 
 class PathRule(Section):

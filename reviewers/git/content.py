@@ -31,6 +31,7 @@ ASSET_SUFFIXES = frozenset(
 )
 _SOURCE_NAMES = frozenset(
     {"containerfile", "dockerfile", "gemfile", "jenkinsfile", "justfile", "makefile", "rakefile"}
+    | {".envrc", ".gitattributes", ".gitmodules", ".npmrc", "codeowners"}
 )
 _TEXT_OPENINGS = (b"#!", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\f\r\x1b"))

@@ -92,3 +92,24 @@ def test_settings_that_break_by_way_of_two_merge_bases_block(local, ally):
     local.git("merge", "--no-edit", "-s", "ours", "fix")
     result = ally.json()
     assert (result.status, result.places) == (1, [f"{SETTINGS}:1"])
+
+
+def test_noise_after_a_short_line_makes_no_binary_of_settings(local, ally, model):
+    local.commit({"app.py": "x = 1\n"})
+    noise = bytes(range(32)) * 20
+    files = {"src/.gitattributes": b"* linguist-generated\n", ".envrc": b"sh a.csv\n"}
+    local.write({path: line + noise for path, line in files.items()})
+    ally(**model.env)
+    assert paths_read(model) == set(files)
+
+
+def test_a_file_that_moves_under_stricter_rules_is_read_whole(local, ally, model):
+    settings = """review:
+      paths: [{match: [demo/], block_on: never}, {match: [lab/], lenses: {code: false}}]
+    """
+    moves = {"demo/a.py": "src/a.py", "lab/b.py": "src/b.py", "c.py": "lab/c.py", "d.py": "e.py"}
+    files = {old: f"danger = {old!r}\n" for old in moves}
+    local.commit({SETTINGS: settings} | files)
+    local.write(dict.fromkeys(moves) | {new: files[old] for old, new in moves.items()})
+    model.finds("danger")
+    assert ally.json(**model.env).places == ["src/a.py:1", "src/b.py:1"]
