@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field, ValidationError
 
 from app.settings import Settings, SettingsError
-from reviewers.values import Value
+from reviewers.types.values import Value
 
 _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)(.+?)(-----END [A-Z ]+-----)", re.DOTALL)
 _KEY_RULE = "ALLY_PRIVATE_KEY must be the App's RSA private key as PEM text, or its file's path"

@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 from app import logs
 from app.github.models import Json, Repository
 from app.jobs import queue
-from app.jobs.job import Job, Kind, LaterError, Place
+from app.jobs.job import Job, JobType, PullRef, RetryLater
 from app.services import Services
-from app.store import facts
+from app.store import kv
 
 KIND = "delivery"
 
@@ -39,10 +39,10 @@ def route_of(event: str, payload: Json) -> str:
     return f"{event}.{action}" if (action := payload.get("action")) else event
 
 
-def place_of(payload: Json) -> Place:
+def ref_of(payload: Json) -> PullRef:
     """Raises ValueError for a payload that GitHub would not send."""
     subject = "pull_request" if "pull_request" in payload else "issue"
-    return Place(
+    return PullRef(
         _id(payload, "installation", "id", 2**63),
         _id(payload, "repository", "id", 2**63),
         _id(payload, subject, "number", 2**31),
@@ -57,19 +57,19 @@ def _id(payload: Json, name: str, key: str, limit: int) -> int:
     return found
 
 
-def pull_lane(place: Place) -> str:
+def serial_key_of(ref: PullRef) -> str:
     """Whatever decides about one pull request runs in this lane, in order of arrival."""
-    return f"pull:{place.repository_id}:{place.number}"
+    return f"pull:{ref.repository_id}:{ref.number}"
 
 
 def accept(connection: Connection, guid: str, event: str, payload: Json) -> bool:
     """False for a delivery that is already stored."""
-    if not facts.first_sight(connection, seen_key(guid)):
+    if not kv.mark_seen(connection, seen_key(guid)):
         return False
-    place = place_of(payload)
+    ref = ref_of(payload)
     stored = {"guid": guid, "event": event, "payload": payload}
-    lane = pull_lane(place) if place.number else None
-    queue.enqueue(connection, KIND, place, stored, queue="deliveries", lane=lane)
+    serial_key = serial_key_of(ref) if ref.number else None
+    queue.enqueue(connection, KIND, ref, stored, queue="deliveries", serial_key=serial_key)
     return True
 
 
@@ -77,19 +77,19 @@ def seen_key(guid: str) -> str:
     return f"delivery:{guid}"
 
 
-def kind(routes: Routes) -> Kind:
+def kind(routes: Routes) -> JobType:
     async def handle(services: Services, job: Job) -> None:
         logs.bind(delivery=job.payload["guid"])
         delivery = Delivery(job, job.payload["event"], job.payload["payload"])
         route = route_of(delivery.event, delivery.payload)
         if route not in routes:
-            raise LaterError(f"only another release handles {route}")
+            raise RetryLater(f"only another release handles {route}")
         await routes[route](services, delivery)
 
-    return Kind(KIND, handle, changed=_allow_redelivery)
+    return JobType(KIND, handle, changed=_allow_redelivery)
 
 
 def _allow_redelivery(connection: Connection, job: Job) -> None:
     # GitHub redelivers under the same id, and that must be able to run what failed.
     if job.state == "failed":
-        facts.unsee(connection, seen_key(job.payload["guid"]))
+        kv.forget_seen(connection, seen_key(job.payload["guid"]))

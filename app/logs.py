@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from urllib.parse import unquote
 
 from app.store.outage import is_outage
-from reviewers.secrets import MASK, mask
+from reviewers.source.secrets import MASK, mask
 
 _context: ContextVar[dict[str, object] | None] = ContextVar("log_context", default=None)
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime"}

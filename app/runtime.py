@@ -9,20 +9,20 @@ from typing import Self
 import aiohttp
 
 from app.credentials import Credentials
-from app.features import KINDS
+from app.features.installations.machine import Janitor
 from app.github.app import GitHubApp
 from app.jobs.head_starts import HeadStarts
-from app.jobs.job import Job, Kind
+from app.jobs.job import Job, JobType
 from app.jobs.worker import Worker
+from app.registry import KINDS
 from app.services import GitHub, Services
 from app.settings import Settings
 from app.store import locks
 from app.store.database import Database
 from app.store.schema import migrate
 from app.sweep.feature import start_polling
-from app.upkeep.machine import Caretaker
 from reviewers.git.cache import GitCache
-from reviewers.models import warm_up
+from reviewers.llm import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +68,10 @@ class Runtime:
         assert self.services
         if self.settings.poll:
             await self.database.write_under(locks.NO_INSTALLATION, start_polling)
-        self._caretaking = asyncio.create_task(Caretaker(self.services).run())
+        self._caretaking = asyncio.create_task(Janitor(self.services).run())
         self.credentials = credentials
 
-    async def work_as(self, github: GitHub, kinds: Mapping[str, Kind] = KINDS) -> None:
+    async def work_as(self, github: GitHub, kinds: Mapping[str, JobType] = KINDS) -> None:
         settings = self.settings
         cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
         started = asyncio.Event()

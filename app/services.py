@@ -15,13 +15,13 @@ from app.github.repository import RepositoryApi
 from app.github.site import on_same_server
 from app.jobs import stall
 from app.jobs.head_starts import HeadStarts
-from app.jobs.job import Job, LeaseLostError, Place
+from app.jobs.job import Job, LeaseLostError, PullRef
 from app.jobs.queue import require_lease
 from app.settings import Settings
 from app.store import locks
 from app.store.database import Database, P, Work
 from reviewers.git.cache import GitCache, Mirror, Remote
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 
 T = TypeVar("T")
 
@@ -86,11 +86,11 @@ class Services:
 
     @asynccontextmanager
     async def if_interrupted(
-        self, place: Place, repair: Callable[[Connection], object]
+        self, ref: PullRef, repair: Callable[[Connection], object]
     ) -> AsyncIterator[None]:
         """GitHub has no fencing: a write may land although its job was stopped or replaced."""
         try:
             yield
         except (asyncio.CancelledError, LeaseLostError):
-            await asyncio.shield(self.database.write_at(place, repair))
+            await asyncio.shield(self.database.write_at(ref, repair))
             raise

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from reviewers.host import REVIEW_CAP, Cap
-from reviewers.settings import Models
+from reviewers.types.host import REVIEW_CAP, Cap
+from reviewers.types.settings import Models
 
 MAX_CONCURRENCY = 100_000
 CONCURRENCY_RULE = f"a whole number from 1 to {MAX_CONCURRENCY:,}"

@@ -10,25 +10,25 @@ from typing import Any, TypeVar
 from reviewers.analyzers import analyze
 from reviewers.analyzers.analyzer import Side
 from reviewers.analyzers.secret_history import with_removed_secrets
-from reviewers.change import Change
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.folder_globs import with_trusted_folders
-from reviewers.followup import Plan, plan
 from reviewers.git.repository import Repository
-from reviewers.host import Host, Progress
 from reviewers.ledger import Ledger
+from reviewers.ledger.followup import Plan, plan
 from reviewers.ledger.head import Head
 from reviewers.ledger.inheritance import inherit
 from reviewers.ledger.reconcile import follow, reconcile
 from reviewers.ledger.standing import with_findings
-from reviewers.masking import masked
 from reviewers.prepare import prepare
-from reviewers.problems import Problem, ReviewError
-from reviewers.reading import Analysis, Assignment, Reading
-from reviewers.report import LensRun, Report, Usage
-from reviewers.request import Request
-from reviewers.scope import is_lockfile, scope
-from reviewers.stack import change_key, moved_on_base, own_work
+from reviewers.source.masking import masked
+from reviewers.source.scope import is_lockfile, scope
+from reviewers.source.stack import change_key, moved_on_base, own_work
+from reviewers.types.change import Change
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.host import Host, Progress
+from reviewers.types.problems import Problem, ReviewError
+from reviewers.types.reading import Analysis, Assignment, Reading
+from reviewers.types.report import LensRun, Report, Usage
+from reviewers.types.request import Request
 from templates import phrase
 
 _A = TypeVar("_A")
@@ -101,7 +101,7 @@ async def _review(
             head,
             masked(analysis),
             masked(reading),
-            lambda finding: request.afresh or not work or work.coverage.is_new_code(finding),
+            lambda finding: request.full or not work or work.coverage.is_new_code(finding),
         )
         ledger = _with_reading(outcome.ledger, head, work, reading)
         report = _report(request, head, work, analysis, reading, before)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from reviewers.git.repository import Repository
 from reviewers.git.text import decode_path
-from reviewers.request import Request
-from reviewers.settings import matches_no_folder, with_folders
+from reviewers.types.request import Request
+from reviewers.types.settings import matches_no_folder, with_folders
 
 
 async def with_trusted_folders(repo: Repository, request: Request) -> Request:

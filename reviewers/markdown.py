@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from reviewers.findings import SEVERITIES, Finding
 from reviewers.ledger import Entry
-from reviewers.report import Disposition, Report
+from reviewers.types.findings import SEVERITIES, Finding
+from reviewers.types.report import Disposition, Report
 from templates import phrase, render
 
 MAX_BYTES = 65_535
 MAX_INLINE = 50
 # More lines than this never fit.
-_MOST_LISTED = 1_000
+_MAX_LISTED = 1_000
 _PARTS = "report/parts.md"
 
 _Form = Literal["review", "summary", "superseded"]
@@ -150,7 +150,7 @@ def _fitted(report: Report, form: _Form, **values: object) -> str:
     def overflows(text: str) -> bool:
         return len(text.encode()) > MAX_BYTES
 
-    if not overflows(text := attempt(_MOST_LISTED, whole=True)):
+    if not overflows(text := attempt(_MAX_LISTED, whole=True)):
         return text
-    rooms = range(1, _MOST_LISTED + 1)
+    rooms = range(1, _MAX_LISTED + 1)
     return attempt(bisect_left(rooms, True, key=lambda room: overflows(attempt(room))))

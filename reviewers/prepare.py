@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from reviewers.change import Change, FileChange
 from reviewers.git.attributes import read_attributes
 from reviewers.git.compare import as_added, check_count
 from reviewers.git.diff import MAX_PATCH_BYTES
 from reviewers.git.objects import Object
 from reviewers.git.repository import Repository
 from reviewers.git.symlinks import Symlinks, read_symlinks
-from reviewers.renames import split_ignored
-from reviewers.request import Request
-from reviewers.scope import Classifier, scope
+from reviewers.source.renames import split_ignored
+from reviewers.source.scope import Classifier, scope
+from reviewers.types.change import Change, FileChange
+from reviewers.types.request import Request
 
 _MAX_BYTES = 16 * 1024 * 1024
 

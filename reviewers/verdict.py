@@ -1,8 +1,8 @@
 """The one place that decides a verdict."""
 
-from reviewers.findings import Severity
-from reviewers.report import Report, Verdict
-from reviewers.settings import BlockOn
+from reviewers.types.findings import Severity
+from reviewers.types.report import Report, Verdict
+from reviewers.types.settings import BlockOn
 
 _BLOCKING: dict[BlockOn, tuple[Severity, ...]] = {
     "critical": ("critical",),

@@ -9,9 +9,9 @@ from app.action.token import ACTIONS
 from app.action.workflow import Workflow
 from app.commands.parse import parse
 from app.deliveries import route_of
-from app.features import ROUTES
+from app.github.markers import is_own_output
 from app.github.models import Comment, Json
-from app.markers import is_own_output
+from app.registry import ROUTES
 
 Event = tuple[str, Json]
 
@@ -72,7 +72,7 @@ def rerun(workflow: Workflow, state: State) -> Iterator[Event]:
     if workflow.rerun_by and last and last.problem and last.finished_at:
         pressed = {
             "action": "rerequested",
-            "check_suite": {"head_sha": last.order.head},
+            "check_suite": {"head_sha": last.spec.head},
             "sender": {"id": 0, "login": workflow.rerun_by},
         }
         yield "check_suite", _about(workflow) | pressed

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
-from app.action import keeping
+from app.action import state_comment
 from app.action.state import restore_standing
 from app.action.workflow import Workflow
+from app.features.merge_queue import steps
 from app.github.models import Pull, QueueEntry
 from app.github.repository import RepositoryApi
-from app.merge_queue import steps
 from app.store import merge_groups
 from app.store.database import Database
 from app.store.merge_groups import Group
 
-_MOST_RELATED = 10
+_MAX_RELATED = 10
 
 
 async def learn_of(
@@ -22,8 +22,8 @@ async def learn_of(
 ) -> None:
     """One whose state cannot be verified counts as not reviewed."""
     for pull in pulls:
-        kept = keeping.find(await api.comments(pull.number), pull, secret)
-        await database.write(restore_standing, kept.state or keeping.blank(pull, 0), pull)
+        kept = state_comment.find(await api.comments(pull.number), pull, secret)
+        await database.write(restore_standing, kept.state or state_comment.blank(pull, 0), pull)
 
 
 async def likely_related(api: RepositoryApi, pull: Pull) -> list[Pull]:
@@ -34,7 +34,7 @@ async def likely_related(api: RepositoryApi, pull: Pull) -> list[Pull]:
         same_author = other.author.id == pull.author.id
         return other.head_sha == pull.head_sha, other.head_ref == pull.head_ref, same_author
 
-    return sorted((it for it in latest if any(ties(it))), key=ties, reverse=True)[:_MOST_RELATED]
+    return sorted((it for it in latest if any(ties(it))), key=ties, reverse=True)[:_MAX_RELATED]
 
 
 async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workflow) -> str:
@@ -47,7 +47,7 @@ async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workf
     pulls = await asyncio.gather(*map(api.pull, reversed(commits)))
     await learn_of(database, api, workflow.secret, pulls)
     group = Group(
-        **workflow.place()._asdict(),
+        **workflow.ref()._asdict(),
         head=told["head_sha"],
         branch=told["base_ref"].removeprefix("refs/heads/"),
         deadline=0,

@@ -4,19 +4,19 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, select
 
-from app.checks.requests import DESCRIPTION, REVIEW
-from app.checks.standing import review_standing
-from app.checks.wanted import for_pull
-from app.description.job import TOPIC
+from app.features.description.job import TOPIC
+from app.github.markers import digest
 from app.jobs import queue
-from app.jobs.job import Place
-from app.markers import digest
-from app.review.decide import covers
+from app.jobs.job import PullRef
+from app.pulls.check_text import review_standing
+from app.pulls.checks import for_pull
+from app.pulls.decide import covers
+from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.store import pulls, reviews, tables
 from app.store.records import CheckState, PullRecord
 from reviewers.markdown import render_report
-from reviewers.problems import Problem
-from reviewers.report import Report
+from reviewers.types.problems import Problem
+from reviewers.types.report import Report
 from templates import render
 
 
@@ -49,15 +49,15 @@ class Outcome:
         return render("action/summary.md", outcome=self, report=report, review_check=REVIEW)
 
 
-def read_standing(connection: Connection, place: Place, outcome: Outcome) -> None:
-    record = pulls.require(connection, place)
+def read_standing(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
+    record = pulls.require(connection, ref)
     outcome.head = record.pull.head_sha
     if not record.pull.open:
         outcome.verdict = "closed"
         return
     for name in (REVIEW, DESCRIPTION):
         outcome.checks[name] = for_pull(connection, record, name, 1).state
-    latest = reviews.latest(connection, place)
+    latest = reviews.latest(connection, ref)
     if latest and covers(latest, record.pull) and not (latest.pending or record.exemption):
         outcome.report = reviews.report(connection, latest.id)
         if outcome.gates and outcome.report:
@@ -78,7 +78,7 @@ def unheard(connection: Connection) -> Problem | None:
 
 
 def _verdict(record: PullRecord, check: CheckState, report: Report | None) -> str:
-    if record.standing_override:
+    if record.active_override:
         return "overridden"
     if record.exemption:
         return "exempt" if check.passes else "blocked"

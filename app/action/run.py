@@ -10,26 +10,25 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from app import deliveries, logs
-from app.action import events, keeping, work
+from app.action import events, state_comment, work
 from app.action.events import Event, Listed
-from app.action.keeping import Kept
 from app.action.others import learn_of, learn_of_group, likely_related
 from app.action.outcome import Outcome, read_standing, unheard
 from app.action.state import Lost, State, capture, restore
+from app.action.state_comment import Kept
 from app.action.statuses import Statuses
 from app.action.token import ReadOnlyClient, WorkflowToken
 from app.action.workflow import INSTALLATION, Workflow, annotate
-from app.checks.requests import DESCRIPTION, REVIEW
-from app.checks.wanted import wanted
 from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
-from app.review.observe import same_change
-from app.review.requests import refresh
+from app.pulls.checks import wanted
+from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
+from app.pulls.observe import same_change
 from app.runtime import Runtime
 from app.settings import Settings
-from app.store import facts, notes, pulls, repositories
+from app.store import kv, notes, pulls, repositories
 from app.store.records import CheckState
 from templates import phrase
 
@@ -101,7 +100,7 @@ class _Run:
         self.outcome.verdict = verdicts.get(str(self.outcome.checks[REVIEW].conclusion), "blocked")
 
     async def _attend_to_pull(self, number: int) -> None:
-        database, place = self.runtime.database, self.workflow.place(number)
+        database, ref = self.runtime.database, self.workflow.ref(number)
         pull, kept, state, to_deliver = await self._read(number)
         if kept.comment is None and not pull.open:
             self.outcome.head, self.outcome.verdict = pull.head_sha, "closed"
@@ -120,9 +119,9 @@ class _Run:
         try:
             completed = await self._work()
         finally:
-            state = await database.read(capture, place, state)
+            state = await database.read(capture, ref, state)
             await self._keep(kept, state)
-        record = await database.read(pulls.require, place)
+        record = await database.read(pulls.require, ref)
         unfinished = any(review.status in ("queued", "running") for review in state.reviews)
         if not record.read_at or (unfinished and not completed):
             # What the status showed before may no longer be true.
@@ -136,7 +135,7 @@ class _Run:
         # Their runs may have ended meanwhile, with no knowledge of this one's result.
         await learn_of(database, self.api, self.workflow.secret, others)
         await self._show_checks(pull.head_sha)
-        await database.read(read_standing, self.workflow.place(pull.number), self.outcome)
+        await database.read(read_standing, self.workflow.ref(pull.number), self.outcome)
         if sharing := [it.number for it in others if it.head_sha == pull.head_sha and pull.open]:
             self._notice("shared", numbers=sharing)
 
@@ -148,17 +147,17 @@ class _Run:
             self._listed(f"pulls/{number}/comments"),
         )
         self.outcome.head = pull.head_sha
-        kept = keeping.find([it.comment for it in conversation], pull, self.workflow.secret)
+        kept = state_comment.find([it.comment for it in conversation], pull, self.workflow.secret)
         listed = conversation + threads
         comments, since = [it.comment for it in listed], events.happened_at(self.workflow)
-        state, loss = keeping.resume(kept, pull, comments, reviews, since)
+        state, loss = state_comment.resume(kept, pull, comments, reviews, since)
         if not self.workflow.secret:
             self._notice("no_secret")
         elif loss:
             state = state.having(lost=Lost(why=loss, head=pull.head_sha))
             self._notice("loss", lost=state.lost)
         elif kept.comment is None:
-            state = keeping.dormant_if_old(state)
+            state = state_comment.dormant_if_old(state)
         return pull, kept, state, events.to_deliver(self.workflow, state, listed)
 
     async def _listed(self, path: str) -> list[Listed]:
@@ -187,7 +186,7 @@ class _Run:
 
     async def _keep(self, kept: Kept, state: State) -> None:
         try:
-            if shed := await keeping.keep(self.api, self.workflow.secret, kept, state):
+            if shed := await state_comment.keep(self.api, self.workflow.secret, kept, state):
                 self._notice("too_large", shed=shed)
         except GitHubError as error:
             if error.status != 403:
@@ -209,11 +208,11 @@ class _Run:
 
 def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> None:
     restore(connection, state)
-    facts.remember(connection, notes.NO_HOME, True)
+    kv.remember(connection, notes.NO_HOME, True)
     for event, payload in to_deliver:
         deliveries.accept(connection, str(uuid.uuid4()), event, payload)
     # Whatever the event, the run that a push started may be the one that it displaced.
-    refresh(connection, pulls.place_of(state.record), wake=False)
+    refresh(connection, pulls.ref_of(state.record), wake=False)
 
 
 def _interrupted() -> CheckState:

@@ -7,17 +7,17 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from app.action.work import NEEDED
+from app.github.markers import digest
 from app.github.models import Pull
 from app.jobs import queue
-from app.jobs.job import Place, Queue
-from app.markers import digest
-from app.store import facts, pulls, reviews, tables
-from app.store.records import Order, Post, PullRecord
+from app.jobs.job import PullRef, Queue
+from app.store import kv, pulls, reviews, tables
+from app.store.records import Post, PullRecord, ReviewSpec
 from app.store.reviews import Status
 from reviewers.ledger import Ledger
-from reviewers.problems import Problem
-from reviewers.report import Report, Verdict
-from reviewers.values import Value
+from reviewers.types.problems import Problem
+from reviewers.types.report import Report, Verdict
+from reviewers.types.values import Value
 
 Loss = Literal["unverified", "outdated", "missing"]
 _KEPT_REVIEWS = 20
@@ -26,7 +26,7 @@ _KEPT_REPORTS = 3
 
 class SavedReview(Value):
     id: int
-    order: Order
+    order: ReviewSpec
     status: Status
     job_id: int | None = None
     runs: int = 1
@@ -88,23 +88,23 @@ class State(Value):
         return self.model_copy(update=changes)
 
 
-def capture(connection: Connection, place: Place, before: State) -> State:
-    record = pulls.require(connection, place)
+def capture(connection: Connection, ref: PullRef, before: State) -> State:
+    record = pulls.require(connection, ref)
     # Every run reads these afresh, and a description can be as long as the comment.
     pull = record.pull.model_copy(update={"title": "", "body": ""})
-    jobs = _unfinished_jobs(connection, place)
-    keys = (it.order.key for it in reviews.history(connection, place) if it.posting)
+    jobs = _unfinished_jobs(connection, ref)
+    keys = (it.spec.key for it in reviews.history(connection, ref) if it.posting)
     return before.having(
         record=record.model_copy(update={"pull": pull, "read_at": 0}),
         lost=before.lost if before.lost and before.lost.head == pull.head_sha else None,
         reports=tuple(sorted({*before.reports, *keys})),
-        ledger=pulls.ledger(connection, place),
-        reviews=_reviews(connection, place),
+        ledger=pulls.ledger(connection, ref),
+        reviews=_reviews(connection, ref),
         jobs=jobs,
-        comments=_comments(connection, place, [job.payload for job in jobs]),
+        comments=_comments(connection, ref, [job.payload for job in jobs]),
         seen=_requests_seen(connection),
         facts={row.key: row.value for row in connection.execute(select(tables.facts))},
-        spend=_spend(connection, place),
+        spend=_spend(connection, ref),
     )
 
 
@@ -113,50 +113,56 @@ def restore(connection: Connection, state: State) -> None:
 
     There is always a record, which keeps the server's jobs from adopting an unsigned report.
     """
-    place = pulls.place_of(pulls.save(connection, state.record))
-    pulls.save_ledger(connection, place, state.ledger)
+    ref = pulls.ref_of(pulls.save(connection, state.record))
+    pulls.save_ledger(connection, ref, state.ledger)
     job_ids = {
         job.id: queue.enqueue(
-            connection, job.kind, place, job.payload, queue=job.queue, lane=job.lane, key=job.key
+            connection,
+            job.kind,
+            ref,
+            job.payload,
+            queue=job.queue,
+            serial_key=job.lane,
+            dedupe_key=job.key,
         )
         for job in state.jobs
     }
     for review in state.reviews:
-        _add_review(connection, place, review, id=review.id, job_id=job_ids.get(review.job_id or 0))
-    of_pull = {"repository_id": place.repository_id, "number": place.number}
+        _add_review(connection, ref, review, id=review.id, job_id=job_ids.get(review.job_id or 0))
+    of_pull = {"repository_id": ref.repository_id, "number": ref.number}
     for comment in state.comments:
         connection.execute(tables.comments.insert(), of_pull | dict(comment))
     for key in state.seen:
-        facts.first_sight(connection, key)
+        kv.mark_seen(connection, key)
     for key, value in state.facts.items():
-        facts.remember(connection, key, value)
+        kv.remember(connection, key, value)
     for purpose, (tokens, dollars) in state.spend.items():
         spent = {"purpose": purpose, "at": 0, "tokens": tokens, "dollars": dollars}
-        connection.execute(tables.spend.insert(), place._asdict() | spent)
+        connection.execute(tables.spend.insert(), ref._asdict() | spent)
 
 
 def restore_standing(connection: Connection, state: State, pull: Pull) -> None:
     """Only another pull request's findings and standing. Its work is its own runs'."""
-    place = pulls.place_of(pulls.save(connection, state.record, pull=pull))
-    pulls.save_ledger(connection, place, state.ledger)
-    connection.execute(tables.reviews.delete().where(_of_pull(tables.reviews, place)))
+    ref = pulls.ref_of(pulls.save(connection, state.record, pull=pull))
+    pulls.save_ledger(connection, ref, state.ledger)
+    connection.execute(tables.reviews.delete().where(_of_pull(tables.reviews, ref)))
     for review in state.reviews:
-        _add_review(connection, place, review, id=None, job_id=None)
+        _add_review(connection, ref, review, id=None, job_id=None)
 
 
-def _add_review(connection: Connection, place: Place, review: SavedReview, **ids: object) -> None:
+def _add_review(connection: Connection, ref: PullRef, review: SavedReview, **ids: object) -> None:
     values = dict(review) | ids
     del values["order"]
-    reviews.add(connection, place, review.order, **values)
+    reviews.add(connection, ref, review.spec, **values)
 
 
-def _reviews(connection: Connection, place: Place) -> tuple[SavedReview, ...]:
-    history = reviews.history(connection, place)
+def _reviews(connection: Connection, ref: PullRef) -> tuple[SavedReview, ...]:
+    history = reviews.history(connection, ref)
     in_use = [
         *(it for it in history if it.pending),
-        *[it for it in history if it.status == "done" and it.order.current][-1:],
+        *[it for it in history if it.status == "done" and it.spec.current][-1:],
         *[it for it in history if it.posting][-_KEPT_REPORTS:],
-        *filter(None, [reviews.newest_posted(history), reviews.latest(connection, place)]),
+        *filter(None, [reviews.newest_posted(history), reviews.latest(connection, ref)]),
     ]
     with_report = {it.id for it in in_use}
     kept = tables.reviews.c.id.in_(with_report | {it.id for it in history[-_KEPT_REVIEWS:]})
@@ -175,13 +181,13 @@ def _parsed(table: Table, row: Mapping[Any, Any]) -> dict[str, Any]:
     return {name: json.loads(it) if it and name in documents else it for name, it in row.items()}
 
 
-def _unfinished_jobs(connection: Connection, place: Place) -> tuple[SavedJob, ...]:
+def _unfinished_jobs(connection: Connection, ref: PullRef) -> tuple[SavedJob, ...]:
     """Every run reads the pull request and its comments, and shows its checks, all over again."""
     jobs = tables.jobs
     found = queue.find(
         connection,
         queue.UNFINISHED,
-        _of_pull(jobs, place),
+        _of_pull(jobs, ref),
         ~jobs.c.cancelling,
         jobs.c.queue != "deliveries",
         jobs.c.kind.in_(NEEDED),
@@ -189,9 +195,9 @@ def _unfinished_jobs(connection: Connection, place: Place) -> tuple[SavedJob, ..
     return tuple(SavedJob.model_validate(job, from_attributes=True) for job in found)
 
 
-def _comments(connection: Connection, place: Place, queued: list[Any]) -> tuple[SavedComment, ...]:
+def _comments(connection: Connection, ref: PullRef, queued: list[Any]) -> tuple[SavedComment, ...]:
     """The text of one that GitHub shows need not be kept."""
-    rows = connection.execute(select(tables.comments).where(_of_pull(tables.comments, place)))
+    rows = connection.execute(select(tables.comments).where(_of_pull(tables.comments, ref)))
     saved = (SavedComment.model_validate(row, from_attributes=True) for row in rows)
     return tuple(
         it.model_copy(update={"body": None})
@@ -208,12 +214,12 @@ def _requests_seen(connection: Connection) -> tuple[str, ...]:
     return tuple(connection.scalars(lasting.order_by(key)))
 
 
-def _spend(connection: Connection, place: Place) -> dict[str, tuple[int, float]]:
+def _spend(connection: Connection, ref: PullRef) -> dict[str, tuple[int, float]]:
     spend = tables.spend
     totals = select(spend.c.purpose, func.sum(spend.c.tokens), func.sum(spend.c.dollars))
-    rows = connection.execute(totals.where(_of_pull(spend, place)).group_by(spend.c.purpose))
+    rows = connection.execute(totals.where(_of_pull(spend, ref)).group_by(spend.c.purpose))
     return {purpose: (tokens, dollars) for purpose, tokens, dollars in rows}
 
 
-def _of_pull(table: Table, place: Place) -> ColumnElement[bool]:
-    return (table.c.repository_id == place.repository_id) & (table.c.number == place.number)
+def _of_pull(table: Table, ref: PullRef) -> ColumnElement[bool]:
+    return (table.c.repository_id == ref.repository_id) & (table.c.number == ref.number)

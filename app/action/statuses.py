@@ -7,16 +7,16 @@ commit, and stops counting when that one runs again. A status belongs to the com
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from app.checks import sync
-from app.checks.wanted import wanted
 from app.github.models import Json
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
+from app.pulls import check_runs
+from app.pulls.checks import wanted
 from app.services import Services
 from app.store.database import Database
 from app.store.records import CheckState
 
-_MOST_CHARACTERS = 140
+_MAX_CHARACTERS = 140
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Statuses:
         """Takes the place of the server's check job, unless the token may only make check runs."""
         await self.refresh(job.payload["head"], job.payload["name"])
         if self.refused:
-            await unless((403,), sync.KIND.run(services, job))
+            await unless((403,), check_runs.KIND.run(services, job))
 
     async def refresh(self, head: str, name: str) -> None:
         if target := await self.database.read(wanted, self.api.repository.id, head, name, 1):
@@ -44,7 +44,7 @@ class Statuses:
         status = {
             "context": name,
             "state": _state(check),
-            "description": check.title[:_MOST_CHARACTERS],
+            "description": check.title[:_MAX_CHARACTERS],
             "target_url": url or self.run_url,
         }
         # Forgotten while it is written, since a write that fails may still have landed.

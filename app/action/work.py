@@ -8,16 +8,17 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, exists, select
 
-from app import deliveries, speech
+from app import deliveries
 from app.action.statuses import Statuses
-from app.checks import requests as checks
 from app.commands import questions
-from app.description import requests as description
-from app.features import KINDS
+from app.features.description import requests as description
+from app.features.merge_queue import steps
 from app.jobs import queue, stall
-from app.jobs.job import Job, Kind
-from app.merge_queue import steps
-from app.review.requests import REFRESH_KIND, REVIEW_KIND, TIDY_KIND
+from app.jobs.job import Job, JobType
+from app.pulls import comments
+from app.pulls import jobs as checks
+from app.pulls.jobs import REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB
+from app.registry import KINDS
 from app.services import Services
 from app.store.database import Database
 from app.store.tables import jobs
@@ -25,21 +26,19 @@ from app.store.tables import jobs
 Run = Callable[[Services, Job], Awaitable[object]]
 # Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
 NEEDED = (
-    *(deliveries.KIND, REFRESH_KIND, REVIEW_KIND, TIDY_KIND),
-    *(description.KIND, questions.KIND.name, speech.SAY.name, steps.KIND.name),
+    *(deliveries.KIND, REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB),
+    *(description.KIND, questions.KIND.name, comments.SAY.name, steps.KIND.name),
 )
 # The fourth try comes within half a minute, and a runner is paid for by the minute.
-_MOST_TRIES = 4
-_LONGEST_DELAY = 5
+_MAX_TRIES = 4
+_MAX_DELAY = 5
 _POLL_SECONDS = 0.05
 
 
-def kinds(statuses: Statuses) -> dict[str, Kind]:
-    needed = [*(KINDS[name] for name in NEEDED), Kind(checks.KIND, statuses.run)]
+def kinds(statuses: Statuses) -> dict[str, JobType]:
+    needed = [*(KINDS[name] for name in NEEDED), JobType(checks.CHECK_JOB, statuses.run)]
     return {
-        kind.name: replace(
-            kind, run=partial(_in_turn, kind.run), tries=min(kind.tries, _MOST_TRIES)
-        )
+        kind.name: replace(kind, run=partial(_in_turn, kind.run), tries=min(kind.tries, _MAX_TRIES))
         for kind in needed
     }
 
@@ -56,13 +55,13 @@ async def finished(database: Database) -> None:
     """A job that was put off for longer is saved with the state."""
 
     def soon() -> ColumnElement[bool]:
-        return (jobs.c.failures > 0) | (jobs.c.due_at < time.time() + _LONGEST_DELAY)
+        return (jobs.c.failures > 0) | (jobs.c.due_at < time.time() + _MAX_DELAY)
 
     await _until_none(database, soon)
 
 
 async def _until_none(database: Database, which: Callable[[], ColumnElement[bool]]) -> None:
-    ours = queue.UNFINISHED & jobs.c.kind.in_((*NEEDED, checks.KIND))
+    ours = queue.UNFINISHED & jobs.c.kind.in_((*NEEDED, checks.CHECK_JOB))
     while True:
         if not await database.read(lambda c: c.scalar(select(exists().where(ours, which())))):
             return

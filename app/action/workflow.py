@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from app.github.models import Json, Repository
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.settings import SettingsError
 
 # A workflow has no installation, and zero would mean every one.
@@ -63,8 +63,8 @@ class Workflow:
         subject = issue if issue.get("pull_request") else self.payload.get("pull_request")
         return int(subject["number"]) if subject else None
 
-    def place(self, number: int = 0) -> Place:
-        return Place(INSTALLATION, self.repository.id, number)
+    def ref(self, number: int = 0) -> PullRef:
+        return PullRef(INSTALLATION, self.repository.id, number)
 
     def answer(self, summary: str, **outputs: str) -> None:
         """With no file for the summary, as outside a runner, it is printed."""

@@ -2,13 +2,13 @@
 
 from sqlalchemy import Connection
 
-from app.checks.requests import REVIEW
-from app.jobs.job import Place
-from app.merge_queue.groups import follow_member
-from app.sweep.settling import settle_reminders
+from app.features.merge_queue.groups import follow_member
+from app.jobs.job import PullRef
+from app.pulls.jobs import REVIEW
+from app.pulls.reminders import settle_reminders
 
 
-def follow(connection: Connection, place: Place, head: str, name: str) -> None:
-    follow_member(connection, place.repository_id, head, name)
+def follow(connection: Connection, ref: PullRef, head: str, name: str) -> None:
+    follow_member(connection, ref.repository_id, head, name)
     if name == REVIEW:
-        settle_reminders(connection, place, head)
+        settle_reminders(connection, ref, head)

@@ -17,7 +17,7 @@ class Sharer:
 
     @property
     def precedence(self) -> int:
-        return 2 if self.record.standing_override else 0 if self.unreviewed else 1
+        return 2 if self.record.active_override else 0 if self.unreviewed else 1
 
 
 def deciding(sharers: Sequence[Sharer]) -> Sharer:

@@ -2,7 +2,18 @@
 
 import typer
 
-from app.cli import action, check, concurrency, doctor, init, jobs, review, serve, sweep, worker
+from app.cli import (
+    action,
+    check,
+    concurrency,
+    doctor_command,
+    init,
+    jobs,
+    review,
+    serve,
+    sweep,
+    worker,
+)
 
 cli = typer.Typer(
     help="Ally reviews pull requests, one exact commit at a time.",
@@ -17,7 +28,7 @@ cli.command()(check.check)
 cli.command()(init.init)
 cli.command()(serve.serve)
 cli.command()(worker.worker)
-cli.command()(doctor.doctor)
+cli.command()(doctor_command.doctor)
 cli.command()(sweep.sweep)
 cli.command(context_settings=concurrency.CONTEXT)(concurrency.concurrency)
 cli.command()(action.action)

@@ -28,6 +28,6 @@ def check(
 
     Exit status 0: it passes. 1: something is missing. 2: it could not be checked.
     """
-    from app.description.command import run
+    from app.cli.check_run import run
 
     raise typer.Exit(run(body, template, title, base, form))

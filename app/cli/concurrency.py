@@ -34,8 +34,8 @@ def concurrency(
     import json
     from dataclasses import asdict
 
-    from app.operate import gates
-    from app.operate.console import deployment
+    from app.admin import gates
+    from app.admin.console import deployment
     from templates import phrase
 
     with deployment() as (settings, database):

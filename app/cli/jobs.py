@@ -47,9 +47,9 @@ def list_jobs(
     import json
     import time
 
-    from app.operate import jobs as operations
-    from app.operate import listing
-    from app.operate.console import deployment
+    from app.admin import jobs as operations
+    from app.admin import listing
+    from app.admin.console import deployment
     from templates import phrase
 
     states = state or [State.running, State.waiting, State.failed]
@@ -98,8 +98,8 @@ def cancel(job_id: JobId, output: FormatOption = Format.text) -> None:
 def _act(verb: str, job_id: int, output: Format) -> None:
     import json
 
-    from app.operate import jobs as operations
-    from app.operate.console import deployment
+    from app.admin import jobs as operations
+    from app.admin.console import deployment
     from templates import phrase
 
     with deployment() as (_, database):

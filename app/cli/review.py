@@ -37,6 +37,6 @@ def review(
 
     Exit status 0: nothing blocks. 1: a finding blocks. 2: it could not all be reviewed.
     """
-    from app.local.run import Options, run
+    from app.cli.local.run import Options, run
 
     raise typer.Exit(run(Options(url, base, head, staged, model, focus, estimate, form)))

@@ -18,7 +18,7 @@ def serve(
     """Run the webhook server, the workers and the scheduler."""
     import asyncio
 
-    from app import process
+    from app.cli import process
     from app.settings import Settings, from_environment
 
     with plain_errors():

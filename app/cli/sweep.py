@@ -24,8 +24,8 @@ def sweep(
     import json
 
     from app import logs
+    from app.cli.sweep_run import SweepError, rehearse, sweep_once
     from app.settings import Settings, from_environment
-    from app.sweep.command import SweepError, rehearse, sweep_once
     from templates import render
 
     with plain_errors():

@@ -7,7 +7,7 @@ def worker() -> None:
     """Run reviews from the shared queue, with no web server."""
     import asyncio
 
-    from app import process
+    from app.cli import process
     from app.settings import Settings, from_environment
 
     with plain_errors():

@@ -5,9 +5,9 @@ from typing import Literal
 
 from app.commands.command import PASS_A_CHECK, Action
 from app.config.model import RepositorySettings
+from app.github.logins import same_login
 from app.github.models import Account, Pull
-from app.logins import same_login
-from app.review.decide import is_trusted
+from app.pulls.decide import is_trusted
 from app.store.records import PullRecord
 
 Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]

@@ -8,11 +8,11 @@ from app.commands.authority import MAX_BOT_REQUESTS, Actor, Refusal
 from app.commands.command import Command
 from app.commands.issues import IssueProblem
 from app.config.load import Loaded
-from app.jobs.job import Place
-from app.speech import say_later
+from app.jobs.job import PullRef
+from app.pulls.comments import upsert_comment
 from app.store import pulls
 from app.store.records import PullRecord
-from reviewers.secrets import mask
+from reviewers.source.secrets import mask
 from templates import phrase
 
 MAX_REASON_CHARACTERS = 1000
@@ -50,8 +50,8 @@ class Call:
     """Why the issue that a `track` names cannot hold a finding."""
 
     @property
-    def place(self) -> Place:
-        return pulls.place_of(self.record)
+    def ref(self) -> PullRef:
+        return pulls.ref_of(self.record)
 
     @property
     def login(self) -> str:
@@ -63,7 +63,7 @@ class Call:
             topic = f"bot-{words}-{self.record.pull.head_sha}"
         body = phrase("replies.md", words, **values)
         if topic:
-            say_later(self.connection, self.place, topic, body)
+            upsert_comment(self.connection, self.ref, topic, body)
         else:
             self.replies[body] = body
 
@@ -83,7 +83,7 @@ class Call:
 
     def pay(self) -> PullRecord | None:
         """Count a request that costs money. None, with a reply, when a bot has none left."""
-        record = pulls.require(self.connection, self.place)
+        record = pulls.require(self.connection, self.ref)
         if not self.source.actor.account.is_bot:
             return record
         if record.bot_requests >= MAX_BOT_REQUESTS:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from reviewers.values import Value
+from reviewers.types.values import Value
 
 Action = Literal[
     "config",

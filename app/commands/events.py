@@ -6,23 +6,22 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from app.checks import written
-from app.checks.requests import DESCRIPTION, REVIEW
 from app.commands.authority import Actor
 from app.commands.call import Source
 from app.commands.command import Command
 from app.commands.parse import parse
 from app.commands.perform import perform
 from app.deliveries import Delivery, Routes
-from app.description import requests as description
+from app.features.description import requests as description
+from app.github.logins import same_login
+from app.github.markers import digest, is_own_output, key_in
 from app.github.models import Account, Comment, Identity, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
-from app.logins import same_login
-from app.markers import digest, is_own_output, key_in
-from app.review.observe import can_write, observe
+from app.pulls.jobs import DESCRIPTION, REVIEW
+from app.pulls.observe import can_write, observe
 from app.services import Services
-from app.store import pulls
+from app.store import checks, pulls
 from app.store.records import PullRecord
 
 _SHA = re.compile(r"[0-9a-f]{40}")
@@ -51,7 +50,7 @@ async def handle_comment(
     if not commands:
         return
     api = services.api(job.installation_id, repository)
-    sight, actor, finding_id = await asyncio.gather(
+    snapshot, actor, finding_id = await asyncio.gather(
         observe(services, job, repository, job.number),
         _actor(api, comment.author),
         _finding_of_thread(api, job.number, comment, identity),
@@ -69,7 +68,7 @@ async def handle_comment(
     )
     # GitHub's REST API takes no reaction to a review.
     acknowledge = None if surface == "review" else partial(api.react, comment)
-    await perform(services, job, sight, source, commands, acknowledge)
+    await perform(services, job, snapshot, source, commands, acknowledge)
 
 
 def _added(commands: list[Command], earlier: list[Command]) -> list[Command]:
@@ -134,7 +133,7 @@ async def _on_rerun(services: Services, delivery: Delivery) -> None:
 
 
 def _describe_again(connection: Connection, record: PullRecord) -> None:
-    written.doubt(connection, record.pull.repository.id, record.pull.head_sha, DESCRIPTION)
+    checks.doubt(connection, record.pull.repository.id, record.pull.head_sha, DESCRIPTION)
     description.request(connection, record)
 
 
@@ -143,12 +142,12 @@ async def _handle_button(
 ) -> None:
     job, repository = delivery.job, delivery.repository
     api = services.api(job.installation_id, repository)
-    sight, actor = await asyncio.gather(
+    snapshot, actor = await asyncio.gather(
         observe(services, job, repository, number),
         _actor(api, Account.from_api(delivery.payload["sender"])),
     )
     source = Source(f"press-{job.id}-{number}", actor, job.queued_at, job.queued_at)
-    await perform(services, job, sight, source, [command])
+    await perform(services, job, snapshot, source, [command])
 
 
 async def _actor(api: RepositoryApi, account: Account) -> Actor:

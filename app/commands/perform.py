@@ -12,12 +12,12 @@ from app.commands.command import Action, Command
 from app.commands.issues import IssueProblem, check_issue
 from app.config.write import as_yaml
 from app.jobs.job import Job
-from app.review import observe
-from app.review.advance import advance
-from app.review.observe import Sight
+from app.pulls import observe
+from app.pulls.comments import upsert_comment
+from app.pulls.observe import PullSnapshot
+from app.pulls.reconcile import advance
 from app.services import Services
-from app.speech import say_later
-from app.store import facts, pulls
+from app.store import kv, pulls
 
 MAX_COMMANDS = 100
 
@@ -64,37 +64,37 @@ ACTIONS: dict[Action, Callable[[Call], None]] = {
 async def perform(
     services: Services,
     job: Job,
-    sight: Sight,
+    snapshot: PullSnapshot,
     source: Source,
     commands: Sequence[Command],
     acknowledge: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
     taken = commands[:MAX_COMMANDS]
     # Whoever is refused below must not be able to make Ally fetch anything first.
-    heard = () if is_stranger(source.actor, sight.pull) else taken
+    heard = () if is_stranger(source.actor, snapshot.pull) else taken
     shas = {it.sha for it in heard if it.sha}
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
     actions = {command.action for command in heard}
     if actions & {"review", "retry", "override"}:
-        sight = await observe.with_change(services, sight, always="override" in actions)
-    api = services.api(sight.installation_id, sight.pull.repository)
-    settings = sight.config.settings
+        snapshot = await observe.with_change(services, snapshot, always="override" in actions)
+    api = services.api(snapshot.installation_id, snapshot.pull.repository)
+    settings = snapshot.config.settings
     lookups = _Lookups(
         has_model=services.settings.models() is not None,
-        commits=await _resolve(services, sight, shas),
+        commits=await _resolve(services, snapshot, shas),
         issue_problems={it: await check_issue(api, settings, it.text) for it in tracks},
     )
-    accepted = await services.commit(job, _apply, sight, source, commands, lookups)
+    accepted = await services.commit(job, _apply, snapshot, source, commands, lookups)
     if accepted and acknowledge:
         await acknowledge()
 
 
-async def _resolve(services: Services, sight: Sight, shas: set[str]) -> dict[str, str]:
+async def _resolve(services: Services, snapshot: PullSnapshot, shas: set[str]) -> dict[str, str]:
     """With git, because GitHub's API lists only 250 of a pull request's commits."""
-    pull = sight.pull
+    pull = snapshot.pull
     commits = [pull.head_sha]
     if pull.open and not all(map(pull.head_sha.startswith, shas)):
-        async with services.mirror(sight.installation_id, pull.repository) as mirror:
+        async with services.mirror(snapshot.installation_id, pull.repository) as mirror:
             tips = await mirror.fetch(
                 branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
             )
@@ -105,32 +105,32 @@ async def _resolve(services: Services, sight: Sight, shas: set[str]) -> dict[str
 
 def _apply(
     connection: Connection,
-    sight: Sight,
+    snapshot: PullSnapshot,
     source: Source,
     commands: Sequence[Command],
     lookups: _Lookups,
 ) -> bool:
     """Whether any command was taken."""
-    observe.store(connection, sight)
-    is_new = facts.first_sight(
-        connection, f"request:{sight.place.repository_id}:{source.key}{source.edit}"
+    observe.store(connection, snapshot)
+    is_new = kv.mark_seen(
+        connection, f"request:{snapshot.ref.repository_id}:{source.key}{source.edit}"
     )
     accepted = False
     replies: dict[str, str] = {}
     for command in commands[:MAX_COMMANDS]:
-        record = pulls.require(connection, sight.place)
+        record = pulls.require(connection, snapshot.ref)
         call = Call(
             connection,
             source,
             replies,
             command,
             record,
-            sight.config,
+            snapshot.config,
             lookups.has_model,
             commit=lookups.commits.get(command.sha or ""),
             issue_problem=lookups.issue_problems.get(command),
         )
-        reason = refusal(command.intent, source.actor, record, sight.config.settings)
+        reason = refusal(command.intent, source.actor, record, snapshot.config.settings)
         accepted = accepted or (reason is None and command.action != "hint")
         if is_new:
             call.refuse(reason) if reason else ACTIONS[command.action](call)
@@ -138,6 +138,6 @@ def _apply(
         if len(commands) > MAX_COMMANDS:
             call.close_with("too_many", most=MAX_COMMANDS)
         reply = "\n\n".join(replies.values())
-        say_later(connection, sight.place, f"reply-{source.key}", reply, thread=source.thread)
-    advance(connection, pulls.require(connection, sight.place), at=source.at)
+        upsert_comment(connection, snapshot.ref, f"reply-{source.key}", reply, thread=source.thread)
+    advance(connection, pulls.require(connection, snapshot.ref), at=source.at)
     return accepted

@@ -3,24 +3,24 @@
 from sqlalchemy import Connection
 
 from app.commands.call import Call
+from app.features.review import context
+from app.features.review.conclude import settle
+from app.features.review.host import Timeline, host_for
+from app.github.markers import has_marker
 from app.github.repository import RepositoryApi
 from app.jobs import queue
-from app.jobs.job import Job, Kind, Place
-from app.markers import has_marker
-from app.review import brief
-from app.review.conclude import settle
-from app.review.host import Timeline, host_for
+from app.jobs.job import Job, JobType, PullRef
+from app.pulls.comments import upsert_comment
 from app.services import Services
-from app.speech import say_later
 from app.store import pulls, repositories
 from app.store.records import PullRecord
 from reviewers.ledger.head import cure_at
 from reviewers.ledger.model import Cure
-from reviewers.problems import Problem, ReviewError
-from reviewers.reading import Reply
-from reviewers.request import Remark, Request
-from reviewers.secrets import mask
-from reviewers.values import Value
+from reviewers.source.secrets import mask
+from reviewers.types.problems import Problem, ReviewError
+from reviewers.types.reading import Reply
+from reviewers.types.request import Remark, Request
+from reviewers.types.values import Value
 from templates import phrase
 
 MAX_TURNS = 8
@@ -42,21 +42,23 @@ def ask(call: Call) -> None:
             thread=source.thread,
             finding_id=source.finding_id,
         )
-        lane = queue.name_once(KIND.name, call.place)
-        queue.enqueue(call.connection, KIND.name, call.place, asked.model_dump(), lane=lane)
+        serial_key = queue.name_once(KIND.name, call.ref)
+        queue.enqueue(
+            call.connection, KIND.name, call.ref, asked.model_dump(), serial_key=serial_key
+        )
 
 
 async def _answer(services: Services, job: Job) -> None:
-    question, place = _Question.model_validate(job.payload), job.place
+    question, ref = _Question.model_validate(job.payload), job.ref
     record, config, ledger = await services.database.read(
         lambda c: (
-            pulls.require(c, place),
-            repositories.config_of(c, place.repository_id),
-            pulls.ledger(c, place),
+            pulls.require(c, ref),
+            repositories.config_of(c, ref.repository_id),
+            pulls.ledger(c, ref),
         )
     )
     if (models := services.settings.models()) is None:
-        await services.commit(job, _decline, place, question, None)
+        await services.commit(job, _decline, ref, question, None)
         return
     if config.mistakes:
         raise ReviewError("CONFIG_INVALID")
@@ -74,10 +76,10 @@ async def _answer(services: Services, job: Job) -> None:
             trusted=tips[repository.default_branch],
             rules=config.settings.review,
             models=models,
-            brief=await brief.gather(services, api, pull, ""),
+            brief=await context.gather(services, api, pull, ""),
         )
         await services.models_ready()
-        host = host_for(services, place, question.topic, Timeline())
+        host = host_for(services, ref, question.topic, Timeline())
         repo, finding = mirror.repository, entry.finding if entry else None
         change = await repo.change(request.base, request.head)
         from reviewers import lenses
@@ -108,28 +110,28 @@ def _post_answer(
     finding_id: str | None,
     cure: Cure | None,
 ) -> None:
-    place, head = pulls.place_of(asked_of), asked_of.pull.head_sha
-    entry = pulls.ledger(connection, place).get(finding_id or "")
-    unmoved = pulls.require(connection, place).pull.head_sha == head
+    ref, head = pulls.ref_of(asked_of), asked_of.pull.head_sha
+    entry = pulls.ledger(connection, ref).get(finding_id or "")
+    unmoved = pulls.require(connection, ref).pull.head_sha == head
     withdrawn = (
         entry.id if entry and entry.state == "open" and reply.withdraws and unmoved else None
     )
     if withdrawn:
-        settle(connection, place, withdrawn, "withdrawn", "Ally", reply.text[:500], cure)
+        settle(connection, ref, withdrawn, "withdrawn", "Ally", reply.text[:500], cure)
     words = phrase("replies.md", "answer", text=mask(reply.text), head=head, withdrawn=withdrawn)
-    say_later(connection, place, question.topic, words, thread=question.thread)
+    upsert_comment(connection, ref, question.topic, words, thread=question.thread)
 
 
 def _decline(
-    connection: Connection, place: Place, question: _Question, problem: Problem | None
+    connection: Connection, ref: PullRef, question: _Question, problem: Problem | None
 ) -> None:
     words = phrase("replies.md", "no_answer", problem=problem)
-    say_later(connection, place, question.topic, words, thread=question.thread)
+    upsert_comment(connection, ref, question.topic, words, thread=question.thread)
 
 
 def _reply_on_failure(connection: Connection, job: Job) -> None:
     if job.state == "failed":
-        _decline(connection, job.place, _Question.model_validate(job.payload), job.problem)
+        _decline(connection, job.ref, _Question.model_validate(job.payload), job.problem)
 
 
-KIND = Kind("answer", _answer, tries=3, changed=_reply_on_failure)
+KIND = JobType("answer", _answer, tries=3, changed=_reply_on_failure)

@@ -1,12 +1,12 @@
 """review, retry, pause and resume."""
 
-from app.checks.standing import worded
 from app.commands.call import Call
 from app.jobs import queue
-from app.review import advance
-from app.review.decide import Closed, Covered, Exempt, Start, Wait, order_for, serves
+from app.pulls import reconcile
+from app.pulls.check_text import worded
+from app.pulls.decide import Closed, Covered, Exempt, Start, Wait, serves, spec_for
 from app.store import pulls, reviews
-from app.store.records import Ask, PullRecord
+from app.store.records import PullRecord, ReviewRequest
 from app.store.reviews import Review
 
 
@@ -16,15 +16,15 @@ def review(call: Call) -> None:
         return call.reply("not_a_commit", sha=command.sha, head=record.pull.head_sha)
     if actor.maintainer and not record.unlocked:
         record = pulls.save(call.connection, record, unlocked=True)
-    ask = Ask(
+    ask = ReviewRequest(
         by=call.login,
         maintainer=actor.maintainer,
         focus=command.focus,
         retry=command.action == "retry",
-        afresh=command.full,
+        full=command.full,
         has_model=call.has_model,
     )
-    decision = advance.consider(call.connection, record, ask)
+    decision = reconcile.consider(call.connection, record, ask)
     match decision:
         case Closed():
             call.reply("closed")
@@ -32,7 +32,7 @@ def review(call: Call) -> None:
             call.reply("not_started", check=worded("exempt", exemption=exemption))
         case Wait(hold):
             if not call.commit or call.commit == record.pull.head_sha:
-                advance.act(call.connection, record, decision)
+                reconcile.act(call.connection, record, decision)
             call.reply("not_started", check=worded(hold))
         case _ if call.commit and call.commit != record.pull.head_sha:
             _review_earlier(call, record, call.commit, ask)
@@ -40,14 +40,14 @@ def review(call: Call) -> None:
             _join(call, covering)
         case Start():
             if paid := call.pay():
-                advance.act(call.connection, paid, decision, at=call.source.at)
+                reconcile.act(call.connection, paid, decision, at=call.source.at)
     return None
 
 
 def pause(call: Call) -> None:
     # A maintainer's pause also takes back the leave that an outsider had to spend.
     unlocked = call.record.unlocked and not call.source.actor.maintainer
-    _switch(call, "paused", paused=True, owed=None, unlocked=unlocked)
+    _switch(call, "paused", paused=True, pending_request=None, unlocked=unlocked)
 
 
 def resume(call: Call) -> None:
@@ -61,9 +61,9 @@ def _switch(call: Call, words: str, **changes: object) -> None:
         call.reply(words)
 
 
-def _review_earlier(call: Call, record: PullRecord, commit: str, ask: Ask) -> None:
-    history = reviews.history(call.connection, call.place)
-    same = [it for it in history if it.order.head == commit and it.status != "cancelled"]
+def _review_earlier(call: Call, record: PullRecord, commit: str, ask: ReviewRequest) -> None:
+    history = reviews.history(call.connection, call.ref)
+    same = [it for it in history if it.spec.head == commit and it.status != "cancelled"]
     # A report that was rewritten in place now speaks of a later commit.
     rewritten = same and any(
         it.id > same[-1].id and it.post == same[-1].post for it in history if it.post
@@ -73,17 +73,17 @@ def _review_earlier(call: Call, record: PullRecord, commit: str, ask: Ask) -> No
         _join(call, before)
     elif call.pay():
         if before and before.pending:
-            advance.cancel(call.connection, before)
-        order = order_for(commit, record.pull, True, ask, before)
-        advance.start(call.connection, record, order, at=call.source.at)
+            reconcile.cancel(call.connection, before)
+        spec = spec_for(commit, record.pull, True, ask, before)
+        reconcile.start(call.connection, record, spec, at=call.source.at)
 
 
 def _join(call: Call, covering: Review) -> None:
     if covering.post:
         topic = f"reviewed-{covering.id}"
-        call.reply("already_reviewed", topic=topic, head=covering.order.head, url=covering.post.url)
-    elif not covering.order.asked_by:
-        asked = covering.order.model_copy(update={"asked_by": call.login})
-        reviews.update(call.connection, covering.id, order=asked)
+        call.reply("already_reviewed", topic=topic, head=covering.spec.head, url=covering.post.url)
+    elif not covering.spec.asked_by:
+        asked = covering.spec.model_copy(update={"asked_by": call.login})
+        reviews.update(call.connection, covering.id, spec=asked)
     if covering.status == "queued":
-        queue.hasten(call.connection, covering.job_id)
+        queue.run_now(call.connection, covering.job_id)

@@ -1,13 +1,12 @@
 """dismiss, track and override."""
 
-from app.checks.requests import refresh_checks
 from app.commands.call import MAX_REASON_CHARACTERS, Call
-from app.review.conclude import settle
-from app.review.requests import tidy
+from app.features.review.conclude import settle
+from app.pulls.jobs import refresh_checks, request_supersede
 from app.store import pulls
 from app.store.records import Override
 from reviewers.ledger import State
-from reviewers.secrets import mask
+from reviewers.source.secrets import mask
 
 
 def dismiss(call: Call) -> None:
@@ -29,13 +28,13 @@ def override(call: Call) -> None:
             head=pull.head_sha, base_ref=pull.base_ref, by=call.login, reason=_reason(call)
         )
         pulls.save(call.connection, record, override=given)
-        refresh_checks(call.connection, call.place, pull.head_sha)
-        tidy(call.connection, call.place)
+        refresh_checks(call.connection, call.ref, pull.head_sha)
+        request_supersede(call.connection, call.ref)
         call.reply("overridden", override=given)
 
 
 def _settle(call: Call, state: State) -> None:
-    ledger = pulls.ledger(call.connection, call.place)
+    ledger = pulls.ledger(call.connection, call.ref)
     target = call.command.target or call.source.finding_id
     matches = ledger.find(target) if target else []
     if len(matches) != 1:
@@ -49,7 +48,7 @@ def _settle(call: Call, state: State) -> None:
         call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
     else:
         finding = matches[0].finding
-        ledger = settle(call.connection, call.place, finding.id, state, call.login, _reason(call))
+        ledger = settle(call.connection, call.ref, finding.id, state, call.login, _reason(call))
         call.reply("settled", entry=ledger.get(finding.id))
         call.close_with("still_open", blocking=len(ledger.open_blocking))
 

@@ -4,21 +4,21 @@ import yaml
 
 from app.config.mistakes import Mistake, mistake
 
-MOST_BYTES = 256 * 1024
-MOST_VALUES = 20_000
-MOST_DEPTH = 16
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 20_000
+MAX_DEPTH = 16
 
 # These begin many globs and logins, and mean something else to YAML.
 NEED_QUOTES = "*@!`"
 
 
 def too_large(file: str) -> Mistake:
-    return mistake(file, 1, "too_large", kilobytes=MOST_BYTES // 1024)
+    return mistake(file, 1, "too_large", kilobytes=MAX_BYTES // 1024)
 
 
 def compose(file: str, content: bytes) -> yaml.Node | Mistake | None:
     """None for a file that says nothing."""
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         return too_large(file)
     # Text copied from a web page is often indented with non-breaking spaces.
     content = content.replace("\u00a0".encode(), b" ")
@@ -67,10 +67,10 @@ def _refusal(file: str, content: bytes) -> Mistake | None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = values - before
-        if values > MOST_VALUES:
-            return mistake(file, line_of(event), "too_many_values", most=MOST_VALUES)
-        if len(opened) > MOST_DEPTH:
-            return mistake(file, line_of(event), "too_deep", most=MOST_DEPTH)
+        if values > MAX_VALUES:
+            return mistake(file, line_of(event), "too_many_values", most=MAX_VALUES)
+        if len(opened) > MAX_DEPTH:
+            return mistake(file, line_of(event), "too_deep", most=MAX_DEPTH)
     return None
 
 

@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from app.config.document import MOST_BYTES, compose, too_large
+from app.config.document import MAX_BYTES, compose, too_large
 from app.config.mistakes import Mistake, mistake, nearest
 from app.config.model import RepositorySettings
-from app.config.reader import Place, Reader, dotted
+from app.config.reader import PullRef, Reader, dotted
 from app.config.shape import settings_shape
-from reviewers.values import Value
+from reviewers.types.values import Value
 
 FOLDER = ".github"
 NAMES = ("ally.yml", "ally.yaml")
@@ -71,7 +71,7 @@ def load_checkout(path: Path) -> Loaded:
     files = {}
     for file in settings_files(checkout_root(path)):
         with file.open("rb") as opened:
-            files[f"{FOLDER}/{file.name}"] = opened.read(MOST_BYTES + 1)
+            files[f"{FOLDER}/{file.name}"] = opened.read(MAX_BYTES + 1)
     return load(files)
 
 
@@ -105,13 +105,13 @@ def _explain(reader: Reader, errors: list[ErrorDetails]) -> None:
     # A key that was misspelt, or an item that was refused, is not also reported as missing.
     something_dropped = bool(reader.mistakes)
     for error in errors:
-        place: Place = error["loc"]
-        key = dotted(place)
+        ref: PullRef = error["loc"]
+        key = dotted(ref)
         if error["type"] in ("missing", "too_short"):
             if not something_dropped:
-                reader.complain(reader.seen[place[:-1]][0], "missing", key=key)
+                reader.complain(reader.seen[ref[:-1]][0], "missing", key=key)
             continue
-        line, shape = reader.seen[place]
+        line, shape = reader.seen[ref]
         written = str(error["input"])
         choices = ("true", "false") if shape.kind == "boolean" else shape.choices
         unreadable = error["type"] in ("literal_error", "duration", "bool_parsing", "int_parsing")

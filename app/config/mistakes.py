@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 import templates
-from reviewers.values import Value
+from reviewers.types.values import Value
 
-LONGEST_QUOTE = 80
+MAX_QUOTE = 80
 
 
 class Mistake(Value):
@@ -21,8 +21,8 @@ class Mistake(Value):
 
 def mistake(file: str, line: int, macro: str, /, **values: object) -> Mistake:
     shown = {
-        name: f"{value[:LONGEST_QUOTE]}…"
-        if isinstance(value, str) and len(value) > LONGEST_QUOTE
+        name: f"{value[:MAX_QUOTE]}…"
+        if isinstance(value, str) and len(value) > MAX_QUOTE
         else value
         for name, value in values.items()
     }
@@ -31,5 +31,5 @@ def mistake(file: str, line: int, macro: str, /, **values: object) -> Mistake:
 
 
 def nearest(written: str, valid: Iterable[str]) -> str | None:
-    matches = get_close_matches(written[:LONGEST_QUOTE].lower(), list(valid), n=1)
+    matches = get_close_matches(written[:MAX_QUOTE].lower(), list(valid), n=1)
     return matches[0] if matches else None

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from app.config.description import DescriptionSettings
 from app.config.duration import Duration
-from app.description.settings import DescriptionSettings
-from reviewers.settings import ReviewRules
-from reviewers.values import Section
+from reviewers.types.settings import ReviewRules
+from reviewers.types.values import Section
 
 
 def _login(written: str) -> str:

@@ -14,61 +14,61 @@ from app.config.document import is_empty, line_of
 from app.config.mistakes import Mistake, mistake, nearest
 from app.config.shape import Shape, settings_shape
 
-Place = tuple[str | int, ...]
+PullRef = tuple[str | int, ...]
 
-MOST_MISTAKES = 20
+MAX_MISTAKES = 20
 MERGE = "tag:yaml.org,2002:merge"
 CURLY_QUOTES = "“”‘’"
 
 
-def dotted(place: Place) -> str:
-    return "".join("[]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
+def dotted(ref: PullRef) -> str:
+    return "".join("[]" if isinstance(step, int) else f".{step}" for step in ref).lstrip(".")
 
 
 class Reader:
     def __init__(self, file: str) -> None:
         self.file = file
         self.mistakes: list[Mistake] = []
-        self.seen: dict[Place, tuple[int, Shape]] = {}
+        self.seen: dict[PullRef, tuple[int, Shape]] = {}
         """The line and the shape of each value."""
 
     def complain(self, line: int, macro: str, /, **values: object) -> None:
-        if len(self.mistakes) < MOST_MISTAKES:
+        if len(self.mistakes) < MAX_MISTAKES:
             self.mistakes.append(mistake(self.file, line, macro, **values))
 
-    def read(self, node: yaml.Node, shape: Shape, place: Place = ()) -> Any:
+    def read(self, node: yaml.Node, shape: Shape, ref: PullRef = ()) -> Any:
         """None where there is nothing to use."""
-        self.seen[place] = (line_of(node), shape)
+        self.seen[ref] = (line_of(node), shape)
         if is_empty(node):
             return None
         if shape.kind == "list":
-            return self._list(node, shape, place)
+            return self._list(node, shape, ref)
         holds_keys = shape.kind in ("section", "map")
         if holds_keys and isinstance(node, yaml.MappingNode):
-            return self._mapping(node, shape, place)
+            return self._mapping(node, shape, ref)
         if not holds_keys and isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, shape, place)
-        self.complain(line_of(node), "wrong_shape", key=dotted(place), shape=shape)
+            return self._scalar(node, shape, ref)
+        self.complain(line_of(node), "wrong_shape", key=dotted(ref), shape=shape)
         return None
 
-    def _scalar(self, node: yaml.ScalarNode, shape: Shape, place: Place) -> str | None:
+    def _scalar(self, node: yaml.ScalarNode, shape: Shape, ref: PullRef) -> str | None:
         text: str = node.value.strip()
         if not node.style and text and text[0] in CURLY_QUOTES and text[-1] in CURLY_QUOTES:
             self.complain(line_of(node), "curly_quotes", written=text)
             return None
-        if dotted(place[:-1]) in globs.KEYS and (flaw := globs.flaw(text)):
+        if dotted(ref[:-1]) in globs.KEYS and (flaw := globs.flaw(text)):
             self.complain(line_of(node), flaw, glob=text)
         return text.lower() if shape.kind == "choice" else text
 
-    def _list(self, node: yaml.Node, shape: Shape, place: Place) -> list[Any]:
+    def _list(self, node: yaml.Node, shape: Shape, ref: PullRef) -> list[Any]:
         assert shape.item is not None
         values: list[Any] = []
-        for item in self._items(node, place):
-            if (value := self.read(item, shape.item, (*place, len(values)))) is not None:
+        for item in self._items(node, ref):
+            if (value := self.read(item, shape.item, (*ref, len(values)))) is not None:
                 values.append(value)
         return values
 
-    def _items(self, node: yaml.Node, place: Place) -> list[yaml.Node]:
+    def _items(self, node: yaml.Node, ref: PullRef) -> list[yaml.Node]:
         """A lone value is a list of one, and a `|` block has one item on each line."""
         if isinstance(node, yaml.SequenceNode):
             return list(node.value)
@@ -78,18 +78,18 @@ class Reader:
         if isinstance(node, yaml.ScalarNode) and (
             node.end_mark.line > node.start_mark.line or node.value.startswith("-")
         ):
-            self.complain(line_of(node), "needs_dashes", key=dotted(place))
+            self.complain(line_of(node), "needs_dashes", key=dotted(ref))
             return []
         return [node]
 
-    def _mapping(self, node: yaml.MappingNode, shape: Shape, place: Place) -> dict[str, Any]:
+    def _mapping(self, node: yaml.MappingNode, shape: Shape, ref: PullRef) -> dict[str, Any]:
         values = {}
         for key, line, value_node in self._pairs(node):
             inner = shape.item or shape.fields.get(key)
             if inner is None:
-                self._unknown(key, line, shape, place)
+                self._unknown(key, line, shape, ref)
                 continue
-            value = self.read(value_node, inner, (*place, key))
+            value = self.read(value_node, inner, (*ref, key))
             if value is not None or inner.nullable:
                 values[key] = value
         return values
@@ -118,13 +118,13 @@ class Reader:
                     lines[key] = line
                     yield key, line, value
 
-    def _unknown(self, key: str, line: int, shape: Shape, place: Place) -> None:
-        if len(self.mistakes) >= MOST_MISTAKES:
+    def _unknown(self, key: str, line: int, shape: Shape, ref: PullRef) -> None:
+        if len(self.mistakes) >= MAX_MISTAKES:
             return
         if key != key.strip():
             self.complain(line, "odd_space")
             return
-        name = dotted((*place, key))
+        name = dotted((*ref, key))
         everywhere = (known for known, _ in settings_shape().walk())
         self.complain(
             line,

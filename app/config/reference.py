@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import templates
-from app.config.document import MOST_BYTES, MOST_VALUES
+from app.config.document import MAX_BYTES, MAX_VALUES
 from app.config.model import RepositorySettings
 from app.config.shape import settings_shape
 from app.config.write import inline
@@ -43,7 +43,7 @@ def reference_page() -> str:
         for name, section in settings_shape().fields.items()
     }
     return templates.render(
-        "config/reference.md", sections=sections, kilobytes=MOST_BYTES // 1024, values=MOST_VALUES
+        "config/reference.md", sections=sections, kilobytes=MAX_BYTES // 1024, values=MAX_VALUES
     )
 
 

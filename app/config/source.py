@@ -9,20 +9,20 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache, TTLCache
 
-from app.config.document import MOST_BYTES
+from app.config.document import MAX_BYTES
 from app.config.limits import limits_held
 from app.config.load import FOLDER, Loaded, is_settings_file, load
 from app.config.model import RepositorySettings
 from app.github.client import Client
-from app.github.flights import Flights
 from app.github.models import Entry, File
 from app.github.repository import Contents, RepositoryApi, unless
+from app.github.singleflight import Flights
 
 OWNER_REPOSITORY = ".github"
 OWNER_SECONDS = 300
 LISTING_SECONDS = 10
 BLOB_BYTES = 4 * 1024**2
-MOST_VERSIONS = 10
+MAX_VERSIONS = 10
 
 Listing = list[Entry] | None
 Version = dict[str, bytes | None]
@@ -101,9 +101,7 @@ class Files:
 
     async def _settings_in(self, entries: Listing, commit: str | None = None) -> Version:
         return {
-            entry.path: (await self.read(entry, commit) or b"")
-            if entry.size <= MOST_BYTES
-            else None
+            entry.path: (await self.read(entry, commit) or b"") if entry.size <= MAX_BYTES else None
             for entry in entries or ()
             if is_settings_file(entry.path) and entry.type != "dir"
         }
@@ -173,7 +171,7 @@ class DefaultBranch:
         commit = None
         while mistakes := (await self._load(version)).mistakes:
             broken.append(version)
-            if len(broken) == MOST_VERSIONS:
+            if len(broken) == MAX_VERSIONS:
                 return [*broken, {}]
             commit, version = await files.settings_before(mistakes[0].file, commit)
         return [*broken, version]

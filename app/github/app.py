@@ -6,9 +6,9 @@ import aiohttp
 
 from app.github.client import DEFAULT_LIMITS, Client
 from app.github.credentials import app_token, installation_token
-from app.github.flights import Flights
 from app.github.limits import Limits
 from app.github.models import Identity
+from app.github.singleflight import Flights
 
 
 class GitHubApp:

@@ -115,7 +115,7 @@ class Client:
         request = Request("POST", self._locate(url), data, paced=paced, guard=guard)
         failures = 0
         while isinstance(outcome := await self._transport.send(request), GitHubError):
-            if not outcome.passing:
+            if not outcome.transient:
                 raise outcome
             failures += 1
             await self._limits.back_off(failures)
@@ -144,7 +144,7 @@ class Client:
         failures = 0
         while isinstance(outcome := await self._transport.send(request), GitHubError):
             failures += 1
-            if not outcome.passing or failures >= (attempts or self._limits.attempts):
+            if not outcome.transient or failures >= (attempts or self._limits.attempts):
                 raise outcome
             await self._limits.back_off(failures)
         return outcome

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from app.github.errors import GitHubError
-from app.github.flights import Flights
 from app.github.models import Json
+from app.github.singleflight import Flights
 
 # A token handed to git has to outlast the fetch.
 TOKEN_MARGIN = 600
@@ -87,7 +87,7 @@ def installation_token(ask: Callable[[], Awaitable[Json]]) -> RenewedToken:
         try:
             answer = await ask()
         except GitHubError as error:
-            if error.passing:
+            if error.transient:
                 raise
             # Never a 404, which callers would take for "no such file".
             raise GitHubError(401, f"No token for this installation: {error.message}") from None

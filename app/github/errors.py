@@ -14,6 +14,6 @@ class GitHubError(Exception):
         return f"GitHub {outcome}: {self.message}"
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Trying again later, with nothing changed, may cure it."""
         return self.status is None or self.status >= 500 or self.status in (408, 429)

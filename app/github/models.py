@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Self
 
-from reviewers.values import Value
+from reviewers.types.values import Value
 
 Json = dict[str, Any]
 

@@ -13,7 +13,7 @@ from app.github.models import Json
 
 REDIRECTS = (301, 302, 307, 308)
 SECONDARY_LIMIT_WORDS = ("rate limit", "abuse detection", "submitted too quickly")
-LONGEST_MESSAGE = 500
+MAX_MESSAGE = 500
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Reply:
 
     def failure(self, call: str, token: str) -> GitHubError:
         message = self.message.replace(token, "[token]") if token else self.message
-        return GitHubError(self.status, f"{message[:LONGEST_MESSAGE]} ({call})")
+        return GitHubError(self.status, f"{message[:MAX_MESSAGE]} ({call})")
 
     @property
     def rate_limited(self) -> bool:

@@ -17,8 +17,8 @@ from app.github.limits import Hold, Limits, Pacer
 from app.github.replies import REDIRECTS, Reply
 
 API_VERSION = "2022-11-28"
-MOST_REDIRECTS = 5
-MOST_WAITS = 10
+MAX_REDIRECTS = 5
+MAX_WAITS = 10
 
 Guard = Callable[[], Awaitable[object]]
 """Awaited after every wait, just before a write is sent. It may raise to call the write off."""
@@ -66,14 +66,14 @@ class Transport:
             if isinstance(reply, GitHubError):
                 return reply
             if reply.rate_limited:
-                if waits == MOST_WAITS:
+                if waits == MAX_WAITS:
                     return replace(reply, status=429).failure(str(request), grant.token)
                 self._hold.extend(reply.seconds_to_wait(waits))
                 log.warning("Waiting %.0fs for GitHub's rate limit", self._hold.seconds_left)
                 waits += 1
             elif reply.status == 401 and not renewed and self._credentials.discard(grant):
                 renewed = True
-            elif reply.status in REDIRECTS and redirects < MOST_REDIRECTS:
+            elif reply.status in REDIRECTS and redirects < MAX_REDIRECTS:
                 target = URL(reply.headers.get("location", ""), encoded=True)
                 request = replace(request, url=request.url.join(target))
                 redirects += 1

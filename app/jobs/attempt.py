@@ -10,10 +10,10 @@ from collections.abc import Awaitable, Callable
 from app import logs
 from app.github.errors import GitHubError
 from app.jobs import stall
-from app.jobs.job import Job, LaterError, LeaseLostError, Outcome, backoff
+from app.jobs.job import Job, LeaseLostError, Outcome, RetryLater, backoff
 from app.settings import Settings
 from app.store.outage import is_outage
-from reviewers.problems import Problem, ReviewError
+from reviewers.types.problems import Problem, ReviewError
 from templates.filters import duration
 
 log = logging.getLogger(__name__)
@@ -96,16 +96,16 @@ class Attempt:
     def _classify(self, error: Exception, retry_in: float | None) -> Outcome:
         if isinstance(error, LeaseLostError):
             return RELEASED
-        if isinstance(error, LaterError):
+        if isinstance(error, RetryLater):
             log.info("job postponed: %s", error)
             return self.postponed()
         if is_outage(error):
             log.warning("job postponed: storage is unavailable: %s", error)
             return self.postponed(Problem(code="STORAGE_FAILED"))
         if isinstance(error, ReviewError):
-            problem, temporary = error.problem, error.problem.passing
+            problem, temporary = error.problem, error.problem.transient
         elif isinstance(error, GitHubError):
-            problem, temporary = Problem(code="GITHUB_FAILED", detail=str(error)), error.passing
+            problem, temporary = Problem(code="GITHUB_FAILED", detail=str(error)), error.transient
         else:
             log.exception("job failed")
             problem = Problem(code="INTERNAL_ERROR", detail=type(error).__name__)

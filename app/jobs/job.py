@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from pydantic import ValidationError
 from sqlalchemy import Connection, Row
 
-from reviewers.problems import Problem
+from reviewers.types.problems import Problem
 
 if TYPE_CHECKING:
     from app.services import Services
@@ -19,7 +19,7 @@ Queue = Literal["deliveries", "chores", "reviews"]
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 
-class Place(NamedTuple):
+class PullRef(NamedTuple):
     """What a job concerns. Zero stands for none in particular."""
 
     installation_id: int = 0
@@ -65,8 +65,8 @@ class Job:
         return cls(**values)
 
     @property
-    def place(self) -> Place:
-        return Place(self.installation_id, self.repository_id, self.number)
+    def ref(self) -> PullRef:
+        return PullRef(self.installation_id, self.repository_id, self.number)
 
     @property
     def lease(self) -> tuple[int, int, State, str | None]:
@@ -76,7 +76,7 @@ class Job:
     @property
     def log_fields(self) -> dict[str, object]:
         known = {"job": self.id, "kind": self.kind, "attempt": self.attempt}
-        known |= {"delivery": self.delivery, **self.place._asdict()}
+        known |= {"delivery": self.delivery, **self.ref._asdict()}
         return {name: value for name, value in known.items() if value}
 
 
@@ -108,7 +108,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class JobType:
     name: str
     """Stored with each job, so it must outlive a release."""
     run: Callable[["Services", Job], Awaitable[object]]
@@ -120,7 +120,7 @@ class Kind:
     """Seconds between runs, one at a time across all processes. 0 turns it off."""
 
 
-class LaterError(Exception):
+class RetryLater(Exception):
     """The job cannot be done yet, or not by this worker. It runs again, and loses no try."""
 
 

@@ -8,13 +8,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from app import logs
-from app.jobs.job import MAX_CRASHES, Job, Kind, LeaseLostError, Outcome, Place, Queue
+from app.jobs.job import MAX_CRASHES, Job, JobType, LeaseLostError, Outcome, PullRef, Queue
 from app.store import locks
 from app.store.counters import Counts
 from app.store.database import announce, insert_new
 from app.store.outage import is_outage
 from app.store.tables import gates, jobs
-from reviewers.problems import Problem
+from reviewers.types.problems import Problem
 
 log = logging.getLogger(__name__)
 
@@ -43,37 +43,37 @@ _LEASE = select(jobs.c.state, jobs.c.attempt, jobs.c.cancelling).where(
 def enqueue(
     connection: Connection,
     kind: str,
-    place: Place,
+    ref: PullRef,
     payload: object = None,
     *,
     queue: Queue = "chores",
-    lane: str | None = None,
-    key: str | None = None,
-    rank: int = NORMAL,
+    serial_key: str | None = None,
+    dedupe_key: str | None = None,
+    priority: int = NORMAL,
     queued_at: float | None = None,
     delay: float = 0,
 ) -> int:
-    """Jobs of one `lane` run one at a time. A job collapses into a waiting one with its `key`."""
+    """Jobs of one `serial_key` run one at a time. A job collapses into a waiting one with its `dedupe_key`."""
     now = time.time()
     announce(connection)
-    if key:
-        locks.add(connection, place.installation_id)
-        same = {"key": key, "installation_id": place.installation_id}
+    if dedupe_key:
+        locks.add(connection, ref.installation_id)
+        same = {"key": dedupe_key, "installation_id": ref.installation_id}
         if twin := connection.execute(_WAITING_TWIN, same).first():
             if now + delay < twin.due_at:
                 update(connection, twin.id, due_at=now + delay, **_UNOWNED)
             return int(twin.id)
-    gate = {"queue": queue, "installation_id": place.installation_id}
+    gate = {"queue": queue, "installation_id": ref.installation_id}
     if not connection.scalar(_GATE, gate):
         insert_new(connection, gates, **gate)
-    row = place._asdict() | {
+    row = ref._asdict() | {
         "kind": kind,
         "queue": queue,
         "payload": payload,
-        "lane": lane,
-        "key": key,
+        "lane": serial_key,
+        "key": dedupe_key,
         "state": "waiting",
-        "rank": rank,
+        "rank": priority,
         "queued_at": queued_at or now,
         "due_at": now + delay,
         "delivery": logs.bound("delivery"),
@@ -82,15 +82,15 @@ def enqueue(
 
 
 def enqueue_once(
-    connection: Connection, kind: str, place: Place, payload: object = None, *, delay: float = 0
+    connection: Connection, kind: str, ref: PullRef, payload: object = None, *, delay: float = 0
 ) -> int:
     """For a chore that works from stored state: one runs at a time, and one more may wait."""
-    name = name_once(kind, place)
-    return enqueue(connection, kind, place, payload, lane=name, key=name, delay=delay)
+    name = name_once(kind, ref)
+    return enqueue(connection, kind, ref, payload, serial_key=name, dedupe_key=name, delay=delay)
 
 
-def name_once(kind: str, place: Place) -> str:
-    return f"{kind}:{place.repository_id}:{place.number}"
+def name_once(kind: str, ref: PullRef) -> str:
+    return f"{kind}:{ref.repository_id}:{ref.number}"
 
 
 def get(connection: Connection, job_id: int) -> Job | None:
@@ -126,7 +126,7 @@ def leases(connection: Connection, worker_id: str) -> set[object]:
     return {tuple(row) for row in connection.execute(_LEASES, {"worker": worker_id})}
 
 
-def hasten(connection: Connection, job_id: int) -> None:
+def run_now(connection: Connection, job_id: int) -> None:
     """End a waiting job's delay."""
     now = time.time()
     delayed = (jobs.c.id == job_id) & (jobs.c.state == "waiting") & (jobs.c.due_at > now)
@@ -137,16 +137,16 @@ def hasten(connection: Connection, job_id: int) -> None:
 def schedule(connection: Connection, delays: Mapping[str, float]) -> None:
     """Queue the next run of each periodic kind, unless one is under way or comes soon enough."""
     for kind, delay in delays.items():
-        coming = (jobs.c.key == name_once(kind, Place()), jobs.c.due_at <= time.time() + delay)
+        coming = (jobs.c.key == name_once(kind, PullRef()), jobs.c.due_at <= time.time() + delay)
         if not find(connection, UNFINISHED, *coming):
-            enqueue_once(connection, kind, Place(), delay=delay)
+            enqueue_once(connection, kind, PullRef(), delay=delay)
 
 
 def end(
     connection: Connection,
     held: Job,
     outcome: Outcome,
-    kinds: Mapping[str, Kind],
+    kinds: Mapping[str, JobType],
     keeper: str | None = None,
 ) -> Job | None:
     """End an attempt or a wait, unless the job has moved on since `held` was read.
@@ -177,7 +177,7 @@ def end(
     return job
 
 
-def tell_kind(connection: Connection, job: Job, kinds: Mapping[str, Kind]) -> None:
+def tell_kind(connection: Connection, job: Job, kinds: Mapping[str, JobType]) -> None:
     """A kind's `changed` that fails does not take the change of state down with it."""
     if (kind := kinds.get(job.kind)) and kind.changed:
         try:

@@ -21,7 +21,7 @@ from sqlalchemy import Connection
 
 from app.jobs import engine, gate, queue
 from app.jobs.attempt import CLEAN_UP_SECONDS, RELEASED, Attempt, Handler
-from app.jobs.job import Job, Kind, Outcome, Queue, backoff
+from app.jobs.job import Job, JobType, Outcome, Queue, backoff
 from app.jobs.liveness import Liveness
 from app.settings import Settings
 from app.store import locks
@@ -29,7 +29,7 @@ from app.store.counters import Counts
 from app.store.database import Database
 from app.store.outage import disk_is_full, is_outage
 from app.store.tables import jobs
-from reviewers.problems import Problem
+from reviewers.types.problems import Problem
 from templates.filters import duration
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Worker:
         self,
         database: Database,
         settings: Settings,
-        kinds: Mapping[str, Kind],
+        kinds: Mapping[str, JobType],
         run: Handler,
         *,
         reviews: bool = True,
@@ -88,7 +88,7 @@ class Worker:
         except BaseException:
             await self._close()
             raise
-        self._database.on_news = lambda: loop.call_soon_threadsafe(self._news.set)
+        self._database.on_notify = lambda: loop.call_soon_threadsafe(self._news.set)
         self._news.set()
         self._beating = loop.create_task(self._liveness.keep_beating())
         self._spawn(self._keep_admitting())
@@ -123,7 +123,7 @@ class Worker:
             await self._close()
 
     async def _close(self) -> None:
-        self._database.on_news = lambda: None
+        self._database.on_notify = lambda: None
         self._liveness.close()
         await engine.shut_down()
 
@@ -289,7 +289,7 @@ class Worker:
         while True:
             try:
                 write = self._database.write_at
-                return await write(job.place, queue.end, job, outcome, self._kinds, keeper)
+                return await write(job.ref, queue.end, job, outcome, self._kinds, keeper)
             except Exception as error:
                 if self._halted or not is_outage(error):
                     raise

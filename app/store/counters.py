@@ -7,7 +7,7 @@ from typing import Self
 
 from sqlalchemy import Connection, select
 
-from app.store import tallies
+from app.store import metrics
 from app.store.tables import reviews
 
 BUCKETS = (0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, math.inf)
@@ -36,7 +36,7 @@ class Counts:
         return self.count(name, *labels, str(bucket)).count(name, *labels, SUM, by=max(seconds, 0))
 
     def store(self, connection: Connection) -> None:
-        tallies.add_all(connection, "metrics", tallies.ALL_TIME, self._amounts)
+        metrics.add_all(connection, "metrics", metrics.ALL_TIME, self._amounts)
 
 
 def count_review(connection: Connection, review_id: int) -> None:
@@ -57,8 +57,8 @@ def count_review(connection: Connection, review_id: int) -> None:
 def totals(connection: Connection) -> defaultdict[str, dict[tuple[str, ...], float]]:
     """By name, then by labels. A time's last label is its bucket's bound, or `SUM`."""
     found: defaultdict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
-    stored = tallies.read(connection, "metrics", tallies.ALL_TIME)
-    for key, amount in stored.get(tallies.ALL_TIME, {}).items():
+    stored = metrics.read(connection, "metrics", metrics.ALL_TIME)
+    for key, amount in stored.get(metrics.ALL_TIME, {}).items():
         name, *labels = key.split(" ")
         found[name][tuple(labels)] = amount
     return found

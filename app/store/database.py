@@ -27,7 +27,6 @@ from app.store import locks
 if TYPE_CHECKING:
     from sqlalchemy.dialects import sqlite
 
-    from app.jobs.job import Place
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -61,7 +60,7 @@ class Database:
             raise SettingsError(f"ALLY_DATA_DIR must be a folder to write in: {error}") from None
         self._on_sqlite = not settings.database_url
         self.engine = _sqlite(settings) if self._on_sqlite else postgresql_engine(settings)
-        self.on_news: Callable[[], object] = lambda: None
+        self.on_notify: Callable[[], object] = lambda: None
         self._lock_use: Counter[str] = Counter()
         self._counting = threading.Lock()
         self._writers = ThreadPoolExecutor(
@@ -96,10 +95,10 @@ class Database:
         return await self.write_under(locks.EVERYTHING, work, *args, **kwargs)
 
     async def write_at(
-        self, place: "Place", work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
+        self, ref: "Place", work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Locks one installation. Others write meanwhile."""
-        lock = locks.of(place.installation_id, place.repository_id)
+        lock = locks.of(ref.installation_id, ref.repository_id)
         return await self.write_under(lock, work, *args, **kwargs)
 
     async def write_under(
@@ -162,7 +161,7 @@ class Database:
             with self._counting:
                 self._lock_use.update({"writes": 1, kind: held})
         if news:
-            self.on_news()
+            self.on_notify()
         return result
 
 

@@ -5,9 +5,9 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, bind
 from app.github.models import QueueEntry
 from app.store.database import upsert
 from app.store.tables import Document, metadata
-from reviewers.findings import Finding
-from reviewers.problems import Problem
-from reviewers.values import Value
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.values import Value
 
 merge_groups = Table(
     "merge_groups",

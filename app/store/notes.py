@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from app.store.tables import notes
-from reviewers.request import Note
+from reviewers.types.request import Note
 
-MOST_NOTES = 100
-MOST_CHARACTERS = 1000
+MAX_NOTES = 100
+MAX_CHARACTERS = 1000
 # The fact that is set where the database does not outlive a pull request.
 NO_HOME = "notes:no-home"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import exc
 
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 
 _FULL_BELOW_BYTES = 4 * 1024**2
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)

@@ -3,8 +3,8 @@
 from pydantic_core import to_json
 from sqlalchemy import Connection, Text, bindparam, select, type_coerce
 
-from app.jobs.job import Place
-from app.store import tallies
+from app.jobs.job import PullRef
+from app.store import metrics
 from app.store.records import PullRecord
 from app.store.tables import pulls
 from reviewers.ledger import Ledger
@@ -18,18 +18,18 @@ _AT_HEAD = select(pulls.c.record).where(
 )
 
 
-def place_of(record: PullRecord) -> Place:
-    return Place(record.installation_id, record.pull.repository.id, record.pull.number)
+def ref_of(record: PullRecord) -> PullRef:
+    return PullRef(record.installation_id, record.pull.repository.id, record.pull.number)
 
 
-def get(connection: Connection, place: Place) -> PullRecord | None:
-    stored = connection.scalar(_RECORD, _key(place))
+def get(connection: Connection, ref: PullRef) -> PullRecord | None:
+    stored = connection.scalar(_RECORD, _key(ref))
     return PullRecord.model_validate_json(stored) if stored else None
 
 
-def require(connection: Connection, place: Place) -> PullRecord:
+def require(connection: Connection, ref: PullRef) -> PullRecord:
     """For a job that holds its lease: a pull request is deleted only with its jobs."""
-    return PullRecord.model_validate_json(connection.execute(_RECORD, _key(place)).scalar_one())
+    return PullRecord.model_validate_json(connection.execute(_RECORD, _key(ref)).scalar_one())
 
 
 def open_at(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
@@ -57,23 +57,23 @@ def ledgers_at(connection: Connection, repository_id: int, head: str) -> list[Le
 
 def save(connection: Connection, record: PullRecord, **changes: object) -> PullRecord:
     record = record.model_copy(update=changes)
-    place = place_of(record)
+    ref = ref_of(record)
     row = {"open": record.pull.open, "head": record.pull.head_sha, "record": record}
-    if not connection.execute(_UPDATE, _key(place) | row).rowcount:
-        key = {"repository_id": place.repository_id, "number": place.number}
+    if not connection.execute(_UPDATE, _key(ref) | row).rowcount:
+        key = {"repository_id": ref.repository_id, "number": ref.number}
         connection.execute(pulls.insert(), key | row)
     return record
 
 
-def ledger(connection: Connection, place: Place) -> Ledger:
-    stored = connection.scalar(_LEDGER, _key(place))
+def ledger(connection: Connection, ref: PullRef) -> Ledger:
+    stored = connection.scalar(_LEDGER, _key(ref))
     return Ledger.model_validate_json(stored) if stored else Ledger()
 
 
-def save_ledger(connection: Connection, place: Place, new: Ledger) -> None:
-    tallies.count_findings(connection, ledger(connection, place), new)
-    connection.execute(_UPDATE, _key(place) | {"ledger": new})
+def save_ledger(connection: Connection, ref: PullRef, new: Ledger) -> None:
+    metrics.count_findings(connection, ledger(connection, ref), new)
+    connection.execute(_UPDATE, _key(ref) | {"ledger": new})
 
 
-def _key(place: Place) -> dict[str, object]:
-    return {"of": place.repository_id, "pull": place.number}
+def _key(ref: PullRef) -> dict[str, object]:
+    return {"of": ref.repository_id, "pull": ref.number}

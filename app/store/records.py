@@ -3,7 +3,7 @@
 from typing import Literal
 
 from app.github.models import Pull
-from reviewers.values import Value
+from reviewers.types.values import Value
 
 Hold = Literal["draft", "paused", "manual", "dormant", "description"]
 Event = Literal["COMMENT", "APPROVE", "REQUEST_CHANGES"]
@@ -28,14 +28,14 @@ class Exemption(Value):
     name: str
 
 
-class Ask(Value):
+class ReviewRequest(Value):
     """A request by someone who is allowed to make it."""
 
     by: str
     maintainer: bool = False
     focus: str = ""
     retry: bool = False
-    afresh: bool = False
+    full: bool = False
     has_model: bool = False
 
 
@@ -82,7 +82,7 @@ class PullRecord(Value):
     paused: bool = False
     switched_at: tuple[float, float] = (0, 0)
     """When the last pause or resume was written and arrived. An older one may yet be heard."""
-    owed: Ask | None = None
+    pending_request: ReviewRequest | None = None
     """A request that waits for the description to pass."""
     dormant_head: str | None = None
     """The head that it had before Ally came, which is reviewed only on request."""
@@ -99,7 +99,7 @@ class PullRecord(Value):
     """For each finding with an inline comment, the state that the comment shows."""
 
     @property
-    def standing_override(self) -> Override | None:
+    def active_override(self) -> Override | None:
         given, pull = self.override, self.pull
         applies = given and (given.head, given.base_ref) == (pull.head_sha, pull.base_ref)
         return given if applies else None
@@ -109,7 +109,7 @@ class PullRecord(Value):
         return self.change.key if self.change and self.change.is_of(self.pull) else None
 
 
-class Order(Value):
+class ReviewSpec(Value):
     """What one review is to do."""
 
     key: str = ""
@@ -124,7 +124,7 @@ class Order(Value):
     asked_by: str | None = None
     focus: str = ""
     again: bool = False
-    afresh: bool = False
+    full: bool = False
     outdated: bool = False
     """The base has since altered what merging this head would change."""
 

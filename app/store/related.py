@@ -8,11 +8,11 @@ from app.github.models import Pull
 from app.store.records import PullRecord
 from app.store.tables import pulls
 from reviewers.ledger import Ledger
-from reviewers.request import Related
+from reviewers.types.request import Related
 
 _LATEST_NUMBERS = 2_000
-_MOST_COMMITS = 250
-_MOST_LEDGERS = 200
+_MAX_COMMITS = 250
+_MAX_LEDGERS = 200
 
 
 def find(connection: Connection, pull: Pull, commits: Sequence[str]) -> tuple[Related, ...]:
@@ -28,11 +28,11 @@ def find(connection: Connection, pull: Pull, commits: Sequence[str]) -> tuple[Re
     )
     last = connection.scalar(select(func.max(pulls.c.number)).where(of_repository)) or 0
     searches = (
-        candidates.where(pulls.c.head.in_(commits[-_MOST_COMMITS:])),
+        candidates.where(pulls.c.head.in_(commits[-_MAX_COMMITS:])),
         candidates.where(pulls.c.number > last - _LATEST_NUMBERS).order_by(pulls.c.number.desc()),
     )
     rows = {
-        row.number: row for it in searches for row in connection.execute(it.limit(_MOST_LEDGERS))
+        row.number: row for it in searches for row in connection.execute(it.limit(_MAX_LEDGERS))
     }
     related = []
     for _, row in sorted(rows.items(), reverse=True):

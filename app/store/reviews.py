@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
-from app.jobs.job import Place
-from app.store.records import Order, Post
+from app.jobs.job import PullRef
+from app.store.records import Post, ReviewSpec
 from app.store.tables import reviews
 from reviewers.ledger import Ledger
-from reviewers.problems import Problem
-from reviewers.report import Report, Verdict
+from reviewers.types.problems import Problem
+from reviewers.types.report import Report, Verdict
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 PENDING = reviews.c.status.in_(("queued", "running"))
@@ -34,8 +34,8 @@ _UPDATE = reviews.update().where(_ONE)
 @dataclass(frozen=True, slots=True)
 class Review:
     id: int
-    place: Place
-    order: Order
+    ref: PullRef
+    spec: ReviewSpec
     status: Status
     job_id: int
     runs: int
@@ -54,8 +54,8 @@ class Review:
     def from_row(cls, row: Row[Any]) -> "Review":
         return cls(
             id=row.id,
-            place=Place(row.installation_id, row.repository_id, row.number),
-            order=Order.model_validate_json(row.order),
+            ref=PullRef(row.installation_id, row.repository_id, row.number),
+            spec=ReviewSpec.model_validate_json(row.order),
             status=row.status,
             job_id=row.job_id,
             runs=row.runs,
@@ -77,8 +77,8 @@ class Review:
         return self.status == "done" and self.problem is None
 
 
-def add(connection: Connection, place: Place, order: Order, **values: object) -> int:
-    row = place._asdict() | {"order": order, "head": order.head, "current": order.current}
+def add(connection: Connection, ref: PullRef, spec: ReviewSpec, **values: object) -> int:
+    row = ref._asdict() | {"order": spec, "head": spec.head, "current": spec.current}
     added = connection.execute(reviews.insert().returning(reviews.c.id), row | values)
     return int(added.scalar_one())
 
@@ -95,17 +95,17 @@ def of_job(connection: Connection, job_id: int) -> Review | None:
     return _first(connection, _BY_JOB, job=job_id)
 
 
-def latest(connection: Connection, place: Place) -> Review | None:
+def latest(connection: Connection, ref: PullRef) -> Review | None:
     """The review that the ledger follows. Only this one can speak for the head."""
-    return _first(connection, _LATEST, of=place.repository_id, pull=place.number)
+    return _first(connection, _LATEST, of=ref.repository_id, pull=ref.number)
 
 
-def history(connection: Connection, place: Place) -> list[Review]:
-    return _all(connection, _HISTORY, of=place.repository_id, pull=place.number)
+def history(connection: Connection, ref: PullRef) -> list[Review]:
+    return _all(connection, _HISTORY, of=ref.repository_id, pull=ref.number)
 
 
-def unfinished(connection: Connection, place: Place) -> list[Review]:
-    return _all(connection, _UNFINISHED, of=place.repository_id, pull=place.number)
+def unfinished(connection: Connection, ref: PullRef) -> list[Review]:
+    return _all(connection, _UNFINISHED, of=ref.repository_id, pull=ref.number)
 
 
 def find(connection: Connection, *where: ColumnElement[bool]) -> list[Review]:
@@ -113,7 +113,7 @@ def find(connection: Connection, *where: ColumnElement[bool]) -> list[Review]:
 
 
 def newest_posted(earlier: list[Review]) -> Review | None:
-    return next((it for it in reversed(earlier) if it.post and it.order.current), None)
+    return next((it for it in reversed(earlier) if it.post and it.spec.current), None)
 
 
 def report(connection: Connection, review_id: int) -> Report | None:

@@ -5,7 +5,9 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from app.settings import SettingsError
-from app.store import merge_groups, sweeps, tallies  # noqa: F401 (they add their tables)
+from app.store import (
+    metrics,  # noqa: F401 (they add their tables)
+)
 from app.store.database import take_time
 from app.store.tables import metadata
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.settings import Settings
-from app.store import tallies
+from app.store import metrics
 from app.store.database import Database, upsert
 from app.store.tables import memos, spend
-from reviewers.host import Settle
-from reviewers.report import Usage
+from reviewers.types.host import Settle
+from reviewers.types.report import Usage
 
 DAY = 86_400
 
@@ -41,20 +41,20 @@ class StoredMeter:
 
     database: Database
     settings: Settings
-    place: Place
+    ref: PullRef
     purpose: str
 
     async def reserve(self, most: Usage) -> Settle:
-        entry = await self.database.write_at(self.place, self._reserve, most)
+        entry = await self.database.write_at(self.ref, self._reserve, most)
 
         async def settle(used: Usage) -> None:
-            await asyncio.shield(self.database.write_at(self.place, _settle, entry, used))
+            await asyncio.shield(self.database.write_at(self.ref, _settle, entry, used))
 
         return settle
 
     def _reserve(self, connection: Connection, most: Usage) -> int:
         now = time.time()
-        scope = self.place._asdict() | {"purpose": self.purpose}
+        scope = self.ref._asdict() | {"purpose": self.purpose}
         for cap, total in (
             (self.settings.installation_cap, _OF_DAY),
             (self.settings.pull_request_cap, _OF_PULL),
@@ -70,7 +70,7 @@ class StoredMeter:
 
 def _settle(connection: Connection, entry: int, used: Usage) -> None:
     connection.execute(_SETTLE, {"entry": entry, **_amounts(used)})
-    tallies.count_spend(connection, used)
+    metrics.count_spend(connection, used)
 
 
 def _amounts(usage: Usage) -> dict[str, object]:
@@ -80,21 +80,21 @@ def _amounts(usage: Usage) -> dict[str, object]:
 @dataclass(frozen=True)
 class StoredMemo:
     database: Database
-    place: Place
+    ref: PullRef
 
     async def recall(self, key: str) -> str | None:
-        stored = select(memos.c.result).where(_memos_of(self.place), memos.c.key == key)
+        stored = select(memos.c.result).where(_memos_of(self.ref), memos.c.key == key)
         result: str | None = await self.database.read(lambda c: c.scalar(stored))
         return result
 
     async def remember(self, key: str, result: str) -> None:
-        row = {"repository_id": self.place.repository_id, "number": self.place.number, "key": key}
-        await self.database.write_at(self.place, upsert, memos, row, result=result, at=time.time())
+        row = {"repository_id": self.ref.repository_id, "number": self.ref.number, "key": key}
+        await self.database.write_at(self.ref, upsert, memos, row, result=result, at=time.time())
 
 
-def drop_memos(connection: Connection, place: Place) -> None:
-    connection.execute(memos.delete().where(_memos_of(place)))
+def drop_memos(connection: Connection, ref: PullRef) -> None:
+    connection.execute(memos.delete().where(_memos_of(ref)))
 
 
-def _memos_of(place: Place) -> ColumnElement[bool]:
-    return (memos.c.repository_id == place.repository_id) & (memos.c.number == place.number)
+def _memos_of(ref: PullRef) -> ColumnElement[bool]:
+    return (memos.c.repository_id == ref.repository_id) & (memos.c.number == ref.number)

@@ -2,10 +2,10 @@
 
 from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select
 
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.store.database import upsert
 from app.store.tables import Document, metadata
-from reviewers.values import Value
+from reviewers.types.values import Value
 
 swept = Table(
     "swept",
@@ -83,9 +83,9 @@ def change(connection: Connection, repository_id: int, /, **changes: object) -> 
         save(connection, repository_id, state.model_copy(update=changes))
 
 
-def watch(connection: Connection, place: Place) -> Watch:
-    found = watches_of(connection, place.repository_id, [place.number])
-    return found.get(place.number, Watch())
+def watch(connection: Connection, ref: PullRef) -> Watch:
+    found = watches_of(connection, ref.repository_id, [ref.number])
+    return found.get(ref.number, Watch())
 
 
 def watches_of(connection: Connection, repository_id: int, numbers: list[int]) -> dict[int, Watch]:
@@ -97,9 +97,9 @@ def watches_of(connection: Connection, repository_id: int, numbers: list[int]) -
     return {row.number: Watch.model_validate_json(row.watch) for row in rows}
 
 
-def change_watch(connection: Connection, place: Place, /, **changes: object) -> None:
-    new = watch(connection, place).model_copy(update=changes)
-    key: dict[str, object] = {"repository_id": place.repository_id, "number": place.number}
+def change_watch(connection: Connection, ref: PullRef, /, **changes: object) -> None:
+    new = watch(connection, ref).model_copy(update=changes)
+    key: dict[str, object] = {"repository_id": ref.repository_id, "number": ref.number}
     upsert(connection, watches, key, watch=new, reminded_head=new.reminder and new.reminder.head)
 
 

@@ -11,15 +11,15 @@ from app.config.load import Loaded
 from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.jobs import stall
-from app.review.adoption import Traces, adopt, find_traces
-from app.review.observe import is_own_bot
+from app.pulls.observe import is_own_bot
+from app.pulls.recovery import Traces, adopt, find_traces
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
 from app.sweep.batches import READS, WRITES, batches
 from app.sweep.context import Visit, log
 
 # More unreviewed heads than this mean that the repository came later than Ally guessed.
-MOST_OWED = 50
+MAX_OWED = 50
 _LOOKUPS_AT_ONCE = 8
 
 
@@ -62,10 +62,10 @@ def _unplaced(connection: Connection, visit: Visit, listing: Sequence[Pull]) -> 
     """A delivery that came first may have taken a pull request for older than it is."""
 
     def is_placed(pull: Pull) -> bool:
-        record = pulls.get(connection, visit.place(pull.number))
+        record = pulls.get(connection, visit.ref(pull.number))
         return record is not None and (
             record.dormant_head != pull.head_sha
-            or reviews.latest(connection, visit.place(pull.number)) is not None
+            or reviews.latest(connection, visit.ref(pull.number)) is not None
         )
 
     return [pull for pull in listing if not is_placed(pull)]
@@ -116,7 +116,7 @@ def _commit_date(commit: Json) -> str | None:
 def _owed(visit: Visit, unserved: Sequence[_Recent], *starts: float) -> set[int]:
     for start in (starts[0], max(starts)):
         later = {it.pull.number for it in unserved if it.head_at >= start}
-        if len(later) <= MOST_OWED:
+        if len(later) <= MAX_OWED:
             return later
     log.warning(
         "%s has %d unreviewed pull requests that may be older than Ally's access to it; "
@@ -153,7 +153,7 @@ def _record(
     """None where a delivery has seen another head since, or the repository has been erased."""
     if repositories.get(connection, visit.repository.id) is None:
         return None
-    record = pulls.get(connection, visit.place(pull.number))
+    record = pulls.get(connection, visit.ref(pull.number))
     if record is None:
         record = record_of(visit.installation_id, pull, listed_at)
         asleep = {"dormant_head": pull.head_sha, "hold": "dormant"}

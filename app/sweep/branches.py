@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.config.commit import settings_at
 from app.config.load import Loaded
-from app.review import base_moves
+from app.pulls import base_moves
 from app.store import repositories, sweeps
 from app.store.records import PullRecord
 from app.store.sweeps import Swept

@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 from app.github.models import Pull
 from app.github.repository import unless
 from app.jobs import queue
-from app.jobs.job import Job, Kind, Place
-from app.review import observe
-from app.review.adoption import find_traces
-from app.review.advance import advance, cancel, consider
-from app.review.decide import Start
+from app.jobs.job import Job, JobType, PullRef
+from app.pulls import observe
+from app.pulls.decide import Start
+from app.pulls.reconcile import advance, cancel, consider
+from app.pulls.recovery import find_traces
 from app.services import Services
 from app.store import pulls, repositories, reviews
 
@@ -19,16 +19,18 @@ NAME = "catch-up"
 
 
 def catch_up(
-    connection: Connection, place: Place, *, wake: bool = False, since: float | None = None
+    connection: Connection, ref: PullRef, *, wake: bool = False, since: float | None = None
 ) -> None:
     """`since` is when its wait began, which sets its review's place in the line."""
     # Just after a transfer, a pull request's record still names the former installation.
-    if known := repositories.get(connection, place.repository_id):
-        place = place._replace(installation_id=known.installation_id)
+    if known := repositories.get(connection, ref.repository_id):
+        ref = ref._replace(installation_id=known.installation_id)
     # One at a time in each repository, so that reviews start in the order given.
-    lane, key = f"{NAME}:{place.repository_id}", f"{queue.name_once(NAME, place)}:{wake}"
+    serial_key, key = f"{NAME}:{ref.repository_id}", f"{queue.name_once(NAME, ref)}:{wake}"
     payload = {"wake": wake, "since": since}
-    queue.enqueue(connection, NAME, place, payload, queue="deliveries", lane=lane, key=key)
+    queue.enqueue(
+        connection, NAME, ref, payload, queue="deliveries", serial_key=serial_key, dedupe_key=key
+    )
 
 
 def wakes(before: Pull, now: Pull) -> bool:
@@ -41,26 +43,28 @@ async def _run(services: Services, job: Job) -> None:
     known = await services.database.read(repositories.get, job.repository_id)
     if known is None:
         return
-    sight = await unless((404, 410), observe.observe(services, job, known.repository, job.number))
+    snapshot = await unless(
+        (404, 410), observe.observe(services, job, known.repository, job.number)
+    )
     api = services.api(job.installation_id, known.repository)
-    if sight is None:
+    if snapshot is None:
         # Lost access is a 404 too. Then this fails as well, and nothing is taken for closed.
         await api.client.get(api.url)
         await services.commit(job, _close, job)
         return
-    sight = await observe.with_change(services, sight)
-    sight = await observe.with_mistakes(services, sight)
-    if not await services.commit(job, _act, job, sight):
+    snapshot = await observe.with_change(services, snapshot)
+    snapshot = await observe.with_mistakes(services, snapshot)
+    if not await services.commit(job, _act, job, snapshot):
         traces = await find_traces(api, job.number, await services.github.identity())
-        await services.commit(job, _act, job, replace(sight, traces=traces))
+        await services.commit(job, _act, job, replace(snapshot, traces=traces))
 
 
-def _act(connection: Connection, job: Job, sight: observe.Sight) -> bool:
+def _act(connection: Connection, job: Job, snapshot: observe.PullSnapshot) -> bool:
     """False where a review is due, and GitHub must first be searched for an earlier report."""
-    before = pulls.get(connection, job.place)
-    wake = job.payload["wake"] or (before is not None and wakes(before.pull, sight.pull))
-    record = observe.store(connection, sight, wake=wake)
-    if sight.traces is None and isinstance(consider(connection, record), Start):
+    before = pulls.get(connection, job.ref)
+    wake = job.payload["wake"] or (before is not None and wakes(before.pull, snapshot.pull))
+    record = observe.store(connection, snapshot, wake=wake)
+    if snapshot.traces is None and isinstance(consider(connection, record), Start):
         return False
     advance(connection, record, at=job.payload["since"] or job.queued_at)
     return True
@@ -68,10 +72,10 @@ def _act(connection: Connection, job: Job, sight: observe.Sight) -> bool:
 
 def _close(connection: Connection, job: Job) -> None:
     """GitHub deletes a pull request outright when it is spam."""
-    if record := pulls.get(connection, job.place):
+    if record := pulls.get(connection, job.ref):
         pulls.save(connection, record, pull=record.pull.model_copy(update={"open": False}))
-        for review in reviews.unfinished(connection, job.place):
+        for review in reviews.unfinished(connection, job.ref):
             cancel(connection, review)
 
 
-KIND = Kind(NAME, _run, tries=4)
+KIND = JobType(NAME, _run, tries=4)

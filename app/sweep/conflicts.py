@@ -9,18 +9,18 @@ from sqlalchemy import Connection
 from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.jobs import stall
-from app.review.decide import covers
-from app.speech import say_later
+from app.pulls.comments import upsert_comment
+from app.pulls.decide import covers
 from app.store import pulls, sweeps
 from app.store.sweeps import Watch
 from app.sweep.context import Visit
 from app.sweep.plan import Case
 from reviewers.git.cache import Conflict, Mirror
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 from templates import phrase
 
 # In one repository and one sweep. The rest go first in the next.
-MOST_MERGES = 100
+MAX_MERGES = 100
 _MERGE_METHODS = """
 query($owner: String!, $name: String!) {
   repository(owner: $owner, name: $name) {
@@ -59,7 +59,7 @@ def candidates(attended: Sequence[tuple[Case, Watch]]) -> list[Candidate]:
 async def look_for_conflicts(
     visit: Visit, mirror: Mirror, found: Sequence[Candidate], tips: Mapping[str, str]
 ) -> None:
-    due = [it for it in found if it.is_due(tips)][:MOST_MERGES]
+    due = [it for it in found if it.is_due(tips)][:MAX_MERGES]
     if not due:
         return
     by_rebase = await _merges_only_by_rebase(visit)
@@ -74,7 +74,7 @@ async def look_for_conflicts(
         try:
             conflict = await mirror.conflicts(tip, pull.head_sha, by_rebase)
         except ReviewError as error:
-            if error.problem.passing:
+            if error.problem.transient:
                 raise
             await visit.write(_note_tried, visit, pull, tip)
             continue
@@ -98,9 +98,9 @@ async def _merges_only_by_rebase(visit: Visit) -> bool:
 
 
 def _note_tried(connection: Connection, visit: Visit, pull: Pull, tip: str) -> None:
-    place = visit.place(pull.number)
-    if pulls.get(connection, place):
-        sweeps.change_watch(connection, place, merged=(tip, pull.head_sha), merged_at=time.time())
+    ref = visit.ref(pull.number)
+    if pulls.get(connection, ref):
+        sweeps.change_watch(connection, ref, merged=(tip, pull.head_sha), merged_at=time.time())
 
 
 def _tell(
@@ -111,17 +111,19 @@ def _tell(
     conflict: Conflict | None,
     by_rebase: bool,
 ) -> None:
-    place = visit.place(pull.number)
-    if pulls.get(connection, place) is None:
+    ref = visit.ref(pull.number)
+    if pulls.get(connection, ref) is None:
         return
     _note_tried(connection, visit, pull, tip)
-    topic = sweeps.watch(connection, place).conflict_topic
+    topic = sweeps.watch(connection, ref).conflict_topic
     about = {"head": pull.head_sha, "base_ref": pull.base_ref, "by_rebase": by_rebase}
     if conflict:
         # A conflict that comes after an earlier one was resolved is news, and gets a new comment.
         topic = topic or f"conflict-{pull.head_sha}"
-        say_later(connection, place, topic, phrase("sweep.md", "conflict", found=conflict, **about))
-        sweeps.change_watch(connection, place, conflict_topic=topic)
+        upsert_comment(
+            connection, ref, topic, phrase("sweep.md", "conflict", found=conflict, **about)
+        )
+        sweeps.change_watch(connection, ref, conflict_topic=topic)
     elif topic:
-        say_later(connection, place, topic, phrase("sweep.md", "conflict_resolved", **about))
-        sweeps.change_watch(connection, place, conflict_topic=None)
+        upsert_comment(connection, ref, topic, phrase("sweep.md", "conflict_resolved", **about))
+        sweeps.change_watch(connection, ref, conflict_topic=None)

@@ -12,11 +12,11 @@ from app.github.errors import GitHubError
 from app.github.models import Identity, Json, Repository
 from app.github.repository import RepositoryApi
 from app.jobs import stall
-from app.jobs.job import Job, LeaseLostError, Place
+from app.jobs.job import Job, LeaseLostError, PullRef
 from app.services import Services
 from app.store import locks
 from app.store.database import P, Work
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 from templates.filters import duration
 
 log = logging.getLogger(__name__)
@@ -131,8 +131,8 @@ class Visit:
         lock = locks.of(self.installation_id, self.repository.id)
         await self.sweep.write_under(lock, work, *args, **kwargs)
 
-    def place(self, number: int) -> Place:
-        return Place(self.installation_id, self.repository.id, number)
+    def ref(self, number: int) -> PullRef:
+        return PullRef(self.installation_id, self.repository.id, number)
 
     def note(self, action: Action, number: int, detail: str = "") -> None:
         self.sweep.done[action].add(f"{self.repository.full_name}#{number} {detail}".strip())

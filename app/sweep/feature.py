@@ -11,9 +11,9 @@ from app.deliveries import Delivery, Routes
 from app.github.app import GitHubApp
 from app.github.models import Json
 from app.jobs import stall
-from app.jobs.job import Job, Kind
+from app.jobs.job import Job, JobType
 from app.services import Services
-from app.store import facts
+from app.store import kv
 from app.sweep import catch_up, polling, reminders, requests
 from app.sweep.context import Sweep
 from app.sweep.installations import ARRIVALS, note_arrival
@@ -26,15 +26,15 @@ _POLLED_AT = "sweep:polled_at"
 _LEAST_PATIENCE_SECONDS = 10
 
 
-def kinds(routes: Collection[str]) -> tuple[Kind, ...]:
+def kinds(routes: Collection[str]) -> tuple[JobType, ...]:
     """`routes` are the webhook events whose failed deliveries are worth recovering."""
 
     async def run(services: Services, job: Job) -> Json | None:
         return await _sweep(services, job, routes)
 
     return (
-        Kind(requests.KIND, run, tries=1, every=lambda settings: settings.sweep_interval),
-        Kind("poll", _poll, tries=1, every=lambda it: it.poll_interval if it.poll else 0),
+        JobType(requests.KIND, run, tries=1, every=lambda settings: settings.sweep_interval),
+        JobType("poll", _poll, tries=1, every=lambda it: it.poll_interval if it.poll else 0),
         catch_up.KIND,
         reminders.SUMMON,
         polling.HEAR,
@@ -68,12 +68,12 @@ async def _poll(services: Services, job: Job) -> None:
 
 def start_polling(connection: Connection) -> None:
     """The sweep may fall to a worker that was not told to poll, so the database says it."""
-    facts.remember(connection, _POLLED_AT, time.time())
+    kv.remember(connection, _POLLED_AT, time.time())
     requests.request_sweep(connection)
 
 
 async def is_polling(services: Services) -> bool:
-    polled_at = await services.database.read(facts.recall, _POLLED_AT) or 0
+    polled_at = await services.database.read(kv.recall, _POLLED_AT) or 0
     return services.settings.poll or time.time() - polled_at < 2 * services.settings.poll_interval
 
 

@@ -8,17 +8,17 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from app.config.load import Loaded
+from app.github.logins import same_login
+from app.github.markers import digest
 from app.github.models import Json, Pull
-from app.logins import same_login
-from app.markers import digest
-from app.speech import say_later
+from app.pulls.comments import upsert_comment
 from app.store import pulls, sweeps
 from app.store.sweeps import Watch
 from app.sweep.context import Visit
 from app.sweep.plan import Case
 from templates import phrase
 
-_MOST_LOOKUPS = 25
+_MAX_LOOKUPS = 25
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ async def find_unanswered(
         if not (names := _awaited(pull, config)):
             continue
         if (pull.updated_at.timestamp(), names) != (watch.requests_as_of, {*watch.requests}):
-            if (lookups := lookups + 1) > _MOST_LOOKUPS:
+            if (lookups := lookups + 1) > _MAX_LOOKUPS:
                 continue
             watch = await _look_up(visit, pull, names, watch)
         due = {
@@ -79,7 +79,7 @@ async def _look_up(visit: Visit, pull: Pull, names: set[str], watch: Watch) -> W
         "nudged": nudged,
         "requests_as_of": pull.updated_at.timestamp(),
     }
-    await visit.write(sweeps.change_watch, visit.place(pull.number), **changes)
+    await visit.write(sweeps.change_watch, visit.ref(pull.number), **changes)
     return watch.model_copy(update=changes)
 
 
@@ -98,10 +98,10 @@ def _request(event: Json) -> Json | None:
 
 def nudge(connection: Connection, chosen: Sequence[Unanswered]) -> None:
     for it in chosen:
-        place = it.visit.place(it.number)
-        if pulls.get(connection, place):
+        ref = it.visit.ref(it.number)
+        if pulls.get(connection, ref):
             waits = [(name, time.time() - at) for name, at in it.requests.items()]
             words = phrase("sweep.md", "unanswered", waits=waits)
-            say_later(connection, place, f"unanswered-{digest(it.requests)}", words)
-            nudged = sweeps.watch(connection, place).nudged | it.requests
-            sweeps.change_watch(connection, place, nudged=nudged)
+            upsert_comment(connection, ref, f"unanswered-{digest(it.requests)}", words)
+            nudged = sweeps.watch(connection, ref).nudged | it.requests
+            sweeps.change_watch(connection, ref, nudged=nudged)

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from app.features.installations.events import look_for
 from app.github.models import Json, Repository, Resource
-from app.store import facts, repositories, sweeps, tables
+from app.store import kv, repositories, sweeps, tables
 from app.store.sweeps import Swept
-from app.upkeep.whereabouts import look_for
 
 ARRIVALS = ("installation.created", "installation_repositories.added")
 
@@ -44,7 +44,7 @@ def note_arrival(connection: Connection, payload: Json, at: float) -> None:
 
 def first_state(connection: Connection, installation: Installation) -> Swept:
     """A repository that is new to Ally came after the installation, and after the last listing."""
-    listed_at = facts.recall(connection, _listed_fact(installation.id)) or 0
+    listed_at = kv.recall(connection, _listed_fact(installation.id)) or 0
     return Swept(since=math.floor(max(installation.created_at.timestamp(), listed_at)))
 
 
@@ -64,7 +64,7 @@ def register(connection: Connection, installation: Installation, listed: Iterabl
 
 
 def finish_listing(connection: Connection, installation_id: int, ids: set[int], at: float) -> None:
-    facts.remember(connection, _listed_fact(installation_id), at)
+    kv.remember(connection, _listed_fact(installation_id), at)
     stored = select(tables.repositories.c.id).where(
         tables.repositories.c.installation_id == installation_id,
         tables.repositories.c.first_seen_at < at,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.config.load import Loaded
-from app.description import requests as description
+from app.features.description import requests as description
 from app.github.models import Pull
-from app.review.decide import Covered, Decision, Exempt, Start, Wait, decide
+from app.pulls.decide import Covered, Decision, Exempt, Start, Wait, decide
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from app.sweep.catch_up import wakes
@@ -80,7 +80,7 @@ def covering(case: Case) -> Review | None:
 
 
 def _decision(case: Case, record: PullRecord) -> Decision:
-    gated = case.config.settings.description.gate_review and not record.standing_override
+    gated = case.config.settings.description.gate_review and not record.active_override
     described = not gated or description.passed(record, case.config)
     return decide(record, case.config, case.latest, described=described, blocked=case.blocked)
 

@@ -10,16 +10,16 @@ from sqlalchemy import Connection
 from app.commands.authority import FOR_MAINTAINERS
 from app.commands.events import handle_comment
 from app.commands.parse import parse
-from app.deliveries import pull_lane
+from app.deliveries import serial_key_of
+from app.features.merge_queue import groups
+from app.github.markers import is_own_output
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
 from app.github.repository import RepositoryApi, unless
 from app.jobs import queue
-from app.jobs.job import Job, Kind, Place
-from app.markers import is_own_output
-from app.merge_queue import groups
-from app.review.observe import can_write
+from app.jobs.job import Job, JobType, PullRef
+from app.pulls.comments import upsert_comment
+from app.pulls.observe import can_write
 from app.services import Services
-from app.speech import say_later
 from app.store import merge_groups, pulls, repositories, sweeps
 from app.store.sweeps import Cursor, Swept
 from app.sweep.batches import WRITES, batches
@@ -85,9 +85,9 @@ def _pass_on(
         return
     sweeps.change(connection, visit.repository.id, cursors=state.cursors | {surface: cursor})
     for it in heard:
-        place, payload = visit.place(it.number or 0), it.model_dump(mode="json")
+        ref, payload = visit.ref(it.number or 0), it.model_dump(mode="json")
         queue.enqueue(
-            connection, HEAR.name, place, payload, queue="deliveries", lane=pull_lane(place)
+            connection, HEAR.name, ref, payload, queue="deliveries", serial_key=serial_key_of(ref)
         )
 
 
@@ -99,7 +99,7 @@ async def _hear(services: Services, job: Job) -> None:
         if polled.has_eyes and await was_acknowledged(api, polled.comment, identity):
             return
         if polled.edited and await _claims_authority(api, polled.comment, identity):
-            await services.commit(job, _ask_to_repeat, job.place, polled.comment)
+            await services.commit(job, _ask_to_repeat, job.ref, polled.comment)
         else:
             await handle_comment(services, job, known.repository, polled.comment)
 
@@ -111,11 +111,11 @@ async def _claims_authority(api: RepositoryApi, comment: Comment, identity: Iden
     return reserved and await can_write(api, comment.author.login)
 
 
-def _ask_to_repeat(connection: Connection, place: Place, comment: Comment) -> None:
+def _ask_to_repeat(connection: Connection, ref: PullRef, comment: Comment) -> None:
     """A listing does not say who edited a comment, and an editor cannot speak for its author."""
-    if pulls.get(connection, place):
+    if pulls.get(connection, ref):
         words = phrase("sweep.md", "edited", url=comment.html_url)
-        say_later(connection, place, f"edited-{comment.id}", words)
+        upsert_comment(connection, ref, f"edited-{comment.id}", words)
 
 
 async def was_acknowledged(api: RepositoryApi, comment: Comment, identity: Identity) -> bool:
@@ -147,8 +147,8 @@ async def poll_merge_queues(visit: Visit, listing: Collection[Pull]) -> None:
 
 def _open_group(connection: Connection, visit: Visit, entry: QueueEntry, branch: str) -> None:
     assert entry.group_sha
-    place = visit.place(entry.number)
-    groups.open_group(connection, place, visit.repository, entry.group_sha, branch)
+    ref = visit.ref(entry.number)
+    groups.open_group(connection, ref, visit.repository, entry.group_sha, branch)
 
 
-HEAR = Kind("hear", _hear)
+HEAR = JobType("hear", _hear)

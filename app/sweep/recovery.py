@@ -15,7 +15,7 @@ from app.github.client import Client
 from app.github.models import Comment, Json, Resource
 from app.github.repository import unless
 from app.jobs import stall
-from app.store import facts, locks
+from app.store import kv, locks
 from app.sweep.batches import READS, batches
 from app.sweep.context import Sweep, Visit
 from app.sweep.installations import ARRIVALS, note_arrival
@@ -25,7 +25,7 @@ _URL = "/app/hook/deliveries"
 _FACT = "sweep:recovered_until"
 # GitHub logs a delivery only when it has ended, and not always in order.
 _OVERLAP_SECONDS = 600
-MOST_RECOVERED = 500
+MAX_RECOVERED = 500
 
 
 class Attempt(Resource):
@@ -55,15 +55,15 @@ class Recovery:
     async def begin(self, routes: Collection[str]) -> None:
         """List the failures, and take in those that concern no one repository."""
         read, now = self.sweep.services.database.read, time.time()
-        until = await read(facts.recall, _FACT)
+        until = await read(kv.recall, _FACT)
         self._is_first = until is None
         listed = await unless((404,), self._failures((until or 0) - _OVERLAP_SECONDS, routes))
         missed: list[Attempt] = []
         for batch in batches(listed or [], READS):
             missed += await read(_unseen, batch)
-        for attempt in missed[:MOST_RECOVERED]:
+        for attempt in missed[:MAX_RECOVERED]:
             self.left.setdefault(attempt.repository_id, []).append(attempt)
-        put_off = missed[MOST_RECOVERED:]
+        put_off = missed[MAX_RECOVERED:]
         self._until = put_off[0].delivered_at.timestamp() if put_off else now
         await self.take_in(None)
 
@@ -74,12 +74,12 @@ class Recovery:
             logged = await unless((404,), self.client.get(f"{_URL}/{attempt.id}", keep=_payload))
             stall.progressed()
             if logged and not await self._was_answered(visit, logged):
-                lock = locks.of(deliveries.place_of(logged).installation_id)
+                lock = locks.of(deliveries.ref_of(logged).installation_id)
                 await self.sweep.write_under(lock, _accept, attempt, logged)
                 self.sweep.done["recovered"].add(f"{attempt.route} {attempt.guid}")
             else:
                 await self.sweep.write_under(
-                    locks.NO_INSTALLATION, facts.first_sight, deliveries.seen_key(attempt.guid)
+                    locks.NO_INSTALLATION, kv.mark_seen, deliveries.seen_key(attempt.guid)
                 )
             del waiting[0]
 
@@ -90,7 +90,7 @@ class Recovery:
         if self._until is not None:
             unfinished = [it[0].delivered_at.timestamp() for it in self.left.values() if it]
             await self.sweep.write_under(
-                locks.NO_INSTALLATION, facts.remember, _FACT, min([self._until, *unfinished])
+                locks.NO_INSTALLATION, kv.remember, _FACT, min([self._until, *unfinished])
             )
 
     async def _failures(self, since: float, routes: Collection[str]) -> list[Attempt]:
@@ -118,11 +118,11 @@ def _payload(delivery: Json) -> Json | None:
 
 
 def _unseen(connection: Connection, attempts: Sequence[Attempt]) -> list[Attempt]:
-    return [it for it in attempts if not facts.was_seen(connection, deliveries.seen_key(it.guid))]
+    return [it for it in attempts if not kv.was_seen(connection, deliveries.seen_key(it.guid))]
 
 
 def _accept(connection: Connection, attempt: Attempt, payload: Json) -> None:
     if attempt.route not in ARRIVALS:
         deliveries.accept(connection, attempt.guid, attempt.event, payload)
-    elif facts.first_sight(connection, deliveries.seen_key(attempt.guid)):
+    elif kv.mark_seen(connection, deliveries.seen_key(attempt.guid)):
         note_arrival(connection, payload, attempt.delivered_at.timestamp())

@@ -9,24 +9,24 @@ from sqlalchemy import Connection
 
 from app.config.load import Loaded
 from app.github.errors import GitHubError
+from app.github.logins import same_login
 from app.jobs import queue
-from app.jobs.job import Job, Kind
-from app.logins import same_login
+from app.jobs.job import Job, JobType
+from app.pulls.comments import has_said, upsert_comment
+from app.pulls.reminders import settle_reminder, topic_of
+from app.pulls.retry_policy import awaiting_since, is_retried
 from app.services import Services
-from app.speech import has_said, say_later
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from app.store.sweeps import Reminder
-from app.sweep.settling import settle_reminder, topic_of
-from app.sweep.standing import awaiting_since, is_retried
 from templates import phrase
 
 log = logging.getLogger(__name__)
 
 # An edit costs rate limit, so the wait must have grown by a tenth.
 _GROWTH = 1.1
-_MOST_EDITS = 50
+_MAX_EDITS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +44,9 @@ def overdue(
     now, patience = time.time(), config.settings.sweep.remind_after.total_seconds()
     if now - record.due_since < patience:
         return None
-    place = pulls.place_of(record)
-    since = awaiting_since(record, reviews.history(connection, place))
-    review = reviews.latest(connection, place)
+    ref = pulls.ref_of(record)
+    since = awaiting_since(record, reviews.history(connection, ref))
+    review = reviews.latest(connection, ref)
     if since is None or review is None or now - since < patience:
         return None
     cause = f"{review.problem.code} {is_retried(review)}" if review.problem else review.status
@@ -58,28 +58,28 @@ def overdue(
 
 
 def longest_waiting(found: Sequence[Overdue], most_new: int) -> list[Overdue]:
-    each_once = {pulls.place_of(it.record): it for it in found}.values()
+    each_once = {pulls.ref_of(it.record): it for it in found}.values()
     ordered = sorted(each_once, key=lambda it: -it.reminder.waited)
     new, edits = [it for it in ordered if it.is_new], [it for it in ordered if not it.is_new]
-    return new[:most_new] + edits[:_MOST_EDITS]
+    return new[:most_new] + edits[:_MAX_EDITS]
 
 
 def remind(connection: Connection, chosen: Sequence[Overdue]) -> None:
-    for place in (pulls.place_of(it.record) for it in chosen):
-        settle_reminder(connection, place)
-        record = pulls.get(connection, place)
-        config = repositories.config_of(connection, place.repository_id)
+    for ref in (pulls.ref_of(it.record) for it in chosen):
+        settle_reminder(connection, ref)
+        record = pulls.get(connection, ref)
+        config = repositories.config_of(connection, ref.repository_id)
         if record and (still := overdue(connection, record, config, None)):
             _say(connection, still, config)
 
 
 def _say(connection: Connection, found: Overdue, config: Loaded) -> None:
-    place, reminder, review = pulls.place_of(found.record), found.reminder, found.review
+    ref, reminder, review = pulls.ref_of(found.record), found.reminder, found.review
     topic, author = topic_of(reminder.head), found.record.pull.author.login
     # GitHub refuses to request a review from the author.
     names = [name for name in config.settings.sweep.reviewers if not same_login(author, (name,))]
-    if names and not has_said(connection, place, topic):
-        queue.enqueue(connection, SUMMON.name, place, names)
+    if names and not has_said(connection, ref, topic):
+        queue.enqueue(connection, SUMMON.name, ref, names)
     words = phrase(
         "sweep.md",
         "reminder",
@@ -90,23 +90,23 @@ def _say(connection: Connection, found: Overdue, config: Loaded) -> None:
         retried=is_retried(review),
         reviewers=names,
     )
-    say_later(connection, place, topic, words)
-    sweeps.change_watch(connection, place, reminder=reminder)
+    upsert_comment(connection, ref, topic, words)
+    sweeps.change_watch(connection, ref, reminder=reminder)
 
 
 async def _summon(services: Services, job: Job) -> None:
     """One request for each name, since GitHub refuses a whole list for one that is wrong."""
-    if (await services.database.read(sweeps.watch, job.place)).reminder is None:
+    if (await services.database.read(sweeps.watch, job.ref)).reminder is None:
         return  # The wait ended while GitHub was out of reach.
-    record = await services.database.read(pulls.require, job.place)
+    record = await services.database.read(pulls.require, job.ref)
     api = services.api(job.installation_id, record.pull.repository)
     for name in job.payload:
         try:
             await api.request_reviewers(job.number, [name])
         except GitHubError as error:
-            if error.passing:
+            if error.transient:
                 raise
             log.warning("could not request a review from %s in sweep.reviewers: %s", name, error)
 
 
-SUMMON = Kind("summon", _summon)
+SUMMON = JobType("summon", _summon)

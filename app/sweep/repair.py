@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from app.checks.requests import REVIEW, refresh_check
-from app.review import advance
-from app.review.decide import Covered, Start, is_trusted, order_for
+from app.pulls import reconcile
+from app.pulls.decide import Covered, Start, is_trusted, spec_for
+from app.pulls.jobs import REVIEW, refresh_check
+from app.pulls.retry_policy import is_expected
 from app.store import pulls, reviews
 from app.store.records import PullRecord
 from app.sweep.batches import WRITES, batches
 from app.sweep.catch_up import catch_up
 from app.sweep.context import Visit
-from app.sweep.standing import is_expected
 from app.sweep.survey import Step, Survey
 
 
@@ -43,20 +43,20 @@ def _since(step: Step) -> float:
 
 def _take(connection: Connection, steps: Sequence[Step]) -> None:
     for step in steps:
-        place = pulls.place_of(step.case.record)
+        ref = pulls.ref_of(step.case.record)
         if step.need in ("queued", "refreshed"):
-            catch_up(connection, place, wake=step.stranger, since=min(_since(step), time.time()))
-        elif (record := pulls.get(connection, place)) is None:
+            catch_up(connection, ref, wake=step.stranger, since=min(_since(step), time.time()))
+        elif (record := pulls.get(connection, ref)) is None:
             continue
         elif step.retry_at is not None:
             _retry(connection, record, step, step.retry_at)
         elif step.need == "noted":
             if record.read_at <= step.case.listed_at:
                 pulls.save(connection, record, pull=step.case.listed, read_at=step.case.listed_at)
-        elif isinstance(decision := advance.consider(connection, record), Start):
-            catch_up(connection, place)
+        elif isinstance(decision := reconcile.consider(connection, record), Start):
+            catch_up(connection, ref)
         else:
-            advance.act(connection, record, decision)
+            reconcile.act(connection, record, decision)
 
 
 def _retry(connection: Connection, record: PullRecord, step: Step, at: float) -> None:
@@ -64,20 +64,20 @@ def _retry(connection: Connection, record: PullRecord, step: Step, at: float) ->
     if (
         not failed
         or not is_expected(record)
-        or advance.consider(connection, record) != Covered(failed)
+        or reconcile.consider(connection, record) != Covered(failed)
     ):
         return
     trusted = is_trusted(record, step.case.config.settings.review)
-    order = order_for(pull.head_sha, pull, trusted, None, failed)
+    spec = spec_for(pull.head_sha, pull, trusted, None, failed)
     delay = max(at - time.time(), 0)
-    review_id = advance.start(
-        connection, record, order, at=failed.queued_at, delay=delay, runs=failed.runs + 1
+    review_id = reconcile.start(
+        connection, record, spec, at=failed.queued_at, delay=delay, runs=failed.runs + 1
     )
-    if failed.problem and failed.problem.passing:
+    if failed.problem and failed.problem.transient:
         reviews.update(connection, review_id, problem=failed.problem)
-    refresh_check(connection, failed.place, pull.head_sha, REVIEW)
+    refresh_check(connection, failed.ref, pull.head_sha, REVIEW)
 
 
 def _end_checks(connection: Connection, visit: Visit, strays: Sequence[tuple[str, str]]) -> None:
     for head, name in strays:
-        refresh_check(connection, visit.place(0), head, name)
+        refresh_check(connection, visit.ref(0), head, name)

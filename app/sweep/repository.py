@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from app.config.load import Loaded
 from app.github.models import Pull
-from app.review.base_moves import has_verdict
+from app.pulls.base_moves import has_verdict
 from app.store import repositories, sweeps
 from app.store.sweeps import Swept
 from app.sweep import conflicts, humans, polling

@@ -6,7 +6,7 @@ import time
 from sqlalchemy import Connection
 
 from app.jobs import queue
-from app.jobs.job import Job, Place
+from app.jobs.job import Job, PullRef
 from app.store.database import Database
 from app.store.tables import jobs
 
@@ -16,13 +16,13 @@ _POLL_SECONDS = 0.05
 
 def request_sweep(connection: Connection) -> int:
     """One that starts after now."""
-    return queue.enqueue_once(connection, KIND, Place())
+    return queue.enqueue_once(connection, KIND, PullRef())
 
 
 def join_sweep(connection: Connection) -> int:
     """The sweep that is about to start or is under way, or else a new one."""
     unfinished = queue.find(
-        connection, jobs.c.key == queue.name_once(KIND, Place()), queue.UNFINISHED
+        connection, jobs.c.key == queue.name_once(KIND, PullRef()), queue.UNFINISHED
     )
     due = [job.id for job in unfinished if job.due_at <= time.time() and not job.cancelling]
     return max(due) if due else request_sweep(connection)

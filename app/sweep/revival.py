@@ -4,9 +4,10 @@ import time
 
 from sqlalchemy import Connection
 
-from app import deliveries, speech
+from app import deliveries
 from app.jobs import queue
 from app.jobs.job import DEFAULT_TRIES
+from app.pulls import comments
 from app.store.database import announce
 from app.store.spending import DAY
 from app.store.tables import jobs
@@ -15,7 +16,7 @@ from app.sweep.batches import WRITES, batches
 from app.sweep.context import Sweep
 
 # Everything else can be derived again from GitHub's listing or from the records.
-_KINDS = (deliveries.KIND, polling.HEAR.name, speech.SAY.name, reminders.SUMMON.name)
+_KINDS = (deliveries.KIND, polling.HEAR.name, comments.SAY.name, reminders.SUMMON.name)
 
 
 async def revive(sweep: Sweep) -> None:
@@ -28,7 +29,7 @@ async def revive(sweep: Sweep) -> None:
         jobs.c.kind.in_(_KINDS),
         jobs.c.failures >= DEFAULT_TRIES,
     )
-    ids = [job.id for job in given_up if job.problem and job.problem.passing]
+    ids = [job.id for job in given_up if job.problem and job.problem.transient]
     for batch in batches(ids, WRITES):
         await sweep.write(_requeue, list(batch))
     sweep.done["retried"] |= {f"job {job_id}" for job_id in ids}

@@ -17,7 +17,7 @@ from app.sweep.repository import RepositorySweep
 from app.sweep.revival import revive
 
 # New comments in one sweep. Reports need the rest of what GitHub lets an App write in an hour.
-MOST_REMINDERS, MOST_REMINDERS_WHEN_POLLING = 20, 2
+MAX_REMINDERS, MAX_REMINDERS_WHEN_POLLING = 20, 2
 
 
 async def run_sweep(sweep: Sweep, app: GitHubApp, routes: Collection[str]) -> None:
@@ -78,7 +78,7 @@ async def _sweep_installation(
 
 
 async def _remind(sweep: Sweep, swept: list[RepositorySweep]) -> None:
-    room = MOST_REMINDERS_WHEN_POLLING if sweep.polling else MOST_REMINDERS
+    room = MAX_REMINDERS_WHEN_POLLING if sweep.polling else MAX_REMINDERS
     chosen = reminders.longest_waiting([it for part in swept for it in part.overdue], room)
     for batch in batches(chosen, WRITES):
         await sweep.write(reminders.remind, batch)

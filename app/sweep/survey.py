@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, exists, func, select
 
-from app.checks import requests as check_requests
-from app.checks.requests import DESCRIPTION, REVIEW
-from app.checks.wanted import wanted
-from app.checks.written import Written
 from app.config.load import Loaded
-from app.description import requests as description
+from app.features.description import requests as description
 from app.github.models import Pull
 from app.jobs import queue
-from app.review.advance import blocks_exemption
+from app.pulls import jobs as check_requests
+from app.pulls.checks import wanted
+from app.pulls.jobs import DESCRIPTION, REVIEW
+from app.pulls.reconcile import blocks_exemption
+from app.pulls.retry_policy import is_expected, retry_at
 from app.store import reviews, sweeps
+from app.store.checks import Written
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from app.store.sweeps import Watch
@@ -26,7 +27,6 @@ from app.sweep.baseline import record_of
 from app.sweep.batches import READS, batches
 from app.sweep.context import Visit
 from app.sweep.plan import Case, Need, covering, need_of, need_of_stranger
-from app.sweep.standing import is_expected, retry_at
 
 # A retry that is due within this time is queued now, with its delay.
 _RETRY_HORIZON_SECONDS = 300
@@ -79,7 +79,7 @@ class Surveyor:
         shown = self._written(connection, [it.pull.head_sha for it in records.values()])
         watches = sweeps.watches_of(connection, self._id, numbers)
         catching_up = self._busy(connection, catch_up.NAME)
-        being_written = self._busy(connection, description.KIND, check_requests.KIND)
+        being_written = self._busy(connection, description.KIND, check_requests.CHECK_JOB)
         for number in numbers:
             listed, record = self.listing.get(number), records.get(number)
             if record is None:
@@ -149,7 +149,7 @@ class Surveyor:
             for job in queue.find(
                 connection,
                 queue.UNFINISHED,
-                jobs.c.kind == check_requests.KIND,
+                jobs.c.kind == check_requests.CHECK_JOB,
                 jobs.c.repository_id == self._id,
             )
         }
@@ -178,9 +178,7 @@ class Surveyor:
             .where(rows.c.current, rows.c.status != "cancelled")
             .group_by(rows.c.number)
         )
-        return {
-            it.place.number: it for it in reviews.find(connection, review_rows.c.id.in_(newest))
-        }
+        return {it.ref.number: it for it in reviews.find(connection, review_rows.c.id.in_(newest))}
 
     def _written(self, connection: Connection, heads: list[str]) -> dict[tuple[str, str], Written]:
         rows = connection.execute(

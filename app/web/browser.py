@@ -14,7 +14,7 @@ from templates import FOLDER, render
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
-_MOST_FORM_BYTES = 16 * 1024
+_MAX_FORM_BYTES = 16 * 1024
 POLICY = (
     "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 )
@@ -53,8 +53,8 @@ async def form(request: web.Request) -> dict[str, str]:
     body = b""
     async for chunk in request.content.iter_any():
         body += chunk
-        if len(body) > _MOST_FORM_BYTES:
-            raise web.HTTPRequestEntityTooLarge(_MOST_FORM_BYTES, len(body))
+        if len(body) > _MAX_FORM_BYTES:
+            raise web.HTTPRequestEntityTooLarge(_MAX_FORM_BYTES, len(body))
     return {name: value.strip() for name, value in parse_qsl(body.decode(errors="replace"))}
 
 

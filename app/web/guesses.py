@@ -8,8 +8,8 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from cachetools import LRUCache
 
 SECONDS = 60
-MOST_EACH = 10
-MOST_IN_ALL = 100
+MAX_EACH = 10
+MAX_IN_ALL = 100
 
 
 class Guesses:
@@ -25,10 +25,10 @@ class Guesses:
         now = time.monotonic()
         self._wrong = {guess: end for guess, end in self._wrong.items() if end > now}
         own = [end for (by, _), end in self._wrong.items() if by == client]
-        if len(own) >= MOST_EACH:
+        if len(own) >= MAX_EACH:
             return math.ceil(min(own) - now)
         # Many addresses together must not stop a client that has had the token before.
-        if len(self._wrong) >= MOST_IN_ALL and client not in self._proven:
+        if len(self._wrong) >= MAX_IN_ALL and client not in self._proven:
             return math.ceil(min(self._wrong.values()) - now)
         return 0
 

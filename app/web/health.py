@@ -5,8 +5,8 @@ from functools import partial
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.github.flights import Flights
-from app.store import facts
+from app.github.singleflight import Flights
+from app.store import kv
 from app.store.outage import disk_is_full
 from app.web.keys import RUNTIME
 
@@ -28,7 +28,7 @@ async def ready(request: web.Request) -> web.Response:
     try:
         if disk_is_full(runtime.settings.data_dir):
             return _not_ready("the disk is full")
-        await _probes.share(runtime, partial(runtime.database.append, facts.prove_writable))
+        await _probes.share(runtime, partial(runtime.database.append, kv.prove_writable))
     except (SQLAlchemyError, OSError):
         return _not_ready("the database cannot be written")
     return web.json_response({"status": "ok"})

@@ -13,7 +13,7 @@ routes = web.RouteTableDef()
 async def scrape(request: web.Request) -> web.Response:
     require_bearer(request)
     # Loaded on first use: many servers are never scraped.
-    from app.metrics import exposition
+    from app.admin.metrics import exposition
 
     runtime = request.app[RUNTIME]
     try:

@@ -6,13 +6,13 @@ import logging
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.dashboard import listing, notes, overview, queue, review, session
-from app.operate.gates import RefusedError
-from app.setup import pages as setup
+from app.admin.gates import RefusedError
 from app.store.outage import is_outage
 from app.web import browser
 from app.web.browser import Handler
+from app.web.dashboard import listing, notes, overview, queue, review, session
 from app.web.keys import RUNTIME
+from app.web.setup import pages as setup
 
 log = logging.getLogger(__name__)
 

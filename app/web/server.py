@@ -16,7 +16,7 @@ _SHUTDOWN_SECONDS = 3
 
 
 def create_app(runtime: Runtime) -> web.Application:
-    application = web.Application(client_max_size=webhook.MOST_BYTES + 1)
+    application = web.Application(client_max_size=webhook.MAX_BYTES + 1)
     application[RUNTIME] = runtime
     application[GUESSES] = Guesses()
     for routes in (webhook.routes, health.routes, sweep.routes, metrics.routes):

@@ -10,12 +10,12 @@ from gidgethub import BadRequest, ValidationFailure, sansio
 from sqlalchemy.exc import SQLAlchemyError
 
 from app import deliveries
-from app.features import ROUTES
+from app.registry import ROUTES
 from app.web.keys import RUNTIME
 
 log = logging.getLogger(__name__)
 
-MOST_BYTES = 25 * 1024**2
+MAX_BYTES = 25 * 1024**2
 _INLINE_BYTES = 256 * 1024
 _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
 _NAME = re.compile(r"[\w.:-]{1,100}", re.ASCII)
@@ -29,8 +29,8 @@ async def receive(request: web.Request) -> web.Response:
     secret = runtime.credentials and runtime.credentials.webhook_secret
     if not secret:
         raise web.HTTPServiceUnavailable(text="ALLY_WEBHOOK_SECRET is not set.")
-    if (declared := request.content_length or 0) > MOST_BYTES:
-        raise web.HTTPRequestEntityTooLarge(MOST_BYTES, declared)
+    if (declared := request.content_length or 0) > MAX_BYTES:
+        raise web.HTTPRequestEntityTooLarge(MAX_BYTES, declared)
     body = await request.read()
     if len(body) > _INLINE_BYTES:
         event = await asyncio.to_thread(_verified, request.headers, body, secret)
@@ -64,7 +64,7 @@ def _verified(headers: Mapping[str, str], body: bytes, secret: str) -> sansio.Ev
     if not isinstance(event.data, dict):
         raise web.HTTPBadRequest(text="The body is not a JSON object.")
     try:
-        deliveries.place_of(event.data)
+        deliveries.ref_of(event.data)
     except ValueError as error:
         raise web.HTTPBadRequest(text=f"The payload is malformed: {error}.") from None
     return event

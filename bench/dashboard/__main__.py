@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from app.jobs import queue
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.store.tables import jobs
 from bench.dashboard.sample import fill
 from tests.support.browser import Visitor
@@ -34,13 +34,13 @@ def pages(count: int) -> dict[str, str]:
 
 def add_jobs(connection: Connection, count: int) -> None:
     """One finished job for each review, and one waiting for each hundred."""
-    now, place = time.time(), Place(48_100, 1, 1)
-    ended = place._asdict() | {"kind": "review", "queue": "reviews", "rank": queue.NORMAL}
+    now, ref = time.time(), PullRef(48_100, 1, 1)
+    ended = ref._asdict() | {"kind": "review", "queue": "reviews", "rank": queue.NORMAL}
     ended |= {"queued_at": now, "due_at": now, "finished_at": now}
     states = ["done" if index % 100 else "failed" for index in range(count)]
     connection.execute(jobs.insert(), [ended | {"state": state} for state in states])
     for index in range(count // 100):
-        waiting = place._replace(number=index % 50 + 1)
+        waiting = ref._replace(number=index % 50 + 1)
         queue.enqueue(connection, "review", waiting, queue="reviews", delay=3600)
 
 

@@ -10,13 +10,13 @@ from sqlalchemy import Connection
 
 from app.github.models import Account, Pull, Repository
 from app.jobs import gate
-from app.store import notes, repositories, tables, tallies
-from app.store.records import Order, Post, PullRecord
-from reviewers.findings import Finding
+from app.store import metrics, notes, repositories, tables
+from app.store.records import Post, PullRecord, ReviewSpec
 from reviewers.ledger.model import Entry, Ledger
-from reviewers.problems import Problem
-from reviewers.report import Dropped, LensRun, Report, Usage
-from reviewers.request import Note
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.report import Dropped, LensRun, Report, Usage
+from reviewers.types.request import Note
 
 REQUESTS = 5
 _MONTH = 30 * 86_400
@@ -120,7 +120,7 @@ def _store_pull(connection, installation_id, pull, findings, chance) -> None:
     connection.execute(
         tables.pulls.insert(), row | {"head": pull.head_sha, "record": record, "ledger": ledger}
     )
-    tallies.count_findings(connection, Ledger(), ledger)
+    metrics.count_findings(connection, Ledger(), ledger)
 
 
 def _store_review(connection, installation_id, pull, findings, finished_at, chance) -> None:
@@ -132,7 +132,7 @@ def _store_review(connection, installation_id, pull, findings, finished_at, chan
     row = {
         "head": head,
         "current": True,
-        "order": Order(key=head[:16], head=head, base_ref="main", trusted=True),
+        "order": ReviewSpec(key=head[:16], head=head, base_ref="main", trusted=True),
         "queued_at": finished_at - seconds,
         "started_at": finished_at - seconds * 0.9,
         "finished_at": finished_at,
@@ -143,12 +143,12 @@ def _store_review(connection, installation_id, pull, findings, finished_at, chan
         report = _report(head, findings, usage)
         row |= {"status": "done", "verdict": report.verdict, "report": report}
         row |= {"timeline": _TIMELINE, "post": Post(id=1, url=pull.html_url)}
-        tallies.count_review(connection, finished_at - seconds, finished_at)
+        metrics.count_review(connection, finished_at - seconds, finished_at)
     connection.execute(tables.reviews.insert(), place | row)
     share = {"tokens": tokens // REQUESTS, "dollars": usage.cost / REQUESTS}
     request = place | share | {"purpose": head[:16], "at": finished_at}
     connection.execute(tables.spend.insert(), [request] * REQUESTS)
-    tallies.count_spend(connection, usage, finished_at)
+    metrics.count_spend(connection, usage, finished_at)
 
 
 def _report(head: str, findings: list[Finding], usage: Usage) -> Report:

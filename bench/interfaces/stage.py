@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.store import reviews
 from bench.interfaces.cost import Cost, Peak
 from bench.interfaces.sample import Sample
@@ -57,7 +57,7 @@ class Stage:
     def timed_review(self, server: ProcessServer, pull, problem: str | None = None) -> Cost:
         """Until the check concludes. The review must have read everything, or met `problem`."""
         cost = self.timed(server, lambda: pull.check(CHECK).completed_at)
-        place = Place(pull.repo.installation.id, pull.repo.id, pull.number)
-        review = server.database.read_now(reviews.latest, place)
+        ref = PullRef(pull.repo.installation.id, pull.repo.id, pull.number)
+        review = server.database.read_now(reviews.latest, ref)
         assert (review.problem and review.problem.code) == problem, review.problem
         return cost

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from bench.quality.datasets import Case, load
 from bench.quality.rebuilding import Rebuilt, Unavailable, find_checkout, rebuild
 from bench.quality.scoring import Result, most_matches, nearby, totals
-from reviewers.problems import ReviewError
-from reviewers.report import Usage
+from reviewers.types.problems import ReviewError
+from reviewers.types.report import Usage
 
 ALLY = Path(sys.executable).with_name("ally")
 
@@ -107,8 +107,8 @@ def _shown(name: str, value: float | None) -> str:
 
 async def main(options: argparse.Namespace) -> None:
     if options.judge:
-        from reviewers.models import check_models
-        from reviewers.settings import Models
+        from reviewers.llm import check_models
+        from reviewers.types.settings import Models
 
         check_models(Models(default=options.judge))
     cases = load(options.dataset, options.every_category)

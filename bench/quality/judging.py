@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from bench.quality.datasets import Defect
 from bench.quality.scoring import Pair
-from reviewers.host import Host
 from reviewers.lenses.desk import together
 from reviewers.lenses.prompting import clip, prompt
-from reviewers.models.call import Call
-from reviewers.models.caller import Caller
-from reviewers.models.shapes import Shape
-from reviewers.report import Usage
+from reviewers.llm.call import Call
+from reviewers.llm.caller import Caller
+from reviewers.llm.shapes import Shape
+from reviewers.types.host import Host
+from reviewers.types.report import Usage
 
 _NOTE_SIZE = 6_000
 

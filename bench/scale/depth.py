@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from app.jobs import queue
 from app.store.database import insert_new, take_time
-from app.store.records import Order
+from app.store.records import ReviewSpec
 from app.store.tables import gates, jobs, reviews, workers
 from bench.chaos.rig import Rig, change
 from bench.scale.gate import REVIEWS, seconds_to_start
@@ -73,7 +73,7 @@ def _seed(connection, state, count, installations):
     job["finished_at"] = job["finished_at"] - 3600 if state == "done" else None
     rows = [job | {"installation_id": 1 + n % installations} for n in range(count)]
     ids = connection.scalars(jobs.insert().returning(jobs.c.id), rows).all()
-    order = Order.model_validate_json(review.order)
+    order = ReviewSpec.model_validate_json(review.spec)
     # Filed under no real pull request, so that its history stays short.
     shared = {"installation_id": 1, "repository_id": 1, "number": 1, "current": False}
     shared |= {"head": review.head, "order": order, "status": "done", "queued_at": 0}

@@ -15,7 +15,7 @@ from tests.support.github import FakeGitHub
 from tests.support.server import ProcessServer
 from tests.support.sweep import post_sweep
 
-MOST_CALLS = 30
+MAX_CALLS = 30
 
 
 def measure(name, count, github, server):
@@ -44,7 +44,7 @@ def run(count):
             for repo in repos:
                 repo.commit("main", {"notes.txt": "The base has moved.\n"})
             moved, _ = measure("every base moved", count, github, server)
-    return charged == 0 and (count > 1000 or max(first, moved) <= MOST_CALLS)
+    return charged == 0 and (count > 1000 or max(first, moved) <= MAX_CALLS)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,17 @@
 
 import time
 
-from app.checks import written
-from app.checks.requests import DESCRIPTION, REVIEW
 from app.config.load import load
-from app.description.requests import subject
+from app.features.description.requests import subject
 from app.github.models import Pull
+from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.settings import Settings
-from app.store import pulls, repositories, reviews
+from app.store import checks, pulls, repositories, reviews
 from app.store.database import Database
-from app.store.records import CheckState, DescriptionResult, Order, Post
+from app.store.records import CheckState, DescriptionResult, Post, ReviewSpec
 from app.store.schema import migrate
 from app.sweep.baseline import record_of
-from reviewers.report import Report
+from reviewers.types.report import Report
 from tests.support.github import shapes
 
 REPOSITORIES = 10
@@ -56,8 +55,8 @@ def _record(connection, repo, config):
         pulls.save(connection, record, description=described)
         reviews.add(
             connection,
-            pulls.place_of(record),
-            Order(head=pr.head, base_ref=pr.base, trusted=True),
+            pulls.ref_of(record),
+            ReviewSpec(head=pr.head, base_ref=pr.base, trusted=True),
             status="done",
             verdict="clear",
             report=Report(head=pr.head, base=repo.head, verdict="clear"),
@@ -66,4 +65,4 @@ def _record(connection, repo, config):
             finished_at=now,
         )
         for name in (REVIEW, DESCRIPTION):
-            written.save(connection, repo.id, pr.head, name, written.Written(id=1, completed=True))
+            checks.save(connection, repo.id, pr.head, name, checks.Written(id=1, completed=True))

@@ -20,13 +20,13 @@ from reviewers.analyzers import (
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.differential import find_new
 from reviewers.analyzers.running import compute
-from reviewers.change import Change, FileChange
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.git.repository import Repository
-from reviewers.host import Progress
-from reviewers.problems import Problem, ReviewError
-from reviewers.reading import Analysis
-from reviewers.settings import ReviewRules
+from reviewers.types.change import Change, FileChange
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.host import Progress
+from reviewers.types.problems import Problem, ReviewError
+from reviewers.types.reading import Analysis
+from reviewers.types.settings import ReviewRules
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from weakref import WeakValueDictionary
 
 from ast_grep_py import SgNode
 
-from reviewers.change import Change
-from reviewers.findings import Severity
 from reviewers.git.repository import Repository, split_lines
-from reviewers.settings import ReviewRules
-from reviewers.syntax import TangledError, language_of, parse
+from reviewers.source.syntax import TangledError, language_of, parse
+from reviewers.types.change import Change
+from reviewers.types.findings import Severity
+from reviewers.types.settings import ReviewRules
 
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _UTF_16_MARK = "\xff\xfe"

@@ -11,7 +11,7 @@ from ast_grep_py import SgNode
 
 from reviewers.analyzers.analyzer import SYNTAX, Alarm, Source
 from reviewers.analyzers.paths import is_meant_to_be_broken
-from reviewers.syntax import line_of
+from reviewers.source.syntax import line_of
 
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
 _SKIPPED = r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""

@@ -8,7 +8,7 @@ from reviewers.analyzers.novelty import new_alarms, origins
 from reviewers.analyzers.paths import is_fixture, is_meant_to_be_broken
 from reviewers.analyzers.running import compute
 from reviewers.analyzers.wording import as_findings
-from reviewers.findings import ANALYZERS, Finding
+from reviewers.types.findings import ANALYZERS, Finding
 
 
 async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) -> list[Finding]:

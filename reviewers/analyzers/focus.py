@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
 from reviewers.analyzers.running import file_by_file
 from reviewers.analyzers.trees import text
-from reviewers.syntax import line_of, select
+from reviewers.source.syntax import line_of, select
 
 _JAVASCRIPT = (
     "call_expression",

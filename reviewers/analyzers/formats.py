@@ -13,7 +13,7 @@ from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Source
 from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
 from reviewers.analyzers.running import file_by_file
 from reviewers.analyzers.templated import has_tag_at, has_tag_lines
-from reviewers.findings import Severity
+from reviewers.types.findings import Severity
 
 _ALLOWS_COMMENTS = re.compile(
     r"(?:^|/)(?:\.(?:vscode|devcontainer|zed|cursor)/|(?:[\w.-]{0,60}[tj]sconfig[\w.-]*|\.\w+rc"

@@ -11,7 +11,7 @@ from reviewers.analyzers import logic
 from reviewers.analyzers.analyzer import Analyzer, comment_waiver
 from reviewers.analyzers.running import file_by_file
 from reviewers.analyzers.trees import Rules, at, kind, parts, text
-from reviewers.syntax import select
+from reviewers.source.syntax import select
 
 RULES = Rules(logic.RULES)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from reviewers.analyzers.trees import Rules, at, kind, parts, repeats, text
-from reviewers.syntax import select
+from reviewers.source.syntax import select
 
 RULES = Rules()
 

@@ -11,7 +11,7 @@ from ast_grep_py import SgNode
 from reviewers.analyzers.analyzer import Alarm, Scan, Side
 from reviewers.analyzers.paths import is_test
 from reviewers.analyzers.trees import Rules, kind, text
-from reviewers.syntax import select
+from reviewers.source.syntax import select
 
 RULES = Rules()
 CODE = "undefined-name"
@@ -24,7 +24,7 @@ _TAGS = ("jsx_opening_element", "jsx_self_closing_element", "jsx_closing_element
 _IS_MODULE = re.compile(r"^(?:import|export) |\brequire\(", re.M)
 _GLOBALS_COMMENT = re.compile(r"/\* ?globals? ([^*]*+)")
 _MADE_GLOBAL = re.compile(r"\b(?:class |(?:global|globalThis|window|self)\.)(\w+)")
-_MOST_NAMES = 3
+_MAX_NAMES = 3
 """A file with more undefined names than this may get them from somewhere that we cannot see."""
 
 # Where an identifier is a plain read of a value. Anywhere else it may be a binding.
@@ -47,7 +47,7 @@ _PROVIDES = re.compile(
     r"|\b(?:global\w*|window)\.|^[\"']?(?=\w+[\"']?:))(\w+)"
 )
 _SCRIPTS = ("*.js", "*.jsx", "*.mjs", "*.ts", "*.tsx")
-_MOST_USERS = 20
+_MAX_USERS = 20
 
 
 def _is_read(name: SgNode) -> bool:
@@ -98,7 +98,7 @@ async def without_globals(side: Side, alarms: Sequence[Alarm], scan: Scan) -> li
 
 def _named(alarm: Alarm, in_file: int) -> Alarm:
     """Test runners and their plugins add globals of their own."""
-    severity = "suggestion" if is_test(alarm.path) or in_file > _MOST_NAMES else alarm.severity
+    severity = "suggestion" if is_test(alarm.path) or in_file > _MAX_NAMES else alarm.severity
     return replace(alarm, subject=alarm.detail, severity=severity)
 
 
@@ -111,6 +111,6 @@ async def _declared(side: Side, names: set[str]) -> set[str]:
 async def _taken_for_granted(base: Side, names: set[str], scan: Scan) -> set[str]:
     """The names that several files already use without defining them."""
     found = await base.repo.grep(base.commit, names, globs=_SCRIPTS, word=True)
-    users = await base.open(list(dict.fromkeys(match.path for match in found))[:_MOST_USERS])
+    users = await base.open(list(dict.fromkeys(match.path for match in found))[:_MAX_USERS])
     counts = Counter(alarm.detail for alarm in await scan(base, users) if alarm.code == CODE)
     return {name for name, count in counts.items() if count > 1}

@@ -7,10 +7,10 @@ from functools import partial
 from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.lockfile_urls import Download, downloads
 from reviewers.analyzers.running import compute
-from reviewers.change import FileChange
-from reviewers.findings import ANALYZERS, Severity
 from reviewers.git.trees import join, parent
-from reviewers.scope import is_ignored, is_lockfile, is_manifest
+from reviewers.source.scope import is_ignored, is_lockfile, is_manifest
+from reviewers.types.change import FileChange
+from reviewers.types.findings import ANALYZERS, Severity
 
 _MAX_BYTES = 32 * 1024 * 1024
 # A new file of the first name takes the place of the second.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reviewers.analyzers.analyzer import SYNTAX, Alarm, Source
-from reviewers.change import FileChange
+from reviewers.types.change import FileChange
 
 _NAME = re.compile(r"\w+")
 _LAYOUT = str.maketrans("'", '"', " \t,;")

@@ -14,7 +14,7 @@ from typing import TypeVar
 from reviewers.analyzers.analyzer import Source
 from reviewers.analyzers.python_imports import imports_of, words_of
 from reviewers.analyzers.ruff import python_text
-from reviewers.python_outline import Block, outline
+from reviewers.source.python_outline import Block, outline
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ _ATTRIBUTE_SET = re.compile(
 )
 _FIRST_PARAMETER = re.compile(r"^[ \t]*+(?:async )?def (?:\w++\(\s*+(\w++))?", re.M)
 _GLOBAL = re.compile(r"global ([\w, ]++)")
-_MOST_STEPS = 8
+_MAX_STEPS = 8
 _OPENING = re.compile(r"\s*+(\w*+)")
 
 
@@ -154,7 +154,7 @@ def _calm(functions: list[str], loose: list[str], stirred: set[str]) -> list[str
         return functions
     statements = set(loose)
     unreached = {code: words_of(code) for code in (*functions, *loose)}
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         reached = [code for code, words in unreached.items() if not words.isdisjoint(stirred)]
         if not reached:
             return [code for code in functions if code in unreached]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from reviewers.analyzers.analyzer import Source
 from reviewers.analyzers.paths import is_test
 from reviewers.analyzers.python_imports import WORD, imports_of
-from reviewers.python_outline import outline
-from reviewers.syntax import python_ast
+from reviewers.source.python_outline import outline
+from reviewers.source.syntax import python_ast
 
 # Indented, only constants, such as those under an `if`.
 _ASSIGNED = re.compile(r"(?:type |[ \t]++(?=[A-Z]))?(\w++(?:, *+\w++)*+)[ \t]*+[:=\[]")

@@ -11,12 +11,12 @@ from reviewers.analyzers.python_imports import WORD, imports_of
 from reviewers.analyzers.python_shapes import breaking
 from reviewers.analyzers.running import compute, compute_each
 from reviewers.git.repository import Match
-from reviewers.scope import is_ignored
+from reviewers.source.scope import is_ignored
 from templates import phrase
 
-_MOST_MENTIONS = 200_000
+_MAX_MENTIONS = 200_000
 _FEW_FILES = 40
-_MOST_RENAMINGS = 3
+_MAX_RENAMINGS = 3
 _SPECIAL = re.compile(r"\.__\w+__$")
 _RENAMINGS = (
     re.compile(r"\b(?P<old>\w++) as (?P<new>\w++)(?![:\w])"),
@@ -87,7 +87,7 @@ async def _users(head: Side, altered: dict[str, list[str]], gone: set[str]) -> l
 async def _with_aliases(head: Side, names: set[str]) -> tuple[set[str], list[Match]]:
     """The names, with those of their aliases and subclasses, and the lines that have any."""
     known, mentions = set[str](), list[Match]()
-    for _ in range(_MOST_RENAMINGS + 1):
+    for _ in range(_MAX_RENAMINGS + 1):
         known |= names
         found = await _mentions(head, names)
         mentions += found
@@ -108,9 +108,9 @@ def _aliases(names: set[str], mentions: Sequence[Match]) -> set[str]:
 async def _mentions(head: Side, names: set[str]) -> list[Match]:
     needles = sorted(name for name in names if not name.startswith("__") and name != "*")
     found = await head.repo.grep(
-        head.commit, needles, globs=["*.py"], word=True, limit=_MOST_MENTIONS
+        head.commit, needles, globs=["*.py"], word=True, limit=_MAX_MENTIONS
     )
-    if found.partial or len(found) == _MOST_MENTIONS:
+    if found.partial or len(found) == _MAX_MENTIONS:
         head.shortfalls.add(phrase("report/evidence.md", "callers_in_part"))
     return await compute(lambda: _not_ignored(head, found))
 

@@ -12,7 +12,7 @@ from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source
 from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
 from reviewers.analyzers.running import cached_by_blob, compute, run_tool
 from reviewers.analyzers.templated import has_tag_at
-from reviewers.findings import Severity
+from reviewers.types.findings import Severity
 
 _BLOCKING = (
     *("F821", "F822", "F823", "F50", "F52", "F601", "F631", "F632", "F634", "F70", "F901"),

@@ -9,16 +9,16 @@ from reviewers.analyzers.analyzer import Alarm, Side, Source
 from reviewers.analyzers.paths import is_fixture
 from reviewers.analyzers.running import compute, compute_each, recall, remember
 from reviewers.analyzers.wording import as_findings
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.git import history
 from reviewers.git.content import ASSET_SUFFIXES, suffix
-from reviewers.reading import Analysis
-from reviewers.scope import is_ignored
+from reviewers.source.scope import is_ignored
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.reading import Analysis
 from templates import phrase
 
-MOST_COMMITS = 500
-MOST_VERSIONS = 1_000
-MOST_BYTES = 16 * 1024 * 1024
+MAX_COMMITS = 500
+MAX_VERSIONS = 1_000
+MAX_BYTES = 16 * 1024 * 1024
 _VERSIONS_AT_ONCE = 16
 
 
@@ -32,10 +32,10 @@ async def with_removed_secrets(
 ) -> Analysis:
     """`tip` is the base branch's. `unscreened` paths are not searched at the head, nor here."""
     git, bases = head.repo.git, (tip, head.change.base)
-    commits = await history.newest_commits(git, head.commit, bases, MOST_COMMITS + 1)
+    commits = await history.newest_commits(git, head.commit, bases, MAX_COMMITS + 1)
     if len(commits) < 2:
         return analysis
-    edits, listed_all = await history.edits(git, commits[-MOST_COMMITS:])
+    edits, listed_all = await history.edits(git, commits[-MAX_COMMITS:])
     written, inherited = _versions(edits)
     final = {_Version(file.path, file.new_blob or "") for file in head.change.files}
 
@@ -47,7 +47,7 @@ async def with_removed_secrets(
 
     passing = await compute(lambda: list(filter(wanted, written)))
     alarms = await _scan(head, passing)
-    if not (listed_all and len(commits) <= MOST_COMMITS and len(alarms) == len(passing)):
+    if not (listed_all and len(commits) <= MAX_COMMITS and len(alarms) == len(passing)):
         note = phrase("report/evidence.md", "history_in_part")
         analysis = replace(analysis, shortfalls=(*analysis.shortfalls, note))
     first: dict[str, tuple[_Version, Alarm]] = {}
@@ -81,9 +81,9 @@ def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[
 async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list[Alarm]]:
     """As many as the limits allow, in their order. An earlier review's results cost nothing."""
     known = {it: alarms for it in versions if (alarms := recall(head, it)) is not None}
-    due = [version for version in versions if version not in known][:MOST_VERSIONS]
+    due = [version for version in versions if version not in known][:MAX_VERSIONS]
     await head.repo.prefetch(version.blob for version in due)
-    room = MOST_BYTES
+    room = MAX_BYTES
     while due and room > 0:
         batch, due = due[:_VERSIONS_AT_ONCE], due[_VERSIONS_AT_ONCE:]
         blobs = await head.repo.blobs(version.blob for version in batch)

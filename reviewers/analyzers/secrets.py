@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
 from reviewers.analyzers.paths import is_example, is_fixture, is_test
 from reviewers.analyzers.running import file_by_file
-from reviewers.change import FileChange
-from reviewers.findings import Severity
-from reviewers.secrets import find_secrets
+from reviewers.source.secrets import find_secrets
+from reviewers.types.change import FileChange
+from reviewers.types.findings import Severity
 
 
 def adds_one(file: FileChange) -> bool:

@@ -12,7 +12,7 @@ from reviewers.analyzers.paths import is_meant_to_be_broken
 from reviewers.analyzers.running import cached_by_blob, compute_each, run_tool
 from reviewers.analyzers.templated import has_tag_at, has_tag_lines
 from reviewers.analyzers.trees import Rules, kind, parts, text
-from reviewers.syntax import line_of
+from reviewers.source.syntax import line_of
 
 RULES = Rules()
 

@@ -10,8 +10,8 @@ from ast_grep_py import SgNode
 
 from reviewers.analyzers.analyzer import Alarm, AnalyzerError, Source
 from reviewers.analyzers.brackets import syntax_alarm
-from reviewers.findings import Severity
-from reviewers.syntax import first_error, line_of, parse, select
+from reviewers.source.syntax import first_error, line_of, parse, select
+from reviewers.types.findings import Severity
 
 Test = Callable[[SgNode], object]
 Search = Callable[[SgNode], Iterable[SgNode]]

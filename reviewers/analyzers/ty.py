@@ -19,7 +19,7 @@ from reviewers.analyzers.python_excerpts import Excerpt
 from reviewers.analyzers.python_imports import WORD, Project, copy_name, imports_of, words_of
 from reviewers.analyzers.ruff import TYPE_IGNORE
 from reviewers.analyzers.running import compute, recall, remember, room_for_copies, run_tool
-from reviewers.scope import is_ignored
+from reviewers.source.scope import is_ignored
 
 _program = cache(find_ty_bin)
 _RULES = ty_calls.RULES + ty_names.RULES

@@ -8,8 +8,8 @@ from ast_grep_py import SgNode
 
 from reviewers.analyzers.analyzer import Alarm, Source
 from reviewers.analyzers.trees import kind, parts, text
-from reviewers.python_outline import Block, outline
-from reviewers.syntax import select
+from reviewers.source.python_outline import Block, outline
+from reviewers.source.syntax import select
 
 RULES = (
     *("missing-argument", "unknown-argument", "too-many-positional-arguments"),

@@ -5,13 +5,13 @@ from itertools import groupby
 
 import templates
 from reviewers.analyzers.analyzer import Alarm, Source
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.git.repository import decode, split_lines
-from reviewers.secrets import mask
-from reviewers.syntax import definitions, enclosing
+from reviewers.source.secrets import mask
+from reviewers.source.syntax import definitions, enclosing
+from reviewers.types.findings import ANALYZERS, Finding
 
-_LONGEST_DETAIL = 200
-_LONGEST_EVIDENCE = 500
+_MAX_DETAIL = 200
+_MAX_EVIDENCE = 500
 _SECRET_DIGITS = 10
 
 
@@ -34,7 +34,7 @@ def as_findings(
                 line=max(1, min(alarm.line, len(masked))),
                 message=message,
                 remedy=remedy,
-                evidence="".join(masked[alarm.line - 1 : alarm.line])[:_LONGEST_EVIDENCE],
+                evidence="".join(masked[alarm.line - 1 : alarm.line])[:_MAX_EVIDENCE],
                 symbol=around.qualified_name if around else "",
                 secret=_secret(analyzer, alarm),
             )
@@ -47,8 +47,8 @@ def _secret(analyzer: str, alarm: Alarm) -> str:
 def _words(analyzer: str, alarm: Alarm) -> tuple[str, str]:
     """Each template gives the message on its first line and the remedy on its second."""
     detail = " ".join(mask(alarm.detail).split())
-    if len(detail) > _LONGEST_DETAIL:
-        detail = detail[:_LONGEST_DETAIL] + "…"
+    if len(detail) > _MAX_DETAIL:
+        detail = detail[:_MAX_DETAIL] + "…"
     message, remedy = templates.render(
         f"analyzers/{analyzer}.md", code=alarm.code, detail=detail
     ).split("\n")

@@ -8,7 +8,7 @@ import yaml
 from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
 from reviewers.analyzers.running import file_by_file
 from reviewers.analyzers.yaml_nodes import descendants, documents, entries, items, pairs, scalar
-from reviewers.findings import Severity
+from reviewers.types.findings import Severity
 
 Fields = Mapping[str, yaml.Node]
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from reviewers.change import Attributes
 from reviewers.git.process import Git
 from reviewers.git.repository import Repository
 from reviewers.git.text import decode_path, encode_path
+from reviewers.types.change import Attributes
 
 _NAMES = ("linguist-generated", "linguist-vendored")
 # Any other value counts as set, as it does on GitHub.

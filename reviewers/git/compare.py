@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from reviewers.change import Content, FileChange, Hunk, Line, Status
 from reviewers.git.content import (
     MAX_FILE_BYTES,
     SAMPLE_BYTES,
@@ -27,7 +26,8 @@ from reviewers.git.objects import Object, Objects
 from reviewers.git.process import Argument, Git, GitError
 from reviewers.git.text import decode, decode_path, literal, split_lines
 from reviewers.git.trees import is_safe
-from reviewers.problems import ReviewError
+from reviewers.types.change import Content, FileChange, Hunk, Line, Status
+from reviewers.types.problems import ReviewError
 
 MAX_FILES = 3000
 # Enough for every change under the limit, were all its paths as long as paths get.

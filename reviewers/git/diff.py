@@ -5,8 +5,8 @@ import itertools
 import re
 from typing import NamedTuple
 
-from reviewers.change import Hunk, Line
 from reviewers.git.text import decode, decode_path, split_lines
+from reviewers.types.change import Hunk, Line
 
 SYMLINK = "120000"
 SUBMODULE = "160000"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reviewers.git.process import Git
 from reviewers.git.text import decode_path
 
-_MOST_LISTING_BYTES = 4 * 1024 * 1024
+_MAX_LISTING_BYTES = 4 * 1024 * 1024
 # With -c, a merge lists only the files that differ from every parent.
 _LIST = ("diff-tree", "--stdin", "-r", "-c", "--root", "--raw", "-z", "--no-abbrev", "--no-renames")
 _RECORD = re.compile(rb"(?P<commit>[0-9a-f]+)\0|:+(?P<fields>[^\0]+)\0(?P<path>[^\0]+)\0")
@@ -36,7 +36,7 @@ async def edits(git: Git, commits: Sequence[str]) -> tuple[list[Edit], bool]:
     async with git.running(*_LIST, stdin="\n".join([*commits, ""]).encode()) as child:
         while chunk := await child.read():
             output += chunk
-            if len(output) > _MOST_LISTING_BYTES:
+            if len(output) > _MAX_LISTING_BYTES:
                 return list(_parse(bytes(output))), False
         await child.finish()
     return list(_parse(bytes(output))), True

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from reviewers.git.text import decode
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 
 Argument = str | bytes
 

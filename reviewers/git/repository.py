@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from reviewers.change import Change
 from reviewers.git.compare import compare
 from reviewers.git.content import MAX_FILE_BYTES, is_binary, traits
 from reviewers.git.objects import Backfill, Object, Objects
@@ -14,7 +13,8 @@ from reviewers.git.process import Git, GitError
 from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
 from reviewers.git.text import decode, decode_path, split_lines
 from reviewers.git.trees import Trees, is_safe, join
-from reviewers.problems import ReviewError
+from reviewers.types.change import Change
+from reviewers.types.problems import ReviewError
 
 __all__ = ["Match", "Matches", "Repository", "decode", "split_lines"]
 

@@ -9,7 +9,7 @@ from reviewers.git.compare import MAX_LINK_BYTES
 from reviewers.git.repository import Repository
 from reviewers.git.text import decode_path
 from reviewers.git.trees import is_safe
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 
 _RECORD = re.compile(rb"(?:^|\0)120000 blob ([0-9a-f]+)\t([^\0]+)")
 # Linux gives up after as many.

@@ -10,10 +10,10 @@ from heapq import nsmallest
 from reviewers.git.text import split_lines
 from reviewers.ledger.digests import digest, pack, tag, unpack
 from reviewers.ledger.model import Anchor
-from reviewers.syntax import Definition, definitions
+from reviewers.source.syntax import Definition, definitions
 
 _CONTEXT = 4
-_MOST_TRIED = 40
+_MAX_TRIED = 40
 ALIKE = 0.5
 _SAME_SURROUNDINGS = 0.9
 
@@ -60,7 +60,7 @@ class Source:
             header=self._header(self._definitions[owner]) if owner else "",
             twins=len(twins),
             nth=bisect_left(twins, first),
-            rivals=pack(sorted({self._owners[line - 1] for line in alike} - {owner})[:_MOST_TRIED]),
+            rivals=pack(sorted({self._owners[line - 1] for line in alike} - {owner})[:_MAX_TRIED]),
         )
 
     def defines(self, owner: str) -> bool:
@@ -176,5 +176,5 @@ class Source:
 
 def _nearest(lines: list[int], near: int) -> list[int]:
     middle = bisect_left(lines, near)
-    around = lines[max(middle - _MOST_TRIED, 0) : middle + _MOST_TRIED]
-    return nsmallest(_MOST_TRIED, around, key=lambda line: abs(line - near))
+    around = lines[max(middle - _MAX_TRIED, 0) : middle + _MAX_TRIED]
+    return nsmallest(_MAX_TRIED, around, key=lambda line: abs(line - near))

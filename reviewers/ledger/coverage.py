@@ -6,11 +6,11 @@ from functools import cached_property
 from itertools import groupby
 from typing import get_args
 
-from reviewers.change import FileChange, Hunk
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.ledger.digests import digest, pack, tag, unpack
 from reviewers.ledger.model import FileRead
-from reviewers.settings import Effort, ReviewRules
+from reviewers.types.change import FileChange, Hunk
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.settings import Effort, ReviewRules
 
 # About one line in eight has a tag that starts with one of these, and ends a passage.
 _PASSAGE_ENDS = tuple("ABCDEFGH")

@@ -1,11 +1,11 @@
 """What becomes of one earlier finding at a new head."""
 
 from reviewers.analyzers.paths import is_example, is_fixture, is_test
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Known, Sighting
 from reviewers.ledger.model import Cure, Entry, State
-from reviewers.reading import Analysis, Ruling
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.reading import Analysis, Ruling
 from templates import phrase
 
 _VERSIONS_KEPT = 4
@@ -31,14 +31,14 @@ def relocated(old: Known, head: Head) -> Known:
     return Known(entry, old.place)
 
 
-def needs_ruling(old: Known, head: Head, afresh: bool) -> bool:
+def needs_ruling(old: Known, head: Head, full: bool) -> bool:
     entry = old.entry
     if entry.finding.lens == ANALYZERS or not entry.finding.serious or old.place.gone:
         return False
     if entry.stand_in:
         return False
     changed = head.version not in entry.present_in
-    return (entry.state == "open" or _is_back(old, head)) and (changed or afresh)
+    return (entry.state == "open" or _is_back(old, head)) and (changed or full)
 
 
 def sighted(old: Known, sighting: Sighting, head: Head) -> Entry:

@@ -9,18 +9,18 @@ from operator import gt
 from typing import Literal
 
 from reviewers.analyzers.paths import is_fixture
-from reviewers.change import Change
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.git.repository import Repository, decode
 from reviewers.ledger.anchors import ALIKE, Source, Spot
 from reviewers.ledger.digests import digest, pack, tag, unpack
 from reviewers.ledger.model import Anchor, Cure, Entry, Ledger
-from reviewers.scope import Scope, is_ignored
-from reviewers.settings import ReviewRules
+from reviewers.source.scope import Scope, is_ignored
+from reviewers.types.change import Change
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.settings import ReviewRules
 from reviewers.verdict import blocks
 
 Gone = Literal["deleted", "left", "ignored"]
-_MOST_HOLDERS = 16
+_MAX_HOLDERS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,8 +196,8 @@ class Head:
         alike = (path for path, count in shared.items() if count >= ALIKE * len(tags))
         blind = (path for path in self._skipped if not self.files[path].hunks)
         return [
-            *nsmallest(_MOST_HOLDERS, alike, key=lambda path: (-shared[path], path)),
-            *nsmallest(_MOST_HOLDERS, blind, key=lambda path: (self.files[path].new_size, path)),
+            *nsmallest(_MAX_HOLDERS, alike, key=lambda path: (-shared[path], path)),
+            *nsmallest(_MAX_HOLDERS, blind, key=lambda path: (self.files[path].new_size, path)),
         ]
 
     def _namesake(self, entry: Entry) -> str | None:
@@ -226,7 +226,7 @@ class Head:
     def _holders(self, line: str) -> set[str]:
         """A line that many files have says nothing of where code went."""
         paths = self._paths_by_added_line.get(line, set())
-        return paths if len(paths) <= _MOST_HOLDERS else set()
+        return paths if len(paths) <= _MAX_HOLDERS else set()
 
     def _gone(self, entry: Entry, path: str, spot: Spot) -> Gone | None:
         anchor, file = entry.anchor, self.files.get(path)

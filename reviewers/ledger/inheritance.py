@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from reviewers.findings import ANALYZERS
 from reviewers.git.repository import Repository
 from reviewers.ledger import fates
 from reviewers.ledger.anchors import ALIKE
@@ -15,7 +14,8 @@ from reviewers.ledger.head import Head, Place
 from reviewers.ledger.matching import Known, Sighting, pair_repeats
 from reviewers.ledger.model import Entry, Ledger
 from reviewers.ledger.reconcile import follow, free_id
-from reviewers.request import Related, Request
+from reviewers.types.findings import ANALYZERS
+from reviewers.types.request import Related, Request
 
 
 async def inherit(repo: Repository, request: Request, head: Head, ledger: Ledger) -> Ledger:
@@ -111,7 +111,7 @@ def _merged(ledger: Ledger, work: _Work, related: Iterable[Related]) -> Ledger:
         theirs = other.ledger
         # Each is taken as they stored it: the review follows it to this head by itself.
         for entry, old in zip(theirs.entries, follow(theirs, work.head), strict=True):
-            if entry.closed and not fates.needs_ruling(old, work.head, afresh=True):
+            if entry.closed and not fates.needs_ruling(old, work.head, full=True):
                 if entry.state == "fixed" and work.continues(theirs):
                     fixed.add(_origin(entry))
             elif work.brings(theirs, entry, old.place) and (

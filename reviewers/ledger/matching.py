@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.ledger.anchors import ALIKE
 from reviewers.ledger.head import Head, Place
 from reviewers.ledger.model import Anchor, Entry
-from reviewers.likeness import LOOSE, STRICT, names, repeats
+from reviewers.source.likeness import LOOSE, STRICT, names, repeats
+from reviewers.types.findings import ANALYZERS, Finding
 
 _NEAR = 3
 

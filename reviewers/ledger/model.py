@@ -3,10 +3,10 @@
 import re
 from typing import Any, Literal, Self
 
-from reviewers.findings import SEVERITIES, Finding
-from reviewers.secrets import mask
-from reviewers.settings import Effort
-from reviewers.values import Value
+from reviewers.source.secrets import mask
+from reviewers.types.findings import SEVERITIES, Finding
+from reviewers.types.settings import Effort
+from reviewers.types.values import Value
 
 State = Literal["open", "fixed", "no-longer-applicable", "tracked", "dismissed", "withdrawn"]
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import count
 
-from reviewers.findings import ANALYZERS, Finding
 from reviewers.ledger import fates
 from reviewers.ledger.digests import pack, tag, unpack
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Known, Sighting, merge, pair_alarms, pair_repeats
 from reviewers.ledger.model import Entry, Ledger
-from reviewers.reading import Analysis, Reading, ruled_out
-from reviewers.report import Dropped
+from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.reading import Analysis, Reading, ruled_out
+from reviewers.types.report import Dropped
 from templates import phrase
 
 # Letters and digits take turns, so an id is never a word or a SHA. None looks like another.

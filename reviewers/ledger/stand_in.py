@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from reviewers.findings import Finding
 from reviewers.ledger.matching import Sighting
 from reviewers.ledger.model import Anchor, Entry
 from reviewers.ledger.reconcile import free_id
+from reviewers.types.findings import Finding
 from templates import phrase
 
 

@@ -1,7 +1,7 @@
 """What a report says of the ledger's findings."""
 
 from reviewers.ledger.model import Entry, Ledger
-from reviewers.report import Disposition, Report, Settlement
+from reviewers.types.report import Disposition, Report, Settlement
 from reviewers.verdict import judged
 from templates import phrase
 

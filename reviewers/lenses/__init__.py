@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviewers.change import Change
-from reviewers.findings import Finding
 from reviewers.folder_globs import with_trusted_folders
 from reviewers.git.repository import Repository
-from reviewers.host import Host
 from reviewers.lenses import account
 from reviewers.lenses.candidates import Candidate
 from reviewers.lenses.desk import Desk, Failed, side_by_side, together
@@ -17,12 +14,15 @@ from reviewers.lenses.prompting import notice
 from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
-from reviewers.models.client import prices_of
-from reviewers.models.turn import Turn
+from reviewers.llm.client import prices_of
+from reviewers.llm.turn import Turn
 from reviewers.prepare import prepare
-from reviewers.reading import Assignment, Reading, Reply, ruled_out
-from reviewers.report import Usage
-from reviewers.request import Remark, Request
+from reviewers.types.change import Change
+from reviewers.types.findings import Finding
+from reviewers.types.host import Host
+from reviewers.types.reading import Assignment, Reading, Reply, ruled_out
+from reviewers.types.report import Usage
+from reviewers.types.request import Remark, Request
 
 _USUAL_REPLY_BYTES = 6_000
 

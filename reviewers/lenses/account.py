@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from reviewers.findings import ANALYZERS
 from reviewers.lenses.candidates import cited
 from reviewers.lenses.catalog import NATIVE, Lens
 from reviewers.lenses.desk import Desk, Failed
@@ -11,10 +10,11 @@ from reviewers.lenses.outputs import Findings, Survey
 from reviewers.lenses.passes import WALKTHROUGH_FILES, Result
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.quotes import squeezed
-from reviewers.reading import Assignment
-from reviewers.report import LensRun, Step
+from reviewers.types.findings import ANALYZERS
+from reviewers.types.reading import Assignment
+from reviewers.types.report import LensRun, Step
 
-_MOST_STRENGTHS = 2
+_MAX_STRENGTHS = 2
 
 
 def lens_runs(
@@ -79,7 +79,7 @@ async def strengths(desk: Desk, surveys: Sequence[Survey]) -> tuple[str, ...]:
             kept.append(strength.text)
         else:
             desk.drop_claim("strength", strength.path, strength.line, strength.text, "misquoted")
-    return tuple(dict.fromkeys(kept))[:_MOST_STRENGTHS]
+    return tuple(dict.fromkeys(kept))[:_MAX_STRENGTHS]
 
 
 def advice(desk: Desk, surveys: Sequence[Survey]) -> tuple[str, ...]:

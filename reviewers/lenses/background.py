@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from reviewers.findings import Finding
 from reviewers.lenses.listing import spelled
 from reviewers.lenses.prompting import clip, prompt
 from reviewers.lenses.sources import Sources
-from reviewers.request import Remark, Request
-from reviewers.secrets import mask
-from reviewers.settings import matches
+from reviewers.source.secrets import mask
+from reviewers.types.findings import Finding
+from reviewers.types.request import Remark, Request
+from reviewers.types.settings import matches
 
 _GUIDELINE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md")
 _COPILOT = ".github/copilot-instructions.md"
@@ -18,8 +18,8 @@ _GUIDELINES_SIZE = 16_000
 _DESCRIPTION_SIZE = 4_000
 _ISSUES_SIZE = 6_000
 _POINT_SIZE = 300
-_MOST_POINTS = 30
-_MOST_NOTE_PATHS = 5
+_MAX_POINTS = 30
+_MAX_NOTE_PATHS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +105,7 @@ def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str
         covered = sorted(path for path in paths if matches(note.paths, path))
         if covered or not note.paths:
             scope = [mask(glob) for glob in note.paths if any(matches((glob,), p) for p in covered)]
-            notes.append((mask(note.text), scope[:_MOST_NOTE_PATHS]))
+            notes.append((mask(note.text), scope[:_MAX_NOTE_PATHS]))
     return notes
 
 
@@ -114,7 +114,7 @@ def _points(
 ) -> dict[str, Finding | Remark]:
     points: list[Finding | Remark] = [*known, *request.brief.threads]
     here = [each for each in points if each.path in paths or not each.path]
-    return {f"p{number}": point for number, point in enumerate(here[:_MOST_POINTS], 1)}
+    return {f"p{number}": point for number, point in enumerate(here[:_MAX_POINTS], 1)}
 
 
 def _listed(label: str, point: Finding | Remark, text: str) -> str:

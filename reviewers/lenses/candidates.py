@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reviewers.change import FileChange
-from reviewers.findings import Finding
 from reviewers.git.repository import split_lines
 from reviewers.lenses.catalog import is_prose
 from reviewers.lenses.listing import placed
@@ -13,11 +11,13 @@ from reviewers.lenses.outputs import Citation, Proposal
 from reviewers.lenses.prompting import clip
 from reviewers.lenses.quotes import Span, locate, locate_changed
 from reviewers.lenses.sources import Sources
-from reviewers.secrets import MASK, mask
-from reviewers.syntax import enclosing, parses
+from reviewers.source.secrets import MASK, mask
+from reviewers.source.syntax import enclosing, parses
+from reviewers.types.change import FileChange
+from reviewers.types.findings import Finding
 
-_LONGEST_REPLACEMENT = 20
-_LONGEST_QUOTE = 1_500
+_MAX_REPLACEMENT = 20
+_MAX_QUOTE = 1_500
 
 Place = tuple[str, int]
 
@@ -69,11 +69,11 @@ async def check(sources: Sources, proposal: Proposal, paths: frozenset[str]) -> 
         remedy=proposal.remedy,
         evidence=mask("\n".join(lines[span.first - 1 : span.last])),
         symbol=around.qualified_name if around else "",
-        cause=mask(clip(proposal.cause, _LONGEST_QUOTE)) if named else "",
+        cause=mask(clip(proposal.cause, _MAX_QUOTE)) if named else "",
         replacement=await _replacement(proposal.replacement, file, text or "", span),
     )
     holds_up = paths & {path, cause[0]} or paths
-    return Candidate(finding, clip(proposal.quote, _LONGEST_QUOTE), cause, holds_up)
+    return Candidate(finding, clip(proposal.quote, _MAX_QUOTE), cause, holds_up)
 
 
 async def _meant(sources: Sources, given: str) -> str:
@@ -113,7 +113,7 @@ async def _replacement(code: str, file: FileChange | None, text: str, span: Span
         return None
     lines, new = split_lines(text), split_lines(code)
     old = lines[span.first - 1 : span.last]
-    if new == old or max(len(old), len(new)) > _LONGEST_REPLACEMENT:
+    if new == old or max(len(old), len(new)) > _MAX_REPLACEMENT:
         return None
     if MASK in mask("\n".join([*old, *new])):
         return None

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from reviewers.findings import ANALYZERS
 from reviewers.git.repository import Repository
 from reviewers.lenses.listing import Piece
 from reviewers.lenses.prompting import clip, prompt
-from reviewers.secrets import mask
+from reviewers.source.secrets import mask
+from reviewers.types.findings import ANALYZERS
 
 NATIVE = "native"
 CUSTOM_FOLDER = ".github/ally/lenses"
-_LONGEST_CUSTOM = 8_000
+_MAX_CUSTOM = 8_000
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".adoc")
 _SETTINGS = (".json", ".toml", ".ini", ".cfg", ".txt", ".css", ".scss", ".svg", ".xml")
 _TYPED = (
@@ -92,8 +92,8 @@ async def catalog(repo: Repository, trusted: str | None, native: bool) -> list[L
     for path, text in sorted((await repo.texts(trusted, paths)).items()):
         name = "-".join(re.findall(r"[\w-]+", posixpath.basename(path)[:-3].lower()))
         if name and name != ANALYZERS and (text := mask(text).replace("\r\n", "\n").strip()):
-            cut = len(text) > _LONGEST_CUSTOM
-            lenses[name] = Lens(name, clip(text, _LONGEST_CUSTOM), _any_file, cut=cut)
+            cut = len(text) > _MAX_CUSTOM
+            lenses[name] = Lens(name, clip(text, _MAX_CUSTOM), _any_file, cut=cut)
     return list(lenses.values())
 
 

@@ -4,22 +4,22 @@ import asyncio
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from reviewers.change import FileChange
 from reviewers.git.repository import Match, split_lines
 from reviewers.lenses.listing import Piece, enclosing_lines, listing, piece, placed, rows
 from reviewers.lenses.prompting import clip, fence, notice
 from reviewers.lenses.quotes import squeezed
 from reviewers.lenses.sources import Sources
-from reviewers.syntax import Definition, changed_signatures, enclosing, language_of
+from reviewers.source.syntax import Definition, changed_signatures, enclosing, language_of
+from reviewers.types.change import FileChange
 
 _CONTEXT_SHARE = 0.3
 _SMALL_CHANGE_CONTEXT = 6_000
 _CALLERS_PER_NAME = 5
-_MOST_NAMES = 50
-_MOST_KEYWORDS = 50
+_MAX_NAMES = 50
+_MAX_KEYWORDS = 50
 _AROUND = 20
 _EXCERPT_SIZE = 8_000
-_LONGEST_HEADER = 300
+_MAX_HEADER = 300
 _KEYWORD = re.compile(
     r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
 )
@@ -65,7 +65,7 @@ async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, li
         }
     )
     needles = sorted({name for each in names.values() for name in each if len(name) > 2})
-    found = await sources.search(sources.head, needles[:_MOST_NAMES], limit=1_000, word=True)
+    found = await sources.search(sources.head, needles[:_MAX_NAMES], limit=1_000, word=True)
     uses = [match for match in found if language_of(match.path) and not _is_shown(sources, match)]
     by_name = {name: [m for m in uses if name in m.text][:_CALLERS_PER_NAME] for name in needles}
     return {
@@ -80,7 +80,7 @@ def _may_change_signature(file: FileChange, around: Sequence[Definition]) -> boo
     for hunk in file.hunks:
         before = ""
         for place, line in placed(hunk):
-            removed = line.text[:_LONGEST_HEADER] if line.mark == "-" else ""
+            removed = line.text[:_MAX_HEADER] if line.mark == "-" else ""
             if _KEYWORD.match(removed) or (bare and ("(" in removed or "=>" in removed)):
                 return True
             text = squeezed(line.text)
@@ -116,7 +116,7 @@ async def _excerpt(sources: Sources, path: str, places: Collection[int]) -> str:
 
 async def overview(files: Sequence[FileChange], about: str, size: int) -> str:
     """As much of a diff as fits, starting with the files that the text seems to be about."""
-    words = list(dict.fromkeys(re.findall(r"\w{4,}", about.lower())))[:_MOST_KEYWORDS]
+    words = list(dict.fromkeys(re.findall(r"\w{4,}", about.lower())))[:_MAX_KEYWORDS]
 
     def relevance(each: Piece) -> int:
         text = str(each).lower()

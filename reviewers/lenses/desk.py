@@ -14,28 +14,28 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from reviewers.change import Change
-from reviewers.findings import Finding
 from reviewers.git.repository import Repository
-from reviewers.host import Host
 from reviewers.lenses.background import Background, background
 from reviewers.lenses.listing import spelled
 from reviewers.lenses.prompting import clip, notice, prompt
 from reviewers.lenses.sources import Sources
 from reviewers.lenses.tools import Lookups
-from reviewers.models.call import Call, Outcome, S
-from reviewers.models.caller import Caller
-from reviewers.models.failures import Overflow
-from reviewers.problems import Code, Problem, ReviewError
-from reviewers.report import Dropped
-from reviewers.request import Request
-from reviewers.secrets import mask
-from reviewers.settings import Effort
+from reviewers.llm.call import Call, Outcome, S
+from reviewers.llm.caller import Caller
+from reviewers.llm.failures import Overflow
+from reviewers.source.secrets import mask
+from reviewers.types.change import Change
+from reviewers.types.findings import Finding
+from reviewers.types.host import Host
+from reviewers.types.problems import Code, Problem, ReviewError
+from reviewers.types.report import Dropped
+from reviewers.types.request import Request
+from reviewers.types.settings import Effort
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_LONGEST_PATH = 500
+_MAX_PATH = 500
 TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 6, "thorough": 12}
 
 
@@ -90,7 +90,7 @@ class Desk:
     def drop_claim(
         self, lens: str, path: str, line: int, message: str, reason: str, /, **values: object
     ) -> None:
-        path, why = clip(mask(spelled(path)), _LONGEST_PATH), notice(reason, **values)
+        path, why = clip(mask(spelled(path)), _MAX_PATH), notice(reason, **values)
         self.dropped.append(Dropped(lens=lens, path=path, line=line, message=message, reason=why))
 
 

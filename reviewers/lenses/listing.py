@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reviewers.change import FileChange, Hunk, Line
-from reviewers.secrets import mask
-from reviewers.syntax import Definition, enclosing
+from reviewers.source.secrets import mask
+from reviewers.source.syntax import Definition, enclosing
+from reviewers.types.change import FileChange, Hunk, Line
 
 _WIDEST_ROW = 2_000
 _WIDEST_SIGNATURE = 120

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from reviewers.findings import Severity
-from reviewers.models.shapes import Shape
-from reviewers.secrets import mask
+from reviewers.llm.shapes import Shape
+from reviewers.source.secrets import mask
+from reviewers.types.findings import Severity
 
-_LONGEST_PROSE = 4_000
+_MAX_PROSE = 4_000
 _SYNONYMS = {
     "blocker": "critical",
     "high": "important",
@@ -27,7 +27,7 @@ def _keyword(given: Any) -> str:
 
 def _prose(text: str) -> str:
     text = mask(text.replace("\0", "").strip())
-    return text if len(text) <= _LONGEST_PROSE else text[: _LONGEST_PROSE - 1] + "…"
+    return text if len(text) <= _MAX_PROSE else text[: _MAX_PROSE - 1] + "…"
 
 
 Prose = Annotated[str, AfterValidator(_prose)]

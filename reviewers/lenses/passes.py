@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Self
 
-from reviewers.change import FileChange
 from reviewers.git.repository import Match
 from reviewers.lenses.background import Background
 from reviewers.lenses.batching import halves
@@ -19,8 +18,9 @@ from reviewers.lenses.outputs import Findings, Survey
 from reviewers.lenses.plan import Batch, Pass, plan
 from reviewers.lenses.prompting import clip, notice, prompt
 from reviewers.lenses.tools import match_rows
-from reviewers.models.call import Call, Outcome
-from reviewers.reading import Assignment
+from reviewers.llm.call import Call, Outcome
+from reviewers.types.change import FileChange
+from reviewers.types.reading import Assignment
 
 WALKTHROUGH_FILES = 10
 _CALLERS_SIZE = 4_000
@@ -76,8 +76,8 @@ class Passes:
         if not (name := self.desk.models.native):
             yield self.desk.ask
             return
-        await asyncio.to_thread(import_module, "reviewers.native.agent")
-        from reviewers.native.agent import engaged
+        await asyncio.to_thread(import_module, "reviewers.lenses.native.agent")
+        from reviewers.lenses.native.agent import engaged
 
         async with engaged(self.desk, name) as agent:
             yield agent.ask

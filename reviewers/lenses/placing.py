@@ -8,11 +8,11 @@ from reviewers.lenses.context import code_section, overview
 from reviewers.lenses.desk import Desk, Failed, in_parts, together
 from reviewers.lenses.outputs import Corrections, Proposal
 from reviewers.lenses.prompting import clip, notice, prompt
-from reviewers.problems import Problem
+from reviewers.types.problems import Problem
 
 _PROPOSALS_PER_CALL = 8
 _DIFF_SIZE = 24_000
-_LONGEST_CLAIM = 3_000
+_MAX_CLAIM = 3_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +87,7 @@ async def _ask(desk: Desk, labelled: Mapping[str, _Rejected], paths: frozenset[s
         notice("rejected", id=label, proposal=it.proposal, why=notice(it.reason))
         for label, it in labelled.items()
     )
-    text = "\n".join(clip(claim, _LONGEST_CLAIM) for claim in claims)
+    text = "\n".join(clip(claim, _MAX_CLAIM) for claim in claims)
     files = [file for path, file in desk.sources.changed.items() if path in paths]
     material = code_section([await overview(files, text, _DIFF_SIZE)])
     call = desk.call("place", Corrections, material, prompt("place", findings=text))

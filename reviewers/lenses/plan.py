@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reviewers.lenses.batching import batches, size_of
 from reviewers.lenses.catalog import NATIVE, Lens
 from reviewers.lenses.listing import Piece
-from reviewers.settings import Effort, Models, ReviewRules
+from reviewers.types.settings import Effort, Models, ReviewRules
 
 _SMALL_FILES = 8
 _SMALL_SIZE = 16_000

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from reviewers.secrets import mask
+from reviewers.source.secrets import mask
 from templates import phrase, render
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from reviewers.findings import Finding
 from reviewers.lenses.candidates import Candidate, cited
 from reviewers.lenses.context import code_section, excerpts, overview
 from reviewers.lenses.desk import Desk
@@ -11,19 +10,20 @@ from reviewers.lenses.placing import place_all
 from reviewers.lenses.prompting import clip, notice, prompt
 from reviewers.lenses.rulings import proof, settlement
 from reviewers.lenses.verification import verify
-from reviewers.models.call import S
-from reviewers.models.failures import Overflow
-from reviewers.problems import ReviewError
-from reviewers.reading import Reply
-from reviewers.report import Answer
-from reviewers.request import Remark
-from reviewers.scope import scope
+from reviewers.llm.call import S
+from reviewers.llm.failures import Overflow
+from reviewers.source.scope import scope
+from reviewers.types.findings import Finding
+from reviewers.types.problems import ReviewError
+from reviewers.types.reading import Reply
+from reviewers.types.report import Answer
+from reviewers.types.request import Remark
 
 FOCUS = "focus"
 _DIFF_SIZE = 24_000
 _LEAST_DIFF_SIZE = 1_500
 _TURN_SIZE = 2_000
-_MOST_TURNS = 12
+_MAX_TURNS = 12
 _QUESTION_SIZE = 8_000
 
 
@@ -56,14 +56,12 @@ async def reply(
 ) -> Reply:
     if finding and not desk.sources.is_open(finding.path):
         finding = None
-    turns = (
-        f"{each.source}: {clip(each.text, _TURN_SIZE)}" for each in conversation[-_MOST_TURNS:]
-    )
+    turns = (f"{each.source}: {clip(each.text, _TURN_SIZE)}" for each in conversation[-_MAX_TURNS:])
     task = prompt(
         "answer",
         question=clip(question, _QUESTION_SIZE),
         conversation="\n\n".join(turns),
-        omitted=max(len(conversation) - _MOST_TURNS, 0),
+        omitted=max(len(conversation) - _MAX_TURNS, 0),
         finding=finding and notice("finding", id="f1", finding=finding),
     )
     given = await _ask(desk, "answer", Response, task, question, finding)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from reviewers.change import FileChange
 from reviewers.lenses.listing import placed
-from reviewers.secrets import MASK, mask
+from reviewers.source.secrets import MASK, mask
+from reviewers.types.change import FileChange
 
 NEAR = 25
 _SHORTEST_FRAGMENT = 6

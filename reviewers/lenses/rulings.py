@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from reviewers.change import FileChange
-from reviewers.findings import Finding
 from reviewers.lenses.candidates import Place, cited
 from reviewers.lenses.context import code_section, excerpts, overview
 from reviewers.lenses.desk import Desk, Failed, in_parts, together
@@ -11,7 +9,9 @@ from reviewers.lenses.outputs import Citation, Opinion, Opinions
 from reviewers.lenses.prompting import notice, prompt
 from reviewers.lenses.quotes import appears
 from reviewers.lenses.verification import Claim, verify
-from reviewers.reading import Ruling
+from reviewers.types.change import FileChange
+from reviewers.types.findings import Finding
+from reviewers.types.reading import Ruling
 
 _FINDINGS_PER_CALL = 8
 _PUSH_SIZE = 6_000

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from reviewers.findings import SEVERITIES, Finding
 from reviewers.lenses.candidates import Candidate
 from reviewers.lenses.desk import Desk
 from reviewers.lenses.outputs import Verdict
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.verification import Claim, Judged, verify
-from reviewers.likeness import LOOSE, STRICT, repeats, similarity
-from reviewers.reading import Assignment
-from reviewers.request import Remark
+from reviewers.source.likeness import LOOSE, STRICT, repeats, similarity
+from reviewers.types.findings import SEVERITIES, Finding
+from reviewers.types.reading import Assignment
+from reviewers.types.request import Remark
 from reviewers.verdict import blocks
 
 # The verifier refutes about as many as it upholds; more would be paid for and never shown.

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from reviewers.change import Change, FileChange
 from reviewers.git.repository import Matches, Repository, split_lines
-from reviewers.scope import is_ignored
-from reviewers.settings import ReviewRules
-from reviewers.syntax import Definition, definitions
+from reviewers.source.scope import is_ignored
+from reviewers.source.syntax import Definition, definitions
+from reviewers.types.change import Change, FileChange
+from reviewers.types.settings import ReviewRules
 
 
 class Sources:

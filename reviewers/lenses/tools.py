@@ -7,15 +7,15 @@ from reviewers.git.repository import Match
 from reviewers.lenses.listing import spelled
 from reviewers.lenses.prompting import clip, fence
 from reviewers.lenses.sources import Sources
-from reviewers.models.call import Tool
-from reviewers.models.shapes import Shape
-from reviewers.secrets import mask
+from reviewers.llm.call import Tool
+from reviewers.llm.shapes import Shape
+from reviewers.source.secrets import mask
 from templates import phrase
 
-_MOST_LINES = 200
-_MOST_MATCHES = 40
+_MAX_LINES = 200
+_MAX_MATCHES = 40
 _WIDEST_MATCH = 200
-_LONGEST_RESULT = 8_000
+_MAX_RESULT = 8_000
 Side = Literal["head", "base"]
 
 
@@ -66,15 +66,15 @@ class Lookups:
             result = await self._search(commit, path, lookup.text)
         else:
             result = "\n".join(map(spelled, await self._sources.folder(commit, path)))
-        return fence(clip(result or _say("nothing"), _LONGEST_RESULT))
+        return fence(clip(result or _say("nothing"), _MAX_RESULT))
 
     async def _read(self, commit: str, path: str, lookup: ReadFile) -> str:
         if await self._sources.text(path, commit) is None:
             return _say("unreadable")
         lines = await self._sources.lines(path, commit)
         start = max(lookup.start, 1)
-        end = min(lookup.end if lookup.end >= start else len(lines), start + _MOST_LINES - 1)
-        rows, room = [f"## {spelled(path)} ({lookup.at})"], _LONGEST_RESULT * 0.9
+        end = min(lookup.end if lookup.end >= start else len(lines), start + _MAX_LINES - 1)
+        rows, room = [f"## {spelled(path)} ({lookup.at})"], _MAX_RESULT * 0.9
         for number, text in enumerate(lines[start - 1 : end], start):
             rows.append(f"{number}: {text}")
             if (room := room - len(rows[-1])) < 0:
@@ -85,11 +85,11 @@ class Lookups:
         return "\n".join(rows)
 
     async def _search(self, commit: str, under: str, text: str) -> str:
-        found = await self._sources.search(commit, [text], _MOST_MATCHES * 5, under)
+        found = await self._sources.search(commit, [text], _MAX_MATCHES * 5, under)
         # A match inside a secret would let it be guessed a letter at a time.
         shown = [match for match in found if text in mask(match.text)]
-        more = [_say("more")] if found.partial or len(shown) > _MOST_MATCHES else []
-        return "\n".join([*match_rows(shown[:_MOST_MATCHES]), *more])
+        more = [_say("more")] if found.partial or len(shown) > _MAX_MATCHES else []
+        return "\n".join([*match_rows(shown[:_MAX_MATCHES]), *more])
 
 
 def match_rows(matches: Iterable[Match]) -> list[str]:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from reviewers.findings import Finding
 from reviewers.lenses.candidates import Place
 from reviewers.lenses.context import code_section, excerpts
 from reviewers.lenses.desk import Desk, Failed, in_parts, together
 from reviewers.lenses.outputs import Verdict, Verdicts
 from reviewers.lenses.prompting import notice, prompt
-from reviewers.problems import Problem
-from reviewers.request import Remark
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.request import Remark
 
 _CLAIMS_PER_CALL = 8
 
@@ -50,7 +50,7 @@ async def verify(desk: Desk, claims: Sequence[Claim], *, settling: bool) -> dict
 
 def _fail(desk: Desk, cause: Problem) -> None:
     """A cap or a refusal keeps its own code, which names the cure."""
-    if not cause.passing:
+    if not cause.transient:
         desk.fail(cause)
     if not cause.code.startswith("CAP_"):
         desk.fail(Problem(code="VERIFICATION_FAILED", detail=cause.detail))

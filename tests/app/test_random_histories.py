@@ -14,7 +14,7 @@ from tests.support.sweep import sweep
 
 FIRST, _, LAST = os.environ.get("HISTORY_SEEDS", "1-3").partition("-")
 STEPS = 25
-MOST_STEPS = 150
+MAX_STEPS = 150
 FEWEST_OF_EACH = 3
 
 
@@ -58,7 +58,7 @@ def test_a_passing_check_means_what_it_says(github, start_ally, seed):
         play, oracle = Play(github, start_ally, people, model), Oracle(people.repo, model)
         print(f"HISTORY_SEEDS={seed}")
         reached = set()
-        for number in range(1, MOST_STEPS + 1):
+        for number in range(1, MAX_STEPS + 1):
             print(f"{number:3}. {play.step()}")
             model.end_step()
             pulls = people.repo.open_pulls

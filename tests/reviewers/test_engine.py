@@ -5,8 +5,8 @@ from reviewers.git import search
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
 from reviewers.markdown import render_report
-from reviewers.request import Request
-from reviewers.settings import ReviewRules
+from reviewers.types.request import Request
+from reviewers.types.settings import ReviewRules
 from tests.support.credentials import github_token
 from tests.support.history import analyzed, modelled  # noqa: F401
 from tests.support.repos import LocalRepo

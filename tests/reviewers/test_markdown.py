@@ -4,7 +4,6 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from reviewers.findings import Finding
 from reviewers.ledger import Entry
 from reviewers.markdown import (
     inline_comments,
@@ -13,8 +12,9 @@ from reviewers.markdown import (
     render_summary,
     render_superseded,
 )
-from reviewers.problems import Problem
-from reviewers.report import Answer, Disposition, LensRun, Report, Skipped, Step, Usage
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.report import Answer, Disposition, LensRun, Report, Skipped, Step, Usage
 from reviewers.verdict import judged
 
 HEAD, EARLIER = "a" * 40, "14dbace" + "0" * 33

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.python_outline import outline
+from reviewers.source.python_outline import outline
 
 AWKWARD = '''\
 @first

@@ -1,7 +1,7 @@
 import pytest
 
 from reviewers.git.diff import MAX_PATCH_BYTES
-from reviewers.settings import ReviewRules
+from reviewers.types.settings import ReviewRules
 from tests.support.history import analyzed, modelled  # noqa: F401
 
 CODE = "".join(f"limit_{n} = {n}\n" for n in range(20)) + "print(missing)\n"

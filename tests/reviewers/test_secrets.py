@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.secrets import MASK, find_secrets, mask
+from reviewers.source.secrets import MASK, find_secrets, mask
 from tests.support.credentials import github_token, noise, private_key
 
 CAPITALS = string.ascii_uppercase + "234567"

@@ -1,6 +1,6 @@
 import pytest
 
-from reviewers.syntax import Definition, changed_signatures, definitions, enclosing, parses
+from reviewers.source.syntax import Definition, changed_signatures, definitions, enclosing, parses
 
 
 @pytest.mark.parametrize(

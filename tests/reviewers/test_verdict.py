@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.findings import Finding
-from reviewers.problems import Problem
-from reviewers.report import Disposition, Report
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.report import Disposition, Report
 from reviewers.verdict import verdict
 
 BLOCKING = Finding(severity="critical", lens="code", path="a", line=1, message="x", blocking=True)

@@ -5,8 +5,8 @@ import pytest
 from reviewers import engine
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
-from reviewers.request import Request
-from reviewers.settings import Models
+from reviewers.types.request import Request
+from reviewers.types.settings import Models
 from tests.support.repos import LocalRepo
 
 MODELS = Models(default="openai-chat:stub")

@@ -6,10 +6,10 @@ import pytest
 
 from reviewers import lenses
 from reviewers.git.repository import Repository
-from reviewers.host import Host, LocalMeter
-from reviewers.reading import Assignment
-from reviewers.request import Request
-from reviewers.settings import Models
+from reviewers.types.host import Host, LocalMeter
+from reviewers.types.reading import Assignment
+from reviewers.types.request import Request
+from reviewers.types.settings import Models
 from tests.support.repos import LocalRepo
 
 MODEL = "openai-chat:stub"

@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from reviewers.problems import Code, Problem
+from reviewers.types.problems import Code, Problem
 from templates import phrase
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "errors.md").read_text()
@@ -17,7 +17,7 @@ def test_every_code_is_worded_and_documented(code):
     assert cause.endswith(": .env of `@someone`")
     assert next_step.endswith(".")
     assert "@ally" not in next_step
-    assert f"| `{code}` | {'passing' if problem.passing else 'lasting'} |" in MANUAL
+    assert f"| `{code}` | {'passing' if problem.transient else 'lasting'} |" in MANUAL
 
 
 def test_the_manual_lists_no_other_code():

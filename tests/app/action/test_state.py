@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.action import keeping
-from app.action.seal import MOST_CHARACTERS, Seal, pack
+from app.action import state_comment as keeping
+from app.action.signing import MAX_CHARACTERS, Seal, pack
 from app.action.state import SavedComment, SavedReview
 from app.github.models import Pull
 from app.store import tables
-from reviewers.findings import Finding
 from reviewers.ledger import Entry, Ledger
 from reviewers.ledger.model import FileRead
+from reviewers.types.findings import Finding
 from tests.app.action.pulls import BOT, FAULT, MENDED, open_pull, replies, state_comment, status
 from tests.support.github import shapes
 from tests.support.thread import standing
@@ -141,7 +141,7 @@ def test_a_large_state_loses_the_least_that_makes_it_fit(
     read = {noise(12): FileRead(base=noise(20), blob=noise(20)) for _ in range(files)}
     state = blank.having(ledger=Ledger(entries=entries, read=read), spend={"a": (7, 0.5)})
     packed, lost = pack(state, now=2)
-    assert (lost, len(packed) <= MOST_CHARACTERS) == (shed, True)
+    assert (lost, len(packed) <= MAX_CHARACTERS) == (shed, True)
 
     seal = Seal("secret", 1, 2, 3)
     kept = seal.open(seal.sign(packed))

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from app.config.scaffold import STARTERS, WORKFLOW
-from app.features import ROUTES
+from app.registry import ROUTES
 
 STARTER = yaml.load((STARTERS / WORKFLOW).read_text(), yaml.BaseLoader)
 ACTION = yaml.safe_load((Path(__file__).parents[3] / "action.yml").read_text())

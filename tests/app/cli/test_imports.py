@@ -11,7 +11,7 @@ from tests.support.thread import BODY
 
 SERVER = {"aiohttp", "gidgethub", "prometheus_client", "app.web", "app.jobs", "app.runtime"}
 DATABASE = {"sqlalchemy", "dbos", "alembic", "psycopg", "sqlite3", "app.store"}
-MODEL = {"pydantic_ai", "openai", "anthropic", "google.genai", "reviewers.models"}
+MODEL = {"pydantic_ai", "openai", "anthropic", "google.genai", "reviewers.llm"}
 LISTING_MODULES = """
 import atexit, sys, ally
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))

@@ -405,8 +405,8 @@ def test_line_endings_change_nothing(body):
         assert parse(unix.replace("\n", "\r\n"), SLUG) == parse(unix, SLUG)
 
 
-PASSING = ["dismiss", "track", "override"]
-VERBS = [*PASSING, "review", "full review", "retry", "pause", "resume", "config", "help"]
+TRANSIENT = ["dismiss", "track", "override"]
+VERBS = [*TRANSIENT, "review", "full review", "retry", "pause", "resume", "config", "help"]
 VERBS += ["remember", "notes", "forget"]
 cases = st.sampled_from([str.lower, str.upper, str.title])
 
@@ -434,7 +434,7 @@ near_misses = st.tuples(
     ),
     st.sampled_from(["/ally ", "/ally ", "@ally ", f"@{SLUG} ", "", "/", "/ally: ", "/ally\n"]),
     st.sampled_from(["", "", "", "please "]),
-    st.sampled_from([*PASSING, *PASSING, "defer", "dismissed", "overide", "dıſmıss"]),
+    st.sampled_from([*TRANSIENT, *TRANSIENT, "defer", "dismissed", "overide", "dıſmıss"]),
     st.sampled_from(["", " h5b2w #12", " it is meant", "-all"]),
 ).map("".join)
 
@@ -448,5 +448,5 @@ def test_nothing_but_a_command_line_passes_a_check(body, case, in_thread):
     ]
     openings = [re.split("[^/a-z]+", line.strip())[:2] for line in lines]
     actions = [command.action for command in parse(body, SLUG, in_thread=in_thread)]
-    for verb in PASSING:
+    for verb in TRANSIENT:
         assert actions.count(verb) <= openings.count(["/ally", verb])

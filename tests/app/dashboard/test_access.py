@@ -2,9 +2,9 @@ import re
 import time
 from unittest import mock
 
-from app.dashboard import session
-from app.operate import gates
+from app.admin import gates
 from app.web import guesses
+from app.web.dashboard import session
 from app.web.server import create_app
 from tests.support.browser import Visitor
 from tests.support.server import ADMIN_TOKEN

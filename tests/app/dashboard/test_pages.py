@@ -2,14 +2,14 @@ import time
 
 import pytest
 
-from app.dashboard import trends
-from app.dashboard.listing import PAGE
-from app.dashboard.timeline import lay_out
-from app.store import tallies
+from app.store import metrics
+from app.web.dashboard import trends
+from app.web.dashboard.listing import PAGE
+from app.web.dashboard.timeline import lay_out
 from bench.dashboard.sample import fill
-from reviewers.findings import Finding
 from reviewers.ledger.model import Entry, Ledger
-from reviewers.report import Usage
+from reviewers.types.findings import Finding
+from reviewers.types.report import Usage
 from tests.support.browser import Visitor
 
 MARKUP = "<img/src=x><script>alert(1)</script>"
@@ -82,7 +82,7 @@ def test_a_finding_counts_once_by_its_latest_outcome(ally):
     for state in ("open", "fixed", "fixed", "open", "withdrawn", None):
         entry = state and Entry(finding=finding, state=state, first_head="", ordinal=1)
         old, ledger = ledger, Ledger(entries=(entry,) if entry else ())
-        ally.database.write_now(tallies.count_findings, old, ledger)
+        ally.database.write_now(metrics.count_findings, old, ledger)
         fate = ally.database.read_now(trends.read, time.time()).every_lens
         seen.append((fate.fixed, fate.dismissed))
     assert seen == [(0, 0), (1, 0), (1, 0), (0, 0), (0, 1), (0, 1)]
@@ -93,9 +93,9 @@ def test_the_plots_cover_thirty_days(ally):
 
     def record(connection):
         for seconds in range(1, 101):
-            tallies.count_review(connection, now - seconds, now)
+            metrics.count_review(connection, now - seconds, now)
         for age in (0, 29, 30):
-            tallies.count_spend(connection, Usage(input_tokens=10, cost=1.5), now - age * day)
+            metrics.count_spend(connection, Usage(input_tokens=10, cost=1.5), now - age * day)
 
     ally.database.write_now(record)
     seen = ally.database.read_now(trends.read, now)

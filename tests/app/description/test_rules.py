@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.description import markdown, rules, template
-from app.description.filling import fill
-from app.description.settings import Requirements
+from app.config.description import Requirements
+from app.features.description import markdown, rules, template
+from app.features.description.filling import fill
 from tests.app.description.cases import CASES
 
 GUIDE = "I have read the contributor guide"

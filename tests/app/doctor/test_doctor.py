@@ -7,11 +7,11 @@ from unittest import mock
 import pytest
 from typer.testing import CliRunner
 
+from app.admin.gates import set_limit
 from app.cli import cli
-from app.doctor.waits import Passage, slots_needed
+from app.cli.doctor.waits import Passage, slots_needed
 from app.jobs import queue
-from app.jobs.job import Place
-from app.operate.gates import set_limit
+from app.jobs.job import PullRef
 from reviewers.git import process
 from tests.support.github import shapes
 from tests.support.server import outside_environment
@@ -148,7 +148,7 @@ def burst(count, seconds, slots):
 def test_a_limit_that_made_reviews_wait_gets_the_one_that_would_have_fitted(deployed):
     def record(connection):
         for passage in burst(20, seconds=100, slots=2):
-            job_id = queue.enqueue(connection, "review", Place(77), queue="reviews")
+            job_id = queue.enqueue(connection, "review", PullRef(77), queue="reviews")
             queue.update(connection, job_id, state="done", **passage._asdict())
 
     deployed.database.write_now(record)

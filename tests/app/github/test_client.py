@@ -64,7 +64,7 @@ async def test_a_second_401_is_final_and_shows_no_token(github, api, pr):
     github.fail("GET", "/pulls/", 401, times=None)
     with pytest.raises(GitHubError) as refused:
         await api.pull(pr.number)
-    assert (refused.value.status, refused.value.passing) == (401, False)
+    assert (refused.value.status, refused.value.transient) == (401, False)
     assert len(calls(github, "GET", "/pulls/1")) == 2
 
     token = await api.client.token()
@@ -88,7 +88,7 @@ async def test_a_read_is_repeated_a_few_times(github, api, pr, status):
     github.fail("GET", "/pulls/", status, times=None)
     with pytest.raises(GitHubError) as failed:
         await api.pull(pr.number)
-    assert (failed.value.status, failed.value.passing) == (status or None, True)
+    assert (failed.value.status, failed.value.transient) == (status or None, True)
 
 
 async def test_a_refusal_and_a_plain_post_are_not_repeated(github, api, pr):

@@ -105,7 +105,7 @@ async def test_a_bad_anchor_is_a_lasting_error_with_githubs_reason(api, pr):
     outside = [INLINE[0] | {"line": 50}]
     with pytest.raises(GitHubError, match=r"(?i)line") as refused:
         await api.create_review(pr.number, pr.head, "Report", "COMMENT", outside, find=nothing)
-    assert (refused.value.status, refused.value.passing) == (422, False)
+    assert (refused.value.status, refused.value.transient) == (422, False)
 
 
 async def test_requesting_reviewers(api, pr):

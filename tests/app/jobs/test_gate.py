@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from app.jobs import gate, queue
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.store import locks
 from app.store.database import Database, insert_new
 from app.store.schema import migrate
@@ -20,7 +20,7 @@ KINDS = ("review", "delivery")
 
 
 def add(connection, installation, kind="review", **options):
-    return queue.enqueue(connection, kind, Place(installation), **{"queue": "reviews"} | options)
+    return queue.enqueue(connection, kind, PullRef(installation), **{"queue": "reviews"} | options)
 
 
 def admit(connection, free=10, slots=2, line="reviews", **options):
@@ -115,7 +115,7 @@ def test_the_limit_is_exact_among_connections_that_race(database, database_env, 
                 for job_id in (job.id for job in asyncio.run(taking)):
                     started.append(job_id)
                     peaks.append(len(own.read_now(queue.find, jobs.c.state == "running")))
-                    asyncio.run(own.write_at(Place(1), finish, job_id))
+                    asyncio.run(own.write_at(PullRef(1), finish, job_id))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))

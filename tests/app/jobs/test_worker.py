@@ -11,9 +11,9 @@ import pytest
 from dbos import DBOS
 
 from app.jobs import attempt, engine, gate, queue, stall, worker
-from app.jobs.job import Kind, LaterError, LeaseLostError, Place
+from app.jobs.job import JobType, LeaseLostError, PullRef, RetryLater
 from app.store.tables import jobs, workers
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 from tests.support.postgres import settings_for
 
 
@@ -23,7 +23,7 @@ class Floor:
 
     async def start(self, run, *, name="toy", tries=3, changed=None, every=None, **values):
         settings = settings_for(self._folder, self._env, **{"retry_delay": 0.01} | values)
-        kinds = {name: Kind(name, run, tries=tries, changed=changed, every=every)}
+        kinds = {name: JobType(name, run, tries=tries, changed=changed, every=every)}
         started = worker.Worker(self.database, settings, kinds, run)
         await started.start()
         self._stack.push_async_callback(started.stop)
@@ -31,7 +31,7 @@ class Floor:
 
     def add(self, payload=None, installation=1, kind="toy", line="reviews"):
         return self.database.write_now(
-            queue.enqueue, kind, Place(installation), payload, queue=line
+            queue.enqueue, kind, PullRef(installation), payload, queue=line
         )
 
     def job(self, job_id):
@@ -101,7 +101,7 @@ async def test_a_full_disk_or_a_postponement_costs_no_try(floor):
     causes = [
         OSError(errno.ENOSPC, "No space left on device"),
         ReviewError("GIT_FAILED", "git fetch: write error: No space left on device"),
-        LaterError(),
+        RetryLater(),
     ]
 
     async def run(job):
@@ -272,7 +272,7 @@ async def test_a_periodic_job_runs_once_at_a_time(floor):
         runs.update(now=-1, ended=1)
 
     # Left by a process that had a longer interval.
-    floor.database.write_now(queue.enqueue_once, "toy", Place(), delay=3600)
+    floor.database.write_now(queue.enqueue_once, "toy", PullRef(), delay=3600)
     started = await floor.start(run, every=lambda _: 0.01)
     await until(lambda: runs["ended"] >= 2)
     assert runs["peak"] == 1
@@ -313,7 +313,7 @@ async def test_a_backoff_frees_the_slot_can_be_cut_short_and_outlasts_a_restart(
     await floor.reaches(other, "done")
     first = floor.job(failing)
     assert (first.state, first.failures) == ("waiting", 1)
-    floor.database.write_now(queue.hasten, failing)
+    floor.database.write_now(queue.run_now, failing)
     await until(lambda: floor.job(failing).failures == 2)
     while (await DBOS.get_workflow_status_async(first.workflow_id)).status != "CANCELLED":
         await asyncio.sleep(0.02)
@@ -322,7 +322,7 @@ async def test_a_backoff_frees_the_slot_can_be_cut_short_and_outlasts_a_restart(
     await floor.start(run)
     await floor.reaches(floor.add(), "done")
     assert (floor.job(failing).attempt, floor.job(failing).due_at) == (2, due_at)
-    floor.database.write_now(queue.hasten, failing)
+    floor.database.write_now(queue.run_now, failing)
     assert (await floor.reaches(failing, "failed")).attempt == 3
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from reviewers.git.repository import Repository
-from reviewers.stack import change_key
+from reviewers.source.stack import change_key
 from tests.support.repos import LocalRepo
 
 

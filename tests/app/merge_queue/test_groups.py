@@ -1,6 +1,6 @@
+from app.admin.jobs import cancel
+from app.features.merge_queue import groups
 from app.jobs.queue import find
-from app.merge_queue import groups
-from app.operate.jobs import cancel
 from app.store import tables
 from tests.support.server import until
 from tests.support.sweep import sweep, unannounced

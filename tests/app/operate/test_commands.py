@@ -2,9 +2,9 @@ import json
 import time
 
 from app.jobs import queue
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.store.tables import workers
-from reviewers.problems import Problem
+from reviewers.types.problems import Problem
 
 
 def add_worker(database, name, *, capacity, concurrency, silent_for=0):
@@ -15,7 +15,7 @@ def add_worker(database, name, *, capacity, concurrency, silent_for=0):
 
 def add_review(database, installation, **options):
     return database.write_now(
-        queue.enqueue, "review", Place(installation, 5, 1), queue="reviews", **options
+        queue.enqueue, "review", PullRef(installation, 5, 1), queue="reviews", **options
     )
 
 
@@ -75,7 +75,7 @@ def test_jobs_are_listed_with_their_positions(run, database):
 
 
 def test_a_job_is_cancelled_and_retried_and_anything_else_is_refused(run, database):
-    job_id = database.write_now(queue.enqueue, "tidy", Place(1, 5, 1), delay=600)
+    job_id = database.write_now(queue.enqueue, "tidy", PullRef(1, 5, 1), delay=600)
     database.write_now(queue.update, job_id, failures=7, problem=Problem(code="GITHUB_FAILED"))
     assert run("jobs", "cancel", job_id).stdout == f"Job {job_id} is cancelled.\n"
     assert "already ended" in run("jobs", "cancel", job_id).stderr

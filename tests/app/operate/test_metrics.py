@@ -2,7 +2,7 @@ import logging
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.operate import gates
+from app.admin import gates
 from tests.support.server import ADMIN_TOKEN, until
 from tests.support.thread import CHECK
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.settings import Settings
-from app.setup.choices import FormError, read
-from app.setup.manifest import creation_url
+from app.web.setup.choices import FormError, read
+from app.web.setup.manifest import creation_url
 
 FAIR = {"name": "Ally", "public_url": "https://ally.example.com"}
 

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from app.setup.link import announce
+from app.web.setup.link import announce
 from tests.support.browser import Visitor
 from tests.support.server import until
 from tests.support.thread import BODY
@@ -242,7 +242,7 @@ def test_heroku_is_shown_config_vars_for_an_hour(github, begin, start_ally):
     assert "heroku config:set ALLY_APP_ID=" in answer.text
     assert answer.headers["Cache-Control"] == "no-store"
     assert Visitor(server.url).get("/setup/install").location == "/"
-    with mock.patch("app.setup.claim.time") as clock:
+    with mock.patch("app.web.setup.claim.time") as clock:
         clock.time.return_value = time.time() + 3601
         assert owner.get("/setup/install").location == "/"
     server.stop()

@@ -10,10 +10,10 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 from app.jobs import queue
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.settings import SettingsError
 from app.store import database as database_module
-from app.store import facts, schema
+from app.store import kv, schema
 from app.store.database import Database
 from app.store.outage import is_outage
 from app.store.tables import jobs
@@ -56,7 +56,7 @@ def test_a_database_from_a_newer_release_is_refused_by_name(database):
 
 def test_writers_take_turns_across_connections(database, database_env, tmp_path):
     def add_one(connection):
-        facts.remember(connection, "count", (facts.recall(connection, "count") or 0) + 1)
+        kv.remember(connection, "count", (kv.recall(connection, "count") or 0) + 1)
 
     def work(_):
         with closing(Database(settings_for(tmp_path / "data", database_env))) as own:
@@ -65,15 +65,15 @@ def test_writers_take_turns_across_connections(database, database_env, tmp_path)
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
-    assert database.read_now(facts.recall, "count") == 45
+    assert database.read_now(kv.recall, "count") == 45
 
 
 def test_a_failed_transaction_leaves_nothing_and_wakes_nobody(database):
     woken = []
-    database.on_news = lambda: woken.append(True)
+    database.on_notify = lambda: woken.append(True)
 
     def fail(connection):
-        queue.enqueue(connection, "toy", Place())
+        queue.enqueue(connection, "toy", PullRef())
         connection.exec_driver_sql("SELECT nothing FROM nowhere")
 
     with pytest.raises(DBAPIError) as raised:
@@ -84,23 +84,23 @@ def test_a_failed_transaction_leaves_nothing_and_wakes_nobody(database):
 
 def test_a_reader_sees_one_moment(database):
     def read_around_a_write(connection):
-        before = facts.recall(connection, "key")
-        database.write_now(facts.remember, "key", "new")
-        return before, facts.recall(connection, "key")
+        before = kv.recall(connection, "key")
+        database.write_now(kv.remember, "key", "new")
+        return before, kv.recall(connection, "key")
 
-    database.write_now(facts.remember, "key", "old")
+    database.write_now(kv.remember, "key", "old")
     assert database.read_now(read_around_a_write) == ("old", "old")
 
 
 def test_any_text_and_large_ids_come_back_as_they_went(database):
-    place = Place(2**62, 2**53 + 1, 2**31 - 1)
-    job_id = database.write_now(queue.enqueue, "toy", place, {"text": AWKWARD})
+    ref = PullRef(2**62, 2**53 + 1, 2**31 - 1)
+    job_id = database.write_now(queue.enqueue, "toy", ref, {"text": AWKWARD})
     job = database.read_now(queue.get, job_id)
-    assert (job.place, job.payload) == (place, {"text": AWKWARD})
+    assert (job.ref, job.payload) == (ref, {"text": AWKWARD})
 
 
 def test_a_problem_code_from_a_newer_release_can_be_read(database):
-    job_id = database.write_now(queue.enqueue, "toy", Place())
+    job_id = database.write_now(queue.enqueue, "toy", PullRef())
     statement = """UPDATE jobs SET problem = '{"code": "NEW_CODE"}'"""
     database.write_now(lambda c: c.exec_driver_sql(statement).close())
     assert database.read_now(queue.get, job_id).problem.code == "INTERNAL_ERROR"
@@ -112,19 +112,19 @@ async def test_an_append_that_hangs_is_answered_and_still_stored(database, monke
 
     def slow(connection):
         thaw.wait()
-        facts.first_sight(connection, "late")
+        kv.mark_seen(connection, "late")
 
     with pytest.raises(TimeoutError):
         await database.append(slow)
     thaw.set()
-    while not await database.read(facts.was_seen, "late"):
+    while not await database.read(kv.was_seen, "late"):
         await asyncio.sleep(0.01)
 
 
 def test_a_full_sqlite_file_is_an_outage_and_fails_the_probe(tmp_path):
     def probe_with_no_room(connection):
         connection.exec_driver_sql("PRAGMA max_page_count = 1")
-        facts.prove_writable(connection)
+        kv.prove_writable(connection)
 
     with closing(Database(settings_for(tmp_path, {}))) as database:
         database.write_now(schema.migrate)
@@ -141,8 +141,8 @@ def test_a_writer_that_freezes_loses_its_turn_on_postgresql(postgres, tmp_path, 
         monkeypatch.setattr(database_module, "_CONFIGURE", brief)
 
         def freeze(connection):
-            queue.enqueue(connection, "lost", Place())
-            other.write_now(queue.enqueue, "kept", Place())
+            queue.enqueue(connection, "lost", PullRef())
+            other.write_now(queue.enqueue, "kept", PullRef())
 
         with closing(Database(settings)) as frozen, pytest.raises(DBAPIError) as raised:
             frozen.write_now(freeze)

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from app.jobs import queue
-from app.jobs.job import Place
-from app.store import counters, facts, locks
+from app.jobs.job import PullRef
+from app.store import counters, kv, locks
 from app.store.database import Database, take_time
 from app.store.schema import migrate
 from app.store.tables import jobs
@@ -37,7 +37,7 @@ def test_a_review_completes_while_another_installation_is_locked(
         release.wait(100)
 
     with ThreadPoolExecutor(1) as pool, closing(Database(ally.settings)) as other:
-        pool.submit(asyncio.run, other.write_at(Place(stuck.installation.id), hold))
+        pool.submit(asyncio.run, other.write_at(PullRef(stuck.installation.id), hold))
         try:
             assert locked.wait(60)
             model.release()
@@ -73,12 +73,12 @@ def processes(postgres, tmp_path):
 )
 async def test_writes_that_overlap_take_turns(processes, locked):
     def add_one(connection):
-        facts.remember(connection, "count", (facts.recall(connection, "count") or 0) + 1)
+        kv.remember(connection, "count", (kv.recall(connection, "count") or 0) + 1)
         counters.Counts().count("writes").store(connection)
 
     pairs = [*zip(processes, locked, strict=True)] * 15
     await asyncio.gather(*(database.write_under(lock, add_one) for database, lock in pairs))
-    assert processes[0].read_now(facts.recall, "count") == 30
+    assert processes[0].read_now(kv.recall, "count") == 30
     assert processes[0].read_now(counters.totals)["writes"] == {(): 30}
 
 
@@ -90,9 +90,9 @@ async def test_a_deadlock_restarts_one_transaction_and_totals_add_up(processes):
         if own in first_time:
             first_time.remove(own)
             both.wait(60)
-        queue.enqueue_once(connection, "toy", Place(other))
+        queue.enqueue_once(connection, "toy", PullRef(other))
 
     database = processes[0]
-    await asyncio.gather(*(database.write_at(Place(it), reach_over, it, 3 - it) for it in (1, 2)))
+    await asyncio.gather(*(database.write_at(PullRef(it), reach_over, it, 3 - it) for it in (1, 2)))
     assert sorted(job.installation_id for job in database.read_now(queue.find)) == [1, 2]
     assert database.read_now(counters.totals)["writes"] == {(): 2}

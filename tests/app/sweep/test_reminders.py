@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 
 from app.github.limits import Limits
-from app.sweep.run import MOST_REMINDERS
+from app.sweep.run import MAX_REMINDERS
 from tests.support.server import until
 from tests.support.sweep import post_sweep, said, sweep
 from tests.support.thread import conclusion, replies, reports
@@ -98,11 +98,11 @@ def test_one_sweep_reminds_only_so_many_of_a_backlog(github, start_ally, model, 
     pulls = [open_pull({f"m{n}.py": "a = 1\n"}, settings=settings) for n in range(23)]
     until(lambda: all(pr.check("Ally review") for pr in pulls))
     model.wait_for(1)
-    assert post_sweep(ally)["reminded"] == MOST_REMINDERS
+    assert post_sweep(ally)["reminded"] == MAX_REMINDERS
     until(lambda: all(said(pr, "awaiting review") for pr in pulls[:5]))
     assert said(pulls[0], "is running")
     assert said(pulls[1], "in the queue")
-    assert post_sweep(ally)["reminded"] == 23 - MOST_REMINDERS
+    assert post_sweep(ally)["reminded"] == 23 - MAX_REMINDERS
 
 
 def test_people_are_reminded_once_for_each_request_if_the_repository_asks(ally, open_pull):

@@ -2,11 +2,11 @@ import time
 
 from sqlalchemy import func, select
 
+from app.features.installations import batches, expiry
 from app.jobs import queue
-from app.jobs.job import Place
+from app.jobs.job import PullRef
 from app.store import tables
 from app.store.spending import DAY
-from app.upkeep import batches, expiry
 from tests.support.thread import conclusion, dispositions, reports
 
 TIMES = {
@@ -23,7 +23,7 @@ def expire_after(ally, days):
         for table, names in TIMES.items():
             older = table.update().values({it: table.c[it] - days * DAY for it in names})
             connection.execute(older.where(~queue.UNFINISHED) if table is tables.jobs else older)
-        queue.enqueue_once(connection, expiry.KIND.name, Place())
+        queue.enqueue_once(connection, expiry.KIND.name, PullRef())
 
     ally.database.write_now(age)
     ally.settle()

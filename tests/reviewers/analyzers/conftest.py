@@ -2,8 +2,8 @@ import pytest
 
 from reviewers.analyzers import analyze
 from reviewers.git.repository import Repository
-from reviewers.scope import scope
-from reviewers.settings import ReviewRules
+from reviewers.source.scope import scope
+from reviewers.types.settings import ReviewRules
 from tests.support.repos import LocalRepo
 
 

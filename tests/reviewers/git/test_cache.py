@@ -6,7 +6,7 @@ import pytest
 
 from reviewers.git import packs, search
 from reviewers.git.cache import GitCache, Remote
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 from tests.support.github import FakeGitHub
 
 SMALL, LARGE = 1, 10**6
@@ -201,7 +201,7 @@ async def test_a_process_killed_in_mid_fetch_leaves_nothing_in_the_way(github, c
     gate.release()
 
 
-async def test_a_damaged_copy_is_made_afresh(origin, cache, folder):
+async def test_a_damaged_copy_is_made_full(origin, cache, folder):
     pr = origin.open_pull({"a.py": "x = 2\n"})
     await review(cache, pr)
     for ref in folder.glob("1/7.git/refs/branches/*"):

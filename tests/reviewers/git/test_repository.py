@@ -7,7 +7,7 @@ import pytest
 from reviewers.git.content import MAX_FILE_BYTES
 from reviewers.git.process import Git
 from reviewers.git.repository import Match, Repository
-from reviewers.problems import ReviewError
+from reviewers.types.problems import ReviewError
 from tests.support.repos import LocalRepo, Symlink
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))

@@ -5,7 +5,7 @@ import pytest
 from reviewers import analyzers
 from reviewers.analyzers.analyzer import AnalyzerError
 from reviewers.markdown import inline_comments
-from reviewers.settings import ReviewRules
+from reviewers.types.settings import ReviewRules
 from tests.support.history import fates, states
 
 BASE = {"cart.py": "".join(f"PRICE_{n} = {n}\n" for n in range(40))}
@@ -49,7 +49,7 @@ async def test_a_dismissal_outlasts_a_force_push_a_move_and_a_full_review(pull):
     )
     await pull.review()
     await pull.push({"cart.py": PADDING + BASE["cart.py"], "sums.py": BUG})
-    await pull.review(afresh=True)
+    await pull.review(full=True)
     for report in pull.reports[1:]:
         assert (report.verdict, report.findings, report.dispositions) == ("analyzed", (), ())
         assert report.dismissed == 1

@@ -98,7 +98,7 @@ async def test_findings_stay_open_until_settled_and_are_said_once(modelled, mode
         pull.repo.commit(author.files())
         if chance() < 0.1:
             pull.rebase({"base.py": f"BASE = {step + 1}\n"})
-        report = await pull.review(afresh=chance() < 0.1, again=chance() < 0.1)
+        report = await pull.review(full=chance() < 0.1, again=chance() < 0.1)
 
         for comment in inline_comments(report, suggestions=True):
             function = places[comment.path, comment.line]

@@ -5,9 +5,9 @@ import pytest
 from reviewers import engine
 from reviewers.git.repository import Repository
 from reviewers.markdown import render_report
-from reviewers.problems import Problem
-from reviewers.request import Brief, Request
-from reviewers.settings import ReviewRules
+from reviewers.types.problems import Problem
+from reviewers.types.request import PullContext, Request
+from reviewers.types.settings import ReviewRules
 from tests.support.history import MODELS, History, states
 
 
@@ -86,7 +86,7 @@ async def test_a_withdrawn_hunk_or_file_has_what_stays_read_again(pull, model):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"brief": Brief(focus="Any races?")}, {"again": True}, {"afresh": True}]
+    "fields", [{"brief": PullContext(focus="Any races?")}, {"again": True}, {"full": True}]
 )
 async def test_a_request_can_have_the_same_change_read_again(pull, model, fields):
     assert not (await pull.review(**fields)).carried

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from reviewers.findings import Finding
 from reviewers.ledger import Entry, Ledger, with_settlements
-from reviewers.likeness import similarity
-from reviewers.report import Report
+from reviewers.source.likeness import similarity
+from reviewers.types.findings import Finding
+from reviewers.types.report import Report
 
 OLD, NEW = "14dbace" + "0" * 33, "a5b47f5" + "0" * 33
 

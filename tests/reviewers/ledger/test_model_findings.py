@@ -3,7 +3,7 @@
 import pytest
 
 from reviewers.markdown import inline_comments, render_report
-from reviewers.request import Brief, Remark
+from reviewers.types.request import PullContext, Remark
 from tests.support.history import fates, states
 
 BASE = {"stats.py": "def size(values):\n    return len(values)\n", "notes.py": "NOTE = 1\n"}
@@ -54,7 +54,7 @@ async def test_five_heads(modelled, model):
 async def test_silence_leaves_a_finding_blocking(pull, model):
     report = await pull.push(EDITED)
     assert (report.verdict, fates(report)) == ("blocked", [("still-present", "stats.py", 7)])
-    assert (await pull.review(afresh=True)).verdict == "blocked"
+    assert (await pull.review(full=True)).verdict == "blocked"
     assert (await pull.review(models=None)).verdict == "blocked"
     model.rules("fixed", "max(len")
     assert (await pull.review()).verdict == "clear"
@@ -63,8 +63,8 @@ async def test_silence_leaves_a_finding_blocking(pull, model):
 async def test_nothing_is_fixed_when_no_code_changed(pull, model):
     model.rules("fixed", DEFECT)
     await pull.review(again=True)
-    await pull.review(brief=Brief(focus="Is it fixed?"))
-    await pull.review(afresh=True)
+    await pull.review(brief=PullContext(focus="Is it fixed?"))
+    await pull.review(full=True)
     await pull.push({})
     for report in pull.reports:
         assert [finding.message for finding in report.open_blocking] == [MESSAGE]
@@ -85,7 +85,7 @@ async def test_a_resumed_review_lists_what_its_first_attempt_found(modelled, mod
 async def test_a_full_review_can_take_a_finding_back(pull, model):
     model.rules("no-longer-applicable", DEFECT)
     assert (await pull.review(again=True)).verdict == "blocked"
-    assert (await pull.review(afresh=True)).verdict == "clear"
+    assert (await pull.review(full=True)).verdict == "clear"
     assert (await pull.push({"notes.py": "NOTE = 2\n"})).verdict == "clear"
 
 
@@ -143,7 +143,7 @@ async def test_a_dismissed_defect_stays_away_in_other_words_but_another_is_new(p
     other = "Floats accumulate rounding drift for money amounts."
     model.finds(DEFECT, "important", "Raises ZeroDivisionError given no elements.", lens="errors")
     model.finds(DEFECT, "important", other)
-    report = await pull.push({"stats.py": "import os\n" + BUGGY["stats.py"]}, afresh=True)
+    report = await pull.push({"stats.py": "import os\n" + BUGGY["stats.py"]}, full=True)
     assert [finding.message for finding in report.findings] == [other]
 
 
@@ -175,7 +175,7 @@ async def test_secrets_reach_neither_the_report_nor_the_ledger(modelled, model):
 async def test_a_defect_that_a_thread_has_raised_blocks_in_one_line(modelled, model):
     model.finds(DEFECT, message=MESSAGE)
     thread = Remark(source="maintainer", text=MESSAGE, path="stats.py", line=7)
-    report = await modelled.open(BASE).push(BUGGY, brief=Brief(threads=(thread,)))
+    report = await modelled.open(BASE).push(BUGGY, brief=PullContext(threads=(thread,)))
     assert report.verdict == "blocked"
     assert inline_comments(report, suggestions=True) == []
     shown = render_report(report).partition("<details>")[0]

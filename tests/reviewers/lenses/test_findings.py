@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.findings import Finding
 from reviewers.lenses.quotes import locate
-from reviewers.request import Brief, Note, Remark
-from reviewers.settings import ReviewRules
+from reviewers.types.findings import Finding
+from reviewers.types.request import Note, PullContext, Remark
+from reviewers.types.settings import ReviewRules
 from tests.support.reading import AFTER, BEFORE, DEFECT, codes, reasons
 from tests.support.repos import Symlink
 
@@ -101,7 +101,7 @@ async def test_the_verifier_refutes_and_sees_the_notes(proposal, model):
     model.finds(DEFECT)
     model.refutes(reason="A surcharge is meant.")
     notes = (Note(text="Discounts are negative."), Note(text="Elsewhere.", paths=("docs/",)))
-    reading = await proposal.read(brief=Brief(notes=notes))
+    reading = await proposal.read(brief=PullContext(notes=notes))
     assert (reading.findings, reading.read) == ((), {"cart.py"})
     assert reasons(reading) == ["refuted: A surcharge is meant."]
     prompt = model.asked("verify")[0].prompt
@@ -175,7 +175,7 @@ async def test_a_point_is_made_once(proposal, model, before):
 
 
 def thread(text):
-    return Brief(threads=(Remark(source="maintainer", text=text, path="cart.py", line=6),))
+    return PullContext(threads=(Remark(source="maintainer", text=text, path="cart.py", line=6),))
 
 
 @pytest.mark.parametrize(("text", "same_as"), [(MESSAGE, ""), ("Wrong sign.", "p1")])
@@ -252,7 +252,7 @@ async def test_strengths_and_advice_need_evidence(proposal, model):
         unmet=[{"criterion": "Add tax", "why": "There is none."}, {"criterion": "Be fast"}],
     )
     issue = Remark(source="#1", text="- [ ] add tax")
-    reading = await proposal.read(brief=Brief(issues=(issue,)))
+    reading = await proposal.read(brief=PullContext(issues=(issue,)))
     assert reading.strengths == ("Rounds once.",)
     assert reading.advice == ("“Add tax”: There is none.",)
 

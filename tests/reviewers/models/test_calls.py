@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.host import Cap, LocalMeter
 from reviewers.lenses.outputs import Findings
-from reviewers.settings import Models, ReviewRules
+from reviewers.types.host import Cap, LocalMeter
+from reviewers.types.settings import Models, ReviewRules
 from tests.support.reading import DEFECT, MODEL, Memory, codes
 
 THOROUGH = ReviewRules(effort="thorough")

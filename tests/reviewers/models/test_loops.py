@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from reviewers.models.loops import LoopWatch
+from reviewers.llm.loops import LoopWatch
 from tests.support.reading import DEFECT
 
 

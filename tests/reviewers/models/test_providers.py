@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from reviewers.models import check_models, ping, warm_up
-from reviewers.problems import ReviewError
-from reviewers.settings import Models
+from reviewers.llm import check_models, ping, warm_up
+from reviewers.types.problems import ReviewError
+from reviewers.types.settings import Models
 from tests.support.reading import DEFECT, codes
 
 PROVIDERS = {

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from reviewers.host import Cap, LocalMeter
-from reviewers.settings import Models, PathRule, ReviewRules
+from reviewers.types.host import Cap, LocalMeter
+from reviewers.types.settings import Models, PathRule, ReviewRules
 from tests.support.reading import AFTER, BEFORE, DEFECT, MODEL, Memory, codes
 from tests.support.repos import Symlink
 

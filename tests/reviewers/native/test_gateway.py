@@ -7,10 +7,10 @@ import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
-from reviewers.host import Host
-from reviewers.models.purse import Purse
-from reviewers.native.gateway import Gateway
-from reviewers.native.programs import PROGRAMS
+from reviewers.lenses.native.gateway import Gateway
+from reviewers.lenses.native.programs import PROGRAMS
+from reviewers.llm.purse import Purse
+from reviewers.types.host import Host
 
 FETCHED = "https://files.example/a"
 HOSTED = {

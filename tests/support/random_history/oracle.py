@@ -8,7 +8,7 @@ from .lines import defects_in, merge_of
 from .model import pulls_behind, title_in
 
 CHECK = "Ally review"
-PASSING = ("success", "neutral", "skipped")
+TRANSIENT = ("success", "neutral", "skipped")
 EXEMPT_LABEL = "no-review"
 SETTINGS = f"review:\n  ignore: [/notes/]\n  exempt:\n    labels: [{EXEMPT_LABEL}]\n"
 LOCKFILE = "Gemfile.lock"
@@ -67,7 +67,7 @@ class Oracle:
         self._note_readings()
         yield from self._unpermitted_calls(addressed)
         for pull in self.repo.open_pulls:
-            if conclusion(pull) in PASSING and (merge := merge_of(pull)):
+            if conclusion(pull) in TRANSIENT and (merge := merge_of(pull)):
                 for reason in self._reasons_not_to_pass(pull, merge):
                     yield f"#{pull.number} concludes {conclusion(pull)}, but {reason}"
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from . import comments
 from .lines import DEFECT, files_at, merge_of
-from .oracle import EXEMPT_LABEL, LOCKFILE, PASSING, SETTINGS, VENDORED, conclusion
+from .oracle import EXEMPT_LABEL, LOCKFILE, SETTINGS, TRANSIENT, VENDORED, conclusion
 
 ROLES = {"keeper": "maintain", "triager": "triage", "reader": "read"}
 WRITERS = ("maintainer", "keeper", "author")
@@ -202,7 +202,7 @@ class People:
     def merge(self, pull):
         """The parent of a stack if there is one. Its children move to main."""
         pull = next((it for it in self.repo.open_pulls if it.branch == pull.base), pull)
-        if pull.base != "main" or conclusion(pull) not in PASSING:
+        if pull.base != "main" or conclusion(pull) not in TRANSIENT:
             return None
         pull.squash_merge()
         for child in self.repo.open_pulls:
@@ -231,7 +231,7 @@ class People:
 
     @step(7)
     def give_a_command(self, pull):
-        if conclusion(pull) in PASSING:
+        if conclusion(pull) in TRANSIENT:
             return None
         return self._say(pull, COMMANDS, [*WRITERS, *WRITERS, *OTHERS])
 

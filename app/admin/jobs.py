@@ -1,0 +1,169 @@
+"""Listing, retrying and cancelling jobs by hand."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Select, func, select
+
+from app.admin.gates import RefusedError
+from app.github.models import Repository
+from app.jobs import gate, queue
+from app.jobs.job import Job, Queue, State, read_problem
+from app.pulls.decide import covers
+from app.pulls.jobs import REVIEW, REVIEW_JOB, refresh_check
+from app.pulls.reconcile import start
+from app.registry import KINDS
+from app.store import pulls, reviews, tables
+from app.store.database import announce
+from app.store.tables import jobs, repositories
+from reviewers.types.problems import Problem
+
+_SHOWN = (
+    *("id", "kind", "queue", "state", "installation_id", "repository_id", "number"),
+    *("queued_at", "due_at", "started_at", "finished_at", "attempt", "worker_id", "cancelling"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    id: int
+    kind: str
+    queue: Queue
+    state: State
+    installation_id: int
+    repository_id: int
+    number: int
+    queued_at: float
+    due_at: float
+    """A waiting job does not start before this."""
+    started_at: float | None
+    finished_at: float | None
+    attempt: int
+    worker_id: str | None
+    cancelling: bool
+    repository: str | None
+    """`owner/name`."""
+    head: str | None
+    """A review's commit."""
+    position: int | None
+    """A waiting job's place in its installation's line. 1 is next."""
+    urgent: bool
+    problem: Problem | None
+
+
+def list_jobs(
+    connection: Connection,
+    *,
+    states: Collection[State] = ("running", "waiting"),
+    installation_id: int | None = None,
+    queue_name: Queue | None = None,
+    limit: int = 100,
+) -> list[Listed]:
+    """State by state: waiting jobs from the front of each line, finished ones newest first."""
+    found: list[Listed] = []
+    for state in dict.fromkeys(states):
+        chosen = _in_order(state, installation_id, queue_name).limit(limit - len(found)).subquery()
+        rows = connection.execute(
+            select(*(jobs.c[name] for name in _SHOWN), jobs.c.rank, jobs.c.problem)
+            .add_columns(chosen.c.turn, tables.reviews.c.head, repositories.c.repository)
+            .join_from(chosen, jobs, jobs.c.id == chosen.c.id)
+            .outerjoin(tables.reviews, tables.reviews.c.job_id == jobs.c.id)
+            .outerjoin(repositories, repositories.c.id == jobs.c.repository_id)
+            .order_by(chosen.c.turn, jobs.c.id)
+        )
+        found += (
+            Listed(
+                **{name: row._mapping[name] for name in _SHOWN},
+                repository=row.repository
+                and Repository.model_validate_json(row.repository).full_name,
+                head=row.head,
+                position=row.turn if state == "waiting" else None,
+                urgent=row.rank == queue.URGENT,
+                problem=read_problem(row.problem),
+            )
+            for row in rows
+        )
+    return found
+
+
+def _in_order(
+    state: State, installation_id: int | None, queue_name: Queue | None
+) -> Select[int, float]:
+    line = (jobs.c.queue, jobs.c.installation_id)
+    position = func.row_number().over(partition_by=line, order_by=gate.LINE_ORDER)
+    turns = {"waiting": position, "running": jobs.c.started_at}
+    turn = turns.get(state, -jobs.c.finished_at).label("turn")
+    chosen = select(jobs.c.id, turn).where(jobs.c.state == state)
+    if installation_id is not None:
+        chosen = chosen.where(jobs.c.installation_id == installation_id)
+    if queue_name:
+        chosen = chosen.where(jobs.c.queue == queue_name)
+    return chosen.order_by(turn, jobs.c.id)
+
+
+def retry(connection: Connection, job_id: int) -> Job:
+    """The job that will now run. A waiting one only loses its delay.
+
+    A review that failed, or ended incomplete, gets a new job, which reads what is still unread.
+    """
+    job = _require(connection, job_id)
+    review = reviews.of_job(connection, job_id)
+    if job.state == "running" or (job.state == "done" and not (review and review.problem)):
+        raise RefusedError(f"Job {job_id} is {job.state}, so there is nothing to retry.")
+    if job.state == "waiting":
+        queue.run_now(connection, job_id)
+        return _require(connection, job_id)
+    if job.kind == REVIEW_JOB:
+        return _review_again(connection, job, review)
+    announce(connection)
+    afresh = {"failures": 0, "crashes": 0, "cancelling": False, "problem": None}
+    return queue.update(
+        connection, job_id, state="waiting", due_at=time.time(), finished_at=None, **afresh
+    )
+
+
+def cancel(connection: Connection, job_id: int) -> Job:
+    """A running job is still `running` until its worker has stopped it."""
+    job = _require(connection, job_id)
+    if job.state not in ("waiting", "running"):
+        raise RefusedError(f"Job {job_id} has already ended: it is {job.state}.")
+    queue.cancel(connection, jobs.c.id == job_id)
+    # An earlier attempt's problem would make the sweep order the review again.
+    job = queue.update(connection, job_id, problem=Problem(code="CANCELLED"))
+    kind = KINDS.get(job.kind)
+    if job.state == "cancelled" and kind and kind.changed:
+        kind.changed(connection, job)
+    return job
+
+
+def _require(connection: Connection, job_id: int) -> Job:
+    job = queue.get(connection, job_id) if 0 < job_id < 2**63 else None
+    if job is None:
+        raise RefusedError(f"There is no job {job_id}.")
+    return job
+
+
+def _review_again(connection: Connection, job: Job, review: reviews.Review | None) -> Job:
+    record = pulls.get(connection, job.ref)
+    if review is None or record is None or not record.pull.open:
+        raise RefusedError(f"Job {job.id} cannot be retried: its pull request is closed.")
+    spec = review.spec
+    history = reviews.history(connection, job.ref)
+    replaced = any(
+        it.id > review.id and it.status != "cancelled" and it.spec.head == spec.head
+        for it in history
+    )
+    outdated = spec.current and not covers(review, record.pull)
+    if replaced or outdated or review.status == "cancelled":
+        raise RefusedError(f"Job {job.id} cannot be retried: a push or a request has replaced it.")
+    if record.exemption:
+        raise RefusedError(f"Job {job.id} cannot be retried: its pull request is now exempt.")
+    if review.problem and review.problem.code == "AWAITING_MAINTAINER":
+        raise RefusedError(f"Job {job.id} cannot be retried: a maintainer must ask for it.")
+    if review.status == "done":
+        spec = spec.model_copy(update={"again": False, "afresh": False})
+    again = reviews.get(connection, start(connection, record, spec))
+    assert again
+    refresh_check(connection, job.ref, record.pull.head_sha, REVIEW)
+    return _require(connection, again.job_id)

@@ -1,0 +1,63 @@
+"""Running as a server or a worker until told to stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from contextlib import AsyncExitStack
+
+from app import logs
+from app.credentials import Credentials, find_credentials
+from app.runtime import Runtime
+from app.settings import Settings, SettingsError
+from app.web.server import listening
+from app.web.setup.heroku import require_lasting_storage
+from app.web.setup.link import announce
+
+log = logging.getLogger(__name__)
+
+
+async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
+    logs.configure(settings.log_level)
+    require_lasting_storage(settings)
+    # The database's threads need the interpreter back after every statement.
+    sys.setswitchinterval(0.001)
+    credentials = _enough_credentials(settings, web=web)
+    stop = asyncio.Event()
+    runtime = Runtime(settings, reviews=reviews)
+
+    def on_signal() -> None:
+        stop.set()
+        # At once: the same signal may have ended a job's child process, which is no failure.
+        if runtime.worker:
+            runtime.worker.halt()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(runtime)
+        if credentials:
+            await runtime.connect(credentials)
+        if web:
+            port = await stack.enter_async_context(listening(runtime))
+            log.info("listening on port %d", port, extra={"port": port})
+            if credentials is None:
+                announce(runtime, port)
+        log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
+        if runtime.services:
+            # A full collection stops every thread, and would walk all that was imported.
+            runtime.services.warm_up.add_done_callback(lambda _: gc.freeze())
+        await stop.wait()
+        log.info("stopping")
+
+
+def _enough_credentials(settings: Settings, *, web: bool) -> Credentials | None:
+    """A server may start with none, and offer set-up."""
+    credentials = find_credentials(settings)
+    if credentials is None:
+        if not web:
+            raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set for a worker.")
+    elif web and not (credentials.webhook_secret or credentials.applied_to(settings).poll):
+        raise SettingsError("ALLY_WEBHOOK_SECRET must be set: unsigned webhooks are not accepted.")
+    return credentials

@@ -1,0 +1,125 @@
+"""`ally sweep`: by the running server if there is one, and otherwise by this process."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import aiohttp
+from sqlalchemy import Connection, exists, func, select
+
+from app.credentials import Credentials, find_credentials
+from app.github.app import GitHubApp
+from app.github.errors import GitHubError
+from app.github.models import Json
+from app.jobs import queue
+from app.registry import ROUTES
+from app.runtime import Runtime
+from app.services import Services
+from app.settings import Settings, SettingsError
+from app.store.database import Database
+from app.store.schema import migrate, revisions, stored_revision
+from app.store.tables import jobs, workers
+from app.sweep.context import Sweep
+from app.sweep.feature import is_polling
+from app.sweep.requests import ended, join_sweep, why_failed
+from app.sweep.run import run_sweep
+from reviewers.git.cache import GitCache
+
+# A job that is to be tried again later than this is left for the next run.
+_WORTH_WAITING_SECONDS = 20
+
+
+class SweepError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counts: Json
+    served: bool = False
+    """A server or a worker is running, and carries on from here."""
+    subjects: dict[str, list[str]] = field(default_factory=dict)
+
+
+async def sweep_once(settings: Settings, *, reviews: bool) -> Outcome:
+    credentials = _credentials(settings)
+    async with Runtime(settings, reviews=reviews) as runtime:
+        database = runtime.database
+        job_id = await database.write(join_sweep)
+        while (job := await ended(database, job_id)) is None:
+            if runtime.worker is None and not await database.read(_has_live_worker):
+                await runtime.connect(credentials)
+        if job.state != "done":
+            raise SweepError(why_failed(job))
+        quiet = 0
+        while runtime.worker and quiet < 2:
+            quiet = 0 if await database.read(_has_work_soon, reviews) else quiet + 1
+            await asyncio.sleep(0.05)
+        left = await database.read(_left)
+        return Outcome(job.result | left, served=runtime.worker is None)
+
+
+async def rehearse(settings: Settings) -> Outcome:
+    """A dry run. Where there is no database yet, an empty one stands in."""
+    credentials = _credentials(settings)
+    settings = credentials.applied_to(settings)
+    with TemporaryDirectory(prefix="ally-sweep-") as scratch:
+        database = await _to_read(settings, Path(scratch))
+        try:
+            async with aiohttp.ClientSession() as session:
+                url = settings.github_api_url
+                app = GitHubApp(session, url, credentials.app_id, credentials.private_key)
+                unused = asyncio.get_running_loop().create_future()
+                services = Services(settings, database, app, GitCache(Path(scratch), 0), unused)
+                sweep = Sweep(services, None, await app.identity(), await is_polling(services))
+                await run_sweep(sweep, app, ROUTES)
+        except GitHubError as error:
+            raise SweepError(f"The sweep failed: {error}") from None
+        finally:
+            database.close()
+    subjects = {str(action): sorted(done) for action, done in sweep.done.items()}
+    return Outcome(sweep.counts, subjects=subjects)
+
+
+async def _to_read(settings: Settings, scratch: Path) -> Database:
+    elsewhere = settings.model_copy(update={"data_dir": scratch})
+    if settings.database_url or (settings.data_dir / "ally.db").exists():
+        database = Database(elsewhere if settings.database_url else settings)
+        present = await database.read(stored_revision)
+        if present == revisions()[-1]:
+            return database
+        database.close()
+        if present:
+            raise SettingsError(
+                f"The database has format {present}, and a dry run changes nothing."
+            )
+    database = Database(elsewhere.model_copy(update={"database_url": None}))
+    await database.write(migrate)
+    return database
+
+
+def _credentials(settings: Settings) -> Credentials:
+    if credentials := find_credentials(settings):
+        return credentials
+    raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set, or run `ally serve` first.")
+
+
+def _has_live_worker(connection: Connection) -> bool:
+    alive = workers.c.heartbeat_at + workers.c.lease > time.time()
+    return bool(connection.scalar(select(exists().where(alive))))
+
+
+def _has_work_soon(connection: Connection, reviews: bool) -> bool:
+    soon = [queue.UNFINISHED, jobs.c.due_at < time.time() + _WORTH_WAITING_SECONDS]
+    soon += [jobs.c.installation_id != 0, *([] if reviews else [jobs.c.queue != "reviews"])]
+    return bool(connection.scalar(select(exists().where(*soon))))
+
+
+def _left(connection: Connection) -> Json:
+    count = select(func.count()).where(queue.UNFINISHED, jobs.c.installation_id != 0)
+    return {
+        "left_reviews": connection.scalar(count.where(jobs.c.queue == "reviews")),
+        "left_jobs": connection.scalar(count.where(jobs.c.queue != "reviews", jobs.c.failures > 0)),
+    }

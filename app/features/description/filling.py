@@ -1,0 +1,211 @@
+"""Lays a description over its template, to see what the author did with each part."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from app.features.description import vocabulary, words
+from app.features.description.markdown import BOLD, Line
+from app.features.description.template import Box, Section, Template
+
+_Placed = tuple[Section, Line]
+
+
+@dataclass(frozen=True, slots=True)
+class Filling:
+    template: Template
+    lines: Sequence[Line]
+    present: set[Section]
+    own: dict[Section, list[Line]]
+    """The author's own text, by the section that it stands in."""
+    boxes: dict[Box, list[Line]]
+    """The template's boxes that were kept, each with its copies in the description."""
+    pruned: set[Section]
+    """Answered as their guidance asks: by deleting the options that do not apply."""
+
+    def own_lines(self) -> Iterator[Line]:
+        return (line for lines in self.own.values() for line in lines)
+
+    def is_ticked(self, box: Box) -> bool:
+        return any(line.ticked and not line.struck for line in self.boxes.get(box, ()))
+
+    def is_answered(self, box: Box) -> bool:
+        return any(line.ticked or is_waived(line, box.line) for line in self.boxes.get(box, ()))
+
+    def is_touched(self, box: Box) -> bool:
+        """Answered by the author, rather than ticked in the template already."""
+        return any(
+            (line.ticked and not box.line.ticked) or is_waived(line, box.line)
+            for line in self.boxes.get(box, ())
+        )
+
+
+def is_waived(line: Line, original: Line | None = None) -> bool:
+    """Struck through or marked N/A, beyond what the template's own line says."""
+    if line.struck and not (original and original.struck == line.struck):
+        return True
+    marks = vocabulary.not_applicable_marks
+    return marks(line.text) > (marks(original.text) if original else 0)
+
+
+def fill(template: Template, lines: Sequence[Line]) -> Filling:
+    headings = _find_headings(template, lines)
+    placed = list(_place(template, lines, headings))
+    boxes = _match_boxes(template, placed)
+    kept = {id(line) for copies in boxes.values() for line in copies}
+    own: dict[Section, list[Line]] = defaultdict(list)
+    for section, line in _without_stock(template, placed):
+        if id(line) not in kept:
+            own[section].append(line)
+    present = {section for section, _ in headings.values()}
+    return Filling(template, lines, present, dict(own), boxes, _pruned(template, placed))
+
+
+def _pruned(template: Template, placed: Sequence[_Placed]) -> set[Section]:
+    options = {
+        section: {line.text for line in section.lines if line.kind == "text" and line.listed}
+        for section in template.sections
+        if section.prunable
+    }
+    kept: dict[Section, set[str]] = defaultdict(set)
+    for section, line in placed:
+        if line.text in options.get(section, ()):
+            kept[section].add(line.text)
+    return {section for section in kept if kept[section] != options[section]}
+
+
+def _find_headings(template: Template, lines: Sequence[Line]) -> dict[int, tuple[Section, str]]:
+    """By line number: the section that starts there, and any text that shares the line."""
+    by_key: dict[str, list[Section]] = defaultdict(list)
+    for section in template.sections[1:]:
+        by_key[words.heading_key(section.title)].append(section)
+    found: dict[int, tuple[Section, str]] = {}
+    seen: set[Section] = set()
+    for number, line in enumerate(lines):
+        if line.kind == "heading" and (namesakes := by_key.get(words.heading_key(line.text))):
+            fresh = [section for section in namesakes if section not in seen] or namesakes
+            section = next((s for s in fresh if s.title == line.text), fresh[0])
+            found[number] = section, ""
+            seen.add(section)
+    absent = [s for s in template.sections[1:] if s not in seen]
+    return _find_loose_headings(absent, lines, found) | found if absent else found
+
+
+def _find_loose_headings(
+    absent: Sequence[Section], lines: Sequence[Line], taken: dict[int, tuple[Section, str]]
+) -> dict[int, tuple[Section, str]]:
+    """`**Risks:** none`, `## Risks: none`, and for a demanded section `## Risks and limits`."""
+    wanted = {_singular(section.title): section for section in reversed(absent)}
+    demanded = [f"{key} " for key, section in wanted.items() if section.needs_text]
+    found = {}
+    for number, line in enumerate(lines):
+        if number in taken or not (line.kind == "heading" or (line.kind == "text" and line.lead)):
+            continue
+        label = line.lead if line.kind == "text" else line.text.partition(":")[0]
+        key, rest = _singular(label), line.text.partition(label)[2]
+        if key not in wanted and line.kind == "heading":
+            key = next((start[:-1] for start in demanded if key.startswith(start)), key)
+        if section := wanted.pop(key, None):
+            found[number] = section, rest
+    return found
+
+
+def _singular(heading: str) -> str:
+    return " ".join(word.removesuffix("s") for word in words.heading_key(heading).split())
+
+
+def _place(
+    template: Template, lines: Sequence[Line], headings: dict[int, tuple[Section, str]]
+) -> Iterator[_Placed]:
+    section = template.sections[0]
+    for number, line in enumerate(lines):
+        if number in headings:
+            section, rest = headings[number]
+            if words.key(rest):
+                yield section, replace(line, kind="text", text=rest)
+        elif line.kind != "comment" and (line.kind != "heading" or _is_really_text(line)):
+            yield section, line
+
+
+def _is_really_text(heading: Line) -> bool:
+    """A sentence set in bold, or one that a rule or a bare bullet happens to underline."""
+    emphatic = heading.text.endswith((".", "!")) or vocabulary.is_short_answer(heading.text)
+    return heading.underlined or (heading.level == BOLD and emphatic)
+
+
+def _identity(line: Line) -> str:
+    """What must change for a line to be the author's. Punctuation alone has none."""
+    letters = words.key(line.text) or "".join(c for c in line.text if c > "\u2100")
+    return (letters + "".join(line.targets)).replace(" ", "")
+
+
+def _without_stock(template: Template, placed: Sequence[_Placed]) -> Iterator[_Placed]:
+    """Drops the template's own lines, and its paragraphs even if they were wrapped anew."""
+    theirs = [(line, _identity(line)) for line in template.lines if line.kind != "comment"]
+    stock = {"", *(identity for _, identity in theirs), *_paragraphs(theirs).values()}
+    ours = [(line, _identity(line)) for _, line in placed]
+    paragraphs = _paragraphs(ours)
+    placeholders = cache(lambda section: set(map(_identity, section.lines)))
+    for (section, _), (line, identity) in zip(placed, ours, strict=True):
+        if identity in stock and line.kind != "box" and vocabulary.is_short_answer(line.text):
+            # "None" is an answer here even if it is another section's placeholder.
+            is_own = identity not in placeholders(section)
+        else:
+            is_own = identity not in stock and paragraphs[line.block] not in stock
+        if is_own:
+            yield section, line
+
+
+def _paragraphs(lines: Sequence[tuple[Line, str]]) -> dict[int, str]:
+    parts: dict[int, list[str]] = defaultdict(list)
+    for line, identity in lines:
+        parts[line.block].append(identity)
+    return {block: "".join(identities) for block, identities in parts.items()}
+
+
+def _match_boxes(template: Template, placed: Sequence[_Placed]) -> dict[Box, list[Line]]:
+    """Each line goes to the box that it is most like, and each box keeps its likest lines."""
+    home = {box: section for section in template.sections for box in section.boxes}
+    if not home:
+        return {}
+    likest = cache(_BoxIndex(list(home)).likest)
+    best: dict[Box, tuple[float, list[Line]]] = {}
+    for section, line in placed:
+        if line.kind != "box" and not (line.kind == "text" and is_waived(line)):
+            continue
+        likeness, boxes = likest(line.text)
+        if not boxes:
+            continue
+        box = min(boxes, key=lambda box: (home[box] is not section, box in best))
+        if box not in best or likeness > best[box][0]:
+            best[box] = likeness, [line]
+        elif likeness == best[box][0]:
+            best[box][1].append(line)
+    return {box: lines for box, (_, lines) in best.items()}
+
+
+class _BoxIndex:
+    def __init__(self, boxes: Sequence[Box]) -> None:
+        self._exact: dict[str, list[Box]] = defaultdict(list)
+        self._by_word: dict[str, list[tuple[Box, frozenset[str]]]] = defaultdict(list)
+        for box in boxes:
+            text = box.line.text
+            self._exact[words.key(text)].append(box)
+            for keywords in {words.keywords(text), words.keywords(words.without_notes(text))}:
+                for word in keywords:
+                    self._by_word[word].append((box, keywords))
+        self._order = {box: position for position, box in enumerate(boxes)}
+
+    def likest(self, text: str) -> tuple[float, list[Box]]:
+        if exact := self._exact.get(words.key(text)):
+            return 3, exact
+        said = words.keywords(text)
+        scores: dict[Box, float] = {}
+        for box, keywords in {entry for word in said for entry in self._by_word.get(word, ())}:
+            shared = len(said & keywords)
+            if shared * 2 > len(keywords):
+                score = shared / len(keywords) + shared / len(said)
+                scores[box] = max(score, scores.get(box, 0))
+        top = max(scores.values(), default=0)
+        return top, sorted((b for b in scores if scores[b] == top), key=self._order.__getitem__)

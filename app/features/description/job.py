@@ -1,0 +1,150 @@
+"""Checks one version of a description, and publishes the result if it is still current."""
+
+import asyncio
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app.config.load import Loaded, is_settings_file, load, only_repairs
+from app.features.description import requests
+from app.features.description.check import check
+from app.features.description.discovery import TemplateError
+from app.features.description.exemptions import exemption
+from app.features.description.github import GitHubFacts, templates_of
+from app.features.description.pull import Submission
+from app.features.description.result import Result
+from app.github.models import Pull
+from app.jobs.job import Job, JobType
+from app.pulls.comments import upsert_comment
+from app.pulls.jobs import DESCRIPTION, refresh_check
+from app.pulls.reconcile import advance
+from app.services import Services
+from app.store import pulls, repositories
+from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
+from templates import phrase, render
+
+TOPIC = "description"
+_STATES = "description/states.md"
+_MAX_CHARACTERS = 60_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Outcome:
+    check: CheckState
+    comment: str | None = None
+    news: bool = False
+    """Worth a new comment. Otherwise only an existing one is brought up to date."""
+
+
+async def _run(services: Services, job: Job) -> None:
+    if due := await services.database.read(_still_due, job):
+        await services.commit(job, _publish, job, await _judge(services, job, *due))
+    else:
+        await services.commit(job, _ask_again, job)
+
+
+def _ask_again(connection: Connection, job: Job) -> None:
+    """When the settings change, no event on this pull request asks for the new version's check."""
+    record = pulls.get(connection, job.ref)
+    config = repositories.config_of(connection, job.repository_id)
+    if record and record.pull.open and not requests.is_current(record, config):
+        requests.request(connection, record)
+
+
+def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | None:
+    """None once the pull request has moved on from the version that this job is for."""
+    record = pulls.get(connection, job.ref)
+    config = repositories.config_of(connection, job.repository_id)
+    if record is None or not record.pull.open:
+        return None
+    return (record, config) if requests.subject(record, config) == job.payload else None
+
+
+async def _judge(services: Services, job: Job, record: PullRecord, config: Loaded) -> _Outcome:
+    pull, settings = record.pull, config.settings.description
+    submission = _submission(pull)
+    if exempt := exemption(submission, settings):
+        reason = phrase(_STATES, "exempt", exemption=exempt)
+        return _Outcome(_state("skipped", "skipped", reason), reason)
+    if pull.draft:
+        return _Outcome(_state("draft", None, phrase(_STATES, "draft")))
+    api = services.api(job.installation_id, pull.repository)
+    facts = GitHubFacts(api, pull)
+    # The defaults may be laxer than what was meant, so they judge only a repair of the settings.
+    if config.mistakes and not await _is_repair(config, facts):
+        return _Outcome(_unchecked(phrase(_STATES, "invalid", mistakes=config.mistakes)))
+    branch = services.default_branches.of(api, since=job.queued_at)
+    try:
+        templates = await templates_of(api, branch)
+    except TemplateError as error:
+        return _Outcome(_unchecked(phrase(_STATES, "unusable", cause=str(error))))
+    result = await check(submission, settings, templates, facts, branch.own)
+    return _checked(result, gated=settings.gate_review)
+
+
+async def _is_repair(config: Loaded, facts: GitHubFacts) -> bool:
+    changed = await facts.changed()
+    if not any(map(is_settings_file, changed)):
+        return False
+    paths = filter(is_settings_file, sorted({*config.files, *changed}))
+    after = {path: (await facts.versions(path))[1] for path in paths if changed.get(path, True)}
+    return only_repairs(config, changed, await asyncio.to_thread(load, after))
+
+
+def _submission(pull: Pull) -> Submission:
+    return Submission(
+        body=pull.body,
+        title=pull.title,
+        branch=pull.head_ref,
+        author=pull.author.login,
+        labels=pull.labels,
+        repository=pull.repository.full_name,
+        closes_issues=pull.base_ref == pull.repository.default_branch,
+    )
+
+
+def _checked(result: Result, *, gated: bool) -> _Outcome:
+    text = render("description/comment.md", result=result, gated=gated)[:_MAX_CHARACTERS]
+    conclusion: Conclusion = "success" if result.ok else "failure"
+    news = bool(result.problems or result.advice or result.links)
+    return _Outcome(_state(conclusion, conclusion, text, len(result.problems)), text, news)
+
+
+def _unchecked(cause: str) -> CheckState:
+    return _state("unchecked", "action_required", cause)
+
+
+def _state(name: str, conclusion: Conclusion | None, summary: str, problems: int = 0) -> CheckState:
+    title = phrase(_STATES, "title", state=name, problems=problems)
+    return CheckState(title=title, summary=summary, conclusion=conclusion)
+
+
+def _publish(connection: Connection, job: Job, outcome: _Outcome) -> None:
+    if not (due := _still_due(connection, job)):
+        _ask_again(connection, job)
+        return
+    record = _store(connection, due[0], job.payload, outcome.check)
+    if outcome.comment:
+        # Installing Ally must not set it commenting on every pull request that was already open.
+        dormant = record.dormant_head == record.pull.head_sha
+        quiet = dormant or not outcome.news
+        upsert_comment(connection, job.ref, TOPIC, outcome.comment, only_edit=quiet)
+    if record.hold == "description":
+        advance(connection, record)
+
+
+def _store(connection: Connection, record: PullRecord, of: str, state: CheckState) -> PullRecord:
+    head = record.pull.head_sha
+    refresh_check(connection, pulls.ref_of(record), head, DESCRIPTION)
+    return pulls.save(
+        connection, record, description=DescriptionResult(of=of, head=head, check=state)
+    )
+
+
+def _changed(connection: Connection, job: Job) -> None:
+    """A check that could not be made says so. It is of no version, so any event tries again."""
+    if job.state == "failed" and job.problem and (due := _still_due(connection, job)):
+        _store(connection, due[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem)))
+
+
+KIND = JobType(requests.KIND, _run, changed=_changed)

@@ -1,0 +1,115 @@
+"""The transactions that end a review, or change a finished one's verdict."""
+
+import time
+
+from sqlalchemy import Connection
+
+from app.features.review.placement import chief_problem
+from app.jobs.job import PullRef
+from app.pulls.comments import upsert_comment
+from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, request_supersede
+from app.store import counters, metrics, pulls, reviews
+from app.store.records import Post
+from app.store.reviews import Review
+from app.store.spending import drop_memos
+from reviewers.ledger import Ledger, State, with_settlements
+from reviewers.ledger.model import Cure
+from reviewers.types.problems import Problem
+from reviewers.types.report import Report
+from templates import phrase
+
+
+def conclude(
+    connection: Connection,
+    review: Review,
+    shown: Report,
+    ledger: Ledger,
+    post: Post | None,
+    inline: list[str],
+) -> None:
+    """`shown` is the report as it was posted, and `inline` the findings that got a comment."""
+    ref, spec = review.ref, review.spec
+    report, ledger = with_settlements(shown, ledger, pulls.ledger(connection, ref))
+    problem = chief_problem(report)
+    _end(
+        connection,
+        review,
+        "done",
+        problem,
+        ledger=None,
+        report=report,
+        verdict=report.verdict,
+        post=post,
+    )
+    earlier = [it for it in reviews.history(connection, ref) if it.id != review.id]
+    rewrote = [it for it in earlier if post and it.post == post]
+    if post is None or (rewrote and problem):
+        _tell_asker(connection, review, problem)
+    else:
+        metrics.count_review(connection, review.queued_at, time.time())
+        words = phrase("replies.md", "reviewed_after_all", head=spec.head, url=post.url)
+        upsert_comment(connection, ref, _topic(review), words, only_edit=True)
+    if not spec.current:
+        return
+    record = pulls.require(connection, ref)
+    pulls.save_ledger(connection, ref, ledger)
+    pulls.save(connection, record, threads=record.threads | dict.fromkeys(inline, "open"))
+    refresh_check(connection, ref, spec.head, REVIEW)
+    if problem is None:
+        drop_memos(connection, ref)
+    others = any(it.posting and it not in rewrote for it in earlier)
+    retargeted = any(it.spec.base_ref != spec.base_ref or it.spec.outdated for it in rewrote[-1:])
+    if others or retargeted or record.threads or report != shown:
+        request_supersede(connection, ref)
+
+
+def fail(connection: Connection, review: Review, problem: Problem) -> None:
+    _end(connection, review, "failed", problem)
+    if review.posting:
+        look_for_unconfirmed_posts(connection, review.ref)
+    _tell_asker(connection, review, problem)
+
+
+def settle(
+    connection: Connection,
+    ref: PullRef,
+    finding_id: str,
+    state: State,
+    by: str,
+    reason: str,
+    cure: Cure | None = None,
+) -> Ledger:
+    """Settle a finding by hand. The newest report and its check follow, with no new review."""
+    ledger = pulls.ledger(connection, ref).settle(finding_id, state, by, reason, cure)
+    pulls.save_ledger(connection, ref, ledger)
+    history = reviews.history(connection, ref)
+    done = [review for review in history if review.status == "done" and review.spec.current]
+    for review in dict.fromkeys((*done[-1:], reviews.newest_posted(history))):
+        if review and (stored := reviews.report(connection, review.id)):
+            report, _ = with_settlements(stored, ledger, ledger)
+            reviews.update(connection, review.id, report=report, verdict=report.verdict)
+        elif review and review.verdict == "blocked":
+            # Only its verdict was restored from GitHub. A new review must derive the next one.
+            reviews.update(connection, review.id, status="cancelled")
+    refresh_check(connection, ref, pulls.require(connection, ref).pull.head_sha, REVIEW)
+    request_supersede(connection, ref)
+    return ledger
+
+
+def _end(
+    connection: Connection, review: Review, status: str, problem: Problem | None, **values: object
+) -> None:
+    ended = {"status": status, "problem": problem, "finished_at": time.time()}
+    reviews.update(connection, review.id, **ended, **values)
+    counters.count_review(connection, review.id)
+
+
+def _tell_asker(connection: Connection, review: Review, problem: Problem | None) -> None:
+    """Someone who asked is owed an answer, even when there is no report."""
+    if review.spec.asked_by:
+        words = phrase("replies.md", "not_reviewed", head=review.spec.head, problem=problem)
+        upsert_comment(connection, review.ref, _topic(review), words)
+
+
+def _topic(review: Review) -> str:
+    return f"unreviewed-{review.spec.head}"

@@ -1,0 +1,75 @@
+"""What a change does to `.github/ally.yml`."""
+
+from dataclasses import dataclass
+
+from app.config.commit import load_blobs, settings_blobs
+from app.config.load import Loaded, only_repairs
+from app.config.mistakes import Mistake
+from reviewers.git.merging import commit_tree, merge
+from reviewers.git.repository import Repository
+from reviewers.types.findings import ANALYZERS, INVALID_SETTINGS, Finding
+from reviewers.types.problems import Problem, ReviewError
+from templates import phrase
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsChange:
+    findings: tuple[Finding, ...] = ()
+    """One for each mistake that merging would bring."""
+    withheld: Problem | None = None
+    """Set if the settings in force are invalid, unless the change does nothing but repair them."""
+
+
+async def inspect(repo: Repository, base: str, head: str, in_force: Loaded) -> SettingsChange:
+    invalid = None
+    if in_force.mistakes:
+        invalid = Problem(code="CONFIG_INVALID", detail="; ".join(map(str, in_force.mistakes)))
+    try:
+        at_base = await settings_blobs(repo, base)
+        merged = await _once_merged(repo, base, head, at_base)
+        if merged == at_base:
+            return SettingsChange(withheld=invalid)
+        before, after = await load_blobs(repo, at_base), await load_blobs(repo, merged)
+        changed = (await repo.change(base, head)).files if invalid else ()
+    except ReviewError as error:
+        if error.problem.transient:
+            raise
+        return SettingsChange(withheld=invalid)  # The engine meets the same limit, and reports it.
+    paths = {path for file in changed for path in (file.path, file.old_path)}
+    known = {mistake.message for mistake in before.mistakes}
+    return SettingsChange(
+        findings=tuple(_finding(it) for it in after.mistakes if it.message not in known),
+        withheld=None if only_repairs(in_force, paths, after) else invalid,
+    )
+
+
+async def _once_merged(
+    repo: Repository, base: str, head: str, at_base: dict[str, str]
+) -> dict[str, str]:
+    """The base's settings files, with those that the head changed in their place."""
+    at_head = await settings_blobs(repo, head)
+    if at_head == at_base:
+        return at_base
+    at_fork = await settings_blobs(repo, await repo.merge_base(base, head))
+    changed = {path for path in at_fork | at_head if at_fork.get(path) != at_head.get(path)}
+    both_edit = any(at_base.get(path) != at_fork.get(path) for path in changed)
+    if both_edit or len(await repo.merge_bases(base, head)) > 1:
+        # Two valid edits can merge into a mistake, such as a repeated key. And with several
+        # merge bases, no one of them tells what the head changed.
+        merged = await merge(repo, base, head)
+        if merged.conflicts is None:
+            return await settings_blobs(repo, await commit_tree(repo, merged.tree))
+    kept = {path: blob for path, blob in at_base.items() if path not in changed}
+    return kept | {path: blob for path, blob in at_head.items() if path in changed}
+
+
+def _finding(mistake: Mistake) -> Finding:
+    return Finding(
+        severity="important",
+        lens=ANALYZERS,
+        rule=INVALID_SETTINGS,
+        path=mistake.file,
+        line=mistake.line,
+        message=mistake.message,
+        remedy=phrase("config/mistakes.md", "remedy"),
+    )

@@ -1,0 +1,68 @@
+"""The copy of a ledger's findings that a report holds, in case Ally's records are lost. Pure."""
+
+import zlib
+from base64 import b64decode, b64encode
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from app.github.markers import key_in, marker
+from app.github.models import Comment, Identity, Review
+from reviewers.ledger import Entry, Ledger
+from reviewers.ledger.stand_in import stand_in
+from reviewers.source.masking import masked
+
+_KIND = "ledger"
+# Of a report's 65,536. The rest is for people.
+_MAX_CHARACTERS = 24_000
+_MAX_TEXT = 600
+_MAX_UNPACKED = 8_000_000
+
+
+def backup_marker(ledger: Ledger) -> str:
+    """Open findings come first, then settlements, then fixes, which a revert would undo."""
+    wanted = (_shortened(it) for it in ledger.entries if it.finding.serious or it.waived)
+    entries = sorted(
+        wanted, key=lambda it: (it.closed, it.waived, not it.stand_in, it.finding.rank)
+    )
+
+    def packed(count: int) -> str:
+        kept = entries[:count]
+        if left_out := sum(it.state == "open" for it in entries[count:]):
+            kept.append(stand_in(ledger.head, left_out, ledger.entries))
+        copy = Ledger(head=ledger.head, base=ledger.base, round=ledger.round, entries=tuple(kept))
+        text = copy.model_dump_json(exclude_defaults=True)
+        return b64encode(zlib.compress(text.encode())).decode()
+
+    if len(text := packed(len(entries))) > _MAX_CHARACTERS:
+        counts = range(1, len(entries))
+        text = packed(bisect_left(counts, True, key=lambda it: len(packed(it)) > _MAX_CHARACTERS))
+    return marker(_KIND, text)
+
+
+def last_backup(
+    writings: Sequence[Comment | Review], identity: Identity
+) -> tuple[Comment | Review, Ledger] | None:
+    """The newest of the App's own writings that holds a copy, unless that copy is damaged."""
+    for writing in reversed(writings):
+        if packed := key_in(writing, _KIND, identity):
+            try:
+                text = zlib.decompressobj().decompress(b64decode(packed), _MAX_UNPACKED)
+                return writing, Ledger.model_validate_json(text)
+            except (ValueError, zlib.error):
+                return None
+    return None
+
+
+def restored(stored: Ledger, copy: Ledger) -> Ledger:
+    """Every finding of both, in the state that the later one gives it."""
+    older, newer = sorted((copy, stored), key=lambda it: it.round)
+    entries = (*newer.entries, *(it for it in older.entries if newer.get(it.id) is None))
+    return newer.model_copy(update={"entries": entries})
+
+
+def _shortened(entry: Entry) -> Entry:
+    """Masked before it is cut, since half a secret is no longer recognised."""
+    finding = masked(entry.finding)
+    texts = {name: getattr(finding, name)[:_MAX_TEXT] for name in ("message", "remedy", "evidence")}
+    finding = finding.model_copy(update=texts | {"replacement": None})
+    return entry.having(finding=finding, evidence="")

@@ -1,0 +1,165 @@
+"""A verdict belongs to what merging would change, so a base that alters that takes it back."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from app.deliveries import Delivery, Routes
+from app.github.models import Pull
+from app.jobs import queue, stall
+from app.jobs.job import Job, JobType, PullRef
+from app.pulls.decide import covers
+from app.pulls.reconcile import advance
+from app.services import Services
+from app.store import pulls, repositories, reviews
+from app.store.records import ChangeSeen, PullRecord
+from app.store.reviews import Review
+from reviewers.git.cache import Mirror
+from reviewers.git.merging import merge
+from reviewers.source.stack import change_key
+from reviewers.types.problems import ReviewError
+
+log = logging.getLogger(__name__)
+
+
+def has_verdict(record: PullRecord, latest: Review | None) -> bool:
+    """Or is about to have one, or can share another's by its key.
+
+    Anything else is reviewed against the base as it is by then.
+    """
+    reviewed = latest and covers(latest, record.pull)
+    return bool(reviewed or record.active_override or record.change_key)
+
+
+async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> ChangeSeen:
+    try:
+        key = await change_key(mirror.repository, tip, pull.head_sha)
+    except ReviewError as error:
+        if error.problem.transient:
+            raise
+        key = error.problem.code
+    return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=fetched_at)
+
+
+async def measure_now(services: Services, installation_id: int, pull: Pull) -> ChangeSeen | None:
+    """None where git fails: an outage must not stop an override, and the sweep compares too."""
+    fetched_at = time.time()
+    try:
+        async with services.mirror(installation_id, pull.repository) as mirror:
+            tips = await mirror.fetch(
+                branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
+            )
+            return await measure(mirror, pull, tips[pull.base_ref], fetched_at)
+    except ReviewError as error:
+        log.warning("could not compare with the base: %s", error)
+        return None
+
+
+async def changed_since(
+    mirror: Mirror, records: Sequence[PullRecord], tips: dict[str, str], fetched_at: float
+) -> list[tuple[PullRef, ChangeSeen]]:
+    """Those whose change is not the stored one."""
+    heads = [record.pull.head_sha for record in records]
+    await mirror.fetch(optional=heads)
+    present, found = await mirror.repository.resolve_all(heads), []
+    for record in records:
+        if (pull := record.pull).head_sha in present:
+            tip = tips[pull.base_ref]
+            seen = await measure(mirror, pull, tip, fetched_at)
+            stall.progressed()
+            if seen.key != record.change_key and not await _has_landed(mirror, pull, tip):
+                found.append((pulls.ref_of(record), seen))
+    return found
+
+
+async def _has_landed(mirror: Mirror, pull: Pull, tip: str) -> bool:
+    """The push that merges a pull request can be heard before its closing is."""
+    repo = mirror.repository
+    try:
+        return await merge(repo, tip, pull.head_sha) == (await repo.root(tip), None)
+    except ReviewError:
+        return False
+
+
+def note(
+    connection: Connection, record: PullRecord, seen: ChangeSeen, reader: Review | None = None
+) -> PullRecord:
+    """`reader` is the review that saw it, and so has read that very change."""
+    if not seen.is_of(record.pull) or seen.key == record.change_key:
+        return record
+    known = record.change if record.change_key else _reported(connection, record)
+    if known is None or known.key == seen.key:
+        return pulls.save(connection, record, change=seen)
+    if seen.at < known.at:
+        outdated = [reader] if reader else []
+    else:
+        history = reviews.history(connection, pulls.ref_of(record))
+        outdated = [it for it in history if not (reader and it.id == reader.id)]
+        since = {"due_since": seen.at, "moved_at": int(seen.at)}
+        record = pulls.save(connection, record, change=seen, override=None, **since)
+    for review in outdated:
+        if covers(review, record.pull):
+            spec = review.spec.model_copy(update={"outdated": True})
+            reviews.update(connection, review.id, spec=spec)
+    return record
+
+
+def _reported(connection: Connection, record: PullRecord) -> ChangeSeen | None:
+    latest, pull = reviews.latest(connection, pulls.ref_of(record)), record.pull
+    report = reviews.report(connection, latest.id) if latest and covers(latest, pull) else None
+    if not (report and report.change_key):
+        return None
+    return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=report.change_key, at=0)
+
+
+def note_read(connection: Connection, review: Review, key: str, fetched_at: float) -> None:
+    """The base may have moved while the review was reading."""
+    spec, record = review.spec, pulls.require(connection, review.ref)
+    seen = ChangeSeen(head=spec.head, base_ref=spec.base_ref, key=key, at=fetched_at)
+    noted = note(connection, record, seen, review)
+    if record.change_key not in (None, key):
+        advance(connection, noted)
+
+
+def act_on(connection: Connection, found: Sequence[tuple[PullRef, ChangeSeen]]) -> None:
+    for ref, seen in found:
+        if record := pulls.get(connection, ref):
+            advance(connection, note(connection, record, seen))
+
+
+async def _on_push(services: Services, delivery: Delivery) -> None:
+    ref, job = delivery.payload["ref"], delivery.job
+    if not ref.startswith("refs/heads/") or delivery.payload["deleted"]:
+        return
+    branch = ref.removeprefix("refs/heads/")
+    if await services.database.read(_judged_against, job.repository_id, branch):
+        name = f"{KIND.name}:{job.repository_id}:{branch}"
+        await services.commit(
+            job, queue.enqueue, KIND.name, job.ref, branch, serial_key=name, dedupe_key=name
+        )
+
+
+def _judged_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:
+    return [
+        record
+        for record in pulls.open_against(connection, repository_id, branch)
+        if has_verdict(record, reviews.latest(connection, pulls.ref_of(record)))
+    ]
+
+
+async def _compare(services: Services, job: Job) -> None:
+    known = await services.database.read(repositories.get, job.repository_id)
+    records = await services.database.read(_judged_against, job.repository_id, job.payload)
+    if not (known and records):
+        return
+    async with services.mirror(job.installation_id, known.repository) as mirror:
+        fetched_at = time.time()
+        tips = await mirror.fetch(branches=[job.payload])
+        for one in await changed_since(mirror, records, tips, fetched_at):
+            await services.commit(job, act_on, [one])
+
+
+ROUTES: Routes = {"push": _on_push}
+KIND = JobType("compare", _compare)

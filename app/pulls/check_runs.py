@@ -1,0 +1,114 @@
+"""The one job that writes check runs. It makes GitHub show what the store says."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection
+
+from app.checks import followers
+from app.github.markers import digest
+from app.github.models import CheckRun, Json, Repository
+from app.github.repository import RepositoryApi, unless
+from app.jobs.job import Job, JobType
+from app.pulls import jobs
+from app.pulls.check_text import worded
+from app.pulls.checks import Wanted, wanted
+from app.services import Services
+from app.store import checks, pulls, repositories
+from app.store.checks import Written
+from app.store.records import CheckState
+
+_MAX_BYTES = 65_535
+
+
+@dataclass(frozen=True, slots=True)
+class _Change:
+    repository: Repository
+    before: Written
+    wanted: Wanted
+
+
+async def _sync(services: Services, job: Job) -> None:
+    head, name = job.payload["head"], job.payload["name"]
+    change = await services.commit(job, _begin, job, services.settings.concurrency)
+    if change is None:
+        return
+    api = services.api(job.installation_id, change.repository)
+    async with services.if_interrupted(job.ref, partial(_repair, job=job)):
+        run_id = await _write(services, job, api, change)
+        now = Written(
+            id=run_id,
+            digest=_digest(change.wanted),
+            completed=change.wanted.state.conclusion is not None,
+            position=change.wanted.position,
+        )
+        await services.commit(job, checks.save, job.repository_id, head, name, now)
+
+
+def _begin(connection: Connection, job: Job, default_slots: int) -> _Change | None:
+    key = job.repository_id, job.payload["head"], job.payload["name"]
+    followers.follow(connection, job.ref, *key[1:])
+    before = checks.get(connection, *key)
+    target = wanted(connection, *key, default_slots)
+    if target is None:
+        left_pending = before.unsure or (before.id and not before.completed)
+        if not left_pending or pulls.open_at(connection, *key[:2]):
+            return None
+        target = Wanted(worded("abandoned", "cancelled"), job.number, "")
+    known = repositories.get(connection, job.repository_id)
+    if known is None or (before.digest == _digest(target) and not before.unsure):
+        return None
+    checks.save(connection, *key, before.model_copy(update={"unsure": True}))
+    return _Change(known.repository, before, target)
+
+
+def _repair(connection: Connection, job: Job) -> None:
+    if repositories.get(connection, job.repository_id):
+        head, name = job.payload["head"], job.payload["name"]
+        checks.doubt(connection, job.repository_id, head, name)
+        jobs.refresh_check(connection, job.ref, head, name, delay=1)
+
+
+async def _write(services: Services, job: Job, api: RepositoryApi, change: _Change) -> int:
+    head, name = job.payload["head"], job.payload["name"]
+    state, guard = change.wanted.state, partial(services.check_lease, job)
+    fields = _fields(state) | {"details_url": change.wanted.url or None}
+    run_id, completed = change.before.id, change.before.completed
+
+    async def own_runs() -> list[CheckRun]:
+        app_id = (await services.github.identity()).app_id
+        return [run for run in await api.checks(head, name) if run.app_id == app_id]
+
+    async def newer_run() -> CheckRun | None:
+        return next((run for run in await own_runs() if run.id > (run_id or 0)), None)
+
+    if change.before.unsure and (runs := await own_runs()):
+        run_id, completed = runs[0].id, runs[0].status == "completed"
+        for stray in (run for run in runs[1:] if run.status != "completed"):
+            await api.update_check(
+                stray.id, guard=guard, **_fields(worded("replaced", "cancelled"))
+            )
+    # A completed run cannot be reopened, so a new one takes its place.
+    if run_id and (state.conclusion or not completed):
+        updated = await unless((404,), api.update_check(run_id, guard=guard, **fields))
+        if updated:
+            return run_id
+    fields["external_id"] = str(change.wanted.number)
+    return (await api.create_check(name, head, find=newer_run, guard=guard, **fields)).id
+
+
+def _fields(state: CheckState) -> Json:
+    pending = "in_progress" if state.running else "queued"
+    summary = state.summary.encode()[:_MAX_BYTES].decode(errors="ignore")
+    return {
+        "status": "completed" if state.conclusion else pending,
+        "conclusion": state.conclusion,
+        "output": {"title": state.title, "summary": summary},
+    }
+
+
+def _digest(target: Wanted) -> str:
+    return digest(_fields(target.state), target.url)
+
+
+KIND = JobType(jobs.CHECK_JOB, _sync, tries=12)

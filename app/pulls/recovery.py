@@ -1,0 +1,158 @@
+"""What Ally wrote on a pull request, taken back from GitHub where its records have lost it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from app.features.review.unconfirmed_posts import threads_opened
+from app.github import models
+from app.github.markers import digest, key_in
+from app.github.repository import RepositoryApi
+from app.jobs.job import PullRef
+from app.pulls.backup import last_backup, restored
+from app.pulls.jobs import DESCRIPTION, REVIEW
+from app.pulls.reminders import adopt_reminder
+from app.store import checks, pulls, reviews
+from app.store.database import insert_new
+from app.store.records import Event, Post, PullRecord, ReviewSpec
+from app.store.tables import comments
+from reviewers.ledger import Ledger
+from reviewers.ledger.stand_in import stand_in
+from reviewers.types.values import Value
+
+_EVENTS: dict[str, Event] = {"APPROVED": "APPROVE", "CHANGES_REQUESTED": "REQUEST_CHANGES"}
+
+
+class _Marker(Value):
+    head: str
+    verdict: Literal["clear", "analyzed", "blocked", "incomplete", "overridden"]
+    critical: int = 0
+    important: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    """A report that has not been marked superseded."""
+
+    marker: _Marker
+    key: str
+    base: str | None
+    post: Post
+
+    def fits_base(self, pull: models.Pull) -> bool:
+        return self.base in (None, digest(pull.base_ref))
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    ledger: Ledger
+    key: str
+    """Of the report that they were taken from."""
+    exact: bool
+    """False where the ledger only has a stand-in for them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Traces:
+    """What the App has written on one pull request."""
+
+    reports: list[_Found]
+    said: dict[str, models.Comment]
+    """By topic."""
+    threads: list[str]
+    """The findings that have an inline comment."""
+    findings: Findings | None
+
+    def report_on(self, pull: models.Pull) -> _Found | None:
+        of_head = (it for it in reversed(self.reports) if it.marker.head == pull.head_sha)
+        newest = next(of_head, None)
+        serves = newest and newest.marker.verdict != "incomplete" and newest.fits_base(pull)
+        return newest if serves else None
+
+
+async def find_traces(api: RepositoryApi, number: int, identity: models.Identity) -> Traces:
+    posted, conversation = await asyncio.gather(api.reviews(number), api.comments(number))
+    writings: list[models.Comment | models.Review] = [*conversation, *posted]
+    reports = [found for it in writings if (found := _report(it, identity))]
+    said = {topic: it for it in conversation if (topic := key_in(it, "comment", identity))}
+    findings = findings_in(writings, identity)
+    commented = findings and findings.ledger.entries
+    threads = await threads_opened(api, number, identity) if commented else []
+    return Traces(reports, said, threads, findings)
+
+
+def findings_in(
+    writings: Sequence[models.Comment | models.Review], identity: models.Identity
+) -> Findings | None:
+    """A report that blocks, and has no copy of its findings, leaves a stand-in for them."""
+    if backup := last_backup(writings, identity):
+        return Findings(backup[1], key_in(backup[0], "report", identity) or "", exact=True)
+    for found in filter(None, (_report(it, identity) for it in reversed(writings))):
+        head, count = found.marker.head, found.marker.critical + found.marker.important
+        if found.marker.verdict == "blocked" or (found.marker.verdict == "overridden" and count):
+            ledger = Ledger(head=head, round=1, entries=(stand_in(head, max(count, 1)),))
+            return Findings(ledger, found.key, exact=False)
+    return None
+
+
+def _report(writing: models.Comment | models.Review, identity: models.Identity) -> _Found | None:
+    version, _, fields = (key_in(writing, "verdict", identity) or "").partition(" ")
+    try:
+        marker = _Marker.model_validate_json(fields)
+    except ValidationError:
+        return None
+    state = writing.state if isinstance(writing, models.Review) else ""
+    post = Post(id=writing.id, url=writing.html_url, event=_EVENTS.get(state, "COMMENT"))
+    key, base = (key_in(writing, kind, identity) for kind in ("report", "base"))
+    return _Found(marker, key or "", base, post) if version == "1" else None
+
+
+def adopt(connection: Connection, record: PullRecord, traces: Traces) -> PullRecord:
+    ref = pulls.ref_of(record)
+    adopt_reminder(connection, record, traces.said)
+    for topic, comment in traces.said.items():
+        key = {"repository_id": ref.repository_id, "number": ref.number, "topic": topic}
+        shown = {"body": comment.body, "shown": digest(comment.body), "github_id": comment.id}
+        insert_new(connection, comments, **key, **shown, posting=True)
+    if traces.findings:
+        _adopt_findings(connection, ref, traces.findings)
+    elif not traces.reports:
+        return record
+    _adopt_reports(connection, record, traces)
+    threads = dict.fromkeys(traces.threads, "unknown") | record.threads
+    return pulls.save(connection, record, threads=threads, dormant_head=None)
+
+
+def _adopt_findings(connection: Connection, ref: PullRef, found: Findings) -> None:
+    """The stored ledger may be empty, from an old backup, or all that expiry has left."""
+    stored = pulls.ledger(connection, ref)
+    is_known = any(it.spec.key == found.key for it in reviews.history(connection, ref))
+    if is_known or (stored.head and not found.exact):
+        return
+    pulls.save_ledger(connection, ref, restored(stored, found.ledger))
+
+
+def _adopt_reports(connection: Connection, record: PullRecord, traces: Traces) -> None:
+    """Each becomes a review with a post and no Report. At most one speaks for the head."""
+    ref, pull, now = pulls.ref_of(record), record.pull, time.time()
+    history = reviews.history(connection, ref)
+    keys = {it.spec.key for it in history}
+    last_post = max((it.post.id for it in history if it.post), default=0)
+    unknown = [it for it in traces.reports if it.key not in keys and it.post.id >= last_post]
+    head_is_known = any(it.spec.head == pull.head_sha for it in history)
+    serving = None if head_is_known else traces.report_on(pull)
+    for found in sorted(unknown, key=lambda it: it is serving):
+        base_ref = pull.base_ref if found.fits_base(pull) else ""
+        spec = ReviewSpec(key=found.key, head=found.marker.head, base_ref=base_ref, trusted=True)
+        done = {"status": "done", "verdict": found.marker.verdict}
+        outcome = done if found is serving else {"status": "cancelled"}
+        posted = {"posting": True, "post": found.post, "queued_at": now, "finished_at": now}
+        reviews.add(connection, ref, spec, **outcome, **posted)
+    if serving and pull.open:
+        for name in (REVIEW, DESCRIPTION):
+            checks.doubt(connection, ref.repository_id, pull.head_sha, name)

@@ -1,0 +1,74 @@
+"""The live queue, and retrying or cancelling what is in it."""
+
+import logging
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+from aiohttp import web
+from sqlalchemy import Connection, func, select
+
+from app.admin import jobs
+from app.jobs.job import PullRef, State
+from app.jobs.queue import UNFINISHED
+from app.registry import KINDS
+from app.store import reviews, tables
+from app.web.browser import page, redirect
+from app.web.dashboard import places
+from app.web.dashboard.query import ID
+from app.web.dashboard.review import is_moot
+from app.web.keys import RUNTIME
+
+log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 5
+_PERIODIC = {name for name, kind in KINDS.items() if kind.every}
+_MOST: dict[State, int] = {"running": 100, "waiting": 50, "failed": 20}
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/queue")
+async def show(request: web.Request) -> web.Response:
+    found = await request.app[RUNTIME].database.read(_read)
+    refresh = None if "paused" in request.query else _REFRESH_SECONDS
+    response = await page("queue", refresh=refresh, did=request.query.get("did"), **found)
+    if refresh:
+        response.headers["Refresh"] = f"{refresh}; url=/queue"
+    return response
+
+
+def _read(connection: Connection) -> dict[str, Any]:
+    listed: dict[str, list[jobs.Listed]] = {
+        state: jobs.list_jobs(connection, states=[state], limit=most)
+        for state, most in _MOST.items()
+    }
+    own = jobs.list_jobs(connection, states=["waiting"], installation_id=0)
+    scheduled = [job for job in own if job.kind in _PERIODIC]
+    listed["waiting"] = [job for job in listed["waiting"] if job.kind not in _PERIODIC]
+    counted = select(tables.jobs.c.state, func.count()).where(UNFINISHED)
+    counts = Counter(dict(connection.execute(counted.group_by(tables.jobs.c.state)).all()))
+    counts["waiting"] -= len(scheduled)
+    ref_of = {
+        job.id: PullRef(job.installation_id, job.repository_id, job.number)
+        for job in chain(*listed.values())
+    }
+    pulls = places.pulls_at(connection, ref_of.values())
+    found = reviews.find(connection, tables.reviews.c.job_id.in_(ref_of))
+    return {
+        "jobs": listed,
+        "scheduled": sorted(scheduled, key=lambda job: job.due_at),
+        "counts": counts,
+        "pulls": {job_id: pulls.get(ref) for job_id, ref in ref_of.items()},
+        "reviews": {it.job_id: it.id for it in found},
+        "moot": {it.job_id for it in found if not it.pending and is_moot(connection, it)},
+    }
+
+
+@routes.post(f"/jobs/{{job:{ID}}}/{{action:retry|cancel}}")
+async def act(request: web.Request) -> web.Response:
+    action, job_id = request.match_info["action"], int(request.match_info["job"])
+    work = jobs.retry if action == "retry" else jobs.cancel
+    await request.app[RUNTIME].database.write(work, job_id)
+    log.info("an operator asked to %s a job", action, extra={"job": job_id})
+    return redirect(f"/queue?did={action}")

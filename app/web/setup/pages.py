@@ -1,0 +1,170 @@
+"""The set-up pages: choose, create on GitHub, install, and what happens next."""
+
+import asyncio
+import json
+import logging
+import shlex
+
+from aiohttp import web
+
+from app.credentials import Credentials
+from app.github.errors import GitHubError
+from app.github.site import site_of
+from app.web import browser
+from app.web.browser import page, redirect, refusal
+from app.web.dashboard.session import signed_in
+from app.web.keys import RUNTIME
+from app.web.setup import choices, claim
+from app.web.setup.claim import Claim, Created
+from app.web.setup.conversion import UnsavedError, convert, variables
+from app.web.setup.heroku import on_heroku
+from app.web.setup.manifest import creation_url, manifest
+
+log = logging.getLogger(__name__)
+
+CONVERTING = web.AppKey("converting", asyncio.Lock)
+_COOKIE = "ally_setup"
+
+routes = web.RouteTableDef()
+
+
+async def welcome(request: web.Request) -> web.Response:
+    """GET /, while there is no App."""
+    if (held := await _claim(request)) and not held.created:
+        return redirect("/setup")
+    return await page("setup/welcome", heroku=on_heroku())
+
+
+@routes.get("/setup/start", allow_head=False)
+async def open_link(request: web.Request) -> web.Response:
+    """Redirects at once, so that no page ever has the token in its address."""
+    runtime, cookie = request.app[RUNTIME], None
+    if runtime.credentials is None:
+        cookie = await runtime.database.write(claim.open_link, request.query.get("token", ""))
+    response = redirect("/setup")
+    if cookie:
+        log.info("the set-up link was opened", extra={"by": request.remote})
+        browser.set_cookie(request, response, _COOKIE, cookie, claim.SECONDS_TO_CREATE)
+    return response
+
+
+@routes.get("/setup")
+async def choose(request: web.Request) -> web.Response:
+    if elsewhere := await _turn_away(request, await _claim(request)):
+        return elsewhere
+    suggested = choices.suggest(request.app[RUNTIME].settings, browser.origin(request))
+    return await _form(request, suggested, {})
+
+
+@routes.post("/setup")
+async def hand_over(request: web.Request) -> web.Response:
+    if elsewhere := await _turn_away(request, await _claim(request)):
+        return elsewhere
+    runtime, form = request.app[RUNTIME], await browser.form(request)
+    try:
+        chosen = choices.read(form, runtime.settings, browser.origin(request))
+    except choices.FormError as error:
+        return await _form(request, form, error.mistakes)
+    state = await runtime.database.write(claim.send, chosen)
+    made = await asyncio.to_thread(manifest, chosen)
+    response = await page(
+        "setup/create",
+        chosen=chosen,
+        site=site_of(chosen.api_url),
+        action=creation_url(chosen, state),
+        permissions=made["default_permissions"],
+        manifest=json.dumps(made),
+    )
+    # This form goes to GitHub, which may send it on to any identity provider.
+    response.headers["Content-Security-Policy"] = browser.POLICY
+    response.headers["Referrer-Policy"] = "strict-origin"
+    return response
+
+
+@routes.get("/setup/created", allow_head=False)
+async def come_back(request: web.Request) -> web.Response:
+    async with request.app[CONVERTING]:
+        held = await _claim(request)
+        if elsewhere := await _turn_away(request, held):
+            return elsewhere
+        chosen = held and held.choices_for(request.query.get("state", ""))
+        if not chosen or not (code := request.query.get("code")):
+            return await refusal(400, "wrong_state")
+        try:
+            await convert(request.app[RUNTIME], chosen, code)
+        except GitHubError as error:
+            cause = str(error).replace(code, "CODE")
+            log.warning("set-up could not get the App's credentials: %s", cause)
+            return await page("setup/failed", status=502, cause=cause, passing=error.transient)
+        except UnsavedError as error:
+            return await _install(request, error.credentials, error.created, unsaved=str(error))
+    return redirect("/setup/install")
+
+
+@routes.get("/setup/install")
+async def install(request: web.Request) -> web.Response:
+    held, credentials = await _claim(request), request.app[RUNTIME].credentials
+    if not (held and held.created and credentials):
+        return redirect("/")
+    return await _install(request, credentials, held.created)
+
+
+@routes.get("/setup/done")
+async def done(request: web.Request) -> web.Response:
+    """GitHub sends whoever installs the App here, so only the operator is told of the settings."""
+    runtime = request.app[RUNTIME]
+    if runtime.credentials is None:
+        return redirect("/")
+    settings, models = runtime.settings, runtime.settings.models()
+    return await page(
+        "setup/done",
+        operator=await signed_in(request) or await _claim(request) is not None,
+        model=models.default if models else None,
+        poll_interval=settings.poll_interval if settings.poll else None,
+        dashboard=settings.admin_token is not None,
+    )
+
+
+async def _claim(request: web.Request) -> Claim | None:
+    cookie = request.cookies.get(_COOKIE)
+    return await request.app[RUNTIME].database.read(claim.held_by, cookie) if cookie else None
+
+
+async def _turn_away(request: web.Request, held: Claim | None) -> web.Response | None:
+    """None for the one browser that may still create the App."""
+    if held and held.created:
+        return redirect("/setup/install")
+    if request.app[RUNTIME].credentials:
+        return await refusal(403, "already_set_up")
+    return None if held else await refusal(403, "no_link")
+
+
+async def _form(request: web.Request, form: choices.Form, mistakes: dict[str, str]) -> web.Response:
+    settings = request.app[RUNTIME].settings
+    fixed = choices.fixed_api(settings)
+    return await page(
+        "setup/choose",
+        status=422 if mistakes else 200,
+        form=form,
+        mistakes=mistakes,
+        fixed_site=fixed and site_of(fixed),
+        longest_name=choices.MAX_NAME,
+        poll_interval=settings.poll_interval,
+    )
+
+
+async def _install(
+    request: web.Request, credentials: Credentials, created: Created, unsaved: str | None = None
+) -> web.Response:
+    settings = request.app[RUNTIME].settings
+    needed = variables(credentials) if unsaved or settings.database_url or on_heroku() else {}
+    return await page(
+        "setup/install",
+        status=500 if unsaved else 200,
+        created=created,
+        unsaved=unsaved,
+        heroku=on_heroku(),
+        folder=settings.data_dir,
+        variables={name: shlex.quote(value) for name, value in needed.items()},
+        secret=credentials.webhook_secret if created.secret_unsent else None,
+    )

@@ -1,0 +1,159 @@
+"""Takes a call to its result: memo, tool rounds, a forced conclusion and the fallback model."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
+
+from reviewers.llm.call import Call, Outcome, S, Toolbox
+from reviewers.llm.client import Client, connect
+from reviewers.llm.failures import ModelFailure, Overflow
+from reviewers.llm.sender import Sender
+from reviewers.llm.shapes import Shape, schema
+from reviewers.llm.turn import RESULT_TOOL, Turn
+from reviewers.types.host import Host, Progress
+from reviewers.types.report import Usage
+from templates import phrase, render
+
+_CALLS_AT_ONCE = 8
+_TOOL_CALLS_PER_ROUND = 8
+_LOOKUP_BUDGET = 60_000
+
+
+class Caller:
+    """Makes the calls of one review."""
+
+    def __init__(self, host: Host, toolbox: Toolbox, fallback: str | None) -> None:
+        self._host = host
+        self._toolbox = toolbox
+        self._fallback = fallback
+        self._sender = Sender(host)
+        self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self.purse = self._sender.purse
+
+    @property
+    def spent(self) -> Usage:
+        return self.purse.spent
+
+    async def ask(
+        self, call: Call[S], work: Callable[[Call[S]], Awaitable[Outcome[S]]] | None = None
+    ) -> Outcome[S]:
+        """Raises ReviewError, which is an Overflow where a shorter prompt may work.
+
+        `work` answers in the model's place.
+        """
+        key = self._key(call)
+        async with self._slots:
+            self._host.progress(Progress("started", call.stage, call.model))
+            try:
+                if (outcome := await self._recall(key, call)) is None:
+                    outcome = await (work or self._work_out)(call)
+                    await self._remember(key, call, outcome)
+                return outcome
+            finally:
+                self._host.progress(Progress("finished", call.stage, call.model))
+
+    def _key(self, call: Call[Any]) -> str:
+        shape: type[Shape] = call.shape
+        inputs = [call.model, call.instructions, call.parts, schema(shape), call.rounds]
+        return hashlib.sha256(json.dumps([*inputs, self._toolbox.identity]).encode()).hexdigest()
+
+    async def _recall(self, key: str, call: Call[S]) -> Outcome[S] | None:
+        if (remembered := await self._host.memo.recall(key)) is None:
+            return None
+        value, degraded = json.loads(remembered)
+        return Outcome(call.shape.model_validate(value), degraded)
+
+    async def _remember(self, key: str, call: Call[S], outcome: Outcome[S]) -> None:
+        if call.remembered and not call.lacks(outcome.value):
+            result = json.dumps([outcome.value.model_dump(), outcome.degraded])
+            await self._host.memo.remember(key, result)
+
+    async def _work_out(self, call: Call[S]) -> Outcome[S]:
+        try:
+            return await self._converse(call.model, call)
+        except ModelFailure as failure:
+            if isinstance(failure, Overflow) or self._fallback in (None, call.model):
+                raise
+            value = (await self._converse(str(self._fallback), call)).value
+            return Outcome(value, phrase("prompts/notices.md", "fell_back", to=self._fallback))
+
+    async def _converse(self, model: str, call: Call[S]) -> Outcome[S]:
+        client = await connect(model)
+        lookups: list[str] = []
+        value, fault = await self._explore(client, call, lookups)
+        if value is None or fault:
+            try:
+                value = await self._conclude(client, call, lookups, fault)
+            except ModelFailure:
+                if value is None:
+                    raise
+        has_tools = self._sender.abilities(client).tools
+        return Outcome(value, "" if has_tools else phrase("prompts/notices.md", "no_tools"))
+
+    async def _explore(
+        self, client: Client, call: Call[S], lookups: list[str]
+    ) -> tuple[S | None, str]:
+        """The model's result and what is wrong with it. Tools' results are added to `lookups`."""
+        history: list[ModelMessage] = []
+        asked: set[tuple[str, str]] = set()
+        for _ in range(call.rounds):
+            turn = Turn(call.instructions, call.parts, call.shape, self._toolbox.tools, history)
+            try:
+                response = await self._sender.send(client, turn, call)
+            except Overflow:
+                if not history:
+                    raise
+                del lookups[-len(history[-1].parts) :]
+                break
+            wanted = {(use.tool_name, use.args_as_json_str()) for use in response.tool_calls}
+            if not wanted or any(name == RESULT_TOOL for name, _ in wanted):
+                return _result(response, call)
+            if wanted <= asked:
+                break
+            asked |= wanted
+            history = [*history, response, await self._use_tools(response, call, lookups)]
+            if sum(map(len, lookups)) > _LOOKUP_BUDGET:
+                break
+        return None, ""
+
+    async def _use_tools(
+        self, response: ModelResponse, call: Call[Any], lookups: list[str]
+    ) -> ModelRequest:
+        returns = []
+        for index, use in enumerate(response.tool_calls):
+            if index < _TOOL_CALLS_PER_ROUND:
+                known = use.tool_name in self._toolbox.tools
+                self._host.progress(Progress("tool", call.stage, use.tool_name if known else ""))
+                result = await self._toolbox.run(use.tool_name, use.args_as_json_str())
+            else:
+                result = phrase("prompts/tools.md", "too_many", most=_TOOL_CALLS_PER_ROUND)
+            lookups.append(result)
+            returns.append(ToolReturnPart(use.tool_name, result, use.tool_call_id))
+        return ModelRequest(returns)
+
+    async def _conclude(self, client: Client, call: Call[S], lookups: list[str], fault: str) -> S:
+        """Ask afresh with no tools on offer, so that the server can enforce the schema."""
+        closing = render("prompts/conclude.md", lookups=lookups, fault=fault)
+        parts = (*call.parts[:-1], f"{call.parts[-1]}\n\n{closing}")
+        response = await self._sender.send(client, Turn(call.instructions, parts, call.shape), call)
+        value, fault = _result(response, call)
+        if value is not None:
+            return value
+        detail = f"{client.name}: {fault}"
+        if response.finish_reason == "length":
+            detail += " (it ran out of output tokens)"
+        raise ModelFailure("MODEL_BAD_OUTPUT", detail)
+
+
+def _result(response: ModelResponse, call: Call[S]) -> tuple[S | None, str]:
+    """The result, if it is well formed, and what is wrong with it."""
+    given = [use.args_as_json_str() for use in response.tool_calls if use.tool_name == RESULT_TOOL]
+    try:
+        value = call.shape.parse("\n".join(given) or response.text or "")
+    except ValueError as error:
+        return None, str(error)
+    return value, call.lacks(value)

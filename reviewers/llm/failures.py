@@ -1,0 +1,89 @@
+"""Turns a provider's error into a stable code, with a detail that is fit to publish."""
+
+import os
+import re
+
+from pydantic_ai import exceptions as errors
+
+from reviewers.source.secrets import mask
+from reviewers.types.problems import Code, Problem, ReviewError
+from templates.conceal import concealed
+
+_DETAIL_SIZE = 300
+_LOGGED_SIZE = 2_000
+_URL = re.compile(r"\b\w+://\S+")
+_CREDENTIAL_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_ACCOUNT_NAME = re.compile(r"^(OPENAI|ANTHROPIC|GOOGLE|AZURE|AWS)_.*(ORG|PROJECT|ACCOUNT)")
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|(prompt|input) is too long|exceeds the maximum number of",
+    re.IGNORECASE,
+)
+_LASTING = (
+    errors.ModelAuthenticationError,
+    errors.ModelNotFoundError,
+    errors.ModelQuotaExceededError,
+)
+
+
+class ModelFailure(ReviewError):
+    """Its message is for the operator's log. Only its `problem` is fit to publish."""
+
+    def __init__(
+        self, code: Code, detail: str, *, retry_after: float | None = None, lasting: bool = False
+    ) -> None:
+        super().__init__(code, detail)
+        self.problem = Problem(code=code, detail=_publishable(detail))
+        self.retry_after = retry_after
+        self.lasting = lasting
+        """Any other request to this model would fail in the same way."""
+
+
+class Overflow(ModelFailure):
+    """The prompt does not fit the model's context."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("MODEL_REFUSED", detail)
+
+
+def classify(model: str, error: Exception) -> ModelFailure:
+    status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
+    words = _words(error)
+    detail = without_keys(f"{model}: HTTP {status}: {words}" if status else f"{model}: {words}")
+    if isinstance(error, _LASTING) or status in (401, 402, 403):
+        return ModelFailure("MODEL_REFUSED", detail, lasting=True)
+    if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
+        return Overflow(detail)
+    # OpenAI's 429 for one request that is over a whole minute's allowance never passes.
+    if "request too large" in words.lower() or (status != 429 and _TOO_LONG.search(words)):
+        return Overflow(detail)
+    if isinstance(error, errors.ModelRequestRejectedError | errors.UserError) or (
+        status and status < 500 and status not in (408, 409, 429)
+    ):
+        return ModelFailure("MODEL_REFUSED", detail)
+    retry_after = error.retry_after if isinstance(error, errors.ModelAPIError) else None
+    return ModelFailure("MODEL_UNAVAILABLE", detail, retry_after=retry_after)
+
+
+def _words(error: Exception) -> str:
+    body = error.body if isinstance(error, errors.ModelAPIError) else None
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return str(body or error) or type(error).__name__
+
+
+def without_keys(text: str) -> str:
+    """Providers echo keys and addresses, and a local server's key has no telltale shape."""
+    text = _without_values_of(_CREDENTIAL_NAME, 8, text)
+    return " ".join(mask(_URL.sub("(URL)", text)).split())[:_LOGGED_SIZE]
+
+
+def _publishable(text: str) -> str:
+    text = concealed(_without_values_of(_ACCOUNT_NAME, 4, text))
+    return text if len(text) <= _DETAIL_SIZE else text[:_DETAIL_SIZE] + "…"
+
+
+def _without_values_of(variables: re.Pattern[str], shortest: int, text: str) -> str:
+    for name, value in os.environ.items():
+        if len(value) >= shortest and variables.search(name):
+            text = text.replace(value, "***")
+    return text

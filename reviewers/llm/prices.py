@@ -1,0 +1,54 @@
+"""What a model's tokens cost. Needs no key and no connection."""
+
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.usage import RequestUsage
+
+from reviewers.types.report import Usage
+
+# What a provider adds around a prompt: roles, a chat template, its own notes on tools.
+_FRAMING_TOKENS = 2_000
+_BYTES_PER_TOKEN = 4
+
+
+class Prices:
+    def __init__(self, provider: str, model: str, url: str | None = None) -> None:
+        self._provider, self._model, self._url = provider, model, url
+        self._known = self._price(RequestUsage(input_tokens=1)) is not None
+
+    def most(self, sent: int, max_output: int, *, cached: bool) -> Usage:
+        """A true bound: no token is shorter than a byte, and no input dearer than a cache write."""
+        tokens = sent + _FRAMING_TOKENS
+        written = tokens if cached else 0
+        return self.usage(
+            RequestUsage(input_tokens=tokens, cache_write_tokens=written, output_tokens=max_output)
+        )
+
+    def likely(self, sent: int, received: int) -> Usage:
+        """The usual use for so many bytes."""
+        return self.usage(
+            RequestUsage(
+                input_tokens=sent // _BYTES_PER_TOKEN, output_tokens=received // _BYTES_PER_TOKEN
+            )
+        )
+
+    def usage(self, used: RequestUsage) -> Usage:
+        return Usage(
+            requests=1,
+            input_tokens=used.input_tokens,
+            output_tokens=used.output_tokens,
+            cost=self._price(used) if self._known else None,
+        )
+
+    def _price(self, used: RequestUsage) -> float | None:
+        response = ModelResponse(
+            [],
+            usage=used,
+            model_name=self._model,
+            provider_name=self._provider,
+            provider_url=self._url,
+        )
+        try:
+            price = response.cost()
+        except (LookupError, ValueError):
+            return None
+        return float(price.total_price)

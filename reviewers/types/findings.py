@@ -1,0 +1,67 @@
+"""A finding: one defect at one place."""
+
+from typing import Literal
+
+from reviewers.types.values import Value
+
+Severity = Literal["critical", "important", "suggestion"]
+SEVERITIES: tuple[Severity, ...] = ("critical", "important", "suggestion")
+ANALYZERS = "analyzers"
+INVALID_SETTINGS = "settings/invalid"
+
+
+class Finding(Value):
+    id: str = ""
+    """Stable across heads. The ledger assigns it."""
+    severity: Severity
+    lens: str
+    """A model lens's name, or ANALYZERS."""
+    rule: str = ""
+    """An analyzer's rule, such as `ruff/F821`."""
+    path: str
+    line: int
+    end_line: int | None = None
+    message: str
+    remedy: str = ""
+    evidence: str = ""
+    """The code at `line`..`end_line` as the file has it, with secrets masked."""
+    symbol: str = ""
+    """The enclosing function or class, where there is one."""
+    cause: str = ""
+    """The changed code that brings the defect in, where that is not in `evidence`."""
+    secret: str = ""
+    """The start of a committed credential's digest, which tells it from another."""
+    commit: str = ""
+    """The earlier commit that `path` and `line` are in, for a credential that the head lacks."""
+    replacement: str | None = None
+    """Text that can be committed in place of `line`..`end_line`."""
+    raised_by: str = ""
+    """The author of another reviewer's open thread that makes the same point."""
+    blocking: bool = False
+    """Set by the engine, from the severity and the path's `block_on`."""
+    on_diff: bool = False
+    """Set by the engine: the lines lie inside one hunk, so a comment can anchor to them."""
+
+    @property
+    def mandatory(self) -> bool:
+        """It blocks whatever the settings say, since it is about the settings themselves."""
+        return self.rule == INVALID_SETTINGS
+
+    @property
+    def last_line(self) -> int:
+        return max(self.end_line or 0, self.line)
+
+    @property
+    def rank(self) -> int:
+        """0 for the most severe."""
+        return SEVERITIES.index(self.severity)
+
+    @property
+    def needs_revoking(self) -> bool:
+        """A credential that was pushed, which no edit to the code makes safe again."""
+        return self.rule.startswith("secrets/") and self.serious
+
+    @property
+    def serious(self) -> bool:
+        """Critical or Important: followed until it is settled, whether or not it blocks."""
+        return self.severity != "suggestion"

@@ -1,0 +1,86 @@
+"""What the engine needs from whoever runs it: progress, a memory for model calls, and a meter."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from reviewers.types.problems import Code, ReviewError
+from reviewers.types.report import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Real progress; never sent for a keepalive. A `pulse` only shows that work moves."""
+
+    kind: Literal["started", "finished", "tool", "pulse"]
+    stage: str = ""
+    detail: str = ""
+
+
+class Memo(Protocol):
+    """Keeps each finished model call's result under a hash of its inputs."""
+
+    async def recall(self, key: str) -> str | None: ...
+    async def remember(self, key: str, result: str) -> None: ...
+
+
+class NoMemo:
+    async def recall(self, key: str) -> str | None:
+        return None
+
+    async def remember(self, key: str, result: str) -> None:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    code: Code
+    dollars: float
+    tokens: int
+
+    def check(self, total: Usage) -> None:
+        if total.tokens > self.tokens:
+            raise ReviewError(self.code, f"{self.tokens:,} tokens")
+        if (total.cost or 0) > self.dollars:
+            raise ReviewError(self.code, f"${self.dollars:,.2f}")
+
+
+REVIEW_CAP = Cap("CAP_REVIEW", dollars=5, tokens=2_000_000)
+
+Settle = Callable[[Usage], Awaitable[None]]
+
+
+class Meter(Protocol):
+    async def reserve(self, most: Usage) -> Settle:
+        """Set aside the most that one request can use, or raise the ReviewError of a cap.
+
+        Call the result with what the request really used.
+        """
+
+
+class LocalMeter:
+    def __init__(self, cap: Cap = REVIEW_CAP) -> None:
+        self._cap = cap
+        self._entries: list[Usage] = []
+
+    async def reserve(self, most: Usage) -> Settle:
+        priced = (entry.model_copy(update={"cost": entry.cost or 0}) for entry in self._entries)
+        self._cap.check(sum(priced, most))
+        index = len(self._entries)
+        self._entries.append(most)
+
+        async def settle(used: Usage) -> None:
+            self._entries[index] = used
+
+        return settle
+
+
+def _ignore(progress: Progress) -> None:
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    progress: Callable[[Progress], None] = _ignore
+    memo: Memo = field(default_factory=NoMemo)
+    meter: Meter = field(default_factory=LocalMeter)

@@ -1,0 +1,84 @@
+"""What the engine hands to its sources of findings, and what they hand back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from reviewers.types.change import Change, FileChange
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.report import Answer, Dropped, LensRun, Step, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    findings: tuple[Finding, ...] = ()
+    """Every problem that the head has and the base did not."""
+    problems: tuple[Problem, ...] = ()
+    failed: frozenset[str] = frozenset()
+    """Analyzers that did not finish, by the prefix of their rules. Their silence means nothing."""
+    shortfalls: tuple[str, ...] = ()
+    """What was done only in part, outside the files in scope."""
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    change: Change
+    """The whole change, for context."""
+    files: tuple[FileChange, ...]
+    """What to read now. On a follow-up, each holds only the hunks that were not read before."""
+    follow_up: bool = False
+    open_findings: tuple[Finding, ...] = ()
+    """Earlier serious findings that need a ruling, at their places in this head."""
+    known_findings: tuple[Finding, ...] = ()
+    """Said or dismissed before, and not to be said again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A model's word on an open finding. Code has checked that its evidence exists."""
+
+    finding_id: str
+    state: Literal["fixed", "still-present", "no-longer-applicable"]
+    reason: str
+    path: str
+    line: int
+
+
+def ruled_out(rulings: Iterable[Ruling]) -> set[str]:
+    """The ids of the findings that no longer stand."""
+    return {ruling.finding_id for ruling in rulings if ruling.state != "still-present"}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    read: frozenset[str] = frozenset()
+    """Paths whose assigned hunks every applicable lens read in calls that completed."""
+    findings: tuple[Finding, ...] = ()
+    """Merged, located and verified."""
+    rulings: tuple[Ruling, ...] = ()
+    lenses: tuple[LensRun, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    summary: str = ""
+    answers: tuple[Answer, ...] = ()
+    walkthrough: tuple[Step, ...] = ()
+    strengths: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+    usage: Usage = Usage()
+
+    @property
+    def any_lens(self) -> bool:
+        return any(lens.state != "skipped" for lens in self.lenses)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The answer to a question in the conversation."""
+
+    text: str
+    withdraws: bool = False
+    """The question refuted the finding that it was about, and the code bears that out."""
+    usage: Usage = Usage()
+    cited: tuple[str, int] = ("", 0)
+    """The path and line that the answer rests on."""

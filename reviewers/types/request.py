@@ -1,0 +1,63 @@
+"""What the engine is asked to do."""
+
+from reviewers.ledger import Ledger
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+from reviewers.types.settings import Models, ReviewRules
+from reviewers.types.values import Value
+
+
+class Note(Value):
+    """Something that a maintainer asked Ally to remember."""
+
+    text: str
+    paths: tuple[str, ...] = ()
+
+
+class Remark(Value):
+    """Other people's words: a linked issue, an open thread, a turn of a conversation."""
+
+    source: str
+    text: str
+    path: str = ""
+    line: int = 0
+
+
+class PullContext(Value):
+    """What people said about the change. Only `notes` comes from someone trusted."""
+
+    title: str = ""
+    description: str = ""
+    focus: str = ""
+    issues: tuple[Remark, ...] = ()
+    threads: tuple[Remark, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+
+class Related(Value):
+    """Another unmerged pull request, whose code this change may bring too."""
+
+    ledger: Ledger
+    same_base: bool
+    same_author: bool
+
+
+class Request(Value):
+    base: str
+    """The tip of the base branch. The change runs from its merge base with `head`."""
+    head: str
+    trusted: str | None = None
+    """The default branch's commit, which guidelines and custom lenses come from."""
+    rules: ReviewRules = ReviewRules()
+    models: Models | None = None
+    """None runs the analyzers alone."""
+    withheld: Problem | None = None
+    """Why there is no model although there should be. It keeps the verdict from passing."""
+    findings: tuple[Finding, ...] = ()
+    """What the caller found itself. Each is treated as an analyzer's."""
+    brief: PullContext = PullContext()
+    related: tuple[Related, ...] = ()
+    full: bool = False
+    """Read everything as if for the first time. Open findings still need a ruling."""
+    again: bool = False
+    """Read everything again. Unlike `afresh`, old code yields no new Suggestions."""
