@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from app import logs
 from app.github.models import Json, Repository
 from app.jobs import queue
-from app.jobs.job import Job, JobType, PullRef, RetryLater
+from app.jobs.job import Job, JobType, RetryLater
 from app.services import Services
 from app.store import kv
+from app.store.records import PullRef
 
 KIND = "delivery"
 

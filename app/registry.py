@@ -10,12 +10,11 @@ from app.features.merge_queue import feature as merge_queue
 from app.features.review import job as review
 from app.features.review import supersede
 from app.jobs.job import JobType
-from app.pulls import base_moves, check_runs, comments, positions
-from app.pulls import events as review_events
+from app.pulls import base_moves, check_runs, comments, events, positions
 from app.sweep import feature as sweep
 
 ROUTES: deliveries.Routes = {
-    **review_events.ROUTES,
+    **events.ROUTES,
     **base_moves.ROUTES,
     **command_events.ROUTES,
     **merge_queue.ROUTES,
@@ -27,14 +26,14 @@ KINDS: dict[str, JobType] = {
     kind.name: kind
     for kind in (
         deliveries.kind(unless_gone(ROUTES)),
-        review_events.REFRESH,
+        *events.JOB_TYPES,
         review.KIND,
-        base_moves.KIND,
+        base_moves.JOB_TYPE,
         supersede.KIND,
         description.KIND,
         questions.KIND,
-        comments.SAY,
-        check_runs.KIND,
+        comments.JOB_TYPE,
+        check_runs.JOB_TYPE,
         positions.KIND,
         *sweep.kinds(ROUTES.keys() - base_moves.ROUTES.keys()),
         *merge_queue.KINDS,

@@ -15,11 +15,12 @@ from app.github.repository import RepositoryApi
 from app.github.site import on_same_server
 from app.jobs import stall
 from app.jobs.head_starts import HeadStarts
-from app.jobs.job import Job, LeaseLostError, PullRef
+from app.jobs.job import Job, LeaseLostError
 from app.jobs.queue import require_lease
 from app.settings import Settings
 from app.store import locks
 from app.store.database import Database, P, Work
+from app.store.records import PullRef
 from reviewers.git.cache import GitCache, Mirror, Remote
 from reviewers.types.problems import ReviewError
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
 from app.action import state_comment
-from app.action.state import restore_standing
+from app.action.state import restore_status
 from app.action.workflow import Workflow
 from app.features.merge_queue import steps
 from app.github.models import Pull, QueueEntry
@@ -23,7 +23,7 @@ async def learn_of(
     """One whose state cannot be verified counts as not reviewed."""
     for pull in pulls:
         kept = state_comment.find(await api.comments(pull.number), pull, secret)
-        await database.write(restore_standing, kept.state or state_comment.blank(pull, 0), pull)
+        await database.write(restore_status, kept.state or state_comment.blank(pull, 0), pull)
 
 
 async def likely_related(api: RepositoryApi, pull: Pull) -> list[Pull]:

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from app.features.description.job import TOPIC
-from app.github.markers import digest
+from app.features.review.placement import chief_problem
 from app.jobs import queue
-from app.jobs.job import PullRef
-from app.pulls.check_text import review_standing
-from app.pulls.checks import for_pull
-from app.pulls.decide import covers
-from app.pulls.jobs import DESCRIPTION, REVIEW
-from app.store import pulls, reviews, tables
-from app.store.records import CheckState, PullRecord
+from app.pulls.checks import pull_check
+from app.pulls.jobs import CHECK_NAMES, REVIEW
+from app.pulls.reconcile import load_state
+from app.pulls.status import status_of
+from app.store import comments, pulls, reviews, tables
+from app.store.records import CheckState, PullRef
 from reviewers.markdown import render_report
 from reviewers.types.problems import Problem
 from reviewers.types.report import Report
@@ -49,25 +48,29 @@ class Outcome:
         return render("action/summary.md", outcome=self, report=report, review_check=REVIEW)
 
 
-def read_standing(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
+def read_status(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
     record = pulls.require(connection, ref)
     outcome.head = record.pull.head_sha
-    if not record.pull.open:
+    state = load_state(connection, record)
+    status = status_of(state)
+    if status.phase == "closed":
         outcome.verdict = "closed"
         return
-    for name in (REVIEW, DESCRIPTION):
-        outcome.checks[name] = for_pull(connection, record, name, 1).state
-    latest = reviews.latest(connection, ref)
-    if latest and covers(latest, record.pull) and not (latest.pending or record.exemption):
-        outcome.report = reviews.report(connection, latest.id)
+    if status.review and not status.in_progress:
+        outcome.report = reviews.report(connection, status.review.id)
         if outcome.gates and outcome.report:
             # The review failed only in that its report could not be posted.
-            read = replace(latest, status="done")
-            outcome.checks[REVIEW] = review_standing(record, read, outcome.report, None)
-    outcome.verdict = _verdict(record, outcome.checks[REVIEW], outcome.report)
-    said = connection.execute(select(tables.comments).where(tables.comments.c.topic != TOPIC))
-    unsaid = (it for it in said if it.body and it.shown != digest(it.body))
-    outcome.unposted = [it.body for it in unsaid if not it.topic.startswith("unreviewed-")]
+            report = outcome.report
+            done = replace(status.review, verdict=report.verdict, problem=chief_problem(report))
+            status = replace(status, phase="done", review=done)
+    outcome.verdict = status.verdict or "pending"
+    for name in CHECK_NAMES:
+        outcome.checks[name] = pull_check(connection, state, status, name, 1).check
+    outcome.unposted = [
+        it.body
+        for it in comments.of_pull(connection, ref)
+        if it.body and not (it.is_shown or it.topic == TOPIC or it.topic.startswith("unreviewed-"))
+    ]
 
 
 def unheard(connection: Connection) -> Problem | None:
@@ -75,13 +78,3 @@ def unheard(connection: Connection) -> Problem | None:
     jobs = tables.jobs
     failed = queue.find(connection, jobs.c.state == "failed", jobs.c.queue == "deliveries")
     return failed[0].problem if failed else None
-
-
-def _verdict(record: PullRecord, check: CheckState, report: Report | None) -> str:
-    if record.active_override:
-        return "overridden"
-    if record.exemption:
-        return "exempt" if check.passes else "blocked"
-    if check.conclusion is None:
-        return "pending"
-    return report.verdict if report and check.conclusion != "action_required" else "incomplete"

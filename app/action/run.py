@@ -13,19 +13,19 @@ from app import deliveries, logs
 from app.action import events, state_comment, work
 from app.action.events import Event, Listed
 from app.action.others import learn_of, learn_of_group, likely_related
-from app.action.outcome import Outcome, read_standing, unheard
+from app.action.outcome import Outcome, read_status, unheard
 from app.action.state import Lost, State, capture, restore
 from app.action.state_comment import Kept
 from app.action.statuses import Statuses
 from app.action.token import ReadOnlyClient, WorkflowToken
 from app.action.workflow import INSTALLATION, Workflow, annotate
+from app.config.source import DefaultBranches
 from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
-from app.pulls.checks import wanted
+from app.pulls.checks import commit_check
 from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
-from app.pulls.observe import same_change
 from app.runtime import Runtime
 from app.settings import Settings
 from app.store import kv, notes, pulls, repositories
@@ -90,10 +90,12 @@ class _Run:
     async def _attend_to_group(self) -> None:
         database = self.runtime.database
         head = self.outcome.head = await learn_of_group(database, self.api, self.workflow)
+        config = await DefaultBranches().of(self.api).settings()
+        await database.write(repositories.save, INSTALLATION, self.api.repository, config)
         await self._work()
         await self._show_checks(head)
         for name in (REVIEW, DESCRIPTION):
-            target = await database.read(wanted, self.api.repository.id, head, name, 1)
+            target = await database.read(commit_check, self.api.repository.id, head, name, 1)
             assert target
             self.outcome.checks[name] = target.state
         verdicts = {"success": "clear", "neutral": "analyzed"}
@@ -112,7 +114,7 @@ class _Run:
             to_deliver += events.rerun(self.workflow, state)
         await database.write(_prepare, state, to_deliver)
         await learn_of(database, self.api, self.workflow.secret, others)
-        is_read = state.ledger.head == pull.head_sha and same_change(pull, state.record.pull)
+        is_read = state.ledger.head == pull.head_sha and pull.same_change(state.record.pull)
         if pull.open and not is_read:
             related = await likely_related(self.api, pull)
             await learn_of(database, self.api, self.workflow.secret, related)
@@ -135,7 +137,7 @@ class _Run:
         # Their runs may have ended meanwhile, with no knowledge of this one's result.
         await learn_of(database, self.api, self.workflow.secret, others)
         await self._show_checks(pull.head_sha)
-        await database.read(read_standing, self.workflow.ref(pull.number), self.outcome)
+        await database.read(read_status, self.workflow.ref(pull.number), self.outcome)
         if sharing := [it.number for it in others if it.head_sha == pull.head_sha and pull.open]:
             self._notice("shared", numbers=sharing)
 
@@ -212,7 +214,7 @@ def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> N
     for event, payload in to_deliver:
         deliveries.accept(connection, str(uuid.uuid4()), event, payload)
     # Whatever the event, the run that a push started may be the one that it displaced.
-    refresh(connection, pulls.ref_of(state.record), wake=False)
+    refresh(connection, state.record.ref, wake=False)
 
 
 def _interrupted() -> CheckState:

@@ -4,15 +4,16 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from app.action.work import NEEDED
 from app.github.markers import digest
 from app.github.models import Pull
 from app.jobs import queue
-from app.jobs.job import PullRef, Queue
+from app.jobs.job import Queue
 from app.store import kv, pulls, reviews, tables
-from app.store.records import Post, PullRecord, ReviewSpec
+from app.store.records import Post, PullRecord, PullRef, ReviewSpec
 from app.store.reviews import Status
 from reviewers.ledger import Ledger
 from reviewers.types.problems import Problem
@@ -26,7 +27,7 @@ _KEPT_REPORTS = 3
 
 class SavedReview(Value):
     id: int
-    order: ReviewSpec
+    spec: ReviewSpec = Field(alias="order")
     status: Status
     job_id: int | None = None
     runs: int = 1
@@ -113,7 +114,7 @@ def restore(connection: Connection, state: State) -> None:
 
     There is always a record, which keeps the server's jobs from adopting an unsigned report.
     """
-    ref = pulls.ref_of(pulls.save(connection, state.record))
+    ref = pulls.save(connection, state.record).ref
     pulls.save_ledger(connection, ref, state.ledger)
     job_ids = {
         job.id: queue.enqueue(
@@ -141,9 +142,9 @@ def restore(connection: Connection, state: State) -> None:
         connection.execute(tables.spend.insert(), ref._asdict() | spent)
 
 
-def restore_standing(connection: Connection, state: State, pull: Pull) -> None:
+def restore_status(connection: Connection, state: State, pull: Pull) -> None:
     """Only another pull request's findings and standing. Its work is its own runs'."""
-    ref = pulls.ref_of(pulls.save(connection, state.record, pull=pull))
+    ref = pulls.save(connection, state.record, pull=pull).ref
     pulls.save_ledger(connection, ref, state.ledger)
     connection.execute(tables.reviews.delete().where(_of_pull(tables.reviews, ref)))
     for review in state.reviews:
@@ -152,7 +153,7 @@ def restore_standing(connection: Connection, state: State, pull: Pull) -> None:
 
 def _add_review(connection: Connection, ref: PullRef, review: SavedReview, **ids: object) -> None:
     values = dict(review) | ids
-    del values["order"]
+    del values["spec"]
     reviews.add(connection, ref, review.spec, **values)
 
 

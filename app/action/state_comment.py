@@ -89,7 +89,7 @@ def _with_strays(state: State, keys: set[str]) -> State:
     strays = (
         SavedReview(
             id=review_id,
-            order=ReviewSpec(key=key, head=pull.head_sha, base_ref=pull.base_ref, trusted=False),
+            spec=ReviewSpec(key=key, head=pull.head_sha, base_ref=pull.base_ref, trusted=False),
             status="cancelled",
             posting=True,
             queued_at=state.since,

@@ -11,7 +11,7 @@ from app.github.models import Json
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
 from app.pulls import check_runs
-from app.pulls.checks import wanted
+from app.pulls.checks import commit_check
 from app.services import Services
 from app.store.database import Database
 from app.store.records import CheckState
@@ -32,10 +32,10 @@ class Statuses:
         """Takes the place of the server's check job, unless the token may only make check runs."""
         await self.refresh(job.payload["head"], job.payload["name"])
         if self.refused:
-            await unless((403,), check_runs.KIND.run(services, job))
+            await unless((403,), check_runs.JOB_TYPE.run(services, job))
 
     async def refresh(self, head: str, name: str) -> None:
-        if target := await self.database.read(wanted, self.api.repository.id, head, name, 1):
+        if target := await self.database.read(commit_check, self.api.repository.id, head, name, 1):
             is_report = bool(urlsplit(target.url).fragment)
             await self.show(head, name, target.state, target.url if is_report else None)
 

@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, exists, select
 from app import deliveries
 from app.action.statuses import Statuses
 from app.commands import questions
-from app.features.description import requests as description
 from app.features.merge_queue import steps
 from app.jobs import queue, stall
 from app.jobs.job import Job, JobType
@@ -27,7 +26,7 @@ Run = Callable[[Services, Job], Awaitable[object]]
 # Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
 NEEDED = (
     *(deliveries.KIND, REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB),
-    *(description.KIND, questions.KIND.name, comments.SAY.name, steps.KIND.name),
+    *(checks.DESCRIPTION_JOB, questions.KIND.name, comments.JOB_TYPE.name, steps.KIND.name),
 )
 # The fourth try comes within half a minute, and a runner is paid for by the minute.
 _MAX_TRIES = 4

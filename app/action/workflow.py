@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from app.github.models import Json, Repository
-from app.jobs.job import PullRef
 from app.settings import SettingsError
+from app.store.records import PullRef
 
 # A workflow has no installation, and zero would mean every one.
 INSTALLATION = 1

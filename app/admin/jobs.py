@@ -10,9 +10,10 @@ from app.admin.gates import RefusedError
 from app.github.models import Repository
 from app.jobs import gate, queue
 from app.jobs.job import Job, Queue, State, read_problem
-from app.pulls.decide import covers
-from app.pulls.jobs import REVIEW, REVIEW_JOB, refresh_check
-from app.pulls.reconcile import start
+from app.pulls.decide import Retry, can_retry
+from app.pulls.jobs import REVIEW_JOB
+from app.pulls.reconcile import load_state, reconcile
+from app.pulls.status import Status, status_of
 from app.registry import KINDS
 from app.store import pulls, reviews, tables
 from app.store.database import announce
@@ -146,24 +147,26 @@ def _require(connection: Connection, job_id: int) -> Job:
 
 def _review_again(connection: Connection, job: Job, review: reviews.Review | None) -> Job:
     record = pulls.get(connection, job.ref)
-    if review is None or record is None or not record.pull.open:
+    if review is None or record is None:
         raise RefusedError(f"Job {job.id} cannot be retried: its pull request is closed.")
-    spec = review.spec
-    history = reviews.history(connection, job.ref)
-    replaced = any(
-        it.id > review.id and it.status != "cancelled" and it.spec.head == spec.head
-        for it in history
-    )
-    outdated = spec.current and not covers(review, record.pull)
-    if replaced or outdated or review.status == "cancelled":
-        raise RefusedError(f"Job {job.id} cannot be retried: a push or a request has replaced it.")
-    if record.exemption:
-        raise RefusedError(f"Job {job.id} cannot be retried: its pull request is now exempt.")
-    if review.problem and review.problem.code == "AWAITING_MAINTAINER":
-        raise RefusedError(f"Job {job.id} cannot be retried: a maintainer must ask for it.")
-    if review.status == "done":
-        spec = spec.model_copy(update={"again": False, "afresh": False})
-    again = reviews.get(connection, start(connection, record, spec))
-    assert again
-    refresh_check(connection, job.ref, record.pull.head_sha, REVIEW)
-    return _require(connection, again.job_id)
+    commit = None if review.spec.current else review.spec.head
+    status = status_of(load_state(connection, record, commit))
+    if reason := _why_not_retry(status, review):
+        raise RefusedError(f"Job {job.id} cannot be retried: {reason}.")
+    queued = reconcile(connection, record, commit=commit, retry=Retry(review.id))
+    assert queued
+    return _require(connection, queued.job_id)
+
+
+def _why_not_retry(status: Status, review: reviews.Review) -> str | None:
+    if status.phase == "closed":
+        return "its pull request is closed"
+    if status.exemption:
+        return "its pull request is now exempt"
+    if status.phase == "due" and review.status != "cancelled":
+        return None
+    if status.review != review:
+        return "a push or a request has replaced it"
+    if status.awaits_maintainer:
+        return "a maintainer must ask for it"
+    return None if can_retry(status) else "its pull request is paused or a draft"

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.commands.command import PASS_A_CHECK, Action
+from app.config.load import Loaded
 from app.config.model import RepositorySettings
 from app.github.logins import same_login
 from app.github.models import Account, Pull
-from app.pulls.decide import is_trusted
+from app.pulls.status import is_trusted
 from app.store.records import PullRecord
 
 Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]
@@ -22,17 +23,15 @@ class Actor:
     """A person with write permission. GitHub's permission API knows no bots."""
 
 
-def refusal(
-    action: Action, actor: Actor, record: PullRecord, settings: RepositorySettings
-) -> Refusal | None:
+def refusal(action: Action, actor: Actor, record: PullRecord, config: Loaded) -> Refusal | None:
     account, is_author = actor.account, actor.account.id == record.pull.author.id
     if actor.maintainer:
-        return _restriction(action, account, is_author, settings)
+        return _restriction(action, account, is_author, config.settings)
     if action in FOR_MAINTAINERS:
         return "maintainers"
     if is_stranger(actor, record.pull):
         return "stranger"
-    return None if action == "help" or is_trusted(record, settings.review) else "locked"
+    return None if action == "help" or is_trusted(record, config) else "locked"
 
 
 def is_stranger(actor: Actor, pull: Pull) -> bool:

@@ -8,10 +8,9 @@ from app.commands.authority import MAX_BOT_REQUESTS, Actor, Refusal
 from app.commands.command import Command
 from app.commands.issues import IssueProblem
 from app.config.load import Loaded
-from app.jobs.job import PullRef
 from app.pulls.comments import upsert_comment
 from app.store import pulls
-from app.store.records import PullRecord
+from app.store.records import PullRecord, PullRef
 from reviewers.source.secrets import mask
 from templates import phrase
 
@@ -51,7 +50,7 @@ class Call:
 
     @property
     def ref(self) -> PullRef:
-        return pulls.ref_of(self.record)
+        return self.record.ref
 
     @property
     def login(self) -> str:

@@ -12,16 +12,15 @@ from app.commands.command import Command
 from app.commands.parse import parse
 from app.commands.perform import perform
 from app.deliveries import Delivery, Routes
-from app.features.description import requests as description
 from app.github.logins import same_login
 from app.github.markers import digest, is_own_output, key_in
 from app.github.models import Account, Comment, Identity, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
-from app.pulls.jobs import DESCRIPTION, REVIEW
-from app.pulls.observe import can_write, observe
+from app.pulls import events
+from app.pulls.jobs import DESCRIPTION, REVIEW, check_description
 from app.services import Services
-from app.store import checks, pulls
+from app.store import checks, pulls, repositories
 from app.store.records import PullRecord
 
 _SHA = re.compile(r"[0-9a-f]{40}")
@@ -51,7 +50,7 @@ async def handle_comment(
         return
     api = services.api(job.installation_id, repository)
     snapshot, actor, finding_id = await asyncio.gather(
-        observe(services, job, repository, job.number),
+        events.read(services, job, repository, job.number),
         _actor(api, comment.author),
         _finding_of_thread(api, job.number, comment, identity),
     )
@@ -134,7 +133,9 @@ async def _on_rerun(services: Services, delivery: Delivery) -> None:
 
 def _describe_again(connection: Connection, record: PullRecord) -> None:
     checks.doubt(connection, record.pull.repository.id, record.pull.head_sha, DESCRIPTION)
-    description.request(connection, record)
+    check_description(
+        connection, record, repositories.config_of(connection, record.ref.repository_id)
+    )
 
 
 async def _handle_button(
@@ -143,7 +144,7 @@ async def _handle_button(
     job, repository = delivery.job, delivery.repository
     api = services.api(job.installation_id, repository)
     snapshot, actor = await asyncio.gather(
-        observe(services, job, repository, number),
+        events.read(services, job, repository, number),
         _actor(api, Account.from_api(delivery.payload["sender"])),
     )
     source = Source(f"press-{job.id}-{number}", actor, job.queued_at, job.queued_at)
@@ -151,7 +152,7 @@ async def _handle_button(
 
 
 async def _actor(api: RepositoryApi, account: Account) -> Actor:
-    return Actor(account, maintainer=not account.is_bot and await can_write(api, account.login))
+    return Actor(account, maintainer=not account.is_bot and await api.can_write(account.login))
 
 
 async def _finding_of_thread(

@@ -12,10 +12,10 @@ from app.commands.command import Action, Command
 from app.commands.issues import IssueProblem, check_issue
 from app.config.write import as_yaml
 from app.jobs.job import Job
-from app.pulls import observe
+from app.pulls import events
 from app.pulls.comments import upsert_comment
-from app.pulls.observe import PullSnapshot
-from app.pulls.reconcile import advance
+from app.pulls.events import PullSnapshot
+from app.pulls.reconcile import reconcile
 from app.services import Services
 from app.store import kv, pulls
 
@@ -76,7 +76,7 @@ async def perform(
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
     actions = {command.action for command in heard}
     if actions & {"review", "retry", "override"}:
-        snapshot = await observe.with_change(services, snapshot, always="override" in actions)
+        snapshot = await events.with_change(services, snapshot, always="override" in actions)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
     settings = snapshot.config.settings
     lookups = _Lookups(
@@ -111,7 +111,7 @@ def _apply(
     lookups: _Lookups,
 ) -> bool:
     """Whether any command was taken."""
-    observe.store(connection, snapshot)
+    events.save(connection, snapshot)
     is_new = kv.mark_seen(
         connection, f"request:{snapshot.ref.repository_id}:{source.key}{source.edit}"
     )
@@ -130,7 +130,7 @@ def _apply(
             commit=lookups.commits.get(command.sha or ""),
             issue_problem=lookups.issue_problems.get(command),
         )
-        reason = refusal(command.intent, source.actor, record, snapshot.config.settings)
+        reason = refusal(command.intent, source.actor, record, snapshot.config)
         accepted = accepted or (reason is None and command.action != "hint")
         if is_new:
             call.refuse(reason) if reason else ACTIONS[command.action](call)
@@ -139,5 +139,5 @@ def _apply(
             call.close_with("too_many", most=MAX_COMMANDS)
         reply = "\n\n".join(replies.values())
         upsert_comment(connection, snapshot.ref, f"reply-{source.key}", reply, thread=source.thread)
-    advance(connection, pulls.require(connection, snapshot.ref), at=source.at)
+    reconcile(connection, pulls.require(connection, snapshot.ref), at=source.at)
     return accepted

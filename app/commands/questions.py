@@ -9,11 +9,11 @@ from app.features.review.host import Timeline, host_for
 from app.github.markers import has_marker
 from app.github.repository import RepositoryApi
 from app.jobs import queue
-from app.jobs.job import Job, JobType, PullRef
+from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
 from app.services import Services
 from app.store import pulls, repositories
-from app.store.records import PullRecord
+from app.store.records import PullRecord, PullRef
 from reviewers.ledger.head import cure_at
 from reviewers.ledger.model import Cure
 from reviewers.source.secrets import mask
@@ -110,7 +110,7 @@ def _post_answer(
     finding_id: str | None,
     cure: Cure | None,
 ) -> None:
-    ref, head = pulls.ref_of(asked_of), asked_of.pull.head_sha
+    ref, head = asked_of.ref, asked_of.pull.head_sha
     entry = pulls.ledger(connection, ref).get(finding_id or "")
     unmoved = pulls.require(connection, ref).pull.head_sha == head
     withdrawn = (

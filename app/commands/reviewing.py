@@ -1,22 +1,25 @@
 """review, retry, pause and resume."""
 
+from dataclasses import replace
+
 from app.commands.call import Call
 from app.jobs import queue
-from app.pulls import reconcile
-from app.pulls.check_text import worded
-from app.pulls.decide import Closed, Covered, Exempt, Start, Wait, serves, spec_for
+from app.pulls.check_text import review_check
+from app.pulls.reconcile import load_state, reconcile
+from app.pulls.status import status_of
 from app.store import pulls, reviews
-from app.store.records import PullRecord, ReviewRequest
+from app.store.records import ReviewRequest
 from app.store.reviews import Review
 
 
 def review(call: Call) -> None:
     command, record, actor = call.command, call.record, call.source.actor
     if command.sha and call.commit is None:
-        return call.reply("not_a_commit", sha=command.sha, head=record.pull.head_sha)
+        call.reply("not_a_commit", sha=command.sha, head=record.pull.head_sha)
+        return
     if actor.maintainer and not record.unlocked:
         record = pulls.save(call.connection, record, unlocked=True)
-    ask = ReviewRequest(
+    request = ReviewRequest(
         by=call.login,
         maintainer=actor.maintainer,
         focus=command.focus,
@@ -24,28 +27,31 @@ def review(call: Call) -> None:
         full=command.full,
         has_model=call.has_model,
     )
-    decision = reconcile.consider(call.connection, record, ask)
-    match decision:
-        case Closed():
-            call.reply("closed")
-        case Exempt(exemption):
-            call.reply("not_started", check=worded("exempt", exemption=exemption))
-        case Wait(hold):
-            if not call.commit or call.commit == record.pull.head_sha:
-                reconcile.act(call.connection, record, decision)
-            call.reply("not_started", check=worded(hold))
-        case _ if call.commit and call.commit != record.pull.head_sha:
-            _review_earlier(call, record, call.commit, ask)
-        case Covered(covering):
-            _join(call, covering)
-        case Start():
-            if paid := call.pay():
-                reconcile.act(call.connection, paid, decision, at=call.source.at)
-    return None
+    status = status_of(load_state(call.connection, record, call.commit), request)
+    if status.phase == "closed":
+        call.reply("closed")
+    elif status.review:
+        _join(call, status.review)
+    elif status.phase != "due":
+        reconcile(call.connection, record, request, commit=call.commit)
+        call.reply("not_started", check=review_check(replace(status, override=None)))
+    elif paid := call.pay():
+        reconcile(call.connection, paid, request, commit=call.commit, at=call.source.at)
+
+
+def _join(call: Call, review: Review) -> None:
+    """An existing review serves the request."""
+    if review.post:
+        topic = f"reviewed-{review.id}"
+        call.reply("already_reviewed", topic=topic, head=review.spec.head, url=review.post.url)
+    elif not review.spec.asked_by:
+        reviews.update_spec(call.connection, review, asked_by=call.login)
+    if review.status == "queued":
+        queue.run_now(call.connection, review.job_id)
 
 
 def pause(call: Call) -> None:
-    # A maintainer's pause also takes back the leave that an outsider had to spend.
+    # A maintainer's pause also ends an outsider's permission to spend.
     unlocked = call.record.unlocked and not call.source.actor.maintainer
     _switch(call, "paused", paused=True, pending_request=None, unlocked=unlocked)
 
@@ -59,31 +65,3 @@ def _switch(call: Call, words: str, **changes: object) -> None:
     if at >= call.record.switched_at:
         pulls.save(call.connection, call.record, switched_at=at, **changes)
         call.reply(words)
-
-
-def _review_earlier(call: Call, record: PullRecord, commit: str, ask: ReviewRequest) -> None:
-    history = reviews.history(call.connection, call.ref)
-    same = [it for it in history if it.spec.head == commit and it.status != "cancelled"]
-    # A report that was rewritten in place now speaks of a later commit.
-    rewritten = same and any(
-        it.id > same[-1].id and it.post == same[-1].post for it in history if it.post
-    )
-    before = same[-1] if same and not rewritten else None
-    if before and serves(before, True, call.config, ask):
-        _join(call, before)
-    elif call.pay():
-        if before and before.pending:
-            reconcile.cancel(call.connection, before)
-        spec = spec_for(commit, record.pull, True, ask, before)
-        reconcile.start(call.connection, record, spec, at=call.source.at)
-
-
-def _join(call: Call, covering: Review) -> None:
-    if covering.post:
-        topic = f"reviewed-{covering.id}"
-        call.reply("already_reviewed", topic=topic, head=covering.spec.head, url=covering.post.url)
-    elif not covering.spec.asked_by:
-        asked = covering.spec.model_copy(update={"asked_by": call.login})
-        reviews.update(call.connection, covering.id, spec=asked)
-    if covering.status == "queued":
-        queue.run_now(call.connection, covering.job_id)

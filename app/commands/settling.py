@@ -2,7 +2,7 @@
 
 from app.commands.call import MAX_REASON_CHARACTERS, Call
 from app.features.review.conclude import settle
-from app.pulls.jobs import refresh_checks, request_supersede
+from app.pulls.jobs import refresh_checks, supersede_reports
 from app.store import pulls
 from app.store.records import Override
 from reviewers.ledger import State
@@ -29,7 +29,7 @@ def override(call: Call) -> None:
         )
         pulls.save(call.connection, record, override=given)
         refresh_checks(call.connection, call.ref, pull.head_sha)
-        request_supersede(call.connection, call.ref)
+        supersede_reports(call.connection, call.ref)
         call.reply("overridden", override=given)
 
 

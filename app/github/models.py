@@ -84,6 +84,14 @@ class Pull(Resource):
     review_comments: int | None = None
     """None where GitHub does not count them: in listings, and in review comment events."""
 
+    @property
+    def is_by_own_bot(self) -> bool:
+        """A person's branch proves nothing: anyone can propose one of a public repository's."""
+        return self.author.is_bot and self.head_repo_id == self.repository.id
+
+    def same_change(self, other: "Pull") -> bool:
+        return (self.head_sha, self.base_ref) == (other.head_sha, other.base_ref)
+
     @staticmethod
     def _adapt(data: Json) -> Json:
         head, base = data["head"], data["base"]

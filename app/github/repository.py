@@ -111,6 +111,10 @@ class RepositoryApi(Contents):
         answer = await unless((404,), self.client.get(url))
         return str(answer["permission"]) if answer else "none"
 
+    async def can_write(self, login: str) -> bool:
+        """GitHub's permission API knows no bots."""
+        return not login.endswith("[bot]") and await self.permission(login) in ("admin", "write")
+
     async def issue(self, number: int) -> Issue | None:
         return await unless((404, 410), self._one(Issue, f"issues/{number}"))
 

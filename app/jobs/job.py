@@ -3,11 +3,12 @@
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, Row
 
+from app.store.records import PullRef
 from reviewers.types.problems import Problem
 
 if TYPE_CHECKING:
@@ -17,14 +18,6 @@ if TYPE_CHECKING:
 # Each queue has gates of its own, so nothing else ever waits behind a review.
 Queue = Literal["deliveries", "chores", "reviews"]
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
-
-
-class PullRef(NamedTuple):
-    """What a job concerns. Zero stands for none in particular."""
-
-    installation_id: int = 0
-    repository_id: int = 0
-    number: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from app import logs
-from app.jobs.job import MAX_CRASHES, Job, JobType, LeaseLostError, Outcome, PullRef, Queue
+from app.jobs.job import MAX_CRASHES, Job, JobType, LeaseLostError, Outcome, Queue
 from app.store import locks
 from app.store.counters import Counts
 from app.store.database import announce, insert_new
 from app.store.outage import is_outage
+from app.store.records import PullRef
 from app.store.tables import gates, jobs
 from reviewers.types.problems import Problem
 
@@ -53,7 +54,10 @@ def enqueue(
     queued_at: float | None = None,
     delay: float = 0,
 ) -> int:
-    """Jobs of one `serial_key` run one at a time. A job collapses into a waiting one with its `dedupe_key`."""
+    """Jobs with one `serial_key` run one at a time.
+
+    A job collapses into a waiting one with the same `dedupe_key`.
+    """
     now = time.time()
     announce(connection)
     if dedupe_key:
@@ -114,6 +118,10 @@ def cancel(connection: Connection, *where: ColumnElement[bool]) -> None:
         {"state": "cancelled", "finished_at": time.time(), **_UNOWNED},
     )
     connection.execute(jobs.update().where(jobs.c.state == "running", *where), {"cancelling": True})
+
+
+def cancel_job(connection: Connection, job_id: int) -> None:
+    cancel(connection, jobs.c.id == job_id)
 
 
 def require_lease(connection: Connection, job: Job) -> None:

@@ -1,6 +1,7 @@
 """A verdict belongs to what merging would change, so a base that alters that takes it back."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 
@@ -9,12 +10,12 @@ from sqlalchemy import Connection
 from app.deliveries import Delivery, Routes
 from app.github.models import Pull
 from app.jobs import queue, stall
-from app.jobs.job import Job, JobType, PullRef
-from app.pulls.decide import covers
-from app.pulls.reconcile import advance
+from app.jobs.job import Job, JobType
+from app.pulls.reconcile import reconcile
+from app.pulls.status import covers
 from app.services import Services
 from app.store import pulls, repositories, reviews
-from app.store.records import ChangeSeen, PullRecord
+from app.store.records import ChangeSeen, PullRecord, PullRef
 from app.store.reviews import Review
 from reviewers.git.cache import Mirror
 from reviewers.git.merging import merge
@@ -33,6 +34,14 @@ def has_verdict(record: PullRecord, latest: Review | None) -> bool:
     return bool(reviewed or record.active_override or record.change_key)
 
 
+async def fetch(
+    mirror: Mirror, pull: Pull, base_ref: str, head: str, since: float = math.inf
+) -> dict[str, str]:
+    """Gives the tips of the base branch and the default branch."""
+    branches = {base_ref, pull.repository.default_branch}
+    return await mirror.fetch(branches=branches, pull=pull.number, commits=[head], since=since)
+
+
 async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> ChangeSeen:
     try:
         key = await change_key(mirror.repository, tip, pull.head_sha)
@@ -48,9 +57,7 @@ async def measure_now(services: Services, installation_id: int, pull: Pull) -> C
     fetched_at = time.time()
     try:
         async with services.mirror(installation_id, pull.repository) as mirror:
-            tips = await mirror.fetch(
-                branches=[pull.base_ref], pull=pull.number, commits=[pull.head_sha]
-            )
+            tips = await fetch(mirror, pull, pull.base_ref, pull.head_sha)
             return await measure(mirror, pull, tips[pull.base_ref], fetched_at)
     except ReviewError as error:
         log.warning("could not compare with the base: %s", error)
@@ -69,13 +76,13 @@ async def changed_since(
             tip = tips[pull.base_ref]
             seen = await measure(mirror, pull, tip, fetched_at)
             stall.progressed()
-            if seen.key != record.change_key and not await _has_landed(mirror, pull, tip):
-                found.append((pulls.ref_of(record), seen))
+            if seen.key != record.change_key and not await _is_merged(mirror, pull, tip):
+                found.append((record.ref, seen))
     return found
 
 
-async def _has_landed(mirror: Mirror, pull: Pull, tip: str) -> bool:
-    """The push that merges a pull request can be heard before its closing is."""
+async def _is_merged(mirror: Mirror, pull: Pull, tip: str) -> bool:
+    """The push that merges a pull request can arrive before its `closed` event."""
     repo = mirror.repository
     try:
         return await merge(repo, tip, pull.head_sha) == (await repo.root(tip), None)
@@ -95,19 +102,18 @@ def note(
     if seen.at < known.at:
         outdated = [reader] if reader else []
     else:
-        history = reviews.history(connection, pulls.ref_of(record))
+        history = reviews.history(connection, record.ref)
         outdated = [it for it in history if not (reader and it.id == reader.id)]
         since = {"due_since": seen.at, "moved_at": int(seen.at)}
         record = pulls.save(connection, record, change=seen, override=None, **since)
     for review in outdated:
         if covers(review, record.pull):
-            spec = review.spec.model_copy(update={"outdated": True})
-            reviews.update(connection, review.id, spec=spec)
+            reviews.update_spec(connection, review, outdated=True)
     return record
 
 
 def _reported(connection: Connection, record: PullRecord) -> ChangeSeen | None:
-    latest, pull = reviews.latest(connection, pulls.ref_of(record)), record.pull
+    latest, pull = reviews.latest(connection, record.ref), record.pull
     report = reviews.report(connection, latest.id) if latest and covers(latest, pull) else None
     if not (report and report.change_key):
         return None
@@ -120,13 +126,13 @@ def note_read(connection: Connection, review: Review, key: str, fetched_at: floa
     seen = ChangeSeen(head=spec.head, base_ref=spec.base_ref, key=key, at=fetched_at)
     noted = note(connection, record, seen, review)
     if record.change_key not in (None, key):
-        advance(connection, noted)
+        reconcile(connection, noted)
 
 
 def act_on(connection: Connection, found: Sequence[tuple[PullRef, ChangeSeen]]) -> None:
     for ref, seen in found:
         if record := pulls.get(connection, ref):
-            advance(connection, note(connection, record, seen))
+            reconcile(connection, note(connection, record, seen))
 
 
 async def _on_push(services: Services, delivery: Delivery) -> None:
@@ -135,9 +141,9 @@ async def _on_push(services: Services, delivery: Delivery) -> None:
         return
     branch = ref.removeprefix("refs/heads/")
     if await services.database.read(_judged_against, job.repository_id, branch):
-        name = f"{KIND.name}:{job.repository_id}:{branch}"
+        name = f"{JOB_TYPE.name}:{job.repository_id}:{branch}"
         await services.commit(
-            job, queue.enqueue, KIND.name, job.ref, branch, serial_key=name, dedupe_key=name
+            job, queue.enqueue, JOB_TYPE.name, job.ref, branch, serial_key=name, dedupe_key=name
         )
 
 
@@ -145,7 +151,7 @@ def _judged_against(connection: Connection, repository_id: int, branch: str) -> 
     return [
         record
         for record in pulls.open_against(connection, repository_id, branch)
-        if has_verdict(record, reviews.latest(connection, pulls.ref_of(record)))
+        if has_verdict(record, reviews.latest(connection, record.ref))
     ]
 
 
@@ -162,4 +168,4 @@ async def _compare(services: Services, job: Job) -> None:
 
 
 ROUTES: Routes = {"push": _on_push}
-KIND = JobType("compare", _compare)
+JOB_TYPE = JobType("compare", _compare)

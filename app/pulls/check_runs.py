@@ -5,18 +5,18 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from app.checks import followers
 from app.github.markers import digest
 from app.github.models import CheckRun, Json, Repository
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job, JobType
 from app.pulls import jobs
-from app.pulls.check_text import worded
-from app.pulls.checks import Wanted, wanted
+from app.pulls.check_text import from_template
+from app.pulls.checks import Check, commit_check
+from app.pulls.reminders import close_reminders
 from app.services import Services
-from app.store import checks, pulls, repositories
+from app.store import checks, merge_groups, pulls, repositories
 from app.store.checks import Written
-from app.store.records import CheckState
+from app.store.records import CheckState, PullRef
 
 _MAX_BYTES = 65_535
 
@@ -25,7 +25,7 @@ _MAX_BYTES = 65_535
 class _Change:
     repository: Repository
     before: Written
-    wanted: Wanted
+    wanted: Check
 
 
 async def _sync(services: Services, job: Job) -> None:
@@ -47,19 +47,28 @@ async def _sync(services: Services, job: Job) -> None:
 
 def _begin(connection: Connection, job: Job, default_slots: int) -> _Change | None:
     key = job.repository_id, job.payload["head"], job.payload["name"]
-    followers.follow(connection, job.ref, *key[1:])
+    _update_dependents(connection, job.ref, *key[1:])
     before = checks.get(connection, *key)
-    target = wanted(connection, *key, default_slots)
+    target = commit_check(connection, *key, default_slots)
     if target is None:
         left_pending = before.unsure or (before.id and not before.completed)
         if not left_pending or pulls.open_at(connection, *key[:2]):
             return None
-        target = Wanted(worded("abandoned", "cancelled"), job.number, "")
+        target = Check(from_template("checks.md", "abandoned", "cancelled"), job.number, "")
     known = repositories.get(connection, job.repository_id)
     if known is None or (before.digest == _digest(target) and not before.unsure):
         return None
     checks.save(connection, *key, before.model_copy(update={"unsure": True}))
     return _Change(known.repository, before, target)
+
+
+def _update_dependents(connection: Connection, ref: PullRef, head: str, name: str) -> None:
+    """Every change of status refreshes the head's check, so merge groups and reminders follow."""
+    for group in merge_groups.of_repository(connection, ref.repository_id):
+        if head != group.head and any(member.head_sha == head for member in group.members):
+            jobs.refresh_check(connection, group.ref, group.head, name)
+    if name == jobs.REVIEW:
+        close_reminders(connection, ref, head)
 
 
 def _repair(connection: Connection, job: Job) -> None:
@@ -84,9 +93,11 @@ async def _write(services: Services, job: Job, api: RepositoryApi, change: _Chan
 
     if change.before.unsure and (runs := await own_runs()):
         run_id, completed = runs[0].id, runs[0].status == "completed"
-        for stray in (run for run in runs[1:] if run.status != "completed"):
+        for duplicate in (run for run in runs[1:] if run.status != "completed"):
             await api.update_check(
-                stray.id, guard=guard, **_fields(worded("replaced", "cancelled"))
+                duplicate.id,
+                guard=guard,
+                **_fields(from_template("checks.md", "replaced", "cancelled")),
             )
     # A completed run cannot be reopened, so a new one takes its place.
     if run_id and (state.conclusion or not completed):
@@ -107,8 +118,8 @@ def _fields(state: CheckState) -> Json:
     }
 
 
-def _digest(target: Wanted) -> str:
+def _digest(target: Check) -> str:
     return digest(_fields(target.state), target.url)
 
 
-KIND = JobType(jobs.CHECK_JOB, _sync, tries=12)
+JOB_TYPE = JobType(jobs.CHECK_JOB, _sync, tries=12)

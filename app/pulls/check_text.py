@@ -1,15 +1,15 @@
-"""What each check shows for one pull request, and for a commit that several share. Pure."""
+"""What a check shows for a status. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.pulls.decide import covers
+from app.pulls.status import PullState, Status, description_result, exemption_of
 from app.store.records import CheckState, Conclusion, PullRecord
-from app.store.reviews import Review
 from reviewers.markdown import render_summary
 from reviewers.types.report import Report, Verdict
 from templates import phrase
 
-CONCLUSIONS: dict[Verdict, Conclusion] = {
+_CONCLUSIONS: dict[Verdict, Conclusion] = {
     "overridden": "neutral",
     "exempt": "skipped",
     "blocked": "failure",
@@ -17,24 +17,17 @@ CONCLUSIONS: dict[Verdict, Conclusion] = {
     "analyzed": "neutral",
     "clear": "success",
 }
+_WORST_FIRST = ("failure", "action_required", "cancelled", None, "neutral", "skipped", "success")
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    """A queued review's place at its installation's gate."""
-
+class QueuePosition:
     position: int
     slots: int
     expected_wait: float | None
 
 
-def worded(
-    name: str, conclusion: Conclusion | None = None, *, running: bool = False, **values: object
-) -> CheckState:
-    return titled("checks.md", name, conclusion, running, **values)
-
-
-def titled(
+def from_template(
     file: str, name: str, conclusion: Conclusion | None, running: bool = False, /, **values: object
 ) -> CheckState:
     """The macro gives the title on its first line, and the summary after it."""
@@ -42,32 +35,50 @@ def titled(
     return CheckState(title=title, summary=summary.strip(), conclusion=conclusion, running=running)
 
 
-def review_standing(
-    record: PullRecord, latest: Review | None, report: Report | None, line: Line | None
+def review_check(
+    status: Status, report: Report | None = None, queued: QueuePosition | None = None
 ) -> CheckState:
-    if override := record.active_override:
-        return worded("overridden", CONCLUSIONS["overridden"], override=override)
-    if record.exemption and record.mistakes:
-        return worded("breaks_settings", CONCLUSIONS["blocked"], mistakes=record.mistakes)
-    if record.exemption:
-        return worded("exempt", CONCLUSIONS["exempt"], exemption=record.exemption)
-    if record.hold:
-        return worded(record.hold)
-    if latest is None or not covers(latest, record.pull) or latest.status == "queued":
-        return worded("queued", line=line, problem=latest and line and latest.problem)
-    if latest.status == "running":
-        return worded("running", running=True, head=latest.spec.head)
-    if report is None or latest.status == "failed":
-        return worded("failed", CONCLUSIONS["incomplete"], problem=latest.problem)
-    title, summary = render_summary(report, latest.post.url if latest.post else None)
-    awaits = any(problem.code == "AWAITING_MAINTAINER" for problem in report.problems)
-    conclusion = None if awaits and report.verdict == "incomplete" else CONCLUSIONS[report.verdict]
+    conclusion, review = status.verdict and _CONCLUSIONS[status.verdict], status.review
+
+    def text(name: str, **values: object) -> CheckState:
+        return from_template("checks.md", name, conclusion, name == "running", **values)
+
+    if status.override:
+        return text("overridden", override=status.override)
+    if status.mistakes:
+        return text("breaks_settings", mistakes=status.mistakes)
+    if status.exemption:
+        return text("exempt", exemption=status.exemption)
+    if status.hold:
+        return text(status.hold)
+    if review is None or status.phase == "queued":
+        return text("queued", line=queued, problem=review and queued and review.problem)
+    if status.phase == "running":
+        return text("running", head=review.spec.head)
+    if status.phase == "failed":
+        return text("failed", problem=review.problem)
+    url = review.post.url if review.post else None
+    if report is None:
+        return from_template("sweep.md", "adopted", conclusion, verdict=review.verdict, url=url)
+    title, summary = render_summary(report, url)
     return CheckState(title=title, summary=summary, conclusion=conclusion)
 
 
-def description_standing(record: PullRecord) -> CheckState | None:
+def with_exemption_note(check: CheckState, state: PullState) -> CheckState:
+    exemption = exemption_of(state.record.pull, state.config.settings.review.exempt)
+    if not (exemption and state.blocked and check.conclusion == "failure"):
+        return check
+    note = phrase("checks.md", "not_exempt", exemption=exemption)
+    return check.model_copy(update={"summary": f"{note}\n\n{check.summary}"})
+
+
+def description_check(record: PullRecord) -> CheckState | None:
     """None until this head's description has been checked."""
     if override := record.active_override:
-        return worded("overridden", CONCLUSIONS["overridden"], override=override)
-    result = record.description
-    return result.check if result and result.head == record.pull.head_sha else None
+        return from_template("checks.md", "overridden", "neutral", override=override)
+    return description_result(record)
+
+
+def severity(check: CheckState) -> int:
+    """0 for the worst."""
+    return _WORST_FIRST.index(check.conclusion)

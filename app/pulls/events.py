@@ -1,22 +1,57 @@
-"""Changes to a pull request. Whatever the event says, Ally acts on what is true now."""
+"""Brings a pull request's record up to date with GitHub, and reconciles it.
+
+A delivery can be late, so whatever it says, the pull request is read again.
+"""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from app.config.load import Loaded
 from app.deliveries import Delivery, Routes
 from app.github.errors import GitHubError
-from app.github.models import Pull
+from app.github.models import Pull, Repository
+from app.github.repository import unless
 from app.jobs.job import Job, JobType
-from app.pulls import observe
-from app.pulls.decide import Decision, Start
-from app.pulls.fetching import fetch_early
-from app.pulls.jobs import REFRESH_JOB
-from app.pulls.reconcile import advance
+from app.pulls import base_moves, jobs, recovery
+from app.pulls.reconcile import cancel, load_status, reconcile
 from app.services import Services
-from app.store import pulls, repositories
+from app.store import pulls, repositories, reviews
+from app.store.records import ChangeSeen, PullRecord, PullRef
+from app.features.review import settings_change
+from app.pulls.status import exemption_of
+from reviewers.types.problems import ReviewError
 
+log = logging.getLogger(__name__)
+
+# These bring a review even to a pull request that is older than Ally.
 _WAKING = ("opened", "reopened", "synchronize", "ready_for_review")
 _OTHER = ("edited", "closed", "converted_to_draft", "labeled", "unlabeled")
 _LAG_RETRIES = 3
+_MAX_MISTAKES = 10
+# The clone URL in an older delivery may name another repository by now.
+_FRESH_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class PullSnapshot:
+    installation_id: int
+    pull: Pull
+    config: Loaded
+    insider: bool
+    read_at: float
+    history: recovery.History | None = None
+    """None unless GitHub was searched for what Ally wrote earlier."""
+    change: ChangeSeen | None = None
+    mistakes: tuple[str, ...] | None = None
+    """None unless the head's settings were read."""
+
+    @property
+    def ref(self) -> PullRef:
+        return PullRef(self.installation_id, self.pull.repository.id, self.pull.number)
 
 
 async def _on_pull_request(services: Services, delivery: Delivery) -> None:
@@ -24,44 +59,177 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
     announced = Pull.from_api(delivery.payload["pull_request"])
     wake = delivery.action in _WAKING or "base" in delivery.payload.get("changes", {})
 
-    async def fetch() -> None:
-        if wake:
-            await fetch_early(services, job.installation_id, repository, announced)
+    async def prefetch() -> None:
+        """Runs while GitHub is being asked, and the review joins this fetch."""
+        fresh = time.time() - announced.updated_at.timestamp() < _FRESH_SECONDS
+        if wake and fresh and announced.open and not announced.draft:
+            async with services.mirror(job.installation_id, repository) as mirror:
+                await base_moves.fetch(mirror, announced, announced.base_ref, announced.head_sha)
 
-    with services.head_starts.beside(fetch) as keep_fetching:
-        snapshot = await observe.observe(services, job, repository, job.number)
+    def apply(connection: Connection) -> bool:
+        record, announced_at = (
+            save(connection, snapshot, wake=wake),
+            announced.updated_at.timestamp(),
+        )
+        if announced.same_change(record.pull) and announced_at < (record.moved_at or 0):
+            record = pulls.save(connection, record, moved_at=announced_at)
+        return reconcile(connection, record, at=job.queued_at) is not None
+
+    with services.head_starts.beside(prefetch) as keep_fetching:
+        snapshot = await read(services, job, repository, job.number)
         if announced.updated_at > snapshot.pull.updated_at and job.failures < _LAG_RETRIES:
             raise GitHubError(None, "its API is behind its own webhook")
         if wake:
-            snapshot = await observe.with_change(services, snapshot)
-        snapshot = await observe.with_mistakes(services, snapshot)
-        decision = await services.commit(job, _act_on, snapshot, wake, job.queued_at, announced)
-        if isinstance(decision, Start):
+            snapshot = await with_change(services, snapshot)
+        snapshot = await _with_mistakes(services, snapshot)
+        if await services.commit(job, apply):
             keep_fetching()
 
 
 async def _refresh(services: Services, job: Job) -> None:
     if known := await services.database.read(repositories.get, job.repository_id):
-        snapshot = await observe.observe(services, job, known.repository, job.number)
-        snapshot = await observe.with_change(services, snapshot)
-        snapshot = await observe.with_mistakes(services, snapshot)
-        await services.commit(job, _act_on, snapshot, job.payload, job.queued_at)
+        snapshot = await with_change(
+            services, await read(services, job, known.repository, job.number)
+        )
+        snapshot = await _with_mistakes(services, snapshot)
+        await services.commit(job, _apply, snapshot, job.payload, job.queued_at)
 
 
-def _act_on(
+async def _catch_up(services: Services, job: Job) -> None:
+    known = await services.database.read(repositories.get, job.repository_id)
+    if known is None:
+        return
+    api = services.api(job.installation_id, known.repository)
+    snapshot = await unless((404, 410), read(services, job, known.repository, job.number))
+    if snapshot is None:
+        # Lost access is a 404 too. Then this fails as well, and nothing is taken for closed.
+        await api.client.get(api.url)
+        await services.commit(job, _mark_deleted, job.ref)
+        return
+    snapshot = await _with_mistakes(services, await with_change(services, snapshot))
+    wake, at = job.payload["wake"], job.payload["since"] or job.queued_at
+    if not await services.commit(job, _apply, snapshot, wake, at, needs_history=True):
+        history = await recovery.read_history(api, job.number, await services.github.identity())
+        await services.commit(job, _apply, replace(snapshot, history=history), wake, at)
+
+
+def _apply(
     connection: Connection,
-    snapshot: observe.PullSnapshot,
+    snapshot: PullSnapshot,
     wake: bool,
     at: float,
-    announced: Pull | None = None,
-) -> Decision:
-    record = observe.store(connection, snapshot, wake=wake)
-    if announced and observe.same_change(announced, record.pull):
-        in_place_by = announced.updated_at.timestamp()
-        if in_place_by < (record.moved_at or 0):
-            record = pulls.save(connection, record, moved_at=in_place_by)
-    return advance(connection, record, at=at)
+    needs_history: bool = False,
+) -> bool:
+    """With `needs_history`, False if a review is due that GitHub may already have."""
+    before = pulls.get(connection, snapshot.ref) if needs_history else None
+    wake = wake or (before is not None and wakes(before.pull, snapshot.pull))
+    record = save(connection, snapshot, wake=wake)
+    if needs_history and not snapshot.history and load_status(connection, record).phase == "due":
+        return False
+    reconcile(connection, record, at=at)
+    return True
+
+
+def _mark_deleted(connection: Connection, ref: PullRef) -> None:
+    """GitHub deletes a pull request outright when it is spam."""
+    if record := pulls.get(connection, ref):
+        pulls.save(connection, record, pull=record.pull.model_copy(update={"open": False}))
+        for review in reviews.unfinished(connection, ref):
+            cancel(connection, review)
+
+
+def wakes(before: Pull, now: Pull) -> bool:
+    """Whether a waking event must have come in between."""
+    reopened, readied = now.open and not before.open, before.draft and not now.draft
+    return reopened or readied or not before.same_change(now)
+
+
+async def read(services: Services, job: Job, repository: Repository, number: int) -> PullSnapshot:
+    api = services.api(job.installation_id, repository)
+    read_at = time.time()
+    pull, config = await asyncio.gather(
+        api.pull(number), services.default_branches.of(api, since=job.queued_at).settings()
+    )
+    if pull.repository.id != repository.id:
+        raise GitHubError(404, f"{repository.full_name} now names another repository")
+    insider = pull.is_by_own_bot or await api.can_write(pull.author.login)
+    history = None
+    if pull.updated_at > pull.created_at and await services.database.read(_predates_records, pull):
+        history = await recovery.read_history(api, number, await services.github.identity())
+    return PullSnapshot(job.installation_id, pull, config, insider, read_at, history)
+
+
+def _predates_records(connection: Connection, pull: Pull) -> bool:
+    """Then a database that has since been lost may have known it."""
+    known = repositories.get(connection, pull.repository.id)
+    older = known is None or pull.created_at.timestamp() < known.first_seen_at
+    return older and pulls.get(connection, PullRef(0, pull.repository.id, pull.number)) is None
+
+
+async def with_change(
+    services: Services, snapshot: PullSnapshot, *, always: bool = False
+) -> PullSnapshot:
+    """Asks git whether the head's verdict, if it has one, is still of the same change."""
+
+    def has_verdict(connection: Connection) -> bool:
+        record = pulls.get(connection, snapshot.ref)
+        return record is not None and base_moves.has_verdict(
+            record.model_copy(update={"pull": snapshot.pull}),
+            reviews.latest(connection, record.ref),
+        )
+
+    if not (snapshot.pull.open and (always or await services.database.read(has_verdict))):
+        return snapshot
+    change = await base_moves.measure_now(services, snapshot.installation_id, snapshot.pull)
+    return replace(snapshot, change=change)
+
+
+async def _with_mistakes(services: Services, snapshot: PullSnapshot) -> PullSnapshot:
+    """No review reads an exempt pull request, yet it must not break the settings for all others."""
+    pull, config = snapshot.pull, snapshot.config
+    exempt = exemption_of(pull, config.settings.review.exempt)
+    if not (exempt and pull.open and pull.base_ref == pull.repository.default_branch):
+        return snapshot
+    try:
+        async with services.mirror(snapshot.installation_id, pull.repository) as mirror:
+            tip = (await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha))[pull.base_ref]
+            change = await settings_change.inspect(mirror.repository, tip, pull.head_sha, config)
+    except ReviewError as error:
+        log.warning("could not read an exempt pull request's settings: %s", error)
+        return snapshot
+    mistakes = tuple(f"{it.path}:{it.line}: {it.message}" for it in change.findings)
+    return replace(snapshot, mistakes=mistakes[:_MAX_MISTAKES])
+
+
+def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) -> PullRecord:
+    pull, read_at = snapshot.pull, snapshot.read_at
+    known = repositories.save(
+        connection, snapshot.installation_id, pull.repository, snapshot.config
+    )
+    record = pulls.get(connection, snapshot.ref)
+    if record is None:
+        record = PullRecord.new(snapshot.installation_id, pull, read_at)
+        if pull.created_at.timestamp() < known.first_seen_at:
+            record = record.model_copy(update={"dormant_head": pull.head_sha})
+    changes: dict[str, object] = {"dormant_head": None} if wake else {}
+    if read_at >= record.read_at:
+        before = record.pull
+        changes |= {"installation_id": snapshot.installation_id, "insider": snapshot.insider}
+        changes |= {"pull": pull, "read_at": read_at}
+        if not before.same_change(pull):
+            changes |= {"moved_at": pull.updated_at.timestamp(), "override": None, "mistakes": ()}
+        if not (before.same_change(pull) and before.open):
+            changes["due_since"] = read_at
+        if before.head_sha != pull.head_sha:
+            changes |= {"bot_requests": 0, "dormant_head": None}
+            jobs.refresh_checks(connection, snapshot.ref, before.head_sha)
+    if snapshot.mistakes is not None and (read_at >= record.read_at or record.pull.same_change(pull)):
+        changes["mistakes"] = snapshot.mistakes
+    record = pulls.save(connection, record, **changes)
+    if snapshot.change:
+        record = base_moves.note(connection, record, snapshot.change)
+    return recovery.restore(connection, record, snapshot.history) if snapshot.history else record
 
 
 ROUTES: Routes = {f"pull_request.{action}": _on_pull_request for action in (*_WAKING, *_OTHER)}
-REFRESH = JobType(REFRESH_JOB, _refresh)
+JOB_TYPES = (JobType(jobs.REFRESH_JOB, _refresh), JobType(jobs.CATCH_UP_JOB, _catch_up, tries=4))

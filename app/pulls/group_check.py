@@ -1,12 +1,12 @@
 """What a merge group's check shows, given its members' own. Pure."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.pulls.check_text import titled
+from app.pulls.check_text import from_template
+from app.pulls.status import Status
 from app.store.merge_groups import Group
-from app.store.records import CheckState, Conclusion, PullRecord
+from app.store.records import CheckState, Conclusion
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
 
@@ -17,7 +17,7 @@ class Member:
     head: str
     state: CheckState | None
     """None while Ally has not seen the pull request as it stands in the queue."""
-    under_way: bool
+    in_progress: bool
     """If it is pending, Ally will end that with no help from a person."""
     outdated: bool = False
     """Merging it here would change something that its verdict is not about."""
@@ -30,15 +30,15 @@ class Member:
 
     @property
     def undecided(self) -> bool:
-        return self.under_way and not (self.state and self.state.conclusion)
+        return self.in_progress and not (self.state and self.state.conclusion)
 
 
-def as_merged(member: Member, group: Group, record: PullRecord, reported_key: str | None) -> Member:
+def as_merged(member: Member, group: Group, status: Status, key: str | None) -> Member:
     """A member whose own review passes, given what its merge in this group was found to do."""
-    exemption = record.exemption
+    exemption = status.exemption
     if not member.passes or (exemption and exemption.by == "base"):
         return member
-    needs_analysis = not (exemption or record.active_override)
+    needs_analysis = not (exemption or status.override)
     if group.steps is None:
         if group.problem is None:
             return _pending(member, "analyzing")
@@ -47,44 +47,31 @@ def as_merged(member: Member, group: Group, record: PullRecord, reported_key: st
     if step is None:
         return member
     # With no key stored, as for a report that was adopted, the base is taken to be as it was.
-    judged = reported_key or record.change_key or step.base_key
+    judged = key or step.base_key
     if step.keys and not exemption and judged not in step.keys:
         return replace(_pending(member, "outdated"), outdated=True)
     return replace(member, findings=step.findings, problem=step.problem if needs_analysis else None)
 
 
 def _pending(member: Member, name: str) -> Member:
-    return replace(member, state=titled("merge_queue.md", name, None), under_way=True)
+    return replace(member, state=from_template("merge_queue.md", name, None), in_progress=True)
 
 
-def new_findings(merged: Sequence[Finding], own: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Those that only the merge has. A member's own are for its own check to judge."""
-    spare = Counter((it.rule, it.message, it.evidence) for it in own)
-    places = {(it.path, it.symbol, it.rule) for it in own}
-    new = []
-    # The base may have moved a file, so a place only says which of two alike is the member's.
-    for it in sorted(merged, key=lambda it: (it.path, it.symbol, it.rule) not in places):
-        spare[it.rule, it.message, it.evidence] -= 1
-        if spare[it.rule, it.message, it.evidence] < 0:
-            new.append(it)
-    return tuple(new)
-
-
-def group_standing(group: Group, members: Sequence[Member], now: float) -> CheckState:
-    def worded(name: str, conclusion: Conclusion | None, at: Sequence[Member] = ()) -> CheckState:
+def group_check(group: Group, members: Sequence[Member], now: float) -> CheckState:
+    def text(name: str, conclusion: Conclusion | None, at: Sequence[Member] = ()) -> CheckState:
         values = {"members": members, "at": at, "trouble": group.trouble}
-        return titled("merge_queue.md", name, conclusion, conclusion is None, **values)
+        return from_template("merge_queue.md", name, conclusion, conclusion is None, **values)
 
     late = now >= group.deadline
     if not members:
-        return worded("unknown", "failure") if group.trouble or late else worded("reading", None)
+        return text("unknown", "failure") if group.trouble or late else text("reading", None)
     if failing := [it for it in members if not it.passes and not it.undecided]:
-        return worded("failed", "failure", failing)
+        return text("failed", "failure", failing)
     if broken := [it for it in members if it.findings]:
-        return worded("broken", "failure", broken)
+        return text("broken", "failure", broken)
     if unchecked := [it for it in members if it.problem]:
-        return worded("unchecked", "failure", unchecked)
+        return text("unchecked", "failure", unchecked)
     if undecided := [it for it in members if it.undecided]:
-        return worded("late", "failure", undecided) if late else worded("waiting", None, undecided)
+        return text("late", "failure", undecided) if late else text("waiting", None, undecided)
     all_read = all(it.state and it.state.conclusion == "success" for it in members)
-    return worded("passed", "success" if all_read else "neutral")
+    return text("passed", "success" if all_read else "neutral")

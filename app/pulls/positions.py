@@ -5,11 +5,12 @@ from itertools import groupby
 
 from sqlalchemy import Connection, select
 
-from app.jobs.job import Job, JobType, PullRef
+from app.jobs.job import Job, JobType
 from app.pulls.jobs import REVIEW, refresh_check
 from app.services import Services
 from app.store import locks
 from app.store.checks import Written
+from app.store.records import PullRef
 from app.store.tables import checks, jobs, reviews
 
 _SECONDS = 30

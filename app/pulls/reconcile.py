@@ -1,176 +1,169 @@
-"""Acts on a decision, inside the transaction that made it."""
+"""Brings a pull request's jobs, checks and comments in line with its status.
+
+Nothing else starts a review. Whoever changes a pull request's record calls `reconcile` in the
+same transaction.
+"""
 
 import secrets
 import time
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from app.config.load import Loaded
-from app.features.description import requests as description
 from app.jobs import queue
-from app.pulls.decide import (
-    Closed,
-    Covered,
-    Decision,
-    Exempt,
-    Start,
-    Wait,
+from app.pulls import jobs
+from app.pulls.decide import NewReview, Retry, decide
+from app.pulls.status import (
+    PullState,
+    Status,
+    base_changed,
     covers,
-    decide,
+    description_is_current,
     exemption_of,
     first_label,
-    retargeted,
-    rules_digest,
-)
-from app.pulls.jobs import (
-    DESCRIPTION,
-    REVIEW,
-    REVIEW_JOB,
-    look_for_unconfirmed_posts,
-    refresh_check,
-    refresh_checks,
-    request_supersede,
+    status_of,
 )
 from app.store import pulls, repositories, reviews
-from app.store.records import PullRecord, ReviewRequest, ReviewSpec
+from app.store.records import PullRecord, ReviewRequest
 from app.store.reviews import Review
-from app.store.tables import jobs
 
-# A push that overtakes an unfinished review is often one of several.
-_SETTLE_SECONDS = 3
-
-
-def advance(connection: Connection, record: PullRecord, *, at: float | None = None) -> Decision:
-    """Bring the pull request's jobs and checks in line with its stored state."""
-    decision = consider(connection, record)
-    act(connection, record, decision, at=at)
-    return decision
+# A push that supersedes an unfinished review is often one of several.
+_DEBOUNCE_SECONDS = 3
 
 
-def consider(
-    connection: Connection, record: PullRecord, ask: ReviewRequest | None = None
-) -> Decision:
-    ref = pulls.ref_of(record)
-    config = repositories.config_of(connection, ref.repository_id)
-    latest = reviews.latest(connection, ref)
-    described = record.active_override is not None or description.passed(record, config)
-    blocked = blocks_exemption(connection, record, config, latest)
-    return decide(record, config, latest, ask, described=described, blocked=blocked)
+def load_state(connection: Connection, record: PullRecord, commit: str | None = None) -> PullState:
+    """`commit` is the head unless it names an earlier one."""
+    config = repositories.config_of(connection, record.ref.repository_id)
+    state = state_with(connection, record, config, reviews.latest(connection, record.ref))
+    if commit in (None, record.pull.head_sha):
+        return state
+    history = [it for it in reviews.history(connection, record.ref) if it.status != "cancelled"]
+    last = next((it for it in reversed(history) if it.spec.head == commit), None)
+    # A report that was rewritten in place is now about a later commit.
+    if last and last.post and any(it.id > last.id and it.post == last.post for it in history):
+        last = None
+    return replace(state, latest=last, earlier_commit=commit)
 
 
-def blocks_exemption(
+def state_with(
     connection: Connection, record: PullRecord, config: Loaded, latest: Review | None
-) -> bool:
-    """Whether the settings would exempt it, were no blocking finding open at its head."""
-    pull = record.pull
-    if not exemption_of(pull, config.settings.review.exempt):
-        return False
-    ledgers = pulls.ledgers_at(connection, pull.repository.id, pull.head_sha)
-    return bool(latest and latest.verdict == "blocked") or any(it.open_blocking for it in ledgers)
+) -> PullState:
+    """For a caller that has read the settings and the latest reviews in bulk."""
+    pull, blocked = record.pull, False
+    if exemption_of(pull, config.settings.review.exempt):
+        ledgers = pulls.ledgers_at(connection, pull.repository.id, pull.head_sha)
+        blocked = any(it.open_blocking for it in ledgers)
+        blocked = blocked or bool(latest and latest.verdict == "blocked")
+    return PullState(record, config, latest, blocked)
 
 
-def act(
-    connection: Connection, record: PullRecord, decision: Decision, *, at: float | None = None
-) -> None:
-    """`at` is when the event arrived, which sets a review's place in the line."""
-    ref, pull = pulls.ref_of(record), record.pull
-    hold = decision.hold if isinstance(decision, Wait) else None
-    exemption = decision.exemption if isinstance(decision, Exempt) else None
-    if (hold, exemption) != (record.hold, record.exemption):
-        record = pulls.save(
-            connection, record, hold=hold, exemption=exemption, due_since=time.time()
-        )
-    if (
-        pending_request := decision.ask if isinstance(decision, Wait) else None
-    ) != record.pending_request:
-        record = pulls.save(connection, record, pending_request=pending_request)
-    if isinstance(decision, Covered):
-        if decision.review.status == "queued":
-            queue.update(connection, decision.review.job_id, rank=_rank(connection, record))
-    else:
-        overtaken = [
-            review
-            for review in reviews.unfinished(connection, ref)
-            if review.spec.current or not pull.open
-        ]
-        for review in overtaken:
-            cancel(connection, review)
-        if isinstance(decision, Start):
-            pushed_over = any(review.spec.head != pull.head_sha for review in overtaken)
-            delay = _SETTLE_SECONDS if pushed_over else 0
-            kept = [review.queued_at for review in overtaken if covers(review, pull)]
-            start(connection, record, decision.spec, at=min(kept, default=at), delay=delay)
-        _take_back_verdict(connection, record)
-    if isinstance(decision, Closed):
-        refresh_checks(connection, ref, pull.head_sha)
-    else:
-        refresh_check(connection, ref, pull.head_sha, REVIEW)
-        config = repositories.config_of(connection, ref.repository_id)
-        if description.is_current(record, config):
-            refresh_check(connection, ref, pull.head_sha, DESCRIPTION)
-        else:
-            description.request(connection, record, at=at)
+def load_status(connection: Connection, record: PullRecord) -> Status:
+    return status_of(load_state(connection, record))
 
 
-def start(
+def reconcile(
     connection: Connection,
     record: PullRecord,
-    spec: ReviewSpec,
+    request: ReviewRequest | None = None,
     *,
+    commit: str | None = None,
+    retry: Retry | None = None,
     at: float | None = None,
-    delay: float = 0,
-    runs: int = 1,
-) -> int:
-    ref, at = pulls.ref_of(record), at or time.time()
-    before = reviews.latest(connection, ref) if spec.current else None
+) -> Review | None:
+    """Gives the review that it queued, if any.
+
+    `at` is when the event arrived, which sets that review's place in the queue.
+    """
+    state = load_state(connection, record, commit)
+    status = status_of(state, request)
+    new = decide(state, status, retry)
+    if state.earlier_commit:
+        if new and state.latest and state.latest.pending:
+            cancel(connection, state.latest)
+        return _start(connection, state, new, at) if new else None
+    _record_status(connection, record, status)
+    if status.review is None:
+        new = _cancel_superseded(connection, record, new)
+    elif status.phase == "queued":
+        queue.update(connection, status.review.job_id, rank=_priority(state))
+    started = _start(connection, state, new, at) if new else None
+    jobs.refresh_check(connection, record.ref, record.pull.head_sha, jobs.REVIEW)
+    if status.phase == "closed" or description_is_current(record, state.config):
+        jobs.refresh_check(connection, record.ref, record.pull.head_sha, jobs.DESCRIPTION)
+    else:
+        jobs.check_description(connection, record, state.config, at=at)
+    return started
+
+
+def is_reconciled(record: PullRecord, status: Status) -> bool:
+    return (status.hold, status.exemption) == (record.hold, record.exemption)
+
+
+def cancel(connection: Connection, review: Review) -> None:
+    queue.cancel_job(connection, review.job_id)
+    reviews.update(connection, review.id, status="cancelled", finished_at=time.time())
+    if review.posting:
+        jobs.look_for_unconfirmed_posts(connection, review.ref)
+
+
+def _record_status(connection: Connection, record: PullRecord, status: Status) -> None:
+    changes: dict[str, object] = {}
+    if not is_reconciled(record, status):
+        changes = {"hold": status.hold, "exemption": status.exemption, "due_since": time.time()}
+    if (waiting := status.request if status.hold else None) != record.pending_request:
+        changes["pending_request"] = waiting
+    if changes:
+        pulls.save(connection, record, **changes)
+
+
+def _cancel_superseded(
+    connection: Connection, record: PullRecord, new: NewReview | None
+) -> NewReview | None:
+    """No stored review serves the head. Gives `new`, timed by what it replaces."""
+    pull, history = record.pull, reviews.history(connection, record.ref)
+    superseded = [it for it in history if it.pending and (it.spec.current or not pull.open)]
+    for review in superseded:
+        cancel(connection, review)
+    # An approval would outlive its commit, and a verdict marker its base.
+    posted = reviews.newest_posted(history)
+    if posted and posted.post and (posted.post.event != "COMMENT" or base_changed(posted, pull)):
+        jobs.supersede_reports(connection, record.ref)
+    if new is None:
+        return None
+    pushed_over = any(it.spec.head != pull.head_sha for it in superseded)
+    queued_at = min((it.queued_at for it in superseded if covers(it, pull)), default=None)
+    return replace(new, delay=_DEBOUNCE_SECONDS if pushed_over else 0, queued_at=queued_at)
+
+
+def _start(connection: Connection, state: PullState, new: NewReview, at: float | None) -> Review:
+    ref, before, queued_at = state.record.ref, state.review, new.queued_at or at or time.time()
     # A failed review may have posted. Its successor takes its marker, and so finds that post.
-    failed = (
-        before if before and before.status == "failed" and covers(before, record.pull) else None
-    )
-    posting = bool(failed and failed.posting)
-    key = failed.spec.key if failed and posting else secrets.token_hex(8)
-    rules = rules_digest(repositories.config_of(connection, ref.repository_id))
+    unconfirmed = before if before and before.status == "failed" and before.posting else None
+    key = unconfirmed.spec.key if unconfirmed else secrets.token_hex(8)
     job_id = queue.enqueue(
         connection,
-        REVIEW_JOB,
+        jobs.REVIEW_JOB,
         ref,
         queue="reviews",
-        serial_key=queue.name_once(REVIEW_JOB, ref),
-        priority=_rank(connection, record),
-        queued_at=at,
-        delay=delay,
+        serial_key=queue.name_once(jobs.REVIEW_JOB, ref),
+        priority=_priority(state),
+        queued_at=queued_at,
+        delay=new.delay,
     )
     return reviews.add(
         connection,
         ref,
-        spec.model_copy(update={"key": key, "rules": rules}),
+        new.spec.model_copy(update={"key": key}),
         status="queued",
         job_id=job_id,
-        runs=runs,
-        posting=posting,
-        queued_at=at,
+        runs=new.runs,
+        problem=new.problem,
+        posting=unconfirmed is not None,
+        queued_at=queued_at,
     )
 
 
-def cancel(connection: Connection, review: Review) -> None:
-    queue.cancel(connection, jobs.c.id == review.job_id)
-    reviews.update(connection, review.id, status="cancelled", finished_at=time.time())
-    if review.posting:
-        look_for_unconfirmed_posts(connection, review.ref)
-
-
-def _rank(connection: Connection, record: PullRecord) -> int:
-    settings = repositories.config_of(connection, record.pull.repository.id).settings.review
-    return queue.URGENT if first_label(record.pull, settings.priority_labels) else queue.NORMAL
-
-
-def _take_back_verdict(connection: Connection, record: PullRecord) -> None:
-    """An approval outlives its commit, and a verdict marker its base, unless Ally removes them."""
-    ref = pulls.ref_of(record)
-    posted = reviews.newest_posted(reviews.history(connection, ref))
-    if (
-        posted
-        and posted.post
-        and (posted.post.event != "COMMENT" or retargeted(posted, record.pull))
-    ):
-        request_supersede(connection, ref)
+def _priority(state: PullState) -> int:
+    urgent = first_label(state.record.pull, state.config.settings.review.priority_labels)
+    return queue.URGENT if urgent else queue.NORMAL

@@ -9,18 +9,14 @@ from typing import Literal
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from app.features.review.unconfirmed_posts import threads_opened
 from app.github import models
 from app.github.markers import digest, key_in
 from app.github.repository import RepositoryApi
-from app.jobs.job import PullRef
 from app.pulls.backup import last_backup, restored
 from app.pulls.jobs import DESCRIPTION, REVIEW
-from app.pulls.reminders import adopt_reminder
-from app.store import checks, pulls, reviews
-from app.store.database import insert_new
-from app.store.records import Event, Post, PullRecord, ReviewSpec
-from app.store.tables import comments
+from app.pulls.reminders import restore_reminder
+from app.store import checks, comments, pulls, reviews
+from app.store.records import Event, Post, PullRecord, PullRef, ReviewSpec
 from reviewers.ledger import Ledger
 from reviewers.ledger.stand_in import stand_in
 from reviewers.types.values import Value
@@ -58,7 +54,7 @@ class Findings:
 
 
 @dataclass(frozen=True, slots=True)
-class Traces:
+class History:
     """What the App has written on one pull request."""
 
     reports: list[_Found]
@@ -75,7 +71,7 @@ class Traces:
         return newest if serves else None
 
 
-async def find_traces(api: RepositoryApi, number: int, identity: models.Identity) -> Traces:
+async def read_history(api: RepositoryApi, number: int, identity: models.Identity) -> History:
     posted, conversation = await asyncio.gather(api.reviews(number), api.comments(number))
     writings: list[models.Comment | models.Review] = [*conversation, *posted]
     reports = [found for it in writings if (found := _report(it, identity))]
@@ -83,7 +79,12 @@ async def find_traces(api: RepositoryApi, number: int, identity: models.Identity
     findings = findings_in(writings, identity)
     commented = findings and findings.ledger.entries
     threads = await threads_opened(api, number, identity) if commented else []
-    return Traces(reports, said, threads, findings)
+    return History(reports, said, threads, findings)
+
+
+async def threads_opened(api: RepositoryApi, number: int, identity: models.Identity) -> list[str]:
+    listed = await api.review_comments(number)
+    return [key for it in listed if (key := key_in(it, "finding", identity))]
 
 
 def findings_in(
@@ -112,23 +113,21 @@ def _report(writing: models.Comment | models.Review, identity: models.Identity) 
     return _Found(marker, key or "", base, post) if version == "1" else None
 
 
-def adopt(connection: Connection, record: PullRecord, traces: Traces) -> PullRecord:
-    ref = pulls.ref_of(record)
-    adopt_reminder(connection, record, traces.said)
+def restore(connection: Connection, record: PullRecord, traces: History) -> PullRecord:
+    ref = record.ref
+    restore_reminder(connection, record, traces.said)
     for topic, comment in traces.said.items():
-        key = {"repository_id": ref.repository_id, "number": ref.number, "topic": topic}
-        shown = {"body": comment.body, "shown": digest(comment.body), "github_id": comment.id}
-        insert_new(connection, comments, **key, **shown, posting=True)
+        comments.restore(connection, ref, topic, comment)
     if traces.findings:
-        _adopt_findings(connection, ref, traces.findings)
+        _restore_findings(connection, ref, traces.findings)
     elif not traces.reports:
         return record
-    _adopt_reports(connection, record, traces)
+    _restore_reports(connection, record, traces)
     threads = dict.fromkeys(traces.threads, "unknown") | record.threads
     return pulls.save(connection, record, threads=threads, dormant_head=None)
 
 
-def _adopt_findings(connection: Connection, ref: PullRef, found: Findings) -> None:
+def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> None:
     """The stored ledger may be empty, from an old backup, or all that expiry has left."""
     stored = pulls.ledger(connection, ref)
     is_known = any(it.spec.key == found.key for it in reviews.history(connection, ref))
@@ -137,9 +136,9 @@ def _adopt_findings(connection: Connection, ref: PullRef, found: Findings) -> No
     pulls.save_ledger(connection, ref, restored(stored, found.ledger))
 
 
-def _adopt_reports(connection: Connection, record: PullRecord, traces: Traces) -> None:
+def _restore_reports(connection: Connection, record: PullRecord, traces: History) -> None:
     """Each becomes a review with a post and no Report. At most one speaks for the head."""
-    ref, pull, now = pulls.ref_of(record), record.pull, time.time()
+    ref, pull, now = record.ref, record.pull, time.time()
     history = reviews.history(connection, ref)
     keys = {it.spec.key for it in history}
     last_post = max((it.post.id for it in history if it.post), default=0)

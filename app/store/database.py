@@ -23,6 +23,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from app.settings import Settings, SettingsError
 from app.store import locks
+from app.store.records import PullRef
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import sqlite
@@ -95,7 +96,7 @@ class Database:
         return await self.write_under(locks.EVERYTHING, work, *args, **kwargs)
 
     async def write_at(
-        self, ref: "Place", work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
+        self, ref: PullRef, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Locks one installation. Others write meanwhile."""
         lock = locks.of(ref.installation_id, ref.repository_id)

@@ -2,8 +2,9 @@
 
 from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, bindparam, select
 
-from app.github.models import QueueEntry
+from app.github.models import Pull, QueueEntry
 from app.store.database import upsert
+from app.store.records import PullRef
 from app.store.tables import Document, metadata
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
@@ -54,6 +55,14 @@ class Group(Value):
     """None until its commit has been analyzed."""
     problem: Problem | None = None
     """Why it could not be."""
+
+    @property
+    def ref(self) -> PullRef:
+        return PullRef(self.installation_id, self.repository_id, self.number)
+
+    def holds(self, entry: QueueEntry, pull: Pull) -> bool:
+        """Whether Ally has seen the pull request as it is in the queue."""
+        return (pull.head_sha, pull.base_ref, pull.draft) == (entry.head_sha, self.branch, False)
 
 
 def get(connection: Connection, repository_id: int, head: str) -> Group | None:

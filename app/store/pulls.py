@@ -3,9 +3,8 @@
 from pydantic_core import to_json
 from sqlalchemy import Connection, Text, bindparam, select, type_coerce
 
-from app.jobs.job import PullRef
 from app.store import metrics
-from app.store.records import PullRecord
+from app.store.records import PullRecord, PullRef
 from app.store.tables import pulls
 from reviewers.ledger import Ledger
 
@@ -16,10 +15,6 @@ _UPDATE = pulls.update().where(_ONE)
 _AT_HEAD = select(pulls.c.record).where(
     pulls.c.repository_id == bindparam("of"), pulls.c.head == bindparam("head"), pulls.c.open
 )
-
-
-def ref_of(record: PullRecord) -> PullRef:
-    return PullRef(record.installation_id, record.pull.repository.id, record.pull.number)
 
 
 def get(connection: Connection, ref: PullRef) -> PullRecord | None:
@@ -57,7 +52,7 @@ def ledgers_at(connection: Connection, repository_id: int, head: str) -> list[Le
 
 def save(connection: Connection, record: PullRecord, **changes: object) -> PullRecord:
     record = record.model_copy(update=changes)
-    ref = ref_of(record)
+    ref = record.ref
     row = {"open": record.pull.open, "head": record.pull.head_sha, "record": record}
     if not connection.execute(_UPDATE, _key(ref) | row).rowcount:
         key = {"repository_id": ref.repository_id, "number": ref.number}

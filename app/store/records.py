@@ -1,6 +1,8 @@
 """The documents that Ally stores about a pull request and its reviews."""
 
-from typing import Literal
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field
 
 from app.github.models import Pull
 from reviewers.types.values import Value
@@ -8,6 +10,14 @@ from reviewers.types.values import Value
 Hold = Literal["draft", "paused", "manual", "dormant", "description"]
 Event = Literal["COMMENT", "APPROVE", "REQUEST_CHANGES"]
 Conclusion = Literal["success", "failure", "neutral", "skipped", "action_required", "cancelled"]
+
+
+class PullRef(NamedTuple):
+    """Names a pull request. With zeros, a whole repository or installation, or nothing."""
+
+    installation_id: int = 0
+    repository_id: int = 0
+    number: int = 0
 
 
 class CheckState(Value):
@@ -35,7 +45,7 @@ class ReviewRequest(Value):
     maintainer: bool = False
     focus: str = ""
     retry: bool = False
-    full: bool = False
+    full: bool = Field(default=False, alias="afresh")
     has_model: bool = False
 
 
@@ -53,7 +63,7 @@ class ChangeSeen(Value):
     base_ref: str
     key: str
     at: float
-    """When the base was fetched. An earlier sight never replaces a later one."""
+    """When the base was fetched. An earlier result never replaces a later one."""
 
     def is_of(self, pull: Pull) -> bool:
         return (self.head, self.base_ref) == (pull.head_sha, pull.base_ref)
@@ -72,7 +82,7 @@ class PullRecord(Value):
     read_at: float
     """When GitHub was asked for `pull`. An earlier answer never replaces a later one."""
     due_since: float
-    """Since when this head has been owed a review."""
+    """Since when this head has been due for a review."""
     moved_at: float | None = None
     """The earliest time, by GitHub's clock, at which it is known to have had this head and base."""
     insider: bool = False
@@ -81,13 +91,14 @@ class PullRecord(Value):
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
     switched_at: tuple[float, float] = (0, 0)
-    """When the last pause or resume was written and arrived. An older one may yet be heard."""
-    pending_request: ReviewRequest | None = None
+    """When the last pause or resume was written and arrived. An older one may still arrive."""
+    pending_request: ReviewRequest | None = Field(default=None, alias="owed")
     """A request that waits for the description to pass."""
     dormant_head: str | None = None
     """The head that it had before Ally came, which is reviewed only on request."""
     hold: Hold | None = None
     exemption: Exemption | None = None
+    """These two are as last reconciled, to notice a change. Read them from `Status`."""
     mistakes: tuple[str, ...] = ()
     """What merging an exempt head would break in the settings."""
     override: Override | None = None
@@ -97,6 +108,22 @@ class PullRecord(Value):
     """Paid requests that bots have made at this head."""
     threads: dict[str, str] = {}
     """For each finding with an inline comment, the state that the comment shows."""
+
+    @classmethod
+    def new(cls, installation_id: int, pull: Pull, read_at: float) -> Self:
+        """Whether a person is an insider is asked of GitHub before any review starts."""
+        return cls(
+            installation_id=installation_id,
+            pull=pull,
+            read_at=read_at,
+            due_since=read_at,
+            moved_at=pull.updated_at.timestamp(),
+            insider=pull.is_by_own_bot,
+        )
+
+    @property
+    def ref(self) -> PullRef:
+        return PullRef(self.installation_id, self.pull.repository.id, self.pull.number)
 
     @property
     def active_override(self) -> Override | None:
@@ -124,7 +151,9 @@ class ReviewSpec(Value):
     asked_by: str | None = None
     focus: str = ""
     again: bool = False
-    full: bool = False
+    """Read everything again."""
+    full: bool = Field(default=False, alias="afresh")
+    """Read everything as if for the first time."""
     outdated: bool = False
     """The base has since altered what merging this head would change."""
 

@@ -1,12 +1,11 @@
-"""Each review, from its order to its post."""
+"""Each review, from its spec to its post."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
-from app.jobs.job import PullRef
-from app.store.records import Post, ReviewSpec
+from app.store.records import Post, PullRef, ReviewSpec
 from app.store.tables import reviews
 from reviewers.ledger import Ledger
 from reviewers.types.problems import Problem
@@ -28,6 +27,18 @@ _LATEST = (
     .limit(1)
 )
 _REPORT = select(reviews.c.report).where(_ONE)
+_RECENT_DURATIONS = (
+    select(reviews.c.finished_at - reviews.c.started_at)
+    .where(
+        reviews.c.installation_id == bindparam("installation_id"),
+        reviews.c.finished_at.is_not(None),
+        reviews.c.started_at.is_not(None),
+        reviews.c.status == "done",
+    )
+    .order_by(reviews.c.finished_at.desc())
+    .limit(20)
+)
+_INSERT = reviews.insert().returning(*SUMMARY.selected_columns)
 _UPDATE = reviews.update().where(_ONE)
 
 
@@ -39,7 +50,7 @@ class Review:
     status: Status
     job_id: int
     runs: int
-    """1, plus the times that Ally has ordered it again unasked."""
+    """1, plus the times that Ally has retried it by itself."""
     problem: Problem | None
     """Why it failed, why it is being retried, or why it left something unread."""
     verdict: Verdict | None
@@ -76,15 +87,22 @@ class Review:
     def complete(self) -> bool:
         return self.status == "done" and self.problem is None
 
+    @property
+    def awaits_maintainer(self) -> bool:
+        return self.problem is not None and self.problem.code == "AWAITING_MAINTAINER"
 
-def add(connection: Connection, ref: PullRef, spec: ReviewSpec, **values: object) -> int:
+
+def add(connection: Connection, ref: PullRef, spec: ReviewSpec, **values: object) -> Review:
     row = ref._asdict() | {"order": spec, "head": spec.head, "current": spec.current}
-    added = connection.execute(reviews.insert().returning(reviews.c.id), row | values)
-    return int(added.scalar_one())
+    return Review.from_row(connection.execute(_INSERT, row | values).one())
 
 
 def update(connection: Connection, review_id: int, **values: object) -> None:
     connection.execute(_UPDATE, {"review_id": review_id, **values})
+
+
+def update_spec(connection: Connection, review: Review, **changes: object) -> None:
+    update(connection, review.id, order=review.spec.model_copy(update=changes))
 
 
 def get(connection: Connection, review_id: int) -> Review | None:
@@ -110,6 +128,10 @@ def unfinished(connection: Connection, ref: PullRef) -> list[Review]:
 
 def find(connection: Connection, *where: ColumnElement[bool]) -> list[Review]:
     return _all(connection, SUMMARY.where(*where))
+
+
+def recent_durations(connection: Connection, installation_id: int) -> list[float]:
+    return list(connection.scalars(_RECENT_DURATIONS, {"installation_id": installation_id}))
 
 
 def newest_posted(earlier: list[Review]) -> Review | None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
-from app.jobs.job import PullRef
 from app.settings import Settings
 from app.store import metrics
 from app.store.database import Database, upsert
+from app.store.records import PullRef
 from app.store.tables import memos, spend
 from reviewers.types.host import Settle
 from reviewers.types.report import Usage

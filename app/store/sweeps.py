@@ -2,8 +2,8 @@
 
 from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select
 
-from app.jobs.job import PullRef
 from app.store.database import upsert
+from app.store.records import PullRef
 from app.store.tables import Document, metadata
 from reviewers.types.values import Value
 

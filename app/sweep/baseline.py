@@ -11,8 +11,7 @@ from app.config.load import Loaded
 from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.jobs import stall
-from app.pulls.observe import is_own_bot
-from app.pulls.recovery import Traces, adopt, find_traces
+from app.pulls.recovery import History, read_history, restore
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
 from app.sweep.batches import READS, WRITES, batches
@@ -28,7 +27,7 @@ class _Recent:
     """A pull request that has changed in some way since Ally came."""
 
     pull: Pull
-    traces: Traces
+    traces: History
     head_at: float
     """When it got its head, as near as GitHub tells."""
 
@@ -101,7 +100,7 @@ def _note_owed(visit: Visit, pull: Pull) -> None:
 
 async def _examine(visit: Visit, pull: Pull, since: float) -> _Recent:
     api, head_at = visit.api, pull.created_at.timestamp()
-    traces = await find_traces(api, pull.number, visit.sweep.identity)
+    traces = await read_history(api, pull.number, visit.sweep.identity)
     if head_at < since and not traces.reports:
         url = f"{api.url}/commits/{pull.head_sha}"
         if committed := await unless((404, 422), api.client.get(url, keep=_commit_date)):
@@ -139,12 +138,12 @@ def _place(
     listing: Sequence[Pull],
     at: float,
     owed: set[int],
-    traces: Mapping[int, Traces],
+    traces: Mapping[int, History],
 ) -> None:
     for pull in listing:
         record = _record(connection, visit, pull, at, dormant=pull.number not in owed)
         if record and pull.number in traces:
-            adopt(connection, record, traces[pull.number])
+            restore(connection, record, traces[pull.number])
 
 
 def _record(
@@ -155,21 +154,9 @@ def _record(
         return None
     record = pulls.get(connection, visit.ref(pull.number))
     if record is None:
-        record = record_of(visit.installation_id, pull, listed_at)
+        record = PullRecord.new(visit.installation_id, pull, listed_at)
         asleep = {"dormant_head": pull.head_sha, "hold": "dormant"}
         return pulls.save(connection, record, **(asleep if dormant else {}))
     if record.pull.head_sha != pull.head_sha:
         return None
     return record if dormant else pulls.save(connection, record, dormant_head=None)
-
-
-def record_of(installation_id: int, pull: Pull, listed_at: float) -> PullRecord:
-    """From a listing. Whether its author is trusted is asked before any review starts."""
-    return PullRecord(
-        installation_id=installation_id,
-        pull=pull,
-        read_at=listed_at,
-        due_since=listed_at,
-        moved_at=pull.updated_at.timestamp(),
-        insider=is_own_bot(pull),
-    )

@@ -10,7 +10,7 @@ from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.jobs import stall
 from app.pulls.comments import upsert_comment
-from app.pulls.decide import covers
+from app.pulls.status import covers
 from app.store import pulls, sweeps
 from app.store.sweeps import Watch
 from app.sweep.context import Visit
@@ -47,7 +47,7 @@ def candidates(attended: Sequence[tuple[Case, Watch]]) -> list[Candidate]:
     found = []
     for case, watch in attended:
         pull, latest = case.listed, case.latest
-        if pull is None or not case.config.settings.sweep.conflicts:
+        if pull is None or not case.state.config.settings.sweep.conflicts:
             continue
         clear = latest and covers(latest, pull) and latest.verdict in ("clear", "analyzed")
         if watch.conflict_topic or (clear and not pull.draft):

@@ -12,10 +12,11 @@ from app.github.errors import GitHubError
 from app.github.models import Identity, Json, Repository
 from app.github.repository import RepositoryApi
 from app.jobs import stall
-from app.jobs.job import Job, LeaseLostError, PullRef
+from app.jobs.job import Job, LeaseLostError
 from app.services import Services
 from app.store import locks
 from app.store.database import P, Work
+from app.store.records import PullRef
 from reviewers.types.problems import ReviewError
 from templates.filters import duration
 

@@ -14,7 +14,7 @@ from app.jobs import stall
 from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import kv
-from app.sweep import catch_up, polling, reminders, requests
+from app.sweep import polling, reminders, requests
 from app.sweep.context import Sweep
 from app.sweep.installations import ARRIVALS, note_arrival
 from app.sweep.run import run_sweep
@@ -35,7 +35,6 @@ def kinds(routes: Collection[str]) -> tuple[JobType, ...]:
     return (
         JobType(requests.KIND, run, tries=1, every=lambda settings: settings.sweep_interval),
         JobType("poll", _poll, tries=1, every=lambda it: it.poll_interval if it.poll else 0),
-        catch_up.KIND,
         reminders.SUMMON,
         polling.HEAR,
     )

@@ -1,28 +1,32 @@
 """What one pull request needs from the sweep. Pure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from app.config.load import Loaded
-from app.features.description import requests as description
 from app.github.models import Pull
-from app.pulls.decide import Covered, Decision, Exempt, Start, Wait, decide
+from app.pulls.events import wakes
+from app.pulls.reconcile import is_reconciled
+from app.pulls.status import PullState, description_is_current, status_of
 from app.store.records import PullRecord
 from app.store.reviews import Review
-from app.sweep.catch_up import wakes
 
 Need = Literal["queued", "refreshed", "repaired", "noted"]
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    record: PullRecord
-    latest: Review | None
+    state: PullState
     listed: Pull | None
     """None if it is no longer open."""
     listed_at: float
-    config: Loaded
-    blocked: bool = False
+
+    @property
+    def record(self) -> PullRecord:
+        return self.state.record
+
+    @property
+    def latest(self) -> Review | None:
+        return self.state.latest
 
     @property
     def dormant(self) -> bool:
@@ -56,33 +60,20 @@ def need_of(case: Case) -> Need | None:
         if case.untouched and not woken:
             return "noted"
         changes = {"pull": listed, "dormant_head": None if woken else record.dormant_head}
-        starts = isinstance(_decision(case, record.model_copy(update=changes)), Start)
-        return "queued" if starts else "refreshed"
+        state = replace(case.state, record=record.model_copy(update=changes))
+        return "queued" if status_of(state).phase == "due" else "refreshed"
     if case.untouched or not record.pull.open:
         return None
-    decision = _decision(case, record)
-    if isinstance(decision, Start):
+    status = status_of(case.state)
+    if status.phase == "due":
         return "queued"
-    hold = decision.hold if isinstance(decision, Wait) else None
-    exemption = decision.exemption if isinstance(decision, Exempt) else None
-    in_step = (hold, exemption) == (record.hold, record.exemption)
-    return None if in_step and description.is_current(record, case.config) else "repaired"
+    current = is_reconciled(record, status) and description_is_current(record, case.state.config)
+    return None if current else "repaired"
 
 
 def need_of_stranger(case: Case) -> Need:
     """For a pull request that Ally has no record of. The case holds the one that it would get."""
-    return "queued" if isinstance(_decision(case, case.record), Start) else "refreshed"
-
-
-def covering(case: Case) -> Review | None:
-    decision = _decision(case, case.record)
-    return decision.review if isinstance(decision, Covered) else None
-
-
-def _decision(case: Case, record: PullRecord) -> Decision:
-    gated = case.config.settings.description.gate_review and not record.active_override
-    described = not gated or description.passed(record, case.config)
-    return decide(record, case.config, case.latest, described=described, blocked=case.blocked)
+    return "queued" if status_of(case.state).phase == "due" else "refreshed"
 
 
 def _what_matters(pull: Pull) -> tuple[object, ...]:

@@ -16,11 +16,11 @@ from app.github.markers import is_own_output
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
 from app.github.repository import RepositoryApi, unless
 from app.jobs import queue
-from app.jobs.job import Job, JobType, PullRef
+from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
-from app.pulls.observe import can_write
 from app.services import Services
 from app.store import merge_groups, pulls, repositories, sweeps
+from app.store.records import PullRef
 from app.store.sweeps import Cursor, Swept
 from app.sweep.batches import WRITES, batches
 from app.sweep.context import Visit
@@ -108,7 +108,7 @@ async def _claims_authority(api: RepositoryApi, comment: Comment, identity: Iden
     in_thread = bool(comment.in_reply_to_id)
     commands = await asyncio.to_thread(parse, comment.body, identity.slug, in_thread=in_thread)
     reserved = any(it.action in FOR_MAINTAINERS for it in commands)
-    return reserved and await can_write(api, comment.author.login)
+    return reserved and await api.can_write(comment.author.login)
 
 
 def _ask_to_repeat(connection: Connection, ref: PullRef, comment: Comment) -> None:

@@ -12,11 +12,13 @@ from app.github.errors import GitHubError
 from app.github.logins import same_login
 from app.jobs import queue
 from app.jobs.job import Job, JobType
-from app.pulls.comments import has_said, upsert_comment
-from app.pulls.reminders import settle_reminder, topic_of
-from app.pulls.retry_policy import awaiting_since, is_retried
+from app.pulls.comments import upsert_comment
+from app.pulls.decide import is_retried
+from app.pulls.reconcile import load_state
+from app.pulls.reminders import close_reminder, topic_of, waiting_since
+from app.pulls.status import PullState, status_of
 from app.services import Services
-from app.store import pulls, repositories, reviews, sweeps
+from app.store import comments, pulls, reviews, sweeps
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from app.store.sweeps import Reminder
@@ -37,16 +39,13 @@ class Overdue:
     is_new: bool
 
 
-def overdue(
-    connection: Connection, record: PullRecord, config: Loaded, shown: Reminder | None
-) -> Overdue | None:
+def overdue(connection: Connection, state: PullState, shown: Reminder | None) -> Overdue | None:
     """None unless there is something new to say."""
-    now, patience = time.time(), config.settings.sweep.remind_after.total_seconds()
+    record, review = state.record, state.latest
+    now, patience = time.time(), state.config.settings.sweep.remind_after.total_seconds()
     if now - record.due_since < patience:
         return None
-    ref = pulls.ref_of(record)
-    since = awaiting_since(record, reviews.history(connection, ref))
-    review = reviews.latest(connection, ref)
+    since = waiting_since(record, status_of(state), reviews.history(connection, record.ref))
     if since is None or review is None or now - since < patience:
         return None
     cause = f"{review.problem.code} {is_retried(review)}" if review.problem else review.status
@@ -58,27 +57,27 @@ def overdue(
 
 
 def longest_waiting(found: Sequence[Overdue], most_new: int) -> list[Overdue]:
-    each_once = {pulls.ref_of(it.record): it for it in found}.values()
+    each_once = {it.record.ref: it for it in found}.values()
     ordered = sorted(each_once, key=lambda it: -it.reminder.waited)
     new, edits = [it for it in ordered if it.is_new], [it for it in ordered if not it.is_new]
     return new[:most_new] + edits[:_MAX_EDITS]
 
 
 def remind(connection: Connection, chosen: Sequence[Overdue]) -> None:
-    for ref in (pulls.ref_of(it.record) for it in chosen):
-        settle_reminder(connection, ref)
+    for ref in (it.record.ref for it in chosen):
+        close_reminder(connection, ref)
         record = pulls.get(connection, ref)
-        config = repositories.config_of(connection, ref.repository_id)
-        if record and (still := overdue(connection, record, config, None)):
-            _say(connection, still, config)
+        state = load_state(connection, record) if record else None
+        if state and (still := overdue(connection, state, None)):
+            _say(connection, still, state.config)
 
 
 def _say(connection: Connection, found: Overdue, config: Loaded) -> None:
-    ref, reminder, review = pulls.ref_of(found.record), found.reminder, found.review
+    ref, reminder, review = found.record.ref, found.reminder, found.review
     topic, author = topic_of(reminder.head), found.record.pull.author.login
     # GitHub refuses to request a review from the author.
     names = [name for name in config.settings.sweep.reviewers if not same_login(author, (name,))]
-    if names and not has_said(connection, ref, topic):
+    if names and not comments.get(connection, ref, topic):
         queue.enqueue(connection, SUMMON.name, ref, names)
     words = phrase(
         "sweep.md",

@@ -5,14 +5,11 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from app.pulls import reconcile
-from app.pulls.decide import Covered, Start, is_trusted, spec_for
-from app.pulls.jobs import REVIEW, refresh_check
-from app.pulls.retry_policy import is_expected
-from app.store import pulls, reviews
-from app.store.records import PullRecord
+from app.pulls.decide import Retry
+from app.pulls.jobs import catch_up, refresh_check
+from app.pulls.reconcile import load_status, reconcile
+from app.store import pulls
 from app.sweep.batches import WRITES, batches
-from app.sweep.catch_up import catch_up
 from app.sweep.context import Visit
 from app.sweep.survey import Step, Survey
 
@@ -43,39 +40,23 @@ def _since(step: Step) -> float:
 
 def _take(connection: Connection, steps: Sequence[Step]) -> None:
     for step in steps:
-        ref = pulls.ref_of(step.case.record)
+        ref = step.case.record.ref
         if step.need in ("queued", "refreshed"):
             catch_up(connection, ref, wake=step.stranger, since=min(_since(step), time.time()))
         elif (record := pulls.get(connection, ref)) is None:
             continue
-        elif step.retry_at is not None:
-            _retry(connection, record, step, step.retry_at)
         elif step.need == "noted":
             if record.read_at <= step.case.listed_at:
                 pulls.save(connection, record, pull=step.case.listed, read_at=step.case.listed_at)
-        elif isinstance(decision := reconcile.consider(connection, record), Start):
+        elif load_status(connection, record).phase == "due":
             catch_up(connection, ref)
+        elif step.retry_at is not None and step.case.latest:
+            delay = max(step.retry_at - time.time(), 0)
+            reconcile(
+                connection, record, retry=Retry(step.case.latest.id, automatic=True, delay=delay)
+            )
         else:
-            reconcile.act(connection, record, decision)
-
-
-def _retry(connection: Connection, record: PullRecord, step: Step, at: float) -> None:
-    failed, pull = step.case.latest, record.pull
-    if (
-        not failed
-        or not is_expected(record)
-        or reconcile.consider(connection, record) != Covered(failed)
-    ):
-        return
-    trusted = is_trusted(record, step.case.config.settings.review)
-    spec = spec_for(pull.head_sha, pull, trusted, None, failed)
-    delay = max(at - time.time(), 0)
-    review_id = reconcile.start(
-        connection, record, spec, at=failed.queued_at, delay=delay, runs=failed.runs + 1
-    )
-    if failed.problem and failed.problem.transient:
-        reviews.update(connection, review_id, problem=failed.problem)
-    refresh_check(connection, failed.ref, pull.head_sha, REVIEW)
+            reconcile(connection, record)
 
 
 def _end_checks(connection: Connection, visit: Visit, strays: Sequence[tuple[str, str]]) -> None:

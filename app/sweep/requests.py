@@ -6,8 +6,9 @@ import time
 from sqlalchemy import Connection
 
 from app.jobs import queue
-from app.jobs.job import Job, PullRef
+from app.jobs.job import Job
 from app.store.database import Database
+from app.store.records import PullRef
 from app.store.tables import jobs
 
 KIND = "sweep"

@@ -16,7 +16,7 @@ from app.sweep.batches import WRITES, batches
 from app.sweep.context import Sweep
 
 # Everything else can be derived again from GitHub's listing or from the records.
-_KINDS = (deliveries.KIND, polling.HEAR.name, comments.SAY.name, reminders.SUMMON.name)
+_KINDS = (deliveries.KIND, polling.HEAR.name, comments.JOB_TYPE.name, reminders.SUMMON.name)
 
 
 async def revive(sweep: Sweep) -> None:

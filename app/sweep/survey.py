@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, exists, func, select
 
 from app.config.load import Loaded
-from app.features.description import requests as description
 from app.github.models import Pull
 from app.jobs import queue
-from app.pulls import jobs as check_requests
-from app.pulls.checks import wanted
-from app.pulls.jobs import DESCRIPTION, REVIEW
-from app.pulls.reconcile import blocks_exemption
-from app.pulls.retry_policy import is_expected, retry_at
+from app.pulls.checks import commit_check
+from app.pulls.decide import retry_at
+from app.pulls.jobs import CATCH_UP_JOB, CHECK_JOB, DESCRIPTION, DESCRIPTION_JOB, REVIEW
+from app.pulls.reconcile import state_with
+from app.pulls.status import PullState, status_of
 from app.store import reviews, sweeps
 from app.store.checks import Written
 from app.store.records import PullRecord
@@ -22,11 +21,10 @@ from app.store.reviews import Review
 from app.store.sweeps import Watch
 from app.store.tables import checks, jobs, pulls
 from app.store.tables import reviews as review_rows
-from app.sweep import catch_up, reminders
-from app.sweep.baseline import record_of
+from app.sweep import reminders
 from app.sweep.batches import READS, batches
 from app.sweep.context import Visit
-from app.sweep.plan import Case, Need, covering, need_of, need_of_stranger
+from app.sweep.plan import Case, Need, need_of, need_of_stranger
 
 # A retry that is due within this time is queued now, with its delay.
 _RETRY_HORIZON_SECONDS = 300
@@ -78,16 +76,16 @@ class Surveyor:
         records, latest = self._records(connection, numbers), self._latest(connection, numbers)
         shown = self._written(connection, [it.pull.head_sha for it in records.values()])
         watches = sweeps.watches_of(connection, self._id, numbers)
-        catching_up = self._busy(connection, catch_up.NAME)
-        being_written = self._busy(connection, description.KIND, check_requests.CHECK_JOB)
+        catching_up = self._busy(connection, CATCH_UP_JOB)
+        being_written = self._busy(connection, DESCRIPTION_JOB, CHECK_JOB)
         for number in numbers:
             listed, record = self.listing.get(number), records.get(number)
             if record is None:
                 if listed and number not in catching_up:
                     found.steps.append(self._stranger(listed))
                 continue
-            blocked = blocks_exemption(connection, record, self.config, latest.get(number))
-            case = Case(record, latest.get(number), listed, self.listed_at, self.config, blocked)
+            state = state_with(connection, record, self.config, latest.get(number))
+            case = Case(state, listed, self.listed_at)
             if listed and not case.untouched:
                 found.attended.append((case, watches.get(number, Watch())))
             if number in catching_up:
@@ -102,18 +100,18 @@ class Surveyor:
                 found.steps.append(Step(case, need))
 
     def _stranger(self, listed: Pull) -> Step:
-        record = record_of(self.visit.installation_id, listed, self.listed_at)
-        case = Case(record, None, listed, self.listed_at, self.config)
+        record = PullRecord.new(self.visit.installation_id, listed, self.listed_at)
+        case = Case(PullState(record, self.config, None), listed, self.listed_at)
         return Step(case, need_of_stranger(case), stranger=True)
 
     def _attend(self, connection: Connection, case: Case, watch: Watch, found: Survey) -> None:
-        review, now = covering(case), time.time()
-        if review is None or review.complete or not is_expected(case.record):
+        status, now = status_of(case.state), time.time()
+        if (review := status.review) is None or review.complete or not status.automatic:
             return
         due = retry_at(review, self.visit.services.settings, now)
         if due is not None and due < now + _RETRY_HORIZON_SECONDS:
             found.steps.append(Step(case, None, retry_at=due))
-        if overdue := reminders.overdue(connection, case.record, self.config, watch.reminder):
+        if overdue := reminders.overdue(connection, case.state, watch.reminder):
             found.overdue.append(overdue)
 
     def _lacks_check(
@@ -134,7 +132,9 @@ class Surveyor:
         return False
 
     def _has_ended(self, connection: Connection, head: str, name: str) -> bool:
-        target = wanted(connection, self._id, head, name, self.visit.services.settings.concurrency)
+        target = commit_check(
+            connection, self._id, head, name, self.visit.services.settings.concurrency
+        )
         return target is None or target.state.conclusion is not None
 
     def _stray_checks(self, connection: Connection) -> list[tuple[str, str]]:
@@ -149,7 +149,7 @@ class Surveyor:
             for job in queue.find(
                 connection,
                 queue.UNFINISHED,
-                jobs.c.kind == check_requests.CHECK_JOB,
+                jobs.c.kind == CHECK_JOB,
                 jobs.c.repository_id == self._id,
             )
         }

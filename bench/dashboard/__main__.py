@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from app.jobs import queue
-from app.jobs.job import PullRef
+from app.store.records import PullRef
 from app.store.tables import jobs
 from bench.dashboard.sample import fill
 from tests.support.browser import Visitor

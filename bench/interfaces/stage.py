@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.jobs.job import PullRef
 from app.store import reviews
+from app.store.records import PullRef
 from bench.interfaces.cost import Cost, Peak
 from bench.interfaces.sample import Sample
 from bench.processes import cpu_seconds

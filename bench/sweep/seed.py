@@ -2,8 +2,9 @@
 
 import time
 
-from app.config.load import load
 from app.features.description.requests import subject
+
+from app.config.load import load
 from app.github.models import Pull
 from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.settings import Settings
@@ -55,7 +56,7 @@ def _record(connection, repo, config):
         pulls.save(connection, record, description=described)
         reviews.add(
             connection,
-            pulls.ref_of(record),
+            record.ref,
             ReviewSpec(head=pr.head, base_ref=pr.base, trusted=True),
             status="done",
             verdict="clear",

@@ -4,9 +4,12 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Value(BaseModel):
-    """Immutable, and stored as JSON. A field added later needs a default."""
+    """Immutable, and stored as JSON. A field added later needs a default, and a renamed one
+    its stored name as an alias."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True
+    )
 
 
 class Section(Value):

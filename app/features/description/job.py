@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from app.config.load import Loaded, is_settings_file, load, only_repairs
-from app.features.description import requests
 from app.features.description.check import check
 from app.features.description.discovery import TemplateError
 from app.features.description.exemptions import exemption
@@ -16,8 +15,9 @@ from app.features.description.result import Result
 from app.github.models import Pull
 from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
-from app.pulls.jobs import DESCRIPTION, refresh_check
-from app.pulls.reconcile import advance
+from app.pulls.jobs import DESCRIPTION, DESCRIPTION_JOB, check_description, refresh_check
+from app.pulls.reconcile import reconcile
+from app.pulls.status import description_is_current, description_version
 from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
@@ -47,8 +47,8 @@ def _ask_again(connection: Connection, job: Job) -> None:
     """When the settings change, no event on this pull request asks for the new version's check."""
     record = pulls.get(connection, job.ref)
     config = repositories.config_of(connection, job.repository_id)
-    if record and record.pull.open and not requests.is_current(record, config):
-        requests.request(connection, record)
+    if record and record.pull.open and not description_is_current(record, config):
+        check_description(connection, record, config)
 
 
 def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | None:
@@ -57,7 +57,7 @@ def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | 
     config = repositories.config_of(connection, job.repository_id)
     if record is None or not record.pull.open:
         return None
-    return (record, config) if requests.subject(record, config) == job.payload else None
+    return (record, config) if description_version(record, config) == job.payload else None
 
 
 async def _judge(services: Services, job: Job, record: PullRecord, config: Loaded) -> _Outcome:
@@ -129,13 +129,13 @@ def _publish(connection: Connection, job: Job, outcome: _Outcome) -> None:
         dormant = record.dormant_head == record.pull.head_sha
         quiet = dormant or not outcome.news
         upsert_comment(connection, job.ref, TOPIC, outcome.comment, only_edit=quiet)
-    if record.hold == "description":
-        advance(connection, record)
+    if due[1].settings.description.gate_review:
+        reconcile(connection, record)
 
 
 def _store(connection: Connection, record: PullRecord, of: str, state: CheckState) -> PullRecord:
     head = record.pull.head_sha
-    refresh_check(connection, pulls.ref_of(record), head, DESCRIPTION)
+    refresh_check(connection, record.ref, head, DESCRIPTION)
     return pulls.save(
         connection, record, description=DescriptionResult(of=of, head=head, check=state)
     )
@@ -147,4 +147,4 @@ def _changed(connection: Connection, job: Job) -> None:
         _store(connection, due[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem)))
 
 
-KIND = JobType(requests.KIND, _run, changed=_changed)
+KIND = JobType(DESCRIPTION_JOB, _run, changed=_changed)

@@ -5,8 +5,9 @@ import time
 from sqlalchemy import ColumnElement, Connection, select
 
 from app.jobs import queue
-from app.jobs.job import Job, PullRef
+from app.jobs.job import Job
 from app.store import kv, locks
+from app.store.records import PullRef
 from app.store.tables import jobs, reviews
 
 _DEPARTURES = "departures"

@@ -8,10 +8,11 @@ from app.features.installations import access, moves
 from app.features.installations.batches import delete_all
 from app.features.installations.home import find_home
 from app.jobs import queue
-from app.jobs.job import Job, JobType, PullRef
+from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import locks
 from app.store import repositories as stored_repositories
+from app.store.records import PullRef
 from app.store.tables import facts, gates, jobs, metadata, pulls, repositories
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,10 @@ from app.features.installations import access, erasure, moves
 from app.features.installations.home import app_of, find_home
 from app.github.repository import unless
 from app.jobs import queue
-from app.jobs.job import Job, JobType, PullRef, RetryLater
+from app.jobs.job import Job, JobType, RetryLater
 from app.services import Services
 from app.store import locks, repositories, tables
+from app.store.records import PullRef
 from app.sweep.requests import request_sweep
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,10 @@ import time
 from sqlalchemy import Connection, Table, exists, select
 
 from app.features.installations.batches import delete_all
-from app.jobs.job import Job, JobType, PullRef
+from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import locks, pulls, tables
+from app.store.records import PullRef
 from app.store.spending import DAY
 from app.store.tables import checks, jobs, memos, seen
 

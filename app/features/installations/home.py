@@ -8,9 +8,9 @@ from app.features.installations.access import is_gone
 from app.github.app import GitHubApp
 from app.github.models import Repository
 from app.github.repository import unless
-from app.jobs.job import PullRef
 from app.services import Services
 from app.store import repositories
+from app.store.records import PullRef
 
 
 @dataclass(frozen=True, slots=True)

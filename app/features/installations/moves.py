@@ -5,13 +5,13 @@ from sqlalchemy import Connection, select
 from app.features.installations import access
 from app.features.installations.home import Home
 from app.jobs import queue
-from app.jobs.job import Job, JobType, PullRef
-from app.pulls.decide import Covered, Start
+from app.jobs.job import Job, JobType
+from app.pulls.decide import Retry
 from app.pulls.jobs import refresh
-from app.pulls.reconcile import advance, consider, start
+from app.pulls.reconcile import load_status, reconcile
 from app.services import Services
 from app.store import pulls, repositories, reviews, tables
-from app.store.records import PullRecord
+from app.store.records import PullRecord, PullRef
 from app.store.repositories import Known
 
 _PULLS_AT_ONCE = 10
@@ -92,14 +92,14 @@ def _readdress(connection: Connection, record: PullRecord, known: Known) -> Pull
 
 
 def _resume(connection: Connection, record: PullRecord) -> None:
-    decision = consider(connection, record)
-    if isinstance(decision, Start):
+    status = load_status(connection, record)
+    if status.phase == "due":
         # The head may have moved meanwhile.
-        refresh(connection, pulls.ref_of(record), wake=False)
-        return
-    if isinstance(decision, Covered) and _lost_access(decision.review):
-        start(connection, record, decision.review.spec)
-    advance(connection, record)
+        refresh(connection, record.ref, wake=False)
+    elif status.review and _lost_access(status.review):
+        reconcile(connection, record, retry=Retry(status.review.id))
+    else:
+        reconcile(connection, record)
 
 
 def _lost_access(review: reviews.Review) -> bool:

@@ -6,17 +6,16 @@ import time
 from sqlalchemy import Connection
 
 from app.deliveries import Delivery, Routes
-from app.features.description.requests import is_current
 from app.features.merge_queue import groups, steps
 from app.github.errors import GitHubError
 from app.github.models import QueueEntry
 from app.jobs import queue
 from app.jobs.job import Job, JobType
-from app.pulls.jobs import refresh
+from app.pulls.jobs import catch_up, refresh
+from app.pulls.status import description_is_current
 from app.services import Services
 from app.store import merge_groups, pulls, repositories
 from app.store.merge_groups import Group
-from app.sweep.catch_up import catch_up
 
 _DEADLINE_KIND = "merge-group-deadline"
 _NAMED_PULL = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
@@ -67,10 +66,9 @@ def _admit(connection: Connection, job: Job, members: tuple[QueueEntry, ...]) ->
     for member in members:
         ref = job.ref._replace(number=member.number)
         record = pulls.get(connection, ref)
-        seen = record and (record.pull.head_sha, record.pull.base_ref, record.pull.draft)
-        if not (record and seen == (member.head_sha, group.branch, False)):
+        if not (record and group.holds(member, record.pull)):
             catch_up(connection, ref, wake=True)
-        elif not is_current(record, config):
+        elif not description_is_current(record, config):
             catch_up(connection, ref)
         elif member is members[-1]:
             # Its base may have moved unheard. Those ahead were compared for their own groups.

@@ -1,4 +1,4 @@
-"""Opening and closing a merge group, and keeping its checks in step with its members'."""
+"""Opening and closing a merge group."""
 
 import time
 
@@ -6,10 +6,11 @@ from sqlalchemy import Connection
 
 from app.github.models import Repository
 from app.jobs import queue
-from app.jobs.job import Job, PullRef
-from app.pulls import jobs as checks
+from app.jobs.job import Job
+from app.pulls import jobs
 from app.store import merge_groups, repositories
 from app.store.merge_groups import Group
+from app.store.records import PullRef
 
 MEMBERS_KIND = "merge-group"
 # Half of the hour for which a queue waits by default, so that the failure can say why.
@@ -46,14 +47,4 @@ def update(connection: Connection, job: Job, **changes: object) -> Group | None:
 
 
 def show(connection: Connection, group: Group) -> None:
-    checks.refresh_checks(connection, ref_of(group), group.head)
-
-
-def follow_member(connection: Connection, repository_id: int, head: str, name: str) -> None:
-    for group in merge_groups.of_repository(connection, repository_id):
-        if head != group.head and any(member.head_sha == head for member in group.members):
-            checks.refresh_check(connection, ref_of(group), group.head, name)
-
-
-def ref_of(group: Group) -> PullRef:
-    return PullRef(group.installation_id, group.repository_id, group.number)
+    jobs.refresh_checks(connection, group.ref, group.head)

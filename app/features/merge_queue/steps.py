@@ -1,5 +1,6 @@
 """The job that checks each member's merge where it stands: on the base and those ahead of it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,6 @@ from app.features.review import settings_change
 from app.github.models import QueueEntry
 from app.jobs import queue, stall
 from app.jobs.job import Job, JobType
-from app.pulls.group_check import new_findings
 from app.services import Services
 from app.store import merge_groups, repositories
 from app.store.merge_groups import Group, Step
@@ -19,6 +19,7 @@ from reviewers import engine
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
 from reviewers.source.stack import brings_no_more, change_key
+from reviewers.types.findings import Finding
 from reviewers.types.host import Host
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Report
@@ -31,7 +32,7 @@ _TRIES = 3
 def request(connection: Connection, group: Group) -> None:
     # One at a time, so that a group can take over the steps of those ahead of it.
     serial_key = f"{KIND.name}:{group.repository_id}:{group.branch}"
-    ref, key = groups.ref_of(group), f"{serial_key}:{group.head}"
+    ref, key = group.ref, f"{serial_key}:{group.head}"
     queue.enqueue(connection, KIND.name, ref, group.head, serial_key=serial_key, dedupe_key=key)
 
 
@@ -75,7 +76,7 @@ class _Queue:
         problem = next(iter((*merged.problems, *own.problems)), None)
         if own.problems:
             return step.model_copy(update={"problem": problem})
-        findings = new_findings(merged.open_blocking, own.open_blocking)
+        findings = _new_findings(merged.open_blocking, own.open_blocking)
         return step.model_copy(update={"findings": findings, "problem": problem})
 
     async def _analyze(self, base: str, head: str) -> Report:
@@ -87,6 +88,19 @@ class _Queue:
         clock = stall.own_clock()
         host = Host(progress=lambda progress: clock.tick())
         return (await engine.review(self.repo, asked, Ledger(), host))[0]
+
+
+def _new_findings(merged: Sequence[Finding], own: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Those that only the merge has. A member's own are for its own check to judge."""
+    spare = Counter((it.rule, it.message, it.evidence) for it in own)
+    places = {(it.path, it.symbol, it.rule) for it in own}
+    new = []
+    # The base may have moved a file, so a place only says which of two alike is the member's.
+    for it in sorted(merged, key=lambda it: (it.path, it.symbol, it.rule) not in places):
+        spare[it.rule, it.message, it.evidence] -= 1
+        if spare[it.rule, it.message, it.evidence] < 0:
+            new.append(it)
+    return tuple(new)
 
 
 async def _run(services: Services, job: Job) -> None:

@@ -5,11 +5,10 @@ import time
 from sqlalchemy import Connection
 
 from app.features.review.placement import chief_problem
-from app.jobs.job import PullRef
 from app.pulls.comments import upsert_comment
-from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, request_supersede
+from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, supersede_reports
 from app.store import counters, metrics, pulls, reviews
-from app.store.records import Post
+from app.store.records import Post, PullRef
 from app.store.reviews import Review
 from app.store.spending import drop_memos
 from reviewers.ledger import Ledger, State, with_settlements
@@ -60,7 +59,7 @@ def conclude(
     others = any(it.posting and it not in rewrote for it in earlier)
     retargeted = any(it.spec.base_ref != spec.base_ref or it.spec.outdated for it in rewrote[-1:])
     if others or retargeted or record.threads or report != shown:
-        request_supersede(connection, ref)
+        supersede_reports(connection, ref)
 
 
 def fail(connection: Connection, review: Review, problem: Problem) -> None:
@@ -92,7 +91,7 @@ def settle(
             # Only its verdict was restored from GitHub. A new review must derive the next one.
             reviews.update(connection, review.id, status="cancelled")
     refresh_check(connection, ref, pulls.require(connection, ref).pull.head_sha, REVIEW)
-    request_supersede(connection, ref)
+    supersede_reports(connection, ref)
     return ledger
 
 

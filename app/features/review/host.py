@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass, field
 
 from app.jobs import stall
-from app.jobs.job import PullRef
 from app.services import Services
+from app.store.records import PullRef
 from app.store.spending import StoredMemo, StoredMeter
 from reviewers.types.host import Host, Progress
 

@@ -13,9 +13,10 @@ from app.github.errors import GitHubError
 from app.github.markers import key_in
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job, LeaseLostError
-from app.pulls.decide import covers
+from app.pulls import recovery
 from app.pulls.jobs import look_for_unconfirmed_posts, refresh
 from app.pulls.reconcile import cancel
+from app.pulls.status import covers
 from app.services import Services
 from app.store import pulls, repositories, reviews
 from app.store.records import Event, Post, PullRecord
@@ -44,9 +45,7 @@ async def publish(
     post, inline = None, []
     if plan.strays:
         api = services.api(job.installation_id, plan.record.pull.repository)
-        inline = await unconfirmed_posts.threads_opened(
-            api, job.number, await services.github.identity()
-        )
+        inline = await recovery.threads_opened(api, job.number, await services.github.identity())
         unsaid = {key: comment for key, comment in plan.comments.items() if key not in inline}
         plan = replace(plan, comments=unsaid)
     if plan.where != "check only":

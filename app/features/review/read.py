@@ -13,7 +13,6 @@ from app.features.review.host import Timeline, host_for
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
 from app.pulls import base_moves
-from app.pulls.fetching import fetch
 from app.services import Services
 from app.settings import Settings
 from app.store import kv, pulls, related, repositories, reviews
@@ -96,7 +95,7 @@ async def _run_engine(
     async with services.mirror(job.installation_id, pull.repository) as mirror:
         timeline(Progress("started", "fetch"))
         tips, said = await asyncio.gather(
-            fetch(mirror, pull, spec.base_ref, spec.head, since), gather_brief()
+            base_moves.fetch(mirror, pull, spec.base_ref, spec.head, since), gather_brief()
         )
         timeline(Progress("finished", "fetch"))
         repo, base = mirror.repository, tips[spec.base_ref]

@@ -14,12 +14,13 @@ from app.github.errors import GitHubError
 from app.github.markers import key_in
 from app.github.repository import RepositoryApi, unless
 from app.github.transport import Guard
-from app.jobs.job import Job, JobType, PullRef
-from app.pulls.decide import covers, retargeted
-from app.pulls.jobs import SUPERSEDE_JOB, request_supersede
+from app.jobs.job import Job, JobType
+from app.pulls.jobs import SUPERSEDE_JOB, supersede_reports
+from app.pulls.reconcile import load_status
+from app.pulls.status import Status, base_changed, covers
 from app.services import Services
 from app.store import pulls, reviews
-from app.store.records import PullRecord
+from app.store.records import PullRecord, PullRef
 from app.store.reviews import Review
 from reviewers.ledger import Entry, Ledger
 from reviewers.markdown import render_finding
@@ -36,6 +37,7 @@ _NATIVE_STATES = {"APPROVED": "clear", "CHANGES_REQUESTED": "blocked"}
 @dataclass(frozen=True, slots=True)
 class _Stored:
     record: PullRecord
+    status: Status
     ledger: Ledger
     history: list[Review]
     reports: dict[int, Report]
@@ -71,12 +73,12 @@ def _load(connection: Connection, ref: PullRef) -> _Stored:
     recent = [review for review in history if review.posting][-_KEPT_POINTING:]
     reports = {it.id: report for it in recent if (report := reviews.report(connection, it.id))}
     record, ledger = pulls.require(connection, ref), pulls.ledger(connection, ref)
-    return _Stored(record, ledger, history, reports)
+    return _Stored(record, load_status(connection, record), ledger, history, reports)
 
 
 def _again(connection: Connection, ref: PullRef) -> None:
     if pulls.get(connection, ref):
-        request_supersede(connection, ref)
+        supersede_reports(connection, ref)
 
 
 def _outdated_reports(
@@ -99,7 +101,7 @@ def _outdated_reports(
         if post and post.id == posted.id and (review is newest or not review.spec.current):
             if being_rewritten or not review.spec.current:
                 continue
-            if retargeted(review, stored.record.pull):
+            if base_changed(review, stored.record.pull):
                 body = superseded_body(report, review.spec, "", report.head, stored.ledger)
             else:
                 body = report_body(
@@ -119,13 +121,13 @@ def _successor(stored: _Stored, review: Review) -> tuple[str, str] | None:
     newest, pull = stored.newest, stored.record.pull
     if newest and newest.post and newest.id > review.id and review.spec.current:
         return newest.post.url, newest.spec.head
-    return ("", pull.head_sha) if retargeted(review, pull) else None
+    return ("", pull.head_sha) if base_changed(review, pull) else None
 
 
 def _stale_verdicts(
     stored: _Stored, listed: list[models.Review], identity: models.Identity
 ) -> Iterator[models.Review]:
-    record, newest = stored.record, stored.newest
+    record, status, newest = stored.record, stored.status, stored.newest
     in_flight = {review.spec.key for review in stored.history if review.pending}
     for posted in listed:
         key = key_in(posted, "report", identity)
@@ -137,7 +139,7 @@ def _stale_verdicts(
             and newest.post.id == posted.id
             and newest.verdict == _NATIVE_STATES[posted.state]
             and covers(newest, record.pull)
-            and not (newest.verdict == "blocked" and (record.active_override or record.exemption))
+            and not (newest.verdict == "blocked" and (status.override or status.exemption))
         )
         if not stands:
             yield posted

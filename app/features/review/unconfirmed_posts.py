@@ -36,8 +36,3 @@ async def landed(
     """What people have been told must be followed up, so its ledger is the one to go on from."""
     keys = {key_in(posted, "report", identity) for posted in await api.reviews(number)}
     return next((ledger for key, ledger in candidates.items() if key in keys), None)
-
-
-async def threads_opened(api: RepositoryApi, number: int, identity: Identity) -> list[str]:
-    listed = await api.review_comments(number)
-    return [key for it in listed if (key := key_in(it, "finding", identity))]

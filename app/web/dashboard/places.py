@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from sqlalchemy import ColumnElement, Connection, Text, func, select, type_coerce
 
 from app.github.models import Pull, Repository
-from app.jobs.job import PullRef
 from app.store import pulls
+from app.store.records import PullRef
 from app.store.tables import repositories
 
 

@@ -9,10 +9,11 @@ from aiohttp import web
 from sqlalchemy import Connection, func, select
 
 from app.admin import jobs
-from app.jobs.job import PullRef, State
+from app.jobs.job import State
 from app.jobs.queue import UNFINISHED
 from app.registry import KINDS
 from app.store import reviews, tables
+from app.store.records import PullRef
 from app.web.browser import page, redirect
 from app.web.dashboard import places
 from app.web.dashboard.query import ID

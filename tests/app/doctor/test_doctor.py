@@ -11,7 +11,7 @@ from app.admin.gates import set_limit
 from app.cli import cli
 from app.cli.doctor.waits import Passage, slots_needed
 from app.jobs import queue
-from app.jobs.job import PullRef
+from app.store.records import PullRef
 from reviewers.git import process
 from tests.support.github import shapes
 from tests.support.server import outside_environment

@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from app.jobs import gate, queue
-from app.jobs.job import PullRef
 from app.store import locks
 from app.store.database import Database, insert_new
+from app.store.records import PullRef
 from app.store.schema import migrate
 from app.store.tables import gates, jobs
 from tests.support.postgres import settings_for

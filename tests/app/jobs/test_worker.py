@@ -11,7 +11,8 @@ import pytest
 from dbos import DBOS
 
 from app.jobs import attempt, engine, gate, queue, stall, worker
-from app.jobs.job import JobType, LeaseLostError, PullRef, RetryLater
+from app.jobs.job import JobType, LeaseLostError, RetryLater
+from app.store.records import PullRef
 from app.store.tables import jobs, workers
 from reviewers.types.problems import ReviewError
 from tests.support.postgres import settings_for

@@ -2,7 +2,7 @@ import json
 import time
 
 from app.jobs import queue
-from app.jobs.job import PullRef
+from app.store.records import PullRef
 from app.store.tables import workers
 from reviewers.types.problems import Problem
 

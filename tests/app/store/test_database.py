@@ -10,12 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 from app.jobs import queue
-from app.jobs.job import PullRef
 from app.settings import SettingsError
 from app.store import database as database_module
 from app.store import kv, schema
 from app.store.database import Database
 from app.store.outage import is_outage
+from app.store.records import PullRef
 from app.store.tables import jobs
 from tests.support.postgres import settings_for
 from tests.support.server import outside_environment

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from app.jobs import queue
-from app.jobs.job import PullRef
 from app.store import counters, kv, locks
 from app.store.database import Database, take_time
+from app.store.records import PullRef
 from app.store.schema import migrate
 from app.store.tables import jobs
 from app.sweep.requests import request_sweep

@@ -1,12 +1,12 @@
 """Repositories that leave, move and come back."""
 
 import pytest
+from app.sweep.catch_up import catch_up
 from sqlalchemy import func, select
 
 from app.features.installations.events import look_for
 from app.store import pulls, repositories
 from app.store.tables import jobs, metadata
-from app.sweep.catch_up import catch_up
 from tests.support.server import until
 from tests.support.thread import BODY, conclusion, dispositions, reports
 
@@ -137,7 +137,7 @@ def test_lost_access_is_not_taken_for_a_deleted_pull_request(ally, github, open_
     ally.settle()
     (record,) = ally.database.read_now(pulls.open_at, pr.repo.id, pr.head)
     github.fail("GET", r"^/repos/org/widgets", 404, times=None)
-    ally.database.write_now(catch_up, pulls.ref_of(record))
+    ally.database.write_now(catch_up, record.ref)
     ally.settle()
     assert ally.database.read_now(pulls.open_at, pr.repo.id, pr.head) == [record]
 

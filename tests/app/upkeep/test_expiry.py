@@ -4,8 +4,8 @@ from sqlalchemy import func, select
 
 from app.features.installations import batches, expiry
 from app.jobs import queue
-from app.jobs.job import PullRef
 from app.store import tables
+from app.store.records import PullRef
 from app.store.spending import DAY
 from tests.support.thread import conclusion, dispositions, reports
 
