@@ -10,7 +10,8 @@ from app.features.merge_queue import feature as merge_queue
 from app.features.review import job as review
 from app.features.review import supersede
 from app.jobs.job import JobType
-from app.pulls import base_moves, check_runs, comments, events, positions
+from app.pulls import base_moves, comments, events
+from app.pulls.checks import positions, runs
 from app.sweep import feature as sweep
 
 ROUTES: deliveries.Routes = {
@@ -33,7 +34,7 @@ KINDS: dict[str, JobType] = {
         description.KIND,
         questions.KIND,
         comments.JOB_TYPE,
-        check_runs.JOB_TYPE,
+        runs.JOB_TYPE,
         positions.KIND,
         *sweep.kinds(ROUTES.keys() - base_moves.ROUTES.keys()),
         *merge_queue.KINDS,

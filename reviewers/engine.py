@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from reviewers.analyzers import analyze
 from reviewers.analyzers.analyzer import Side
 from reviewers.analyzers.secret_history import with_removed_secrets
-from reviewers.folder_globs import with_trusted_folders
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
 from reviewers.ledger.followup import Plan, plan
@@ -18,8 +17,9 @@ from reviewers.ledger.head import Head
 from reviewers.ledger.inheritance import inherit
 from reviewers.ledger.reconcile import follow, reconcile
 from reviewers.ledger.standing import with_findings
-from reviewers.prepare import prepare
+from reviewers.source.folder_globs import with_trusted_folders
 from reviewers.source.masking import masked
+from reviewers.source.prepare import prepare
 from reviewers.source.scope import is_lockfile, scope
 from reviewers.source.stack import change_key, moved_on_base, own_work
 from reviewers.types.change import Change

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.features.description.job import TOPIC
 from app.features.review.placement import chief_problem
 from app.jobs import queue
-from app.pulls.checks import pull_check
+from app.pulls.checks.lookup import pull_check
 from app.pulls.jobs import CHECK_NAMES, REVIEW
 from app.pulls.reconcile import load_state
 from app.pulls.status import status_of

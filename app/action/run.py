@@ -24,7 +24,7 @@ from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
-from app.pulls.checks import commit_check
+from app.pulls.checks.lookup import commit_check
 from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
 from app.runtime import Runtime
 from app.settings import Settings

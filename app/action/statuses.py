@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from app.github.models import Json
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
-from app.pulls import check_runs
-from app.pulls.checks import commit_check
+from app.pulls.checks import runs
+from app.pulls.checks.lookup import commit_check
 from app.services import Services
 from app.store.database import Database
 from app.store.records import CheckState
@@ -32,7 +32,7 @@ class Statuses:
         """Takes the place of the server's check job, unless the token may only make check runs."""
         await self.refresh(job.payload["head"], job.payload["name"])
         if self.refused:
-            await unless((403,), check_runs.JOB_TYPE.run(services, job))
+            await unless((403,), runs.JOB_TYPE.run(services, job))
 
     async def refresh(self, head: str, name: str) -> None:
         if target := await self.database.read(commit_check, self.api.repository.id, head, name, 1):

@@ -8,11 +8,11 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, exists, select
 
-from app import deliveries
+from app import deliveries, stall
 from app.action.statuses import Statuses
 from app.commands import questions
 from app.features.merge_queue import steps
-from app.jobs import queue, stall
+from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls import comments
 from app.pulls import jobs as checks

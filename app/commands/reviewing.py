@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from app.commands.call import Call
 from app.jobs import queue
-from app.pulls.check_text import review_check
+from app.pulls.checks.text import review_check
 from app.pulls.reconcile import load_state, reconcile
 from app.pulls.status import status_of
 from app.store import pulls, reviews

@@ -1,0 +1,1 @@
+"""What Ally does on a pull request, one feature to a package."""

@@ -15,7 +15,7 @@ from app.github.limits import Limits
 from app.github.models import Json
 from app.github.replies import Reply
 from app.github.transport import Guard, Request, Transport
-from app.jobs.stall import progressed
+from app.stall import progressed
 
 T = TypeVar("T")
 Find = Callable[[], Awaitable[T | None]]

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from app.jobs.stall import paused
+from app.stall import paused
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
-from app.jobs.stall import paused
+from app.stall import paused
 
 T = TypeVar("T")
 

@@ -7,9 +7,8 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from app import logs
+from app import logs, stall
 from app.github.errors import GitHubError
-from app.jobs import stall
 from app.jobs.job import Job, LeaseLostError, Outcome, RetryLater, backoff
 from app.settings import Settings
 from app.store.outage import is_outage

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from app import stall
 from app.deliveries import Delivery, Routes
 from app.github.models import Pull
-from app.jobs import queue, stall
+from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls.reconcile import reconcile
 from app.pulls.status import covers

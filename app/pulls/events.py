@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from app.config import settings_change
 from app.config.load import Loaded
 from app.deliveries import Delivery, Routes
 from app.github.errors import GitHubError
@@ -18,11 +19,10 @@ from app.github.repository import unless
 from app.jobs.job import Job, JobType
 from app.pulls import base_moves, jobs, recovery
 from app.pulls.reconcile import cancel, load_status, reconcile
+from app.pulls.status import exemption_of
 from app.services import Services
 from app.store import pulls, repositories, reviews
 from app.store.records import ChangeSeen, PullRecord, PullRef
-from app.features.review import settings_change
-from app.pulls.status import exemption_of
 from reviewers.types.problems import ReviewError
 
 log = logging.getLogger(__name__)
@@ -192,7 +192,9 @@ async def _with_mistakes(services: Services, snapshot: PullSnapshot) -> PullSnap
         return snapshot
     try:
         async with services.mirror(snapshot.installation_id, pull.repository) as mirror:
-            tip = (await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha))[pull.base_ref]
+            tip = (await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha))[
+                pull.base_ref
+            ]
             change = await settings_change.inspect(mirror.repository, tip, pull.head_sha, config)
     except ReviewError as error:
         log.warning("could not read an exempt pull request's settings: %s", error)
@@ -223,7 +225,9 @@ def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) 
         if before.head_sha != pull.head_sha:
             changes |= {"bot_requests": 0, "dormant_head": None}
             jobs.refresh_checks(connection, snapshot.ref, before.head_sha)
-    if snapshot.mistakes is not None and (read_at >= record.read_at or record.pull.same_change(pull)):
+    if snapshot.mistakes is not None and (
+        read_at >= record.read_at or record.pull.same_change(pull)
+    ):
         changes["mistakes"] = snapshot.mistakes
     record = pulls.save(connection, record, **changes)
     if snapshot.change:

@@ -7,10 +7,10 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from app import stall
 from app.config.load import Loaded
 from app.github.models import Json, Pull
 from app.github.repository import unless
-from app.jobs import stall
 from app.pulls.recovery import History, read_history, restore
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from app import stall
 from app.github.errors import GitHubError
 from app.github.models import Pull
-from app.jobs import stall
 from app.pulls.comments import upsert_comment
 from app.pulls.status import covers
 from app.store import pulls, sweeps

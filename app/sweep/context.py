@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from app import stall
 from app.github.errors import GitHubError
 from app.github.models import Identity, Json, Repository
 from app.github.repository import RepositoryApi
-from app.jobs import stall
 from app.jobs.job import Job, LeaseLostError
 from app.services import Services
 from app.store import locks

@@ -7,10 +7,10 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
+from app import stall
 from app.deliveries import Delivery, Routes
 from app.github.app import GitHubApp
 from app.github.models import Json
-from app.jobs import stall
 from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import kv

@@ -10,11 +10,10 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from app import deliveries
+from app import deliveries, stall
 from app.github.client import Client
 from app.github.models import Comment, Json, Resource
 from app.github.repository import unless
-from app.jobs import stall
 from app.store import kv, locks
 from app.sweep.batches import READS, batches
 from app.sweep.context import Sweep, Visit

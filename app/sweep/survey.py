@@ -9,7 +9,7 @@ from sqlalchemy import Connection, exists, func, select
 from app.config.load import Loaded
 from app.github.models import Pull
 from app.jobs import queue
-from app.pulls.checks import commit_check
+from app.pulls.checks.lookup import commit_check
 from app.pulls.decide import retry_at
 from app.pulls.jobs import CATCH_UP_JOB, CHECK_JOB, DESCRIPTION, DESCRIPTION_JOB, REVIEW
 from app.pulls.reconcile import state_with

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviewers.folder_globs import with_trusted_folders
 from reviewers.git.repository import Repository
 from reviewers.lenses import account
 from reviewers.lenses.candidates import Candidate
@@ -16,7 +15,8 @@ from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
 from reviewers.llm.client import prices_of
 from reviewers.llm.turn import Turn
-from reviewers.prepare import prepare
+from reviewers.source.folder_globs import with_trusted_folders
+from reviewers.source.prepare import prepare
 from reviewers.types.change import Change
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host

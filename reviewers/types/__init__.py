@@ -1,0 +1,1 @@
+"""The plain values that the engine takes and gives."""

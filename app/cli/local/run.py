@@ -17,13 +17,13 @@ from app.cli.local.progress import display
 from app.cli.local.sarif import sarif
 from app.cli.local.subject import CannotReview, Subject
 from app.cli.local.text import render_text
+from app.config import settings_change
 from app.config.load import load_checkout
-from app.features.review import settings_change
 from app.settings import ModelSettings, SettingsError, from_environment
 from reviewers import engine
-from reviewers.folder_globs import with_trusted_folders
 from reviewers.ledger import Ledger
 from reviewers.markdown import render_report
+from reviewers.source.folder_globs import with_trusted_folders
 from reviewers.source.scope import is_ignored
 from reviewers.source.secrets import mask
 from reviewers.types.host import Host, LocalMeter, Progress

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from app import stall
+from app.config import settings_change
 from app.config.load import Loaded
 from app.features.merge_queue import groups
-from app.features.review import settings_change
 from app.github.models import QueueEntry
-from app.jobs import queue, stall
+from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import merge_groups, repositories

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from app.jobs import stall
+from app import stall
 from app.services import Services
 from app.store.records import PullRef
 from app.store.spending import StoredMemo, StoredMeter

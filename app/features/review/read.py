@@ -7,8 +7,9 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from app.config import settings_change
 from app.config.load import Loaded
-from app.features.review import context, settings_change, unconfirmed_posts
+from app.features.review import context, unconfirmed_posts
 from app.features.review.host import Timeline, host_for
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job

@@ -1,5 +1,5 @@
 from tests.app.action.pulls import status
-from tests.app.merge_queue.test_merges import LIBRARY, NEW_PARAMETER, OLD_CALL
+from tests.app.features.merge_queue.test_merges import LIBRARY, NEW_PARAMETER, OLD_CALL
 
 
 def test_the_analyzers_run_on_the_groups_commit(action, repo):

@@ -4,10 +4,10 @@ import traceback
 import pytest
 from aiohttp import web
 
+from app import stall
 from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.limits import Pacer
-from app.jobs import stall
 from tests.support.clients import api_for
 
 

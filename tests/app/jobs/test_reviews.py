@@ -4,7 +4,7 @@ import pytest
 
 from app.admin import gates, jobs
 from app.jobs import queue
-from app.pulls import positions
+from app.pulls.checks import positions
 from app.store.records import PullRef
 from tests.support.server import until
 from tests.support.thread import CHECK, conclusion, reports, reviewed_head, standing

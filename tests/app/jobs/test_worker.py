@@ -10,7 +10,8 @@ from datetime import timedelta
 import pytest
 from dbos import DBOS
 
-from app.jobs import attempt, engine, gate, queue, stall, worker
+from app import stall
+from app.jobs import attempt, engine, gate, queue, worker
 from app.jobs.job import JobType, LeaseLostError, RetryLater
 from app.store.records import PullRef
 from app.store.tables import jobs, workers

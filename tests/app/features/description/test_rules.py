@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from app.config.description import Requirements
 from app.features.description import markdown, rules, template
 from app.features.description.filling import fill
-from tests.app.description.cases import CASES
+from tests.app.features.description.cases import CASES
 
 GUIDE = "I have read the contributor guide"
 SAID = "Retries the upload once."

@@ -4,7 +4,7 @@ import json
 
 from markdown_it import MarkdownIt
 
-from tests.app.description.cases import CASES
+from tests.app.features.description.cases import CASES
 from tests.support.server import until
 
 CHECK = "Ally description"

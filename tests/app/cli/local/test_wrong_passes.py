@@ -1,6 +1,6 @@
 """Changes that must not pass `ally review` unread, and folders that must stay ignored."""
 
-from tests.app.local.test_merging import key, on, text
+from tests.app.cli.local.test_merging import key, on, text
 from tests.support.repos import Symlink
 
 SETTINGS = ".github/ally.yml"

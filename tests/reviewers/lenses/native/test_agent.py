@@ -17,7 +17,7 @@ from tests.support.reading import AFTER, BEFORE, DEFECT, MODEL, Memory, codes
 from tests.support.repos import Symlink
 
 RELEASE = "@openai/codex@0.177.4"
-CACHE = Path(__file__).parents[3] / ".cache" / "codex"
+CACHE = Path(__file__).parents[4] / ".cache" / "codex"
 # For a model that it does not know, Codex offers a plain shell tool.
 CODEX = Models(default=MODEL, native="codex", by_lens={"native": "openai:stub"})
 TOKEN = "ghp_" + "k3Vd9Qw2Lx7Rt5Yp1Zc8Nb4Mj6Hs0GfAeUiO"

@@ -6,7 +6,7 @@ Those with the same change have one result. Between different changes, the worst
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.pulls.check_text import severity
+from app.pulls.checks.text import severity
 from app.pulls.jobs import REVIEW
 from app.pulls.status import PullState, Status
 from app.store.records import CheckState, PullRecord

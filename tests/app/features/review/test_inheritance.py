@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.app.upkeep.test_expiry import expire_after
+from tests.app.features.installations.test_expiry import expire_after
 from tests.support.thread import conclusion, dispositions, finding_id, standing
 
 CODE = "def pay(order):\n    total = order.total\n    broken = total * 2\n    return broken\n"

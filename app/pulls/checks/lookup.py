@@ -2,18 +2,18 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from app.github.models import QueueEntry
 from app.jobs import gate, queue
-from app.pulls import check_text
-from app.pulls.check_text import QueuePosition, description_check, from_template
-from app.pulls.group_check import Member, as_merged, group_check
+from app.pulls.checks import text
+from app.pulls.checks.merge_group import Member, as_merged, group_check
+from app.pulls.checks.shared_heads import PullCheck, combined, result_for
+from app.pulls.checks.text import QueuePosition, description_check, from_template
 from app.pulls.jobs import REVIEW
 from app.pulls.reconcile import load_state
-from app.pulls.shared_heads import PullCheck, combined, result_for
 from app.pulls.status import PullState, Status, status_of
 from app.store import merge_groups, pulls, reviews
 from app.store.merge_groups import Group
@@ -43,7 +43,7 @@ def commit_check(
     if group := merge_groups.get(connection, repository_id, head):
         members = [_member(connection, group, it, name, default_slots) for it in group.members]
         each.append(Check(group_check(group, members, time.time()), group.number, ""))
-    return min(each, key=lambda it: check_text.severity(it.state), default=None)
+    return min(each, key=lambda it: text.severity(it.state), default=None)
 
 
 def pull_check(
@@ -57,7 +57,7 @@ def pull_check(
         report = reviews.report(connection, status.review.id)
     elif status.review and status.phase == "queued":
         queued = _position(connection, status.review, default_slots)
-    shown = check_text.with_exemption_note(check_text.review_check(status, report, queued), state)
+    shown = text.with_exemption_note(text.review_check(status, report, queued), state)
     return PullCheck(name, state, status, shown, queued.position if queued else None)
 
 

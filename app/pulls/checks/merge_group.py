@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.pulls.check_text import from_template
+from app.pulls.checks.text import from_template
 from app.pulls.status import Status
 from app.store.merge_groups import Group
 from app.store.records import CheckState, Conclusion

@@ -1,6 +1,5 @@
 """What a check shows for a status. Pure."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.pulls.status import PullState, Status, description_result, exemption_of

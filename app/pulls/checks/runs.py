@@ -10,8 +10,8 @@ from app.github.models import CheckRun, Json, Repository
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job, JobType
 from app.pulls import jobs
-from app.pulls.check_text import from_template
-from app.pulls.checks import Check, commit_check
+from app.pulls.checks.lookup import Check, commit_check
+from app.pulls.checks.text import from_template
 from app.pulls.reminders import close_reminders
 from app.services import Services
 from app.store import checks, merge_groups, pulls, repositories

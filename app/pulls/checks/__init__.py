@@ -1,0 +1,1 @@
+"""The two checks: what each shows for a status, and the job that writes them."""
