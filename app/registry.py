@@ -3,10 +3,10 @@
 from app import deliveries
 from app.commands import events as command_events
 from app.commands import questions
+from app.features import merge_queue
 from app.features.description import job as description
 from app.features.installations import feature as upkeep
 from app.features.installations.events import unless_gone
-from app.features.merge_queue import feature as merge_queue
 from app.features.review import job as review
 from app.features.review import supersede
 from app.jobs.job import JobType
@@ -28,16 +28,16 @@ KINDS: dict[str, JobType] = {
     for kind in (
         deliveries.kind(unless_gone(ROUTES)),
         *events.JOB_TYPES,
-        review.KIND,
+        review.JOB_TYPE,
         base_moves.JOB_TYPE,
-        supersede.KIND,
+        supersede.JOB_TYPE,
         description.KIND,
         questions.KIND,
         comments.JOB_TYPE,
         runs.JOB_TYPE,
         positions.KIND,
         *sweep.kinds(ROUTES.keys() - base_moves.ROUTES.keys()),
-        *merge_queue.KINDS,
+        *merge_queue.JOB_TYPES,
         *upkeep.KINDS,
     )
 }

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from app.action import state_comment
 from app.action.state import restore_status
 from app.action.workflow import Workflow
-from app.features.merge_queue import steps
+from app.features import merge_queue
 from app.github.models import Pull, QueueEntry
 from app.github.repository import RepositoryApi
 from app.store import merge_groups
@@ -58,7 +58,7 @@ async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workf
         ),
     )
     await database.write(lambda connection: merge_groups.save(connection, group))
-    await database.write(steps.request, group)
+    await database.write(merge_queue.request_analysis, group)
     return group.head
 
 

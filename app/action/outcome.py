@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import Connection
 
 from app.features.description.job import TOPIC
-from app.features.review.placement import chief_problem
+from app.features.review.rendering import chief_problem
 from app.jobs import queue
 from app.pulls.checks.lookup import pull_check
 from app.pulls.jobs import CHECK_NAMES, REVIEW

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, exists, select
 from app import deliveries, stall
 from app.action.statuses import Statuses
 from app.commands import questions
-from app.features.merge_queue import steps
+from app.features import merge_queue
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls import comments
@@ -26,7 +26,12 @@ Run = Callable[[Services, Job], Awaitable[object]]
 # Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
 NEEDED = (
     *(deliveries.KIND, REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB),
-    *(checks.DESCRIPTION_JOB, questions.KIND.name, comments.JOB_TYPE.name, steps.KIND.name),
+    *(
+        checks.DESCRIPTION_JOB,
+        questions.KIND.name,
+        comments.JOB_TYPE.name,
+        merge_queue.ANALYZE_JOB_TYPE.name,
+    ),
 )
 # The fourth try comes within half a minute, and a runner is paid for by the minute.
 _MAX_TRIES = 4

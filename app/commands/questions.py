@@ -5,11 +5,13 @@ from sqlalchemy import Connection
 from app.commands.call import Call
 from app.features.review import context
 from app.features.review.conclude import settle
-from app.features.review.host import Timeline, host_for
+from app.features.review.context import Timeline, host_for
+from app.features.review.request import with_settings
 from app.github.markers import has_marker
 from app.github.repository import RepositoryApi
 from app.jobs import queue
 from app.jobs.job import Job, JobType
+from app.pulls import base_moves
 from app.pulls.comments import upsert_comment
 from app.services import Services
 from app.store import pulls, repositories
@@ -68,15 +70,16 @@ async def _answer(services: Services, job: Job) -> None:
     entry = ledger.get(question.finding_id or "") or next(named, None)
     conversation = await _conversation(api, pull.number, question.thread)
     async with services.mirror(job.installation_id, repository) as mirror:
-        branches = {pull.base_ref, repository.default_branch}
-        tips = await mirror.fetch(branches=branches, pull=pull.number, commits=[pull.head_sha])
+        tips = await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha)
         request = Request(
             base=tips[pull.base_ref],
             head=pull.head_sha,
             trusted=tips[repository.default_branch],
-            rules=config.settings.review,
             models=models,
             brief=await context.gather(services, api, pull, ""),
+        )
+        request = await with_settings(
+            mirror.repository, request, config, outsider=not record.insider
         )
         await services.models_ready()
         host = host_for(services, ref, question.topic, Timeline())

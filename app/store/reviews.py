@@ -1,6 +1,7 @@
 """Each review, from its spec to its post."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
@@ -136,6 +137,12 @@ def recent_durations(connection: Connection, installation_id: int) -> list[float
 
 def newest_posted(earlier: list[Review]) -> Review | None:
     return next((it for it in reversed(earlier) if it.post and it.spec.current), None)
+
+
+def unconfirmed_before(history: list[Review], review: Review) -> list[Review]:
+    """Reviews since the last finished one that were stopped while posting, newest first."""
+    earlier = (it for it in reversed(history) if it.id < review.id and it.spec.current)
+    return [it for it in takewhile(lambda it: it.status != "done", earlier) if it.posting]
 
 
 def report(connection: Connection, review_id: int) -> Report | None:

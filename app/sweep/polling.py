@@ -11,7 +11,7 @@ from app.commands.authority import FOR_MAINTAINERS
 from app.commands.events import handle_comment
 from app.commands.parse import parse
 from app.deliveries import serial_key_of
-from app.features.merge_queue import groups
+from app.features import merge_queue
 from app.github.markers import is_own_output
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
 from app.github.repository import RepositoryApi, unless
@@ -148,7 +148,7 @@ async def poll_merge_queues(visit: Visit, listing: Collection[Pull]) -> None:
 def _open_group(connection: Connection, visit: Visit, entry: QueueEntry, branch: str) -> None:
     assert entry.group_sha
     ref = visit.ref(entry.number)
-    groups.open_group(connection, ref, visit.repository, entry.group_sha, branch)
+    merge_queue.open_group(connection, ref, visit.repository, entry.group_sha, branch)
 
 
 HEAR = JobType("hear", _hear)

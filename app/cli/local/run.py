@@ -17,8 +17,8 @@ from app.cli.local.progress import display
 from app.cli.local.sarif import sarif
 from app.cli.local.subject import CannotReview, Subject
 from app.cli.local.text import render_text
-from app.config import settings_change
 from app.config.load import load_checkout
+from app.features.review.request import with_settings
 from app.settings import ModelSettings, SettingsError, from_environment
 from reviewers import engine
 from reviewers.ledger import Ledger
@@ -138,21 +138,14 @@ def _open(
 
 
 async def _request(subject: Subject, models: Models | None, focus: str) -> Request:
-    change = await settings_change.inspect(subject.repo, subject.base, subject.head, subject.loaded)
-    if change.withheld:
-        models = None
-    if models and subject.from_outside:
-        models = models.model_copy(update={"native": None})
-    return Request(
+    request = Request(
         base=subject.base,
         head=subject.head,
         trusted=subject.trusted,
-        rules=subject.loaded.settings.review,
         models=models,
-        withheld=change.withheld,
-        findings=change.findings,
         brief=subject.brief.model_copy(update={"focus": focus}),
     )
+    return await with_settings(subject.repo, request, subject.loaded, outsider=subject.from_outside)
 
 
 async def _format(report: Report, subject: Subject, form: str) -> str:

@@ -4,9 +4,10 @@ import time
 
 from sqlalchemy import Connection
 
-from app.features.review.placement import chief_problem
+from app.features.review.rendering import chief_problem
 from app.pulls.comments import upsert_comment
 from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, supersede_reports
+from app.pulls.reconcile import reconcile
 from app.store import counters, metrics, pulls, reviews
 from app.store.records import Post, PullRef
 from app.store.reviews import Review
@@ -43,7 +44,7 @@ def conclude(
     earlier = [it for it in reviews.history(connection, ref) if it.id != review.id]
     rewrote = [it for it in earlier if post and it.post == post]
     if post is None or (rewrote and problem):
-        _tell_asker(connection, review, problem)
+        _answer_requester(connection, review, problem)
     else:
         metrics.count_review(connection, review.queued_at, time.time())
         words = phrase("replies.md", "reviewed_after_all", head=spec.head, url=post.url)
@@ -66,7 +67,7 @@ def fail(connection: Connection, review: Review, problem: Problem) -> None:
     _end(connection, review, "failed", problem)
     if review.posting:
         look_for_unconfirmed_posts(connection, review.ref)
-    _tell_asker(connection, review, problem)
+    _answer_requester(connection, review, problem)
 
 
 def settle(
@@ -90,7 +91,7 @@ def settle(
         elif review and review.verdict == "blocked":
             # Only its verdict was restored from GitHub. A new review must derive the next one.
             reviews.update(connection, review.id, status="cancelled")
-    refresh_check(connection, ref, pulls.require(connection, ref).pull.head_sha, REVIEW)
+    reconcile(connection, pulls.require(connection, ref))
     supersede_reports(connection, ref)
     return ledger
 
@@ -103,8 +104,8 @@ def _end(
     counters.count_review(connection, review.id)
 
 
-def _tell_asker(connection: Connection, review: Review, problem: Problem | None) -> None:
-    """Someone who asked is owed an answer, even when there is no report."""
+def _answer_requester(connection: Connection, review: Review, problem: Problem | None) -> None:
+    """Whoever asked for the review gets an answer, even when there is no report."""
     if review.spec.asked_by:
         words = phrase("replies.md", "not_reviewed", head=review.spec.head, problem=problem)
         upsert_comment(connection, review.ref, _topic(review), words)

@@ -1,24 +1,30 @@
-"""Gathers what people said about a change, for the model."""
+"""What the engine needs from the App: what people said about a change, and a host to run in."""
 
 import asyncio
 import logging
 import re
+import time
+from dataclasses import dataclass, field
 
+from app import stall
 from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
 from app.services import Services
 from app.store import notes
+from app.store.records import PullRef
+from app.store.spending import StoredMemo, StoredMeter
+from reviewers.types.host import Host, Progress
 from reviewers.types.request import PullContext, Remark
 
 log = logging.getLogger(__name__)
-
 _LINK = re.compile(
     r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|refs?|addresses|implements|part of)"
     r":?[ \t]+#(\d{1,9})\b",
     re.IGNORECASE,
 )
 _MAX_ISSUES = 3
+_MAX_EVENTS = 500
 
 
 async def gather(services: Services, api: RepositoryApi, pull: Pull, focus: str) -> PullContext:
@@ -67,4 +73,27 @@ async def _threads(services: Services, api: RepositoryApi, pull: Pull) -> tuple[
         Remark(source=thread.author, text=thread.body, path=thread.path, line=thread.line or 0)
         for thread in threads
         if not thread.resolved and not thread.outdated and thread.author not in left_out
+    )
+
+
+@dataclass
+class Timeline:
+    """Each event is [seconds since the start, kind, stage, detail]."""
+
+    events: list[tuple[float, str, str, str]] = field(default_factory=list)
+    _clock: stall.StallClock = field(default_factory=stall.own_clock)
+    _start: float = field(default_factory=time.monotonic)
+
+    def __call__(self, progress: Progress) -> None:
+        self._clock.tick()
+        if progress.kind != "pulse" and len(self.events) < _MAX_EVENTS:
+            elapsed = round(time.monotonic() - self._start, 3)
+            self.events.append((elapsed, progress.kind, progress.stage, progress.detail[:200]))
+
+
+def host_for(services: Services, ref: PullRef, purpose: str, timeline: Timeline) -> Host:
+    return Host(
+        progress=timeline,
+        memo=StoredMemo(services.database, ref),
+        meter=StoredMeter(services.database, services.settings, ref, purpose),
     )

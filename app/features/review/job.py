@@ -1,24 +1,51 @@
-"""The review job. Its two steps, read and publish, are each stored before the next begins."""
+"""The review job: fetch the commits, run the engine, store the report, and then publish it."""
 
+import asyncio
 import logging
+import time
+from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection
 
 from app import logs
+from app.config.load import Loaded
+from app.features.review import context
 from app.features.review.conclude import fail
+from app.features.review.context import Timeline, host_for
 from app.features.review.publish import publish
-from app.features.review.read import Inputs, load, read
+from app.features.review.request import with_settings
+from app.github.markers import key_in
+from app.github.repository import RepositoryApi
 from app.jobs.job import Job, JobType
+from app.pulls import base_moves
 from app.pulls.jobs import REVIEW, REVIEW_JOB, refresh_check
 from app.services import Services
-from app.store import reviews
-from reviewers.ledger import Ledger
-from reviewers.types.problems import Problem
+from app.settings import Settings
+from app.store import kv, pulls, related, repositories, reviews
+from app.store.records import PullRecord
+from app.store.reviews import Review
+from reviewers import engine
+from reviewers.ledger import Ledger, with_settlements
+from reviewers.types.host import Progress
+from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.report import Report
+from reviewers.types.request import PullContext, Request
+from reviewers.verdict import judged
 
 log = logging.getLogger(__name__)
+_TRIES = 3
 
-TRIES = 3
+
+@dataclass(frozen=True, slots=True)
+class _Inputs:
+    review: Review
+    record: PullRecord
+    config: Loaded
+    ledger: Ledger
+    unconfirmed_ledgers: dict[str, Ledger]
+    """By report key: what earlier reviews that may have posted would have saved."""
+    had_model: bool
 
 
 async def _run(services: Services, job: Job) -> None:
@@ -26,22 +53,141 @@ async def _run(services: Services, job: Job) -> None:
         return
     inputs, stored = work
     logs.bind(sha=inputs.review.spec.head)
-    report, ledger = stored or await read(services, job, inputs, last_try=job.failures + 1 >= TRIES)
+    report, ledger = stored or await _read(services, job, inputs)
     await publish(services, job, inputs.review, report, ledger)
     log.info("reviewed", extra={"verdict": report.verdict, "tokens": report.usage.tokens})
 
 
 def _left_to_do(
     connection: Connection, job: Job
-) -> tuple[Inputs, tuple[Report, Ledger] | None] | None:
+) -> tuple[_Inputs, tuple[Report, Ledger] | None] | None:
     """None if an earlier attempt finished, and died before it could say so."""
     review = reviews.of_job(connection, job.id)
     if review is None or not review.pending:
         return None
-    return load(connection, review), reviews.unpublished(connection, review.id)
+    return _load(connection, review), reviews.unpublished(connection, review.id)
 
 
-def _follow(connection: Connection, job: Job) -> None:
+def _load(connection: Connection, review: Review) -> _Inputs:
+    ledger, unconfirmed = pulls.ledger(connection, review.ref), dict[str, Ledger]()
+    for earlier in reviews.unconfirmed_before(reviews.history(connection, review.ref), review):
+        if result := reviews.unpublished(connection, earlier.id):
+            unconfirmed.setdefault(earlier.spec.key, with_settlements(*result, ledger)[1])
+    return _Inputs(
+        review=review,
+        record=pulls.require(connection, review.ref),
+        config=repositories.config_of(connection, review.ref.repository_id),
+        ledger=ledger,
+        unconfirmed_ledgers=unconfirmed,
+        had_model=bool(kv.recall(connection, _model_key(review))),
+    )
+
+
+async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, Ledger]:
+    """Before the last try, a transient problem is raised rather than reported."""
+    review, timeline = inputs.review, Timeline()
+    # A later attempt must not join the very fetch that stalled the one before.
+    since = job.queued_at if job.attempt == 1 else time.time()
+    save_timeline = partial(reviews.update, review_id=review.id, timeline=timeline.events)
+    try:
+        async with services.if_interrupted(job.ref, save_timeline):
+            report, ledger = await _run_engine(services, job, inputs, timeline, since)
+        transient = next((problem for problem in report.problems if problem.transient), None)
+        if transient and job.failures + 1 < _TRIES:
+            raise ReviewError(transient.code, transient.detail)
+    except ReviewError:
+        await services.commit(job, save_timeline)
+        raise
+    if not (review.spec.trusted or report.in_scope):
+        report = _awaiting_maintainer(report)
+
+    def save(connection: Connection) -> None:
+        save_timeline(connection, report=report, ledger=ledger)
+        _remember_model(connection, services.settings, inputs)
+        if review.spec.current and report.change_key:
+            base_moves.note_read(connection, review, report.change_key, since)
+
+    await services.commit(job, save)
+    return report, ledger
+
+
+async def _run_engine(
+    services: Services, job: Job, inputs: _Inputs, timeline: Timeline, since: float
+) -> tuple[Report, Ledger]:
+    spec, record, pull = inputs.review.spec, inputs.record, inputs.record.pull
+    api, models = services.api(job.installation_id, pull.repository), services.settings.models()
+
+    async def gather_context() -> PullContext:
+        wanted = models and spec.trusted
+        return await context.gather(services, api, pull, spec.focus) if wanted else PullContext()
+
+    async with services.mirror(job.installation_id, pull.repository) as mirror:
+        timeline(Progress("started", "fetch"))
+        tips, pull_context = await asyncio.gather(
+            base_moves.fetch(mirror, pull, spec.base_ref, spec.head, since), gather_context()
+        )
+        timeline(Progress("finished", "fetch"))
+        repo, base = mirror.repository, tips[spec.base_ref]
+        commits = await repo.commits(base, spec.head)
+        request = Request(
+            base=base,
+            head=spec.head,
+            trusted=tips[pull.repository.default_branch],
+            models=models,
+            withheld=_why_no_model(services.settings, inputs),
+            brief=pull_context,
+            related=await services.database.read(related.find, pull, commits),
+            again=spec.again,
+            full=spec.full,
+        )
+        request = await with_settings(repo, request, inputs.config, outsider=not record.insider)
+        if request.models:
+            await services.models_ready()
+        host = host_for(services, job.ref, spec.key, timeline)
+        ledger = await _starting_ledger(services, api, inputs)
+        return await engine.review(repo, request, ledger, host)
+
+
+async def _starting_ledger(services: Services, api: RepositoryApi, inputs: _Inputs) -> Ledger:
+    ledger, review = inputs.ledger, inputs.review
+    if not review.spec.current:
+        # An earlier commit knows nothing of later findings, but what was waived stays waived.
+        waived = tuple(entry for entry in ledger.entries if entry.waived)
+        return Ledger(entries=waived, round=ledger.round + 1)
+    if not inputs.unconfirmed_ledgers:
+        return ledger
+    # Findings that were posted must be followed up, even if their review was then stopped.
+    identity = await services.github.identity()
+    keys = {key_in(it, "report", identity) for it in await api.reviews(review.ref.number)}
+    return next((it for key, it in inputs.unconfirmed_ledgers.items() if key in keys), ledger)
+
+
+def _why_no_model(settings: Settings, inputs: _Inputs) -> Problem | None:
+    if settings.model is None and inputs.had_model:
+        return Problem(code="MODEL_VANISHED")
+    if settings.models() and not inputs.review.spec.trusted:
+        return Problem(code="AWAITING_MAINTAINER")
+    return None
+
+
+def _awaiting_maintainer(report: Report) -> Report:
+    """An outsider chooses what its change touches, so having nothing to read is no pass."""
+    problems = dict.fromkeys((*report.problems, Problem(code="AWAITING_MAINTAINER")))
+    return judged(report.model_copy(update={"problems": tuple(problems)}))
+
+
+def _remember_model(connection: Connection, settings: Settings, inputs: _Inputs) -> None:
+    """Only `ALLY_MODEL=none`, not an unset one, says that the model is meant to be gone."""
+    has_model = settings.models() is not None
+    if settings.model and inputs.had_model != has_model:
+        kv.remember(connection, _model_key(inputs.review), has_model)
+
+
+def _model_key(review: Review) -> str:
+    return f"installation:{review.ref.installation_id}:model"
+
+
+def _on_job_change(connection: Connection, job: Job) -> None:
     """Keep the review's status, and so its check, in step with its job."""
     review = reviews.of_job(connection, job.id)
     if review is None or not review.pending:
@@ -56,4 +202,4 @@ def _follow(connection: Connection, job: Job) -> None:
         refresh_check(connection, review.ref, review.spec.head, REVIEW)
 
 
-KIND = JobType(REVIEW_JOB, _run, tries=TRIES, changed=_follow)
+JOB_TYPE = JobType(REVIEW_JOB, _run, tries=_TRIES, changed=_on_job_change)

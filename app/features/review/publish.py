@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from app.features.review import placement, unconfirmed_posts
+from app.features.review import rendering
 from app.features.review.conclude import conclude
 from app.features.review.rendering import inline_comments, report_body
 from app.github import models
@@ -30,12 +30,13 @@ class _Plan:
     record: PullRecord
     report: Report
     ledger: Ledger
-    where: placement.Placement
+    where: rendering.Placement
     event: Event
     before: Post | None
     comments: dict[str, models.Json]
     """By finding id."""
-    strays: bool
+    unconfirmed: bool
+    """An earlier review was stopped while posting, and its comments may be there."""
 
 
 async def publish(
@@ -43,11 +44,11 @@ async def publish(
 ) -> None:
     plan = await services.commit(job, _plan, review, report, ledger)
     post, inline = None, []
-    if plan.strays:
+    if plan.unconfirmed:
         api = services.api(job.installation_id, plan.record.pull.repository)
         inline = await recovery.threads_opened(api, job.number, await services.github.identity())
-        unsaid = {key: comment for key, comment in plan.comments.items() if key not in inline}
-        plan = replace(plan, comments=unsaid)
+        new_comments = {key: comment for key, comment in plan.comments.items() if key not in inline}
+        plan = replace(plan, comments=new_comments)
     if plan.where != "check only":
         async with services.if_interrupted(
             job.ref, partial(look_for_unconfirmed_posts, ref=review.ref)
@@ -66,17 +67,26 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     history = reviews.history(connection, ref)
     posted = reviews.newest_posted(history)
     before = reviews.report(connection, posted.id) if posted else None
-    event = "COMMENT" if record.active_override else placement.event_for(report, spec, settings)
+    event = "COMMENT" if record.active_override else rendering.event_for(report, spec, settings)
     comments = inline_comments(report, settings) if spec.current else {}
-    unsaid = {key: comment for key, comment in comments.items() if key not in record.threads}
-    where = placement.choose(report, spec, before, notifies=event != "COMMENT" or bool(unsaid))
+    new_comments = {key: comment for key, comment in comments.items() if key not in record.threads}
+    where = rendering.placement(
+        report, spec, before, notifies=event != "COMMENT" or bool(new_comments)
+    )
     if where == "in place" and before:
-        report = placement.keeping_suggestions(report, before, ledger)
+        report = rendering.keeping_suggestions(report, before, ledger)
     if where != "check only":
         reviews.update(connection, review.id, posting=True)
-    doubt = bool(unconfirmed_posts.before(history, review))
+    unconfirmed = bool(reviews.unconfirmed_before(history, review))
     return _Plan(
-        record, report, ledger, where, event, posted.post if posted else None, unsaid, doubt
+        record,
+        report,
+        ledger,
+        where,
+        event,
+        posted.post if posted else None,
+        new_comments,
+        unconfirmed,
     )
 
 
@@ -97,11 +107,11 @@ class _Poster:
             if await unless((404,), self._edit(before.id, self._body(anchored=before.anchored))):
                 return before
         elif self.review.posting and (found := await self._find()):
-            return await self._adopt(found)
+            return await self._reuse(found)
         return await self._create()
 
     async def _create(self) -> Post:
-        """GitHub does not say what a 422 was for, so each thing that it may refuse goes in turn."""
+        """A 422 does not name its cause, so the comments and the event are dropped in turn."""
         event, comments = self.plan.event, list(self.plan.comments.values())
         anchorings = (True, False) if comments else (True,)
         ways = [
@@ -123,12 +133,12 @@ class _Poster:
                     raise
                 # The body can survive the refusal of its comments.
                 if found := await self._find():
-                    return await self._adopt(found)
+                    return await self._reuse(found)
             else:
                 return Post(id=posted.id, url=posted.html_url, event=event, anchored=anchored)
         raise AssertionError("the last way either returns or raises")
 
-    async def _adopt(self, found: models.Review) -> Post:
+    async def _reuse(self, found: models.Review) -> Post:
         listed = await self._api.review_comments(self.job.number) if self.plan.comments else []
         anchored = not self.plan.comments or any(it.review_id == found.id for it in listed)
         if found.body != (body := self._body(anchored=anchored)):
@@ -145,10 +155,10 @@ class _Poster:
         return next((it for it in listed if key_in(it, "report", identity) == key), None)
 
     async def _guard(self) -> None:
-        """The delivery that tells of a push can be minutes late, so GitHub itself is asked."""
+        """A push's delivery can be minutes late, so the head is checked with GitHub."""
         pull = await self._api.pull(self.job.number)
         if not pull.open or (self.review.spec.current and not covers(self.review, pull)):
-            await self.services.commit(self.job, _give_way, self.review)
+            await self.services.commit(self.job, _cancel_outdated, self.review)
             raise LeaseLostError
         await self.services.check_lease(self.job)
 
@@ -159,6 +169,6 @@ class _Poster:
         )
 
 
-def _give_way(connection: Connection, review: Review) -> None:
+def _cancel_outdated(connection: Connection, review: Review) -> None:
     cancel(connection, review)
     refresh(connection, review.ref)

@@ -1,4 +1,4 @@
-"""Keeps what Ally wrote earlier true: old reports, finding comments and native verdicts."""
+"""Updates what Ally posted earlier: old reports, finding comments and native verdicts."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ from templates import phrase
 log = logging.getLogger(__name__)
 
 # Reports older than these already point to a later one, and that to the newest.
-_KEPT_POINTING = 20
+_MAX_RELINKED = 20
 _NATIVE_STATES = {"APPROVED": "clear", "CHANGES_REQUESTED": "blocked"}
 
 
@@ -58,7 +58,7 @@ async def _supersede(services: Services, job: Job) -> None:
     async def guard() -> None:
         await services.check_lease(job)
 
-    async with services.if_interrupted(job.ref, partial(_again, ref=ref)):
+    async with services.if_interrupted(job.ref, partial(_retry, ref=ref)):
         for posted, body in _outdated_reports(stored, listed, identity):
             await unless((404,), api.edit_review(ref.number, posted.id, body, guard=guard))
         for posted in _stale_verdicts(stored, listed, identity):
@@ -70,13 +70,13 @@ async def _supersede(services: Services, job: Job) -> None:
 
 def _load(connection: Connection, ref: PullRef) -> _Stored:
     history = reviews.history(connection, ref)
-    recent = [review for review in history if review.posting][-_KEPT_POINTING:]
+    recent = [review for review in history if review.posting][-_MAX_RELINKED:]
     reports = {it.id: report for it in recent if (report := reviews.report(connection, it.id))}
     record, ledger = pulls.require(connection, ref), pulls.ledger(connection, ref)
     return _Stored(record, load_status(connection, record), ledger, history, reports)
 
 
-def _again(connection: Connection, ref: PullRef) -> None:
+def _retry(connection: Connection, ref: PullRef) -> None:
     if pulls.get(connection, ref):
         supersede_reports(connection, ref)
 
@@ -186,4 +186,4 @@ def _note_threads(connection: Connection, ref: PullRef, shown: dict[str, str]) -
     pulls.save(connection, record, threads=record.threads | shown)
 
 
-KIND = JobType(SUPERSEDE_JOB, _supersede)
+JOB_TYPE = JobType(SUPERSEDE_JOB, _supersede)

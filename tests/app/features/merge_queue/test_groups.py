@@ -1,5 +1,5 @@
 from app.admin.jobs import cancel
-from app.features.merge_queue import groups
+from app.features import merge_queue
 from app.jobs.queue import find
 from app.store import tables
 from tests.support.server import until
@@ -70,7 +70,7 @@ def test_a_member_that_waits_for_a_person_fails_the_group(reviewer, open_pull):
 
 
 def test_a_group_does_not_wait_for_ever(reviewer, model, open_pull, monkeypatch):
-    monkeypatch.setattr(groups, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(merge_queue, "TIMEOUT_SECONDS", 0.5)
     model.hang()
     group = open_pull().enqueue()
     until(lambda: group.check("Ally review") and conclusion(group) == "failure")
@@ -90,7 +90,7 @@ def test_a_group_ends_even_if_its_job_is_cancelled(github, ally, open_pull):
     lookup = github.gate("POST", "/graphql")
     group = open_pull(draft=True).enqueue()
     assert lookup.reached.wait(30)
-    (job,) = ally.database.read_now(find, tables.jobs.c.kind == groups.MEMBERS_KIND)
+    (job,) = ally.database.read_now(find, tables.jobs.c.kind == merge_queue.MEMBERS_JOB)
     ally.database.write_now(cancel, job.id)
     until(lambda: group.check("Ally review") and conclusion(group) == "failure", timeout=20)
 

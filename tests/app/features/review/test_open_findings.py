@@ -104,10 +104,11 @@ def test_like_wording_hides_no_graver_finding_and_no_new_cause(reviewer, model, 
 
 
 def test_a_finding_with_a_wrong_place_is_not_lost(reviewer, model, open_pull):
-    code = "danger = 1\n" + "".join(f"step_{n} = {n}\n" for n in range(40))
     sent_back = "could not place them"
 
     def opened(name):
+        # Findings would carry over between pull requests with the same code.
+        code = f"danger = 1  # {name}\n" + "".join(f"step_{n} = '{name}'\n" for n in range(40))
         pr = open_pull({f"{name}.py": code})
         reviewer.settle()
         return pr

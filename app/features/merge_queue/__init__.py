@@ -1,1 +1,0 @@
-"""The merge queue: a group passes when its members do, and still do once merged."""
