@@ -13,7 +13,7 @@ from app.services import Services
 from app.store import kv
 from app.store.records import PullRef
 
-KIND = "delivery"
+DELIVERY_JOB = "delivery"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ def _id(payload: Json, name: str, key: str, limit: int) -> int:
 
 
 def serial_key_of(ref: PullRef) -> str:
-    """Whatever decides about one pull request runs in this lane, in order of arrival."""
+    """Whatever decides about one pull request runs under this key, one at a time."""
     return f"pull:{ref.repository_id}:{ref.number}"
 
 
@@ -70,7 +70,7 @@ def accept(connection: Connection, guid: str, event: str, payload: Json) -> bool
     ref = ref_of(payload)
     stored = {"guid": guid, "event": event, "payload": payload}
     serial_key = serial_key_of(ref) if ref.number else None
-    queue.enqueue(connection, KIND, ref, stored, queue="deliveries", serial_key=serial_key)
+    queue.enqueue(connection, DELIVERY_JOB, ref, stored, queue="deliveries", serial_key=serial_key)
     return True
 
 
@@ -78,7 +78,7 @@ def seen_key(guid: str) -> str:
     return f"delivery:{guid}"
 
 
-def kind(routes: Routes) -> JobType:
+def job_type(routes: Routes) -> JobType:
     async def handle(services: Services, job: Job) -> None:
         logs.bind(delivery=job.payload["guid"])
         delivery = Delivery(job, job.payload["event"], job.payload["payload"])
@@ -87,7 +87,7 @@ def kind(routes: Routes) -> JobType:
             raise RetryLater(f"only another release handles {route}")
         await routes[route](services, delivery)
 
-    return JobType(KIND, handle, changed=_allow_redelivery)
+    return JobType(DELIVERY_JOB, handle, changed=_allow_redelivery)
 
 
 def _allow_redelivery(connection: Connection, job: Job) -> None:

@@ -10,7 +10,6 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from urllib.parse import unquote
 
-from app.store.outage import is_outage
 from reviewers.source.secrets import MASK, mask
 
 _context: ContextVar[dict[str, object] | None] = ContextVar("log_context", default=None)
@@ -65,15 +64,8 @@ def configure(level: str) -> None:
     # Libraries stay at warnings: their debug lines hold prompts and headers.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.getLogger("asyncio").addFilter(is_news)
     for package in ("app", "reviewers"):
         logging.getLogger(package).setLevel(level.upper())
-
-
-def is_news(record: logging.LogRecord) -> bool:
-    """A write that outlives its cancelled job fails unheard in an outage, which is logged once."""
-    error = record.exc_info and record.exc_info[1]
-    return not (error and is_outage(error))
 
 
 def _secrets_in(environment: Mapping[str, str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Every feature's webhook routes and kinds of job, in one place."""
+"""Every feature's webhook routes and job types, in one place."""
 
 from app import deliveries
 from app.commands import events as command_events
@@ -23,10 +23,10 @@ ROUTES: deliveries.Routes = {
     **upkeep.ROUTES,
 }
 
-KINDS: dict[str, JobType] = {
-    kind.name: kind
-    for kind in (
-        deliveries.kind(unless_gone(ROUTES)),
+JOB_TYPES: dict[str, JobType] = {
+    job_type.name: job_type
+    for job_type in (
+        deliveries.job_type(unless_gone(ROUTES)),
         *events.JOB_TYPES,
         review.JOB_TYPE,
         base_moves.JOB_TYPE,
@@ -35,7 +35,7 @@ KINDS: dict[str, JobType] = {
         questions.KIND,
         comments.JOB_TYPE,
         runs.JOB_TYPE,
-        positions.KIND,
+        positions.JOB_TYPE,
         *sweep.kinds(ROUTES.keys() - base_moves.ROUTES.keys()),
         *merge_queue.JOB_TYPES,
         *upkeep.KINDS,

@@ -11,14 +11,14 @@ import aiohttp
 from app.credentials import Credentials
 from app.features.installations.machine import Janitor
 from app.github.app import GitHubApp
-from app.jobs.head_starts import HeadStarts
 from app.jobs.job import Job, JobType
 from app.jobs.worker import Worker
-from app.registry import KINDS
-from app.services import GitHub, Services
+from app.registry import JOB_TYPES
+from app.services import GitHub, Prefetcher, Services
 from app.settings import Settings
 from app.store import locks
 from app.store.database import Database
+from app.store.outage import unless_outage
 from app.store.schema import migrate
 from app.sweep.feature import start_polling
 from reviewers.git.cache import GitCache
@@ -26,7 +26,7 @@ from reviewers.llm import warm_up
 
 log = logging.getLogger(__name__)
 
-_HEAD_STARTS = 4
+_MAX_PREFETCHES = 4
 
 
 class Runtime:
@@ -39,9 +39,11 @@ class Runtime:
         self.services: Services | None = None
         self.worker: Worker | None = None
         self._reviews = reviews
-        self._caretaking: asyncio.Task[None] | None = None
+        self._janitor: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
+        # A write can outlive its cancelled job, and asyncio then logs its failure.
+        logging.getLogger("asyncio").addFilter(unless_outage)
         self.database = Database(self.settings)
         await self.database.write(migrate)
         self.session = aiohttp.ClientSession(
@@ -50,12 +52,12 @@ class Runtime:
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        if self._caretaking:
-            self._caretaking.cancel()
+        if self._janitor:
+            self._janitor.cancel()
         if self.worker:
             await self.worker.stop()
         if self.services:
-            await self.services.head_starts.stop()
+            await self.services.prefetcher.stop()
         await self.session.close()
         await asyncio.to_thread(self.database.close)
 
@@ -68,22 +70,22 @@ class Runtime:
         assert self.services
         if self.settings.poll:
             await self.database.write_under(locks.NO_INSTALLATION, start_polling)
-        self._caretaking = asyncio.create_task(Janitor(self.services).run())
+        self._janitor = asyncio.create_task(Janitor(self.services).run())
         self.credentials = credentials
 
-    async def work_as(self, github: GitHub, kinds: Mapping[str, JobType] = KINDS) -> None:
+    async def work_as(self, github: GitHub, job_types: Mapping[str, JobType] = JOB_TYPES) -> None:
         settings = self.settings
         cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
         started = asyncio.Event()
         warming = asyncio.create_task(self._warm_up_after(started))
-        head_starts = HeadStarts(_HEAD_STARTS if self._reviews else 0)
-        services = Services(settings, self.database, github, cache, warming, head_starts)
+        prefetcher = Prefetcher(_MAX_PREFETCHES if self._reviews else 0)
+        services = Services(settings, self.database, github, cache, warming, prefetcher)
         self.services = services
 
         async def run(job: Job) -> object:
-            return await kinds[job.kind].run(services, job)
+            return await job_types[job.type].run(services, job)
 
-        worker = Worker(self.database, settings, kinds, run, reviews=self._reviews)
+        worker = Worker(self.database, settings, job_types, run, reviews=self._reviews)
         await worker.start()
         self.worker = worker
         started.set()

@@ -1,8 +1,10 @@
 """What a job has to work with."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+import contextvars
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -14,7 +16,6 @@ from app.github.client import Client
 from app.github.models import Identity, Repository
 from app.github.repository import RepositoryApi
 from app.github.site import on_same_server
-from app.jobs.head_starts import HeadStarts
 from app.jobs.job import Job, LeaseLostError
 from app.jobs.queue import require_lease
 from app.settings import Settings
@@ -24,7 +25,11 @@ from app.store.records import PullRef
 from reviewers.git.cache import GitCache, Mirror, Remote
 from reviewers.types.problems import ReviewError
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+# The next job has taken a prefetch over by then, unless it waits for a slot.
+_HANDOVER_SECONDS = 0.5
 
 
 class GitHub(Protocol):
@@ -32,6 +37,45 @@ class GitHub(Protocol):
 
     def installation(self, installation_id: int) -> Client: ...
     async def identity(self) -> Identity: ...
+
+
+class Prefetcher:
+    """Starts a fetch early, for a job that is likely to follow. Nothing depends on its outcome."""
+
+    def __init__(self, limit: int = 0) -> None:
+        self._limit = limit
+        self._running: set[asyncio.Task[None]] = set()
+
+    @contextmanager
+    def beside(self, fetch: Callable[[], Awaitable[object]]) -> Iterator[Callable[[], None]]:
+        """Run `fetch` during the block. Call the yielded function to keep it for the next job."""
+        if len(self._running) >= self._limit:
+            yield lambda: None
+            return
+        task = asyncio.create_task(self._try(fetch), context=contextvars.Context())
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        seconds = 0.0
+
+        def keep() -> None:
+            nonlocal seconds
+            seconds = _HANDOVER_SECONDS
+
+        try:
+            yield keep
+        finally:
+            asyncio.get_running_loop().call_later(seconds, task.cancel)
+
+    async def stop(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _try(self, fetch: Callable[[], Awaitable[object]]) -> None:
+        try:
+            await fetch()
+        except Exception as error:
+            log.debug("a prefetch failed: %s", error)
 
 
 @dataclass(frozen=True)
@@ -42,7 +86,7 @@ class Services:
     cache: GitCache
     warm_up: asyncio.Future[None]
     """Done once the model libraries are loaded."""
-    head_starts: HeadStarts = field(default_factory=HeadStarts)
+    prefetcher: Prefetcher = field(default_factory=Prefetcher)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
 
     async def models_ready(self) -> None:

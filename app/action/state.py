@@ -193,7 +193,17 @@ def _unfinished_jobs(connection: Connection, ref: PullRef) -> tuple[SavedJob, ..
         jobs.c.queue != "deliveries",
         jobs.c.kind.in_(NEEDED),
     )
-    return tuple(SavedJob.model_validate(job, from_attributes=True) for job in found)
+    return tuple(
+        SavedJob(
+            id=it.id,
+            kind=it.type,
+            queue=it.queue,
+            payload=it.payload,
+            lane=it.serial_key,
+            key=it.dedupe_key,
+        )
+        for it in found
+    )
 
 
 def _comments(connection: Connection, ref: PullRef, queued: list[Any]) -> tuple[SavedComment, ...]:

@@ -13,8 +13,8 @@ from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
 from app.pulls.backup import restored
 from app.pulls.recovery import findings_in
+from app.store.metrics import DAY
 from app.store.records import PullRecord, ReviewSpec
-from app.store.spending import DAY
 from templates import phrase
 
 _KIND = "state"

@@ -17,7 +17,7 @@ from app.jobs.job import Job, JobType
 from app.pulls import comments
 from app.pulls import jobs as checks
 from app.pulls.jobs import REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB
-from app.registry import KINDS
+from app.registry import JOB_TYPES
 from app.services import Services
 from app.store.database import Database
 from app.store.tables import jobs
@@ -25,7 +25,7 @@ from app.store.tables import jobs
 Run = Callable[[Services, Job], Awaitable[object]]
 # Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
 NEEDED = (
-    *(deliveries.KIND, REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB),
+    *(deliveries.DELIVERY_JOB, REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB),
     *(
         checks.DESCRIPTION_JOB,
         questions.KIND.name,
@@ -40,7 +40,7 @@ _POLL_SECONDS = 0.05
 
 
 def kinds(statuses: Statuses) -> dict[str, JobType]:
-    needed = [*(KINDS[name] for name in NEEDED), JobType(checks.CHECK_JOB, statuses.run)]
+    needed = [*(JOB_TYPES[name] for name in NEEDED), JobType(checks.CHECK_JOB, statuses.run)]
     return {
         kind.name: replace(kind, run=partial(_in_turn, kind.run), tries=min(kind.tries, _MAX_TRIES))
         for kind in needed

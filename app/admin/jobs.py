@@ -14,9 +14,9 @@ from app.pulls.decide import Retry, can_retry
 from app.pulls.jobs import REVIEW_JOB
 from app.pulls.reconcile import load_state, reconcile
 from app.pulls.status import Status, status_of
-from app.registry import KINDS
+from app.registry import JOB_TYPES
 from app.store import pulls, reviews, tables
-from app.store.database import announce
+from app.store.database import notify_workers
 from app.store.tables import jobs, repositories
 from reviewers.types.problems import Problem
 
@@ -115,9 +115,9 @@ def retry(connection: Connection, job_id: int) -> Job:
     if job.state == "waiting":
         queue.run_now(connection, job_id)
         return _require(connection, job_id)
-    if job.kind == REVIEW_JOB:
+    if job.type == REVIEW_JOB:
         return _review_again(connection, job, review)
-    announce(connection)
+    notify_workers(connection)
     afresh = {"failures": 0, "crashes": 0, "cancelling": False, "problem": None}
     return queue.update(
         connection, job_id, state="waiting", due_at=time.time(), finished_at=None, **afresh
@@ -132,7 +132,7 @@ def cancel(connection: Connection, job_id: int) -> Job:
     queue.cancel(connection, jobs.c.id == job_id)
     # An earlier attempt's problem would make the sweep order the review again.
     job = queue.update(connection, job_id, problem=Problem(code="CANCELLED"))
-    kind = KINDS.get(job.kind)
+    kind = JOB_TYPES.get(job.type)
     if job.state == "cancelled" and kind and kind.changed:
         kind.changed(connection, job)
     return job

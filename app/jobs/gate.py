@@ -2,6 +2,7 @@
 
 import heapq
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -21,11 +22,16 @@ from sqlalchemy import (
 from app.jobs import queue as job_queue
 from app.jobs.job import MAX_CRASHES, Job, Queue
 from app.store import locks
-from app.store.database import announce, upsert
-from app.store.tables import gates, jobs
+from app.store.checks import Written
+from app.store.database import notify_workers, upsert
+from app.store.records import PullRef
+from app.store.tables import checks, gates, jobs, reviews
 
 EVERY_INSTALLATION = 0
 LINE_ORDER = (jobs.c.rank, jobs.c.queued_at, jobs.c.id)
+_LINE = (jobs.c.queue, jobs.c.installation_id)
+POSITION = func.row_number().over(partition_by=_LINE, order_by=LINE_ORDER)
+"""A job's place in its installation's queue, in a query of waiting jobs. 1 is next."""
 # Deliveries are read side by side, so a later one can be first to queue its review. That review
 # waits for the earlier ones, but only this long: a stuck one must not hold up the installation.
 _ORDERING_SECONDS = 3
@@ -43,7 +49,7 @@ class Opening:
     free: int
     default_slots: int
     """For each installation, unless `ally concurrency` says otherwise."""
-    kinds: tuple[str, ...]
+    job_types: tuple[str, ...]
     """What its release can run. During an upgrade, the rest is left for a newer worker."""
     has_suspect: bool = False
     """Jobs that are one crash from being given up run apart, so that only the culprit is."""
@@ -73,7 +79,7 @@ def admit(connection: Connection, opening: Opening, worker_id: str, now: float) 
         if not locks.try_add(connection, turn.installation_id):
             continue
         values = _values(opening, now, any(map(is_suspect, admitted)))
-        line = _next_in_line(opening.queue, opening.kinds)
+        line = _next_in_line(opening.queue, opening.job_types)
         head = connection.execute(line, values | {"installation_id": turn.installation_id}).first()
         if head is None or not locks.try_add_repository(connection, head.repository_id):
             continue
@@ -101,14 +107,33 @@ def overdue(connection: Connection, before: float) -> list[Job]:
 
 
 def position(connection: Connection, job: Job) -> int:
-    """1 is next."""
+    """One job's `POSITION`, without reading the jobs behind it."""
     ahead = select(func.count()).where(
         jobs.c.state == "waiting",
-        jobs.c.queue == job.queue,
-        jobs.c.installation_id == job.installation_id,
-        tuple_(*LINE_ORDER) < (job.rank, job.queued_at, job.id),
+        tuple_(*_LINE) == (job.queue, job.installation_id),
+        tuple_(*LINE_ORDER) < (job.priority, job.queued_at, job.id),
     )
     return int(connection.execute(ahead).scalar_one()) + 1
+
+
+def shown_positions(connection: Connection, check: str) -> Iterator[tuple[PullRef, str, int, int]]:
+    """Each waiting review whose check shows a position: its head, that position, the true one."""
+    its_check = (
+        (checks.c.repository_id == reviews.c.repository_id)
+        & (checks.c.head == reviews.c.head)
+        & (checks.c.name == check)
+    )
+    with_review = jobs.outerjoin(reviews, reviews.c.job_id == jobs.c.id)
+    waiting = (
+        select(jobs.c.installation_id, jobs.c.repository_id, jobs.c.number)
+        .add_columns(reviews.c.head, checks.c.written, POSITION)
+        .select_from(with_review.outerjoin(checks, its_check))
+        .where(jobs.c.state == "waiting", jobs.c.queue == "reviews")
+        .order_by(*_LINE, *LINE_ORDER)
+    )
+    for *ref, head, written, actual in connection.execute(waiting):
+        if written and (shown := Written.model_validate_json(written).position):
+            yield PullRef(*ref), head, shown, actual
 
 
 def review_slots(connection: Connection, installation_id: int) -> int | None:
@@ -119,7 +144,7 @@ def review_slots(connection: Connection, installation_id: int) -> int | None:
 
 def set_review_slots(connection: Connection, installation_id: int, slots: int | None) -> None:
     upsert(connection, gates, {"queue": "reviews", "installation_id": installation_id}, slots=slots)
-    announce(connection)
+    notify_workers(connection)
 
 
 _REVIEW_SLOTS = (
@@ -176,7 +201,7 @@ def _open_gates(connection: Connection, opening: Opening, now: float) -> list[_T
         return []
     enough = opening.free + _SPARE_GATES
     values = _values(opening, now) | {"default": opening.default_slots, "free": enough}
-    named, idle, busy = _gates_with_room(opening.queue, opening.kinds)
+    named, idle, busy = _gates_with_room(opening.queue, opening.job_types)
     if sum(count for _, count in due) < FEW_JOBS:
         rows = [*connection.execute(named, values | {"named": [it for it, _ in due]})]
     else:
@@ -192,7 +217,9 @@ def _values(opening: Opening, now: float, took_suspect: bool = False) -> dict[st
 
 
 @cache
-def _gates_with_room(queue: Queue, kinds: tuple[str, ...]) -> tuple[Select[*tuple[Any, ...]], ...]:
+def _gates_with_room(
+    queue: Queue, job_types: tuple[str, ...]
+) -> tuple[Select[*tuple[Any, ...]], ...]:
     """Three views of them: those named, the idle ones from the longest unserved, and the busy."""
     active, shared = jobs.alias(), gates.alias()
     in_progress = (active.c.state == "running") & (active.c.queue == queue)
@@ -203,7 +230,7 @@ def _gates_with_room(queue: Queue, kinds: tuple[str, ...]) -> tuple[Select[*tupl
     )
     slots = func.coalesce(gates.c.slots, for_all.scalar_subquery(), bindparam("default"))
     # Not EXISTS, which PostgreSQL may answer by reading every waiting job.
-    head = _line(queue, kinds, gates.c.installation_id).scalar_subquery()
+    head = _line(queue, job_types, gates.c.installation_id).scalar_subquery()
     ready = select(running, gates.c.served_at, gates.c.installation_id, slots).where(
         gates.c.queue == queue, running < slots, head.is_not(None)
     )
@@ -217,11 +244,13 @@ def _gates_with_room(queue: Queue, kinds: tuple[str, ...]) -> tuple[Select[*tupl
 
 
 @cache
-def _next_in_line(queue: Queue, kinds: tuple[str, ...]) -> Select[*tuple[Any, ...]]:
-    return _line(queue, kinds, bindparam("installation_id")).add_columns(jobs.c.repository_id)
+def _next_in_line(queue: Queue, job_types: tuple[str, ...]) -> Select[*tuple[Any, ...]]:
+    return _line(queue, job_types, bindparam("installation_id")).add_columns(jobs.c.repository_id)
 
 
-def _line(queue: Queue, kinds: tuple[str, ...], installation_id: ColumnElement[int]) -> Select[int]:
+def _line(
+    queue: Queue, job_types: tuple[str, ...], installation_id: ColumnElement[int]
+) -> Select[int]:
     other, now = jobs.alias(), bindparam("now", type_=jobs.c.due_at.type)
     line = select(jobs.c.id).where(
         jobs.c.state == "waiting",
@@ -229,7 +258,7 @@ def _line(queue: Queue, kinds: tuple[str, ...], installation_id: ColumnElement[i
         jobs.c.installation_id == installation_id,
         # The sum keeps the planner on the index that is in line order.
         jobs.c.due_at + 0 <= now,
-        jobs.c.kind.in_(kinds),
+        jobs.c.kind.in_(job_types),
         jobs.c.worker_id.is_(None) | _RETURNING,
         jobs.c.crashes < bindparam("crashes_under"),
         _LANE_FREE,

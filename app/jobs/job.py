@@ -1,39 +1,37 @@
-"""A job, and what a kind of job must supply."""
+"""A job, and what a job type must supply."""
 
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, Row
 
+from app.settings import Settings
 from app.store.records import PullRef
 from reviewers.types.problems import Problem
-
-if TYPE_CHECKING:
-    from app.services import Services
-    from app.settings import Settings
 
 # Each queue has gates of its own, so nothing else ever waits behind a review.
 Queue = Literal["deliveries", "chores", "reviews"]
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
+_COLUMNS = {"type": "kind", "serial_key": "lane", "dedupe_key": "key", "priority": "rank"}
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
     id: int
-    kind: str
+    type: str
     queue: Queue
     installation_id: int
     repository_id: int
     number: int
     payload: Any
     result: Any
-    lane: str | None
-    key: str | None
+    serial_key: str | None
+    dedupe_key: str | None
     state: State
-    rank: int
+    priority: int
     queued_at: float
     due_at: float
     started_at: float | None
@@ -53,7 +51,7 @@ class Job:
     @classmethod
     def from_row(cls, row: Row[Any]) -> "Job":
         stored = row._mapping
-        values = {field.name: stored[field.name] for field in fields(cls)}
+        values = {field.name: stored[_COLUMNS.get(field.name, field.name)] for field in fields(cls)}
         values["problem"] = read_problem(values["problem"])
         return cls(**values)
 
@@ -68,7 +66,7 @@ class Job:
 
     @property
     def log_fields(self) -> dict[str, object]:
-        known = {"job": self.id, "kind": self.kind, "attempt": self.attempt}
+        known = {"job": self.id, "kind": self.type, "attempt": self.attempt}
         known |= {"delivery": self.delivery, **self.ref._asdict()}
         return {name: value for name, value in known.items() if value}
 
@@ -104,12 +102,12 @@ class Outcome:
 class JobType:
     name: str
     """Stored with each job, so it must outlive a release."""
-    run: Callable[["Services", Job], Awaitable[object]]
-    """May run more than once. What it returns is kept as the job's result."""
+    run: Callable[[Any, Job], Awaitable[object]]
+    """Is given the `Services`. May run more than once. What it returns is the job's result."""
     tries: int = DEFAULT_TRIES
     changed: Callable[[Connection, Job], None] | None = None
     """Called inside each transaction in which a worker changes the job's state."""
-    every: Callable[["Settings"], float] | None = None
+    every: Callable[[Settings], float] | None = None
     """Seconds between runs, one at a time across all processes. 0 turns it off."""
 
 

@@ -2,16 +2,16 @@
 
 import logging
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
 
 from app import logs
-from app.jobs.job import MAX_CRASHES, Job, JobType, LeaseLostError, Outcome, Queue
+from app.jobs.job import MAX_CRASHES, Job, JobType, LeaseLostError, Outcome, Queue, State
 from app.store import locks
 from app.store.counters import Counts
-from app.store.database import announce, insert_new
+from app.store.database import insert_new, notify_workers
 from app.store.outage import is_outage
 from app.store.records import PullRef
 from app.store.tables import gates, jobs
@@ -41,9 +41,57 @@ _LEASE = select(jobs.c.state, jobs.c.attempt, jobs.c.cancelling).where(
 )
 
 
+class Filter(TypedDict, total=False):
+    """Chooses the jobs that meet every condition given. Times are seconds since the epoch."""
+
+    ids: Collection[int]
+    except_id: int
+    types: Collection[str]
+    states: Collection[State]
+    unfinished: bool
+    """Waiting or running."""
+    cancelling: bool
+    queues: Collection[Queue]
+    installation_id: int
+    repository_id: int
+    number: int
+    has_installation: bool
+    has_pull: bool
+    dedupe_key: str
+    min_failures: int
+    due_before: float
+    queued_after: float
+    finished_after: float
+
+
+_CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
+    "ids": jobs.c.id.in_,
+    "except_id": lambda it: jobs.c.id != it,
+    "types": jobs.c.kind.in_,
+    "states": jobs.c.state.in_,
+    "unfinished": lambda it: UNFINISHED if it else ~UNFINISHED,
+    "cancelling": lambda it: jobs.c.cancelling == it,
+    "queues": jobs.c.queue.in_,
+    "installation_id": lambda it: jobs.c.installation_id == it,
+    "repository_id": lambda it: jobs.c.repository_id == it,
+    "number": lambda it: jobs.c.number == it,
+    "has_installation": lambda it: (jobs.c.installation_id != 0) == it,
+    "has_pull": lambda it: (jobs.c.number != 0) == it,
+    "dedupe_key": lambda it: jobs.c.key == it,
+    "min_failures": lambda it: jobs.c.failures >= it,
+    "due_before": lambda it: jobs.c.due_at < it,
+    "queued_after": lambda it: jobs.c.queued_at > it,
+    "finished_after": lambda it: jobs.c.finished_at > it,
+}
+
+
+def conditions(which: Filter) -> list[ColumnElement[bool]]:
+    return [_CONDITIONS[name](value) for name, value in which.items()]
+
+
 def enqueue(
     connection: Connection,
-    kind: str,
+    job_type: str,
     ref: PullRef,
     payload: object = None,
     *,
@@ -59,7 +107,7 @@ def enqueue(
     A job collapses into a waiting one with the same `dedupe_key`.
     """
     now = time.time()
-    announce(connection)
+    notify_workers(connection)
     if dedupe_key:
         locks.add(connection, ref.installation_id)
         same = {"key": dedupe_key, "installation_id": ref.installation_id}
@@ -71,7 +119,7 @@ def enqueue(
     if not connection.scalar(_GATE, gate):
         insert_new(connection, gates, **gate)
     row = ref._asdict() | {
-        "kind": kind,
+        "kind": job_type,
         "queue": queue,
         "payload": payload,
         "lane": serial_key,
@@ -86,15 +134,17 @@ def enqueue(
 
 
 def enqueue_once(
-    connection: Connection, kind: str, ref: PullRef, payload: object = None, *, delay: float = 0
+    connection: Connection, job_type: str, ref: PullRef, payload: object = None, *, delay: float = 0
 ) -> int:
-    """For a chore that works from stored state: one runs at a time, and one more may wait."""
-    name = name_once(kind, ref)
-    return enqueue(connection, kind, ref, payload, serial_key=name, dedupe_key=name, delay=delay)
+    """For a job that works from stored state: one runs at a time, and one more may wait."""
+    name = name_once(job_type, ref)
+    return enqueue(
+        connection, job_type, ref, payload, serial_key=name, dedupe_key=name, delay=delay
+    )
 
 
-def name_once(kind: str, ref: PullRef) -> str:
-    return f"{kind}:{ref.repository_id}:{ref.number}"
+def name_once(job_type: str, ref: PullRef) -> str:
+    return f"{job_type}:{ref.repository_id}:{ref.number}"
 
 
 def get(connection: Connection, job_id: int) -> Job | None:
@@ -102,17 +152,38 @@ def get(connection: Connection, job_id: int) -> Job | None:
     return Job.from_row(row) if row else None
 
 
-def find(connection: Connection, *where: ColumnElement[bool]) -> list[Job]:
-    return [Job.from_row(row) for row in connection.execute(select(jobs).where(*where))]
+def find(connection: Connection, *where: ColumnElement[bool], **which: Unpack[Filter]) -> list[Job]:
+    rows = connection.execute(select(jobs).where(*where, *conditions(which)))
+    return sorted(map(Job.from_row, rows), key=lambda job: job.id)
+
+
+def count(connection: Connection, **which: Unpack[Filter]) -> int:
+    return connection.execute(select(func.count(jobs.c.id)).where(*conditions(which))).scalar_one()
+
+
+def has(connection: Connection, **which: Unpack[Filter]) -> bool:
+    return bool(connection.scalar(select(exists(select(jobs.c.id).where(*conditions(which))))))
+
+
+def set_priority(connection: Connection, job_id: int, priority: int) -> None:
+    update(connection, job_id, rank=priority)
+
+
+def requeue(connection: Connection, **which: Unpack[Filter]) -> None:
+    """Give jobs that have failed for good one more try."""
+    again = {"state": "waiting", "finished_at": None, "due_at": time.time()}
+    connection.execute(jobs.update().where(jobs.c.state == "failed", *conditions(which)), again)
+    notify_workers(connection)
 
 
 def update(connection: Connection, job_id: int, **values: Any) -> Job:
     return Job.from_row(connection.execute(_UPDATE, {"job_id": job_id, **values}).one())
 
 
-def cancel(connection: Connection, *where: ColumnElement[bool]) -> None:
+def cancel(connection: Connection, *where: ColumnElement[bool], **which: Unpack[Filter]) -> None:
     """A running job loses its lease now, but keeps its slot until its worker has stopped it."""
-    announce(connection)
+    where += tuple(conditions(which))
+    notify_workers(connection)
     connection.execute(
         jobs.update().where(jobs.c.state == "waiting", *where),
         {"state": "cancelled", "finished_at": time.time(), **_UNOWNED},
@@ -121,7 +192,7 @@ def cancel(connection: Connection, *where: ColumnElement[bool]) -> None:
 
 
 def cancel_job(connection: Connection, job_id: int) -> None:
-    cancel(connection, jobs.c.id == job_id)
+    cancel(connection, ids=[job_id])
 
 
 def require_lease(connection: Connection, job: Job) -> None:
@@ -139,22 +210,25 @@ def run_now(connection: Connection, job_id: int) -> None:
     now = time.time()
     delayed = (jobs.c.id == job_id) & (jobs.c.state == "waiting") & (jobs.c.due_at > now)
     connection.execute(jobs.update().where(delayed), {"due_at": now, **_UNOWNED})
-    announce(connection)
+    notify_workers(connection)
 
 
 def schedule(connection: Connection, delays: Mapping[str, float]) -> None:
-    """Queue the next run of each periodic kind, unless one is under way or comes soon enough."""
-    for kind, delay in delays.items():
-        coming = (jobs.c.key == name_once(kind, PullRef()), jobs.c.due_at <= time.time() + delay)
+    """Queue each periodic job's next run, unless one is under way or comes soon enough."""
+    for job_type, delay in delays.items():
+        coming = (
+            jobs.c.key == name_once(job_type, PullRef()),
+            jobs.c.due_at <= time.time() + delay,
+        )
         if not find(connection, UNFINISHED, *coming):
-            enqueue_once(connection, kind, PullRef(), delay=delay)
+            enqueue_once(connection, job_type, PullRef(), delay=delay)
 
 
 def end(
     connection: Connection,
     held: Job,
     outcome: Outcome,
-    kinds: Mapping[str, JobType],
+    job_types: Mapping[str, JobType],
     keeper: str | None = None,
 ) -> Job | None:
     """End an attempt or a wait, unless the job has moved on since `held` was read.
@@ -167,7 +241,7 @@ def end(
             # This worker was taken for dead and is not, so the job did not kill it.
             update(connection, job.id, crashes=job.crashes - 1)
         return None
-    announce(connection)
+    notify_workers(connection)
     kept = {"worker_id": keeper} if keeper else _UNOWNED
     if job.state == "waiting" and outcome.how != "failed":
         return update(connection, job.id, **kept)
@@ -176,21 +250,21 @@ def end(
         connection, job.id, **changes, **(kept if changes["state"] == "waiting" else _UNOWNED)
     )
     how = "cancelled" if job.state == "cancelled" else outcome.how
-    counts = Counts().count("attempts", job.kind, how)
+    counts = Counts().count("attempts", job.type, how)
     if job.state == "failed" and job.problem:
-        counts.count("given_up", job.kind, job.problem.code)
+        counts.count("given_up", job.type, job.problem.code)
         log.error("job given up", extra=job.log_fields | {"code": job.problem.code})
     counts.store(connection)
-    tell_kind(connection, job, kinds)
+    run_changed_hook(connection, job, job_types)
     return job
 
 
-def tell_kind(connection: Connection, job: Job, kinds: Mapping[str, JobType]) -> None:
-    """A kind's `changed` that fails does not take the change of state down with it."""
-    if (kind := kinds.get(job.kind)) and kind.changed:
+def run_changed_hook(connection: Connection, job: Job, job_types: Mapping[str, JobType]) -> None:
+    """If the hook fails, the change of state is still committed."""
+    if (job_type := job_types.get(job.type)) and job_type.changed:
         try:
             with connection.begin_nested():
-                kind.changed(connection, job)
+                job_type.changed(connection, job)
         except Exception as error:
             if is_outage(error):
                 raise

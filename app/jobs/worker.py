@@ -63,14 +63,19 @@ class Worker:
         self,
         database: Database,
         settings: Settings,
-        kinds: Mapping[str, JobType],
+        job_types: Mapping[str, JobType],
         run: Handler,
         *,
         reviews: bool = True,
     ) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self.capacity = settings.worker_capacity if reviews else 0
-        self._database, self._settings, self._kinds, self._handler = database, settings, kinds, run
+        self._database, self._settings, self._job_types, self._handler = (
+            database,
+            settings,
+            job_types,
+            run,
+        )
         self._runs: set[_Run] = set()
         self._starting: dict[str, _Run] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -167,7 +172,7 @@ class Worker:
             admitted = gate.admit(connection, opening, self.id, now)
             for job in admitted:
                 counts.time("wait", job.queue, seconds=now - job.due_at)
-                queue.tell_kind(connection, job, self._kinds)
+                queue.run_changed_hook(connection, job, self._job_types)
             counts.store(connection)
             return admitted
 
@@ -197,7 +202,7 @@ class Worker:
         if self._halted or not self._liveness.lease_valid:
             free = 0
         has_suspect = any(gate.is_suspect(attempt.job) for attempt in own)
-        return gate.Opening(name, free, slots, tuple(self._kinds), has_suspect)
+        return gate.Opening(name, free, slots, tuple(self._job_types), has_suspect)
 
     def _attempts(self) -> list[Attempt]:
         return [run.attempt for run in self._runs if run.attempt]
@@ -205,7 +210,7 @@ class Worker:
     # A job's workflow
 
     async def _start(self, run: _Run, job: Job) -> None:
-        tries = max(self._kinds[job.kind].tries - job.failures, 1)
+        tries = max(self._job_types[job.type].tries - job.failures, 1)
         first_delay = backoff(self._settings.retry_delay, job.failures + 1)
         self._starting[run.workflow_id] = run
         try:
@@ -289,7 +294,7 @@ class Worker:
         while True:
             try:
                 write = self._database.write_at
-                return await write(job.ref, queue.end, job, outcome, self._kinds, keeper)
+                return await write(job.ref, queue.end, job, outcome, self._job_types, keeper)
             except Exception as error:
                 if self._halted or not is_outage(error):
                     raise
@@ -338,7 +343,7 @@ class Worker:
 
     async def _register_schedule(self) -> None:
         """Each worker has one, since their settings may differ. Equal jobs collapse."""
-        every = {it.name: it.every(self._settings) for it in self._kinds.values() if it.every}
+        every = {it.name: it.every(self._settings) for it in self._job_types.values() if it.every}
         if intervals := {name: seconds for name, seconds in every.items() if seconds}:
             # Cron cannot say every interval, so each firing queues the runs that come next.
             step = next((it for it in (10, 5, 2) if it <= min(intervals.values()) / 3), 1)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from app.jobs.job import backoff
 from app.pulls.status import PullState, Status, rules_digest
 from app.settings import Settings
+from app.store.metrics import day_start
 from app.store.records import ReviewRequest, ReviewSpec
 from app.store.reviews import Review
-from app.store.spending import day_start
 from reviewers.types.problems import Problem
 
 _MAX_BACKOFF = 3600

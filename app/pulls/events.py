@@ -75,7 +75,7 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
             record = pulls.save(connection, record, moved_at=announced_at)
         return reconcile(connection, record, at=job.queued_at) is not None
 
-    with services.head_starts.beside(prefetch) as keep_fetching:
+    with services.prefetcher.beside(prefetch) as keep_fetching:
         snapshot = await read(services, job, repository, job.number)
         if announced.updated_at > snapshot.pull.updated_at and job.failures < _LAG_RETRIES:
             raise GitHubError(None, "its API is behind its own webhook")

@@ -86,7 +86,7 @@ def reconcile(
     if status.review is None:
         new = _cancel_superseded(connection, record, new)
     elif status.phase == "queued":
-        queue.update(connection, status.review.job_id, rank=_priority(state))
+        queue.set_priority(connection, status.review.job_id, _priority(state))
     started = _start(connection, state, new, at) if new else None
     jobs.refresh_check(connection, record.ref, record.pull.head_sha, jobs.REVIEW)
     if status.phase == "closed" or description_is_current(record, state.config):

@@ -166,12 +166,12 @@ class Database:
         return result
 
 
-def announce(connection: Connection) -> None:
+def notify_workers(connection: Connection) -> None:
     """Wake this process's worker once the transaction commits."""
     connection.info["news"] = True
 
 
-def take_time(connection: Connection) -> None:
+def allow_long_transaction(connection: Connection) -> None:
     """For the rare transaction that computes for long, so that it is not taken for frozen."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")

@@ -18,7 +18,7 @@ from reviewers.types.report import Usage
 Measure = Literal["seconds", "spend", "fixed", "dismissed", "metrics"]
 
 ALL_TIME = 0
-_DAY = 86_400
+DAY = 86_400
 _STEP = 1.04
 _SHORTEST = 0.1
 # A finding that Ally withdrew cost its reader as much as one that they dismissed.
@@ -40,11 +40,16 @@ tallies = Table(
 
 def day_of(moment: float) -> int:
     """Days since the epoch, in UTC."""
-    return int(moment // _DAY)
+    return int(moment // DAY)
 
 
 def start_of(day: int) -> float:
-    return day * _DAY
+    return day * DAY
+
+
+def day_start(moment: float) -> float:
+    """The last midnight UTC."""
+    return start_of(day_of(moment))
 
 
 def count_review(connection: Connection, queued_at: float, finished_at: float) -> None:

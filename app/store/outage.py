@@ -1,6 +1,7 @@
 """Telling a database that is away, or a disk that is full, from a fault in the work itself."""
 
 import errno
+import logging
 import os
 import shutil
 import sqlite3
@@ -34,6 +35,12 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (*_NO_ROOM, errno.EROFS, errno.EIO)
     return isinstance(error, exc.TimeoutError)
+
+
+def unless_outage(record: logging.LogRecord) -> bool:
+    """A log filter. An outage is logged once, by the heartbeat, and not for each failed write."""
+    error = record.exc_info and record.exc_info[1]
+    return not (error and is_outage(error))
 
 
 def disk_is_full(folder: Path, below: int = _FULL_BELOW_BYTES) -> bool:

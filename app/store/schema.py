@@ -8,7 +8,7 @@ from app.settings import SettingsError
 from app.store import (
     metrics,  # noqa: F401 (they add their tables)
 )
-from app.store.database import take_time
+from app.store.database import allow_long_transaction
 from app.store.tables import metadata
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -42,7 +42,7 @@ def migrate(connection: Connection) -> None:
 
 
 def upgrade(connection: Connection, revision: str) -> None:
-    take_time(connection)
+    allow_long_transaction(connection)
     from alembic import command
     from alembic.config import Config
 

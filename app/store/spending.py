@@ -14,14 +14,6 @@ from app.store.tables import memos, spend
 from reviewers.types.host import Settle
 from reviewers.types.report import Usage
 
-DAY = 86_400
-
-
-def day_start(moment: float) -> float:
-    """An installation's cap resets at midnight UTC."""
-    return moment - moment % DAY
-
-
 _TOTAL = select(
     func.coalesce(func.sum(spend.c.tokens), 0), func.coalesce(func.sum(spend.c.dollars), 0)
 )
@@ -60,7 +52,9 @@ class StoredMeter:
             (self.settings.pull_request_cap, _OF_PULL),
             (self.settings.review_cap, _OF_PURPOSE),
         ):
-            tokens, dollars = connection.execute(total, scope | {"since": day_start(now)}).one()
+            tokens, dollars = connection.execute(
+                total, scope | {"since": metrics.day_start(now)}
+            ).one()
             cap.check(
                 Usage(input_tokens=int(tokens) + most.tokens, cost=dollars + (most.cost or 0))
             )

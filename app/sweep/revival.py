@@ -8,15 +8,15 @@ from app import deliveries
 from app.jobs import queue
 from app.jobs.job import DEFAULT_TRIES
 from app.pulls import comments
-from app.store.database import announce
-from app.store.spending import DAY
+from app.store.database import notify_workers
+from app.store.metrics import DAY
 from app.store.tables import jobs
 from app.sweep import polling, reminders
 from app.sweep.batches import WRITES, batches
 from app.sweep.context import Sweep
 
 # Everything else can be derived again from GitHub's listing or from the records.
-_KINDS = (deliveries.KIND, polling.HEAR.name, comments.JOB_TYPE.name, reminders.SUMMON.name)
+_KINDS = (deliveries.DELIVERY_JOB, polling.HEAR.name, comments.JOB_TYPE.name, reminders.SUMMON.name)
 
 
 async def revive(sweep: Sweep) -> None:
@@ -38,4 +38,4 @@ async def revive(sweep: Sweep) -> None:
 def _requeue(connection: Connection, ids: list[int]) -> None:
     again = {"state": "waiting", "finished_at": None, "due_at": time.time()}
     connection.execute(jobs.update().where(jobs.c.id.in_(ids), jobs.c.state == "failed"), again)
-    announce(connection)
+    notify_workers(connection)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from app.config.source import OWNER_REPOSITORY
 from app.github.app import GitHubApp
 from app.store import locks, merge_groups
-from app.store.spending import DAY
+from app.store.metrics import DAY
 from app.sweep import humans, installations, reminders
 from app.sweep.batches import WRITES, batches
 from app.sweep.context import Sweep, Visit, log

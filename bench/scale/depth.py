@@ -11,7 +11,7 @@ from itertools import pairwise
 from sqlalchemy import select
 
 from app.jobs import queue
-from app.store.database import insert_new, take_time
+from app.store.database import allow_long_transaction, insert_new
 from app.store.records import ReviewSpec
 from app.store.tables import gates, jobs, reviews, workers
 from bench.chaos.rig import Rig, change
@@ -61,7 +61,7 @@ def _measure(rig, queued, installations, finished):
 
 def _seed(connection, state, count, installations):
     """Copies of the one real review."""
-    take_time(connection)
+    allow_long_transaction(connection)
     job = connection.execute(select(jobs).where(REVIEWS).order_by(jobs.c.id)).first()._asdict()
     review = connection.execute(select(reviews.c.order, reviews.c.head)).first()
     for number in range(1, installations + 1):

@@ -16,7 +16,7 @@ from app.github.models import Json
 from app.github.repository import unless
 from app.github.site import site_of
 from app.settings import Settings
-from app.store.spending import DAY
+from app.store.metrics import DAY
 from app.sweep.recovery import Attempt
 from app.web.setup import manifest
 

@@ -19,7 +19,7 @@ from app.cli.doctor.waits import Passage
 from app.settings import Settings, SettingsError
 from app.store import kv, schema
 from app.store.database import Database
-from app.store.spending import DAY
+from app.store.metrics import DAY
 from app.store.tables import jobs
 from app.web.setup.heroku import require_lasting_storage
 from reviewers.types.problems import Problem

@@ -8,8 +8,8 @@ from app.features.installations.batches import delete_all
 from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import locks, pulls, tables
+from app.store.metrics import DAY
 from app.store.records import PullRef
-from app.store.spending import DAY
 from app.store.tables import checks, jobs, memos, seen
 
 _SECONDS = 3600

@@ -39,13 +39,13 @@ def follow(connection: Connection, ref: PullRef, *, resume: bool) -> None:
 def send_on(connection: Connection, job: Job, installation_id: int) -> None:
     queue.enqueue(
         connection,
-        job.kind,
+        job.type,
         job.ref._replace(installation_id=installation_id),
         job.payload,
         queue=job.queue,
-        serial_key=job.lane,
-        dedupe_key=job.key,
-        priority=job.rank,
+        serial_key=job.serial_key,
+        dedupe_key=job.dedupe_key,
+        priority=job.priority,
         queued_at=job.queued_at,
     )
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 from app.admin import jobs
 from app.jobs.job import State
 from app.jobs.queue import UNFINISHED
-from app.registry import KINDS
+from app.registry import JOB_TYPES
 from app.store import reviews, tables
 from app.store.records import PullRef
 from app.web.browser import page, redirect
@@ -23,7 +23,7 @@ from app.web.keys import RUNTIME
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 5
-_PERIODIC = {name for name, kind in KINDS.items() if kind.every}
+_PERIODIC = {name for name, kind in JOB_TYPES.items() if kind.every}
 _MOST: dict[State, int] = {"running": 100, "waiting": 50, "failed": 20}
 
 routes = web.RouteTableDef()

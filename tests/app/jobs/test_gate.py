@@ -16,7 +16,7 @@ from app.store.schema import migrate
 from app.store.tables import gates, jobs
 from tests.support.postgres import settings_for
 
-KINDS = ("review", "delivery")
+JOB_TYPES = ("review", "delivery")
 
 
 def add(connection, installation, kind="review", **options):
@@ -24,7 +24,7 @@ def add(connection, installation, kind="review", **options):
 
 
 def admit(connection, free=10, slots=2, line="reviews", **options):
-    opening = gate.Opening(line, free, slots, KINDS, **options)
+    opening = gate.Opening(line, free, slots, JOB_TYPES, **options)
     expected = gate.could_admit(connection, opening, now := time.time())
     admitted = [job.id for job in gate.admit(connection, opening, "worker", now)]
     assert bool(admitted) == expected
@@ -62,14 +62,14 @@ def test_raising_a_limit_admits_at_once_and_lowering_it_stops_nothing(database):
 
 def test_a_job_that_cannot_start_lets_the_next_one_pass(database):
     write = database.write_now
-    first = write(add, 1, lane="a")
-    same_lane = write(add, 1, lane="a")
+    first = write(add, 1, serial_key="a")
+    same_key = write(add, 1, serial_key="a")
     write(add, 1, delay=60)
     write(add, 1, kind="from a newer release")
     last = write(add, 1)
     assert write(admit, slots=9) == [first, last]
     write(finish, first)
-    assert write(admit, slots=9) == [same_lane]
+    assert write(admit, slots=9) == [same_key]
 
 
 def test_a_review_waits_for_an_earlier_delivery_of_its_own_installation(database):
@@ -95,15 +95,15 @@ def test_a_cancelled_job_keeps_its_slot_until_it_has_stopped(database):
 
 def test_equal_jobs_collapse_while_they_wait_and_take_the_earlier_time(database):
     write = database.write_now
-    first = write(add, 1, key="same", delay=60)
-    assert write(add, 1, key="same") == first
+    first = write(add, 1, dedupe_key="same", delay=60)
+    assert write(add, 1, dedupe_key="same") == first
     assert write(admit) == [first]
-    assert write(add, 1, key="same") != first
+    assert write(add, 1, dedupe_key="same") != first
 
 
 def test_the_limit_is_exact_among_connections_that_race(database, database_env, tmp_path):
     database.write_now(lambda c: [add(c, 1) for _ in range(40)])
-    peaks, started, opening = [], [], gate.Opening("reviews", 1, 2, KINDS)
+    peaks, started, opening = [], [], gate.Opening("reviews", 1, 2, JOB_TYPES)
 
     def work(_):
         with closing(Database(settings_for(tmp_path / "data", database_env))) as own:
@@ -128,7 +128,7 @@ def test_postgresql_reads_few_rows_although_a_flood_has_outrun_its_statistics(po
         WHERE starts_with(relname, 'jobs') OR starts_with(relname, 'gates')"""
 
     def flood(connection, count, installations):
-        first = add(connection, 1, lane="")
+        first = add(connection, 1, serial_key="")
         for number in range(1, installations + 1):
             insert_new(connection, gates, queue="reviews", installation_id=number)
         row = connection.execute(jobs.select().where(jobs.c.id == first)).one()._asdict()
@@ -200,7 +200,7 @@ def test_the_gate_admits_what_its_rules_say(database, steps, as_if_long):
             if verb == "add":
                 owner, rank, count = values
                 model.waiting += [
-                    (rank, add(connection, owner, rank=rank), owner) for _ in range(count)
+                    (rank, add(connection, owner, priority=rank), owner) for _ in range(count)
                 ]
             elif verb == "admit":
                 assert admit(connection, values[0]) == model.admit(values[0])

@@ -3,6 +3,7 @@ import json
 import logging
 
 from app import logs
+from app.store.outage import unless_outage
 
 ENVIRONMENT = {
     "ALLY_WEBHOOK_SECRET": "correct horse battery",
@@ -34,8 +35,8 @@ def test_an_unheard_write_in_an_outage_is_not_logged_as_a_crash():
     def record(error):
         return logging.makeLogRecord({"exc_info": (type(error), error, None)})
 
-    assert not logs.is_news(record(OSError(errno.ENOSPC, "No space left on device")))
-    assert logs.is_news(record(KeyError()))
+    assert not unless_outage(record(OSError(errno.ENOSPC, "No space left on device")))
+    assert unless_outage(record(KeyError()))
 
 
 def test_other_peoples_text_cannot_forge_a_line_or_steer_a_terminal():

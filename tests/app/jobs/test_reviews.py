@@ -96,7 +96,7 @@ def test_positions_follow_the_line_at_little_cost(start_ally, model, open_pull):
     writes = [len(pr.check(CHECK).history) for pr in prs]
     model.release(1)
     model.wait_for(2)
-    ally.database.write_now(queue.enqueue_once, positions.KIND.name, PullRef())
+    ally.database.write_now(queue.enqueue_once, positions.JOB_TYPE.name, PullRef())
     until(lambda: "position 1, about" in title(prs[2]) and "position 2, about" in title(prs[3]))
     # Moving from sixth to fifth is no news.
     assert len(prs[6].check(CHECK).history) == writes[6]

@@ -1,4 +1,4 @@
-from app.jobs import head_starts
+from app import services
 from tests.support.server import until
 
 CODE = {"a.py": "x = 2\n"}
@@ -7,7 +7,7 @@ CODE = {"a.py": "x = 2\n"}
 def test_the_fetch_begins_before_the_pull_request_is_read_and_serves_its_review(
     github, ally, monkeypatch
 ):
-    monkeypatch.setattr(head_starts, "_HANDOVER_SECONDS", 60)
+    monkeypatch.setattr(services, "_HANDOVER_SECONDS", 60)
     repo = github.create_repo(files={"a.py": "x = 1\n"})
     reading, fetching = github.gate("GET", r"/pulls/1$"), github.gate("GET", r"/info/refs$")
     pull = repo.open_pull(CODE)

@@ -9,7 +9,7 @@ import pytest
 
 from app.jobs import queue
 from app.store import counters, kv, locks
-from app.store.database import Database, take_time
+from app.store.database import Database, allow_long_transaction
 from app.store.records import PullRef
 from app.store.schema import migrate
 from app.store.tables import jobs
@@ -30,7 +30,7 @@ def test_a_review_completes_while_another_installation_is_locked(
     locked, release = threading.Event(), threading.Event()
 
     def hold(connection):
-        take_time(connection)
+        allow_long_transaction(connection)
         # Totals that every installation adds to.
         counters.Counts().count("attempts", "check", "done").store(connection)
         locked.set()

@@ -5,8 +5,8 @@ from sqlalchemy import func, select
 from app.features.installations import batches, expiry
 from app.jobs import queue
 from app.store import tables
+from app.store.metrics import DAY
 from app.store.records import PullRef
-from app.store.spending import DAY
 from tests.support.thread import conclusion, dispositions, reports
 
 TIMES = {
