@@ -11,10 +11,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection, func, select
 
-from app.admin import gates, quotas
+from app.admin import gates
 from app.jobs.job import Queue
 from app.jobs.queue import UNFINISHED
-from app.store import counters
+from app.store import counters, quotas
 from app.store import metrics as tallies
 from app.store.tables import jobs
 from reviewers.types.report import Verdict

@@ -18,6 +18,7 @@ DESCRIPTION_JOB = "description"
 REFRESH_JOB = "refresh"
 REVIEW_JOB = "review"
 SUPERSEDE_JOB = "tidy"
+SWEEP_JOB = "sweep"
 
 # GitHub gives up on a request after ten seconds, so one that was in flight has ended by then.
 _IN_FLIGHT_SECONDS = 15
@@ -86,6 +87,11 @@ def catch_up(
         serial_key=f"{CATCH_UP_JOB}:{ref.repository_id}",
         dedupe_key=f"{queue.name_once(CATCH_UP_JOB, ref)}:{wake}",
     )
+
+
+def request_sweep(connection: Connection) -> int:
+    """A sweep of all pull requests that starts after now. Gives its job's id."""
+    return queue.enqueue_once(connection, SWEEP_JOB, PullRef())
 
 
 def supersede_reports(connection: Connection, ref: PullRef) -> None:

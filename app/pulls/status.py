@@ -37,6 +37,16 @@ class PullState:
         return is_trusted(self.record, self.config)
 
     @property
+    def dormant(self) -> bool:
+        """It is older than Ally, and nobody has pushed to it or asked for a review."""
+        return self.record.dormant_head == self.record.pull.head_sha and self.latest is None
+
+    @property
+    def untouched(self) -> bool:
+        """It is dormant, and Ally has written no check on it."""
+        return self.dormant and self.record.description is None
+
+    @property
     def review(self) -> Review | None:
         """The latest review, if it is of the commit in question."""
         latest = self.latest

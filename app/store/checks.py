@@ -1,11 +1,14 @@
 """What Ally last wrote to each check run."""
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, select
 
 from app.store.database import upsert
-from app.store.tables import checks
+from app.store.tables import checks, pulls
 from reviewers.types.values import Value
 
+ON_OPEN_HEAD = exists().where(
+    pulls.c.repository_id == checks.c.repository_id, pulls.c.head == checks.c.head, pulls.c.open
+)
 _ONE = select(checks.c.written).where(
     checks.c.repository_id == bindparam("repository_id"),
     checks.c.head == bindparam("head"),
@@ -25,6 +28,25 @@ class Written(Value):
 def get(connection: Connection, repository_id: int, head: str, name: str) -> Written:
     stored = connection.scalar(_ONE, {"repository_id": repository_id, "head": head, "name": name})
     return Written.model_validate_json(stored) if stored else Written()
+
+
+def on_heads(
+    connection: Connection, repository_id: int, heads: list[str]
+) -> dict[tuple[str, str], Written]:
+    """By commit and check name."""
+    return _find(connection, repository_id, checks.c.head.in_(heads))
+
+
+def on_former_heads(connection: Connection, repository_id: int) -> dict[tuple[str, str], Written]:
+    """The same for the commits that head no open pull request."""
+    return _find(connection, repository_id, ~ON_OPEN_HEAD)
+
+
+def _find(
+    connection: Connection, repository_id: int, which: ColumnElement[bool]
+) -> dict[tuple[str, str], Written]:
+    rows = connection.execute(select(checks).where(checks.c.repository_id == repository_id, which))
+    return {(row.head, row.name): Written.model_validate_json(row.written) for row in rows}
 
 
 def save(connection: Connection, repository_id: int, head: str, name: str, new: Written) -> None:

@@ -27,6 +27,21 @@ def require(connection: Connection, ref: PullRef) -> PullRecord:
     return PullRecord.model_validate_json(connection.execute(_RECORD, _key(ref)).scalar_one())
 
 
+def get_many(
+    connection: Connection, repository_id: int, numbers: list[int]
+) -> dict[int, PullRecord]:
+    stored = select(pulls.c.record).where(
+        pulls.c.repository_id == repository_id, pulls.c.number.in_(numbers)
+    )
+    records = map(PullRecord.model_validate_json, connection.scalars(stored))
+    return {record.pull.number: record for record in records}
+
+
+def open_numbers(connection: Connection, repository_id: int) -> list[int]:
+    numbers = select(pulls.c.number).where(pulls.c.repository_id == repository_id, pulls.c.open)
+    return sorted(connection.scalars(numbers))
+
+
 def open_at(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
     stored = connection.scalars(_AT_HEAD, {"of": repository_id, "head": head})
     return sorted(map(PullRecord.model_validate_json, stored), key=lambda it: it.pull.number)

@@ -34,6 +34,33 @@ def config_of(connection: Connection, repository_id: int) -> Loaded:
     return known.config if known else Loaded()
 
 
+def ids_of(
+    connection: Connection, installation_id: int, *, seen_before: float | None = None
+) -> list[int]:
+    ids = select(repositories.c.id).where(repositories.c.installation_id == installation_id)
+    if seen_before is not None:
+        ids = ids.where(repositories.c.first_seen_at < seen_before)
+    return list(connection.scalars(ids))
+
+
+def installation_ids(connection: Connection, *, seen_before: float) -> set[int]:
+    earlier = repositories.c.first_seen_at < seen_before
+    return set(connection.scalars(select(repositories.c.installation_id).where(earlier).distinct()))
+
+
+def all_ids(connection: Connection) -> set[tuple[int, int]]:
+    """Each as (installation id, repository id)."""
+    rows = connection.execute(select(repositories.c.installation_id, repositories.c.id))
+    return {(row.installation_id, row.id) for row in rows}
+
+
+def replace_config(connection: Connection, repository_id: int, old: Loaded, new: Loaded) -> None:
+    """Does nothing if other settings were stored after `old` was read, since they may be newer."""
+    known = get(connection, repository_id)
+    if known and known.config == old:
+        save(connection, known.installation_id, known.repository, new)
+
+
 def save(
     connection: Connection,
     installation_id: int,

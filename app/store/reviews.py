@@ -1,10 +1,11 @@
 """Each review, from its spec to its post."""
 
+import time
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from app.store.records import Post, PullRef, ReviewSpec
 from app.store.tables import reviews
@@ -106,6 +107,23 @@ def update_spec(connection: Connection, review: Review, **changes: object) -> No
     update(connection, review.id, order=review.spec.model_copy(update=changes))
 
 
+def cancel_of_jobs(connection: Connection, job_ids: list[int]) -> None:
+    statement = reviews.update().where(
+        reviews.c.job_id == bindparam("job"),
+        (reviews.c.status == "queued") | (reviews.c.status == "running"),
+    )
+    cancelled = {"status": "cancelled", "finished_at": time.time(), "ledger": None}
+    if job_ids:
+        connection.execute(statement, [cancelled | {"job": job_id} for job_id in job_ids])
+
+
+def move_to_installation(connection: Connection, ref: PullRef) -> None:
+    """Give a pull request's reviews to the installation that `ref` names."""
+    elsewhere = reviews.update().where(_OF_PULL, reviews.c.installation_id != ref.installation_id)
+    key = {"of": ref.repository_id, "pull": ref.number}
+    connection.execute(elsewhere, key | {"installation_id": ref.installation_id})
+
+
 def get(connection: Connection, review_id: int) -> Review | None:
     return _first(connection, _BY_ID, review_id=review_id)
 
@@ -117,6 +135,18 @@ def of_job(connection: Connection, job_id: int) -> Review | None:
 def latest(connection: Connection, ref: PullRef) -> Review | None:
     """The review that the ledger follows. Only this one can speak for the head."""
     return _first(connection, _LATEST, of=ref.repository_id, pull=ref.number)
+
+
+def latest_of(connection: Connection, repository_id: int, numbers: list[int]) -> dict[int, Review]:
+    """`latest` for many pull requests, by number."""
+    rows = reviews.alias()
+    newest = (
+        select(func.max(rows.c.id))
+        .where(rows.c.repository_id == repository_id, rows.c.number.in_(numbers))
+        .where(rows.c.current, rows.c.status != "cancelled")
+        .group_by(rows.c.number)
+    )
+    return {it.ref.number: it for it in _all(connection, SUMMARY.where(reviews.c.id.in_(newest)))}
 
 
 def history(connection: Connection, ref: PullRef) -> list[Review]:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from app.admin import gates, quotas
+from app.admin import gates
 from app.features.installations import access
 from app.features.installations.home import app_of
 from app.services import Services
-from app.store import locks
+from app.store import locks, quotas
 from app.store.outage import disk_is_full, is_outage
 from app.store.tables import repositories
 from reviewers.git import disk

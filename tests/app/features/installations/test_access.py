@@ -1,10 +1,10 @@
 """Repositories that leave, move and come back."""
 
 import pytest
-from app.sweep.catch_up import catch_up
 from sqlalchemy import func, select
 
 from app.features.installations.events import look_for
+from app.pulls.jobs import catch_up
 from app.store import pulls, repositories
 from app.store.tables import jobs, metadata
 from tests.support.server import until
