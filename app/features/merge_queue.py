@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reviewers.types.request_analysis import Request
 from sqlalchemy import Connection
 
 from app import stall
@@ -36,6 +35,7 @@ from reviewers.types.findings import Finding
 from reviewers.types.host import Host
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Report
+from reviewers.types.request import Request
 from reviewers.types.settings import ReviewRules
 
 MEMBERS_JOB = "merge-group"

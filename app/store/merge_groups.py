@@ -1,23 +1,14 @@
 """The merge groups whose checks GitHub is waiting for."""
 
-from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from app.github.models import Pull, QueueEntry
 from app.store.database import upsert
 from app.store.records import PullRef
-from app.store.tables import Document, metadata
+from app.store.tables import merge_groups
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
 from reviewers.types.values import Value
-
-merge_groups = Table(
-    "merge_groups",
-    metadata,
-    Column("repository_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("head", Text, primary_key=True),
-    Column("deadline", Double, nullable=False),
-    Column("merge_group", Document, nullable=False),
-)
 
 _OF_REPOSITORY = select(merge_groups.c.merge_group).where(
     merge_groups.c.repository_id == bindparam("of")

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Literal
 
-from sqlalchemy import Column, Connection, Double, Insert, Integer, Table, Text, func, select
+from sqlalchemy import Connection, Insert, func, select
 
 from app.store import locks
 from app.store.database import insert_for
-from app.store.tables import metadata
+from app.store.tables import tallies
 from reviewers.ledger import Ledger
 from reviewers.types.report import Usage
 
@@ -27,15 +27,6 @@ _OUTCOMES: dict[str, Measure] = {
     "dismissed": "dismissed",
     "withdrawn": "dismissed",
 }
-
-tallies = Table(
-    "tallies",
-    metadata,
-    Column("measure", Text, primary_key=True),
-    Column("day", Integer, primary_key=True, autoincrement=False),
-    Column("name", Text, primary_key=True),
-    Column("amount", Double, nullable=False),
-)
 
 
 def day_of(moment: float) -> int:

@@ -5,9 +5,6 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from app.settings import SettingsError
-from app.store import (
-    metrics,  # noqa: F401 (they add their tables)
-)
 from app.store.database import allow_long_transaction
 from app.store.tables import metadata
 

@@ -116,6 +116,15 @@ workers = Table(
     _required("concurrency", Integer),
 )
 
+tallies = Table(
+    "tallies",
+    metadata,
+    _key("measure", Text),
+    _key("day", Integer),
+    _key("name", Text),
+    _required("amount", Double),
+)
+
 seen = Table(
     "seen",
     metadata,
@@ -190,6 +199,15 @@ checks = Table(
     _required("written", Document),
     _touched(),
     Index("checks_touched", "touched_at"),
+)
+
+merge_groups = Table(
+    "merge_groups",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("head", Text),
+    _required("deadline", Double),
+    _required("merge_group", Document),
 )
 
 comments = Table(
