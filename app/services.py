@@ -11,11 +11,10 @@ from typing import Protocol, TypeVar
 from sqlalchemy import Connection
 
 from app import stall
-from app.config.source import DefaultBranches
-from app.github.client import Client
+from app.config.default_branch import DefaultBranches
+from app.github.client import Client, on_same_server
 from app.github.models import Identity, Repository
 from app.github.repository import RepositoryApi
-from app.github.site import on_same_server
 from app.jobs.job import Job, LeaseLostError
 from app.jobs.queue import require_lease
 from app.settings import Settings

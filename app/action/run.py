@@ -19,7 +19,7 @@ from app.action.state_comment import Kept
 from app.action.statuses import Statuses
 from app.action.token import ReadOnlyClient, WorkflowToken
 from app.action.workflow import INSTALLATION, Workflow, annotate
-from app.config.source import DefaultBranches
+from app.config.default_branch import DefaultBranches
 from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Comment, Pull

@@ -10,16 +10,14 @@ from pathlib import Path
 from app.cli.local.description import CannotCheck, CheckoutFacts, CheckoutFiles
 from app.cli.local.printable import printable
 from app.config.load import checkout_root, load_checkout
-from app.features.description.check import check
+from app.features.description.check import check, exemption
 from app.features.description.discovery import (
     MAX_BYTES,
     TemplateError,
     TemplateFile,
     find_templates,
 )
-from app.features.description.exemptions import exemption
-from app.features.description.pull import Submission
-from app.features.description.result import Result
+from app.features.description.model import Result, Submission
 from templates import render
 
 PASSED, PROBLEMS, FAILED = 0, 1, 2

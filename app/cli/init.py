@@ -17,7 +17,7 @@ def init(
 ) -> None:
     """Write a commented .github/ally.yml in this checkout. No file is overwritten."""
     from app.config.load import checkout_root
-    from app.config.scaffold import scaffold
+    from app.config.write import scaffold
 
     try:
         for line in scaffold(checkout_root(Path.cwd()), template=template, action=action):

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.commands.command import PASS_A_CHECK, Action
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.config.model import RepositorySettings
-from app.github.logins import same_login
-from app.github.models import Account, Pull
+from app.github.models import Account, Pull, same_login
 from app.pulls.status import is_trusted
 from app.store.records import PullRecord
 
@@ -23,7 +22,7 @@ class Actor:
     """A person with write permission. GitHub's permission API knows no bots."""
 
 
-def refusal(action: Action, actor: Actor, record: PullRecord, config: Loaded) -> Refusal | None:
+def refusal(action: Action, actor: Actor, record: PullRecord, config: RepoConfig) -> Refusal | None:
     account, is_author = actor.account, actor.account.id == record.pull.author.id
     if actor.maintainer:
         return _restriction(action, account, is_author, config.settings)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.commands.authority import MAX_BOT_REQUESTS, Actor, Refusal
 from app.commands.command import Command
 from app.commands.issues import IssueProblem
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.pulls.comments import upsert_comment
 from app.store import pulls
 from app.store.records import PullRecord, PullRef
@@ -41,7 +41,7 @@ class Call:
     """The paragraphs of the one reply that all of a comment's commands share."""
     command: Command
     record: PullRecord
-    config: Loaded
+    config: RepoConfig
     has_model: bool
     commit: str | None
     """The commit of the pull request that `command.sha` names, if there is one."""

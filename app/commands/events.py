@@ -12,9 +12,8 @@ from app.commands.command import Command
 from app.commands.parse import parse
 from app.commands.perform import perform
 from app.deliveries import Delivery, Routes
-from app.github.logins import same_login
 from app.github.markers import digest, is_own_output, key_in
-from app.github.models import Account, Comment, Identity, Repository
+from app.github.models import Account, Comment, Identity, Repository, same_login
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
 from app.pulls import events

@@ -1,13 +1,181 @@
 """What a comment asks of Ally. `/ally VERB` at the start of a line is always that verb."""
 
 import re
+from difflib import get_close_matches
+from itertools import islice
 from typing import cast
 
-from app.commands.arguments import first_paragraph, read_arguments
-from app.commands.command import PASS_A_CHECK, Action, Command, hint
-from app.commands.english import WORD_END, handle_pattern, read_english
-from app.commands.markdown import BLOCK, QUOTE, Text, read_markdown
-from app.commands.review_request import read_review
+from app.commands.command import (
+    PASS_A_CHECK,
+    SENTENCE_END,
+    SOMEONE,
+    Action,
+    Command,
+    first_paragraph,
+    hint,
+    read_arguments,
+    read_review,
+)
+from app.commands.markdown import BLOCK, HIDDEN, QUOTE, Text, read_markdown
+
+MAX_MENTIONS = 50
+MAX_LEAD = 200
+WORD_END = r"(?![a-z0-9_'’/(]|[-.][a-z0-9])"
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    """Case is ignored, and a space stands for any run of spaces."""
+    return re.compile(source.replace(" ", r"[ \t]++"), re.I)
+
+
+_POLITE = (
+    r"(?:(?:please|pls|kindly|now|just|so|and|then|also|ok|go ahead and|be able to|mind"
+    r"|(?:can|could|would|will) (?:you|u)|(?:can|could|may) (?:i|we) (?:get|have)),? ){0,6}"
+)
+_KIND = r"(?:(?:an?|another|one more|your|full|fresh|final|quick|second|thorough|round of) ){0,4}"
+_REVIEW = (
+    rf"(?:(?:do|run|provide|(?:i|we) need|requesting|ready for) )?{_KIND}"
+    rf"(?:re[-‑\s]?)?review(?:ing)?|ptal|(?:take|taking|have|ready for) {_KIND}look"
+    r"|(?:look|check) again|re-?check|awaiting review"
+)
+_RETRY = r"(?:re-?try|re-?run|try again)(?!\s++(?!(?:the|this|it|please|now|at|on|head)\b)[a-z]+\b)"
+_NOT_AS_NOUN = r"(?! (?:is|was|has|does|did|not|failed|says|said|looks|found|feedback|comments?)\b)"
+_ASKS = rf"\s*+{_POLITE}/?(?P<verb>{_REVIEW}|{_RETRY}){WORD_END}{_NOT_AS_NOUN}"
+_REQUEST = _pattern(_ASKS)
+_REQUEST_BEFORE = _pattern(rf"(?:^|[,;:]){_ASKS}(?:\W++(?:this|again|please|from))*\W*$")
+_NEXT_CLAUSE = _pattern(
+    r"[.!?,;:]\s|[\n。—–]\s*+|\s-\s|\b(?<!not\s)(?<!n['’]t\s)(?=please\b|ready for|awaiting)"
+)
+
+_GAP = _pattern(rf"(?:,?(?: and)? {SOMEONE.pattern})*+[\s,:;.!—–，、：-]*+(?:(?:to|for) )?")
+# What comes before a handle that is spoken to, and before one that is only spoken about.
+_OPENS_CLAUSE = _pattern(
+    r"(?:^|[,:;(—–-]|[^\x00-\x7f]|@\S+|\b(?:hey|hi|hello|ok|so|and|also|now|please|thanks|you))\s*$"
+)
+_SPOKEN_ABOUT = _pattern(
+    r"""(?:["'“‘«]|\[\s\]|\b(?:as|by|from|to|with|of|for|the|an?|about|did|does|asked|told"""
+    r"|type|comment|post|use|say|e\.g\.):?|(?:\b(?:no|not|never)|n['’]t)(?: \w+){0,2})\s*$"
+)
+_THIRD_PERSON = _pattern(
+    r"['’]s\b| (?:said|says|found|thinks|keeps|seems|already|(?:flagg|not|review|approv|miss)ed"
+    r"|(?:is|was|has|will)(?! (?:you|this|that|it|there|the)\b)(?![^.\n]*\?))\b"
+)
+_NEEDS_NO_ANSWER = _pattern(
+    r"[^\w?？]*+$|:\w+:|\W*+(?:please )?(?:thanks?|thx|ty|cheers|(?:good|nice|great|fair) \w+|nice"
+    r"|ok|okay|yes|done|(?:all |both )?(?:fixed|addressed|resolved)|updated|pushed|rebased|removed"
+    r"|agreed?|lgtm|noted|got it|makes sense|will (?:do|fix)|(?:you(?:['’]re| are) )?right|1"
+    r"|do not|don['’]?t|never|no need|skip|hold off|wait|forget"
+    r"|(?:\w+ ){0,2}not (?:needed|ready|now|yet))\b"
+)
+_THANKS = _pattern(r"\b(?:thanks|thank you|thx)\b")
+_WANTS_ANSWER = _pattern(r"[?？]|\b(?:but|however|disagree|false positive)\b")
+
+# One unknown word is a slip, and worth no model call.
+_ONE_WORD = _pattern(r"\W*+(?!why|how|explain)[a-z-]*+\W*")
+_FIRST_WORD = _pattern(rf"(?P<polite>{_POLITE})/?(?P<word>[a-z]++){WORD_END}")
+_LATER_VERB = _pattern(rf"[.!,;:\n—–]\s?(?={_POLITE}(?:dismiss|override)\b)")
+_CARRIED_OUT_ALONE: tuple[Action, ...] = ("help", "config", "notes", "pause", "resume")
+_HINTED: tuple[Action, ...] = (*PASS_A_CHECK, "remember", "forget", "pause", "resume")
+_SYNONYMS = {"defer": "track", "stop": "pause", "settings": "config"}
+# "Dismiss: it is test code" looks like a command. "Dismiss handler is the culprit" does not.
+_BARE_DISMISS = _pattern(
+    r"\s*+(?:please,? )?dismiss(?=\s*+(?:$|[,:;.!—–-]\s*+)"
+    r"| (?:this|it|that|the|as|because|since|please|we|i|not|false|\w\d\w\d\w)\b)"
+)
+
+
+def handle_pattern(slug: str) -> re.Pattern[str]:
+    """Not inside an address or a path, and not the start of a longer name or a team's."""
+    name = re.escape(slug.removesuffix("[bot]") or "ally")
+    return re.compile(
+        rf"(?:(?<![a-z0-9_@/=+\\])[@＠](?:{name}|ally)(?:\[bot\])?|(?<![!-~])/ally)"
+        r"(?![a-z0-9_/]|[-.][a-z0-9])",
+        re.I,
+    )
+
+
+def read_english(comment: Text, handle: re.Pattern[str], in_thread: bool) -> list[Command]:
+    mentions = list(islice(handle.finditer(comment.own), MAX_MENTIONS))
+    stops = [*(it.start() for it in mentions[1:]), len(comment)]
+    found = [_read_mention(comment, it, stop) for it, stop in zip(mentions, stops, strict=False)]
+    commands = [command for each in found for command in each if command]
+    bare = _BARE_DISMISS.match(comment.own) if in_thread and not commands else None
+    if bare and not _is_question(comment):
+        return [hint(read_arguments("dismiss", comment[bare.end() :]))]
+    # A remark counts as a question only if nothing else is asked, so it goes last.
+    return sorted(commands, key=lambda command: command.action == "question")
+
+
+def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> list[Command | None]:
+    start, end = mention.span()
+    lead = SENTENCE_END.split(comment.own[max(0, start - MAX_LEAD) : start])[-1]
+    before, following = comment[: start - len(lead)], comment[end:stop]
+    ends_sentence = re.match(r"[^\w\n]*+(?:\n|$)|\s*+[.!?]", following.own)
+    if ends_sentence and (asked := _REQUEST_BEFORE.search(lead)):
+        return [read_review(before, asked["verb"], following)]
+    if _SPOKEN_ABOUT.search(lead) or _THIRD_PERSON.match(following.own):
+        return []
+    addressed = _OPENS_CLAUSE.search(lead) or ends_sentence or following.own.startswith(",")
+    gap = _GAP.match(following.own)
+    rest = following[gap.end() if gap else 0 :]
+    if asked := _REQUEST.match(rest.own):
+        return [read_review(before, asked["verb"], rest[asked.end() :])]
+    command, said = _read_verb(rest), rest.until(SOMEONE)
+    if not addressed:
+        return [command] if command and command.action == "hint" else []
+    if command is None and (later := _LATER_VERB.search(said.own)):
+        command = _read_verb(said[later.end() :])
+    if asked := _later_request(rest):
+        before = comment[: stop - len(rest) + asked.start()]
+        return [command, read_review(before, asked["verb"], rest[asked.end() :])]
+    return [command or _read_remark(comment, mention, lead, said)]
+
+
+def _later_request(rest: Text) -> re.Match[str] | None:
+    """As in "All fixed. Please take another look", unless it is said to someone else."""
+    for clause in _NEXT_CLAUSE.finditer(rest.until(SOMEONE).own):
+        if asked := _REQUEST.match(rest.own, clause.end()):
+            return None if SOMEONE.search(rest[asked.end() :].until(SENTENCE_END).own) else asked
+    return None
+
+
+def _read_remark(comment: Text, mention: re.Match[str], lead: str, said: Text) -> Command | None:
+    """Anything else said to Ally is a question, unless it only thanks, agrees or declines."""
+    is_courtesy = _THANKS.search(lead) or _NEEDS_NO_ANSWER.match(said.visible)
+    if is_courtesy and not _WANTS_ANSWER.search(lead + said.own):
+        return Command(action="help") if comment.visible == mention[0] else None
+    if not lead.strip() and _ONE_WORD.fullmatch(said.visible):
+        return Command(action="help")
+    words = comment.source[: mention.start()] + comment.source[mention.end() :].lstrip(" ,:")
+    return Command(action="question", text=words.replace(HIDDEN, "").strip())
+
+
+def _read_verb(rest: Text) -> Command | None:
+    """A harmless verb that stands alone is carried out. Any other gets the exact form back."""
+    first = _FIRST_WORD.match(rest.own)
+    if first is None:
+        return None
+    word, arguments = first["word"].lower(), rest[first.end() :]
+    verbs = _CARRIED_OUT_ALONE + _HINTED
+    close = get_close_matches(_SYNONYMS.get(word, word), verbs, n=1, cutoff=0.85)
+    verb = next((it for it in verbs if it in close), None)
+    if verb is None:
+        return None
+    command = read_arguments(verb, arguments)
+    is_alone = not re.search(r"\w", re.sub(r"(?i)please", "", arguments.until(SENTENCE_END).source))
+    if verb in _CARRIED_OUT_ALONE and is_alone:
+        return command
+    if is_alone or command.target:
+        return hint(command)
+    # "track down the leak", "forget it" and "remember when this failed?" are not commands.
+    lacks_object = verb in ("track", "forget") and not command.text
+    is_talk = lacks_object or (_is_question(arguments) and not first["polite"])
+    return hint(command) if verb in _HINTED and not is_talk else None
+
+
+def _is_question(text: Text) -> bool:
+    return text.until(SENTENCE_END).own.rstrip().endswith(("?", "？"))
+
 
 _COMMAND_LINE = re.compile(
     r"^[ \t]*+(?P<slash>/)ally[ \t]++(?P<verb>(?:full[ \t]+)?review|retry|pause|resume|config|help"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from app.commands import memory, questions, reviewing, settling
+from app.commands import questions, verbs
 from app.commands.authority import is_stranger, refusal
 from app.commands.call import Call, Source
 from app.commands.command import Action, Command
@@ -44,17 +44,17 @@ def _show_config(call: Call) -> None:
 
 
 ACTIONS: dict[Action, Callable[[Call], None]] = {
-    "review": reviewing.review,
-    "retry": reviewing.review,
-    "pause": reviewing.pause,
-    "resume": reviewing.resume,
+    "review": verbs.review,
+    "retry": verbs.review,
+    "pause": verbs.pause,
+    "resume": verbs.resume,
     "question": questions.ask,
-    "dismiss": settling.dismiss,
-    "track": settling.track,
-    "override": settling.override,
-    "remember": memory.remember,
-    "notes": memory.list_notes,
-    "forget": memory.forget,
+    "dismiss": verbs.dismiss,
+    "track": verbs.track,
+    "override": verbs.override,
+    "remember": verbs.remember,
+    "notes": verbs.list_notes,
+    "forget": verbs.forget,
     "config": _show_config,
     "hint": _show_hint,
     "help": lambda call: call.reply("help"),

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from app.config.document import MAX_BYTES, compose, too_large
 from app.config.mistakes import Mistake, mistake, nearest
 from app.config.model import RepositorySettings
-from app.config.reader import PullRef, Reader, dotted
+from app.config.reader import KeyPath, Reader, dotted
 from app.config.shape import settings_shape
 from reviewers.types.values import Value
 
@@ -18,7 +18,7 @@ FOLDER = ".github"
 NAMES = ("ally.yml", "ally.yaml")
 
 
-class Loaded(Value):
+class RepoConfig(Value):
     settings: RepositorySettings = RepositorySettings()
     """If there is any mistake, the defaults, to which `DefaultBranch` adds limits on commands."""
     mistakes: tuple[Mistake, ...] = ()
@@ -30,7 +30,7 @@ def is_settings_file(path: str) -> bool:
     return folder == FOLDER and name.lower() in NAMES
 
 
-def only_repairs(in_force: Loaded, changed: Collection[str], after: Loaded) -> bool:
+def only_repairs(in_force: RepoConfig, changed: Collection[str], after: RepoConfig) -> bool:
     """Whether a change mends every mistake in force and does nothing else.
 
     `after` is what it makes of the repository's own files. It cannot mend the owner's.
@@ -39,7 +39,7 @@ def only_repairs(in_force: Loaded, changed: Collection[str], after: Loaded) -> b
     return bool(changed) and all(map(is_settings_file, concerned)) and not after.mistakes
 
 
-def load(files: Mapping[str, bytes | str | None]) -> Loaded:
+def load(files: Mapping[str, bytes | str | None]) -> RepoConfig:
     """Takes contents by file name, or None for a file that was too large to fetch.
 
     A later file overrides an earlier one, key by key.
@@ -51,8 +51,8 @@ def load(files: Mapping[str, bytes | str | None]) -> Loaded:
         values = _overlay(values, found)
         mistakes += wrong
     if mistakes:
-        return Loaded(mistakes=tuple(mistakes), files=tuple(files))
-    return Loaded(settings=RepositorySettings.model_validate(values), files=tuple(files))
+        return RepoConfig(mistakes=tuple(mistakes), files=tuple(files))
+    return RepoConfig(settings=RepositorySettings.model_validate(values), files=tuple(files))
 
 
 def checkout_root(path: Path) -> Path:
@@ -66,7 +66,7 @@ def settings_files(root: Path) -> list[Path]:
     return [file for file in found if file.name.lower() in NAMES and file.is_file()]
 
 
-def load_checkout(path: Path) -> Loaded:
+def load_checkout(path: Path) -> RepoConfig:
     """The settings in the working tree of the checkout that holds `path`."""
     files = {}
     for file in settings_files(checkout_root(path)):
@@ -105,7 +105,7 @@ def _explain(reader: Reader, errors: list[ErrorDetails]) -> None:
     # A key that was misspelt, or an item that was refused, is not also reported as missing.
     something_dropped = bool(reader.mistakes)
     for error in errors:
-        ref: PullRef = error["loc"]
+        ref: KeyPath = error["loc"]
         key = dotted(ref)
         if error["type"] in ("missing", "too_short"):
             if not something_dropped:

@@ -1,14 +1,141 @@
 """The shape of `.github/ally.yml`."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    StringConstraints,
+    WithJsonSchema,
+)
+from pydantic_core import PydanticCustomError, SchemaError, SchemaValidator, core_schema
 
-from app.config.description import DescriptionSettings
-from app.config.duration import Duration
 from reviewers.types.settings import ReviewRules
 from reviewers.types.values import Section
+
+SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+LONGEST = timedelta(days=3650)
+PATTERN = r"^\s*([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([smhdSMHD])\s*$"
+
+
+def read_duration(written: object) -> timedelta:
+    if isinstance(written, timedelta):
+        return written
+    match = re.match(PATTERN, written) if isinstance(written, str) else None
+    if match is None:
+        raise PydanticCustomError("duration", "Input should be a number and s, m, h or d")
+    duration = timedelta(seconds=float(match[1]) * SECONDS_IN[match[2].lower()])
+    if duration > LONGEST:
+        raise ValueError(f"the longest time is {write_duration(LONGEST)}")
+    return duration
+
+
+def write_duration(duration: timedelta) -> str:
+    """Use the largest unit that gives a whole number."""
+    seconds = duration.total_seconds()
+    for unit, size in SECONDS_IN.items():
+        if seconds and seconds % size == 0:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{seconds:f}".rstrip("0").removesuffix(".") + "s"
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(read_duration),
+    PlainSerializer(write_duration, return_type=str),
+    WithJsonSchema({"type": "string", "pattern": PATTERN}),
+]
+
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def matcher(pattern: str) -> SchemaValidator:
+    """Rust's engine runs in linear time, so no repository's pattern can stall the server."""
+    return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        matcher(pattern)
+    except SchemaError as error:
+        cause = str(error).rpartition("error: ")[2]
+        raise ValueError(f"not a usable regular expression: {cause}") from error
+    return pattern
+
+
+def _is_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*-?", prefix):
+        raise ValueError("a prefix has only ASCII letters, digits and underscores")
+    return prefix
+
+
+def _is_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s<>]+", url) or not ("{key}" in url or "{number}" in url):
+        raise ValueError("it must be an http or https address that holds {key} or {number}")
+    return url
+
+
+class Requirements(Section):
+    sections: tuple[Words, ...] = ()
+    """Headings that need the author's own text, whatever the template says of them."""
+    boxes: tuple[Words, ...] = ()
+    """Boxes that must be answered, each named by a few of its words."""
+    all_boxes: bool = False
+    """Demand every box except optional, nested and pick-one boxes and conditional lists."""
+    min_words: int = Field(default=0, ge=0)
+    """The fewest words that the author must add to the template."""
+    linked_issue: bool = False
+    """Demand a reference to an issue: `#12`, its URL, or a key of one of the `trackers`."""
+
+
+class DescriptionExemptions(Section):
+    dependency_bots: bool = True
+    """Skip pull requests from Dependabot, Renovate and their like."""
+    reverts: bool = True
+    """Skip pull requests that revert another."""
+    authors: tuple[Words, ...] = ()
+    """Logins whose descriptions are not checked."""
+    labels: tuple[Words, ...] = ()
+    """Labels that skip the check."""
+    title_prefixes: tuple[Words, ...] = ()
+    """Beginnings of titles that skip the check, such as `chore(release)`."""
+
+
+class Tracker(Section):
+    prefix: Annotated[str, AfterValidator(_is_prefix)]
+    """What the tracker's keys begin with: `BLO` for `BLO-20742`."""
+    url: Annotated[str, AfterValidator(_is_address)]
+    """An issue's address, with `{key}` for the whole key or `{number}` for its digits."""
+
+
+class OptInRules(Section):
+    title_pattern: Annotated[str, AfterValidator(_compiles)] | None = None
+    """A regular expression that the title must match. No look-around or backreferences."""
+    tests_with_source: bool = False
+    """A change to source files must change a test too."""
+    lockfile_with_manifest: bool = False
+    """A change to a manifest's dependencies must change its lockfile too."""
+
+
+class DescriptionSettings(Section):
+    enabled: bool = True
+    """Check descriptions. When false, `Ally description` concludes `skipped`."""
+    gate_review: bool = False
+    """Hold the code review until the description passes."""
+    require: Requirements = Requirements()
+    exempt: DescriptionExemptions = DescriptionExemptions()
+    trackers: tuple[Tracker, ...] = ()
+    """Issue trackers whose keys, in the title, branch or description, become links."""
+    closing_keywords: bool = True
+    """Warn when a keyword will close an issue that the description says is not finished."""
+    claims: bool = True
+    """Advise when a ticked box or a named commit disagrees with the change."""
+    rules: OptInRules = OptInRules()
 
 
 def _login(written: str) -> str:

@@ -14,61 +14,61 @@ from app.config.document import is_empty, line_of
 from app.config.mistakes import Mistake, mistake, nearest
 from app.config.shape import Shape, settings_shape
 
-PullRef = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 MAX_MISTAKES = 20
 MERGE = "tag:yaml.org,2002:merge"
 CURLY_QUOTES = "“”‘’"
 
 
-def dotted(ref: PullRef) -> str:
-    return "".join("[]" if isinstance(step, int) else f".{step}" for step in ref).lstrip(".")
+def dotted(path: KeyPath) -> str:
+    return "".join("[]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
 
 
 class Reader:
     def __init__(self, file: str) -> None:
         self.file = file
         self.mistakes: list[Mistake] = []
-        self.seen: dict[PullRef, tuple[int, Shape]] = {}
+        self.seen: dict[KeyPath, tuple[int, Shape]] = {}
         """The line and the shape of each value."""
 
     def complain(self, line: int, macro: str, /, **values: object) -> None:
         if len(self.mistakes) < MAX_MISTAKES:
             self.mistakes.append(mistake(self.file, line, macro, **values))
 
-    def read(self, node: yaml.Node, shape: Shape, ref: PullRef = ()) -> Any:
+    def read(self, node: yaml.Node, shape: Shape, path: KeyPath = ()) -> Any:
         """None where there is nothing to use."""
-        self.seen[ref] = (line_of(node), shape)
+        self.seen[path] = (line_of(node), shape)
         if is_empty(node):
             return None
         if shape.kind == "list":
-            return self._list(node, shape, ref)
+            return self._list(node, shape, path)
         holds_keys = shape.kind in ("section", "map")
         if holds_keys and isinstance(node, yaml.MappingNode):
-            return self._mapping(node, shape, ref)
+            return self._mapping(node, shape, path)
         if not holds_keys and isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, shape, ref)
-        self.complain(line_of(node), "wrong_shape", key=dotted(ref), shape=shape)
+            return self._scalar(node, shape, path)
+        self.complain(line_of(node), "wrong_shape", key=dotted(path), shape=shape)
         return None
 
-    def _scalar(self, node: yaml.ScalarNode, shape: Shape, ref: PullRef) -> str | None:
+    def _scalar(self, node: yaml.ScalarNode, shape: Shape, path: KeyPath) -> str | None:
         text: str = node.value.strip()
         if not node.style and text and text[0] in CURLY_QUOTES and text[-1] in CURLY_QUOTES:
             self.complain(line_of(node), "curly_quotes", written=text)
             return None
-        if dotted(ref[:-1]) in globs.KEYS and (flaw := globs.flaw(text)):
+        if dotted(path[:-1]) in globs.KEYS and (flaw := globs.flaw(text)):
             self.complain(line_of(node), flaw, glob=text)
         return text.lower() if shape.kind == "choice" else text
 
-    def _list(self, node: yaml.Node, shape: Shape, ref: PullRef) -> list[Any]:
+    def _list(self, node: yaml.Node, shape: Shape, path: KeyPath) -> list[Any]:
         assert shape.item is not None
         values: list[Any] = []
-        for item in self._items(node, ref):
-            if (value := self.read(item, shape.item, (*ref, len(values)))) is not None:
+        for item in self._items(node, path):
+            if (value := self.read(item, shape.item, (*path, len(values)))) is not None:
                 values.append(value)
         return values
 
-    def _items(self, node: yaml.Node, ref: PullRef) -> list[yaml.Node]:
+    def _items(self, node: yaml.Node, path: KeyPath) -> list[yaml.Node]:
         """A lone value is a list of one, and a `|` block has one item on each line."""
         if isinstance(node, yaml.SequenceNode):
             return list(node.value)
@@ -78,18 +78,18 @@ class Reader:
         if isinstance(node, yaml.ScalarNode) and (
             node.end_mark.line > node.start_mark.line or node.value.startswith("-")
         ):
-            self.complain(line_of(node), "needs_dashes", key=dotted(ref))
+            self.complain(line_of(node), "needs_dashes", key=dotted(path))
             return []
         return [node]
 
-    def _mapping(self, node: yaml.MappingNode, shape: Shape, ref: PullRef) -> dict[str, Any]:
+    def _mapping(self, node: yaml.MappingNode, shape: Shape, path: KeyPath) -> dict[str, Any]:
         values = {}
         for key, line, value_node in self._pairs(node):
             inner = shape.item or shape.fields.get(key)
             if inner is None:
-                self._unknown(key, line, shape, ref)
+                self._unknown(key, line, shape, path)
                 continue
-            value = self.read(value_node, inner, (*ref, key))
+            value = self.read(value_node, inner, (*path, key))
             if value is not None or inner.nullable:
                 values[key] = value
         return values
@@ -118,13 +118,13 @@ class Reader:
                     lines[key] = line
                     yield key, line, value
 
-    def _unknown(self, key: str, line: int, shape: Shape, ref: PullRef) -> None:
+    def _unknown(self, key: str, line: int, shape: Shape, path: KeyPath) -> None:
         if len(self.mistakes) >= MAX_MISTAKES:
             return
         if key != key.strip():
             self.complain(line, "odd_space")
             return
-        name = dotted((*ref, key))
+        name = dotted((*path, key))
         everywhere = (known for known, _ in settings_shape().walk())
         self.complain(
             line,

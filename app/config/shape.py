@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from app.config.duration import PATTERN
-from app.config.model import RepositorySettings
+from app.config.model import PATTERN, RepositorySettings
 
 Schema = dict[str, Any]
 KINDS = {"array": "list", "object": "map", "string": "text"}

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from app import stall
-from app.config import settings_change
-from app.config.load import Loaded
+from app.config.commits import inspect_change
+from app.config.load import RepoConfig
 from app.deliveries import Delivery, Routes
 from app.github import models
 from app.github.errors import GitHubError
@@ -221,7 +221,7 @@ class _QueueAnalyzer:
 
     async def _analyze(self, base: str, head: str) -> Report:
         fork = await self.repo.merge_base(base, head)
-        mistakes = (await settings_change.inspect(self.repo, fork, head, Loaded())).findings
+        mistakes = (await inspect_change(self.repo, fork, head, RepoConfig())).findings
         asked = Request(
             base=base, head=head, trusted=self.trusted, rules=self.rules, findings=mistakes
         )

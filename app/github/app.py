@@ -6,9 +6,9 @@ import aiohttp
 
 from app.github.client import DEFAULT_LIMITS, Client
 from app.github.credentials import app_token, installation_token
-from app.github.limits import Limits
 from app.github.models import Identity
-from app.github.singleflight import Flights
+from app.github.singleflight import SingleFlight
+from app.github.transport import Limits
 
 
 class GitHubApp:
@@ -25,7 +25,7 @@ class GitHubApp:
         self.as_app = self._connect(app_token(app_id, private_key))
         self._installations: dict[int, Client] = {}
         self._identity: Identity | None = None
-        self._flights: Flights[Identity] = Flights()
+        self._flights: SingleFlight[Identity] = SingleFlight()
 
     @property
     def rates_remaining(self) -> dict[int, int]:

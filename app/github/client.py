@@ -1,21 +1,65 @@
 """GitHub's REST and GraphQL APIs, for one holder of credentials."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import replace
+import json
+import zlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import aiohttp
+from cachetools import TTLCache
 from gidgethub.sansio import format_url
 from yarl import URL
 
 from app.github.credentials import Credentials, GivenToken
 from app.github.errors import GitHubError
-from app.github.etags import EtagCache
-from app.github.limits import Limits
 from app.github.models import Json
-from app.github.replies import Reply
-from app.github.transport import Guard, Request, Transport
+from app.github.transport import Guard, Limits, Request, Response, Transport
 from app.stall import progressed
+
+
+def site_of(api_url: str) -> str:
+    address = urlsplit(api_url.lower())
+    host = address.netloc if address.path.strip("/") else address.netloc.removeprefix("api.")
+    return f"{address.scheme}://{host}"
+
+
+def on_same_server(clone_url: str, api_url: str) -> bool:
+    """Only then may git be given the token."""
+    return clone_url.lower().startswith(f"{site_of(api_url)}/")
+
+
+# An ETag is good only with the token that got it, and that lasts an hour.
+LIFE = 3600
+BYTES_PER_ENTRY = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    etag: str
+    packed: bytes
+    next_page: URL | None
+
+    @property
+    def data(self) -> Any:
+        return json.loads(zlib.decompress(self.packed))
+
+
+class EtagCache:
+    def __init__(self, most_bytes: int) -> None:
+        self._entries: TTLCache[Hashable, Remembered] = TTLCache(
+            most_bytes, LIFE, getsizeof=lambda entry: len(entry.packed) + BYTES_PER_ENTRY
+        )
+
+    def get(self, key: Hashable) -> Remembered | None:
+        return self._entries.get(key)
+
+    def put(self, key: Hashable, etag: str, data: Any, next_page: URL | None) -> None:
+        entry = Remembered(etag, zlib.compress(json.dumps(data).encode(), 1), next_page)
+        if self._entries.getsizeof(entry) <= self._entries.maxsize:
+            self._entries[key] = entry
+
 
 T = TypeVar("T")
 Find = Callable[[], Awaitable[T | None]]
@@ -130,17 +174,17 @@ class Client:
         # Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
         url = URL(self.api_url.removesuffix("/v3") + "/graphql")
         request = Request("POST", url, {"query": query, "variables": variables})
-        reply = await self._send(request)
-        if reply.errors:
-            status = GRAPHQL_STATUS.get(reply.errors[0].get("type", ""), 422)
-            raise replace(reply, status=status).failure(str(request), await self.token())
-        return dict(reply.data["data"])
+        response = await self._send(request)
+        if response.errors:
+            status = GRAPHQL_STATUS.get(response.errors[0].get("type", ""), 422)
+            raise replace(response, status=status).failure(str(request), await self.token())
+        return dict(response.data["data"])
 
     def _locate(self, url: str, params: Params | None = None) -> URL:
         located = URL(format_url(url, None, base_url=self.api_url), encoded=True)
         return located.update_query(params) if params else located
 
-    async def _send(self, request: Request, attempts: int | None = None) -> Reply:
+    async def _send(self, request: Request, attempts: int | None = None) -> Response:
         failures = 0
         while isinstance(outcome := await self._transport.send(request), GitHubError):
             failures += 1
@@ -151,14 +195,16 @@ class Client:
 
     async def _get(self, url: URL, key: str | None, keep: Keep) -> tuple[Any, URL | None]:
         known = self._etags.get((str(url), key, keep))
-        reply = await self._send(Request("GET", url, etag=known.etag if known else None))
-        if known and reply.status == 304:
+        response = await self._send(Request("GET", url, etag=known.etag if known else None))
+        if known and response.status == 304:
             return known.data, known.next_page
-        whole = reply.data[key] if key else reply.data
+        whole = response.data[key] if key else response.data
         data = [keep(item) for item in whole] if isinstance(whole, list) else keep(whole)
-        if "etag" in reply.headers and not _may_gain_a_page(url, data, reply.next_page):
-            self._etags.put((str(url), key, keep), reply.headers["etag"], data, reply.next_page)
-        return data, reply.next_page
+        if "etag" in response.headers and not _may_gain_a_page(url, data, response.next_page):
+            self._etags.put(
+                (str(url), key, keep), response.headers["etag"], data, response.next_page
+            )
+        return data, response.next_page
 
 
 def _may_gain_a_page(url: URL, data: Any, next_page: URL | None) -> bool:

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from app.github.errors import GitHubError
 from app.github.models import Json
-from app.github.singleflight import Flights
+from app.github.singleflight import SingleFlight
 
 # A token handed to git has to outlast the fetch.
 TOKEN_MARGIN = 600
@@ -53,7 +53,7 @@ class RenewedToken:
     def __init__(self, make: Callable[[], Awaitable[Grant]]) -> None:
         self._make = make
         self._cache: TLRUCache[str, Grant] = TLRUCache(1, lambda _, g, __: g.renew_at, time.time)
-        self._flights: Flights[Grant] = Flights()
+        self._flights: SingleFlight[Grant] = SingleFlight()
 
     async def grant(self) -> Grant:
         return self._cache.get("grant") or await self._flights.share("grant", self._renew)

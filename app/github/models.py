@@ -5,6 +5,14 @@ from typing import Any, Self
 
 from reviewers.types.values import Value
 
+
+def same_login(login: str, names: tuple[str, ...]) -> bool:
+    def plain(name: str) -> str:
+        return name.lower().removeprefix("@").removesuffix("[bot]")
+
+    return plain(login) in map(plain, names)
+
+
 Json = dict[str, Any]
 
 

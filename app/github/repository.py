@@ -1,11 +1,10 @@
 """Everything that Ally asks of one repository, typed."""
 
 from base64 import b64decode
-from collections.abc import Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from app.github import queries
 from app.github.client import Client, Find, Params
 from app.github.errors import GitHubError
 from app.github.models import (
@@ -24,6 +23,81 @@ from app.github.models import (
     Thread,
 )
 from app.github.transport import Guard
+
+THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes {
+          id isResolved isOutdated path line
+          comments(first: 1) { nodes { fullDatabaseId body author { login } } }
+        }
+      }
+    }
+  }
+}"""
+
+MERGE_QUEUE = """
+query($owner: String!, $name: String!, $branch: String!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    mergeQueue(branch: $branch) {
+      entries(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { position headCommit { oid } pullRequest { number headRefOid } }
+      }
+    }
+  }
+}"""
+
+RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+UNRESOLVE = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+
+
+async def _read_threads(client: Client, **variables: Any) -> list[Thread]:
+    nodes = _nodes(client, THREADS, "pullRequest", "reviewThreads", variables)
+    return [_thread(node) async for node in nodes]
+
+
+async def _read_merge_queue(client: Client, **variables: Any) -> list[QueueEntry]:
+    nodes = [node async for node in _nodes(client, MERGE_QUEUE, "mergeQueue", "entries", variables)]
+    return [
+        QueueEntry(
+            number=node["pullRequest"]["number"],
+            head_sha=node["pullRequest"]["headRefOid"],
+            group_sha=(node["headCommit"] or {}).get("oid"),
+        )
+        for node in sorted(nodes, key=lambda node: node["position"])
+    ]
+
+
+async def _nodes(
+    client: Client, query: str, parent: str, connection: str, variables: Json
+) -> AsyncIterator[Json]:
+    after = None
+    while found := (await client.graphql(query, after=after, **variables))["repository"][parent]:
+        page = found[connection]
+        for node in page["nodes"]:
+            yield node
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        after = page["pageInfo"]["endCursor"]
+
+
+def _thread(node: Json) -> Thread:
+    first: Json = next(iter(node["comments"]["nodes"]), {})
+    return Thread(
+        id=node["id"],
+        resolved=node["isResolved"],
+        outdated=node["isOutdated"],
+        path=node["path"],
+        line=node["line"],
+        comment_id=first.get("fullDatabaseId"),
+        author=(first.get("author") or {}).get("login", "ghost"),
+        body=first.get("body", ""),
+    )
+
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
@@ -213,18 +287,18 @@ class RepositoryApi(Contents):
         return await self._edit(CheckRun, f"check-runs/{check_id}", _given(state), guard)
 
     async def threads(self, number: int) -> list[Thread]:
-        return await queries.threads(self.client, number=number, **self._names)
+        return await _read_threads(self.client, number=number, **self._names)
 
     async def resolve_thread(self, thread_id: str) -> None:
         """Takes the `contents: write` permission."""
-        await self.client.graphql(queries.RESOLVE, id=thread_id)
+        await self.client.graphql(RESOLVE, id=thread_id)
 
     async def unresolve_thread(self, thread_id: str) -> None:
-        await self.client.graphql(queries.UNRESOLVE, id=thread_id)
+        await self.client.graphql(UNRESOLVE, id=thread_id)
 
     async def merge_queue(self, branch: str) -> list[QueueEntry]:
         """First in line first. Empty where the branch has no queue."""
-        return await queries.merge_queue(self.client, branch=branch, **self._names)
+        return await _read_merge_queue(self.client, branch=branch, **self._names)
 
     async def _one(self, kind: type[R], path: str) -> R:
         return kind.model_validate(await self.client.get(f"{self.url}/{path}", keep=kind.slim))

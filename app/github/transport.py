@@ -3,18 +3,145 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
+import random
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
-from gidgethub.sansio import create_headers
+from gidgethub.sansio import RateLimit, create_headers
 from yarl import URL
 
 from app.github.credentials import Credentials, Grant
 from app.github.errors import GitHubError
-from app.github.limits import Hold, Limits, Pacer
-from app.github.replies import REDIRECTS, Reply
+from app.github.models import Json
+from app.stall import paused
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one installation."""
+
+    concurrent: int = 40
+    per_minute: int | None = 78
+    """Comments and reviews made in any minute. GitHub allows 80. None: no limit."""
+    per_hour: int | None = 490
+    """GitHub allows 500."""
+    attempts: int = 4
+    """For a call that gets a 5xx or no answer."""
+    backoff: float = 0.5
+    """Seconds before the first repeat. It doubles."""
+    timeout: float = 30
+    cache_bytes: int = 32 * 1024**2
+
+    async def back_off(self, failures: int) -> None:
+        with paused():
+            await asyncio.sleep(self.backoff * 2 ** (failures - 1) * random.uniform(0.5, 1.5))
+
+
+class Hold:
+    """A rate limit that one request has met, and that all the others wait out with it."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._until - time.monotonic())
+
+    def extend(self, seconds: float) -> None:
+        self._until = max(self._until, time.monotonic() + seconds)
+
+    async def wait(self) -> None:
+        while seconds := self.seconds_left:
+            with paused():
+                await asyncio.sleep(seconds)
+
+
+class Pacer:
+    """Lets writes through in order, at once, until a sliding window is full."""
+
+    def __init__(self, most_by_seconds: dict[float, int | None]) -> None:
+        self._windows = {seconds: most for seconds, most in most_by_seconds.items() if most}
+        self._sent: deque[float] = deque(maxlen=max(self._windows.values(), default=0))
+        self._line = asyncio.Lock()
+
+    def _seconds_until_room(self) -> float:
+        openings = (
+            self._sent[-most] + seconds - time.monotonic()
+            for seconds, most in self._windows.items()
+            if len(self._sent) >= most
+        )
+        return max(openings, default=0)
+
+    async def wait(self) -> None:
+        with paused():
+            async with self._line:
+                if (seconds := self._seconds_until_room()) > 0:
+                    await asyncio.sleep(seconds)
+                self._sent.append(time.monotonic())
+
+
+REDIRECTS = (301, 302, 307, 308)
+SECONDARY_LIMIT_WORDS = ("rate limit", "abuse detection", "submitted too quickly")
+MAX_MESSAGE = 500
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    data: Any
+    next_page: URL | None = None
+
+    @property
+    def quota(self) -> RateLimit | None:
+        return RateLimit.from_http(self.headers)
+
+    @property
+    def errors(self) -> list[Json]:
+        """REST and GraphQL both list particulars under `errors`, REST sometimes as bare text."""
+        listed = self.data.get("errors") if isinstance(self.data, dict) else None
+        entries = listed if isinstance(listed, list) else [listed] if listed else []
+        return [entry if isinstance(entry, dict) else {"message": entry} for entry in entries]
+
+    @property
+    def message(self) -> str:
+        parts = [self.data.get("message")] if isinstance(self.data, dict) else []
+        for error in self.errors:
+            parts.append(error.get("message") or f"{error.get('field')} {error.get('code')}")
+        return "; ".join(str(part) for part in parts if part) or "no message"
+
+    def failure(self, call: str, token: str) -> GitHubError:
+        message = self.message.replace(token, "[token]") if token else self.message
+        return GitHubError(self.status, f"{message[:MAX_MESSAGE]} ({call})")
+
+    @property
+    def rate_limited(self) -> bool:
+        if self.status == 200:
+            return any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in self.errors)
+        if self.status == 403 and ("retry-after" in self.headers or self._quota_spent):
+            return True
+        if self.status in (403, 422):
+            return any(words in self.message.lower() for words in SECONDARY_LIMIT_WORDS)
+        return self.status == 429
+
+    @property
+    def _quota_spent(self) -> bool:
+        return self.headers.get("x-ratelimit-remaining") == "0"
+
+    def seconds_to_wait(self, earlier_waits: int) -> float:
+        """What GitHub's documentation asks of a client that has met a rate limit."""
+        growth = 1 << earlier_waits
+        if self.headers.get("retry-after", "").isdecimal():
+            return max(int(self.headers["retry-after"]), growth - 1)
+        if self._quota_spent and (quota := self.quota) is not None:
+            # The floor covers a clock that runs ahead of GitHub's.
+            return max(quota.reset_datetime.timestamp() - time.time(), growth)
+        return min(60 * growth, 900)
+
 
 API_VERSION = "2022-11-28"
 MAX_REDIRECTS = 5
@@ -52,7 +179,7 @@ class Transport:
         self._hold = Hold()
         self._pacer = Pacer({60: limits.per_minute, 3600: limits.per_hour})
 
-    async def send(self, request: Request) -> Reply | GitHubError:
+    async def send(self, request: Request) -> Response | GitHubError:
         """Repeats only what GitHub has plainly not acted on.
 
         The request's own failure is returned, which tells it from what a guard raises.
@@ -62,31 +189,31 @@ class Transport:
         while True:
             if not self._is_github(request.url):
                 return GitHubError(421, f"It points to another host, {request.url.host}.")
-            grant, reply = await self._send_in_turn(request)
-            if isinstance(reply, GitHubError):
-                return reply
-            if reply.rate_limited:
+            grant, response = await self._send_in_turn(request)
+            if isinstance(response, GitHubError):
+                return response
+            if response.rate_limited:
                 if waits == MAX_WAITS:
-                    return replace(reply, status=429).failure(str(request), grant.token)
-                self._hold.extend(reply.seconds_to_wait(waits))
+                    return replace(response, status=429).failure(str(request), grant.token)
+                self._hold.extend(response.seconds_to_wait(waits))
                 log.warning("Waiting %.0fs for GitHub's rate limit", self._hold.seconds_left)
                 waits += 1
-            elif reply.status == 401 and not renewed and self._credentials.discard(grant):
+            elif response.status == 401 and not renewed and self._credentials.discard(grant):
                 renewed = True
-            elif reply.status in REDIRECTS and redirects < MAX_REDIRECTS:
-                target = URL(reply.headers.get("location", ""), encoded=True)
+            elif response.status in REDIRECTS and redirects < MAX_REDIRECTS:
+                target = URL(response.headers.get("location", ""), encoded=True)
                 request = replace(request, url=request.url.join(target))
                 redirects += 1
-            elif reply.status < 300 or (reply.status == 304 and request.etag):
-                return reply
+            elif response.status < 300 or (response.status == 304 and request.etag):
+                return response
             else:
-                return reply.failure(str(request), grant.token)
+                return response.failure(str(request), grant.token)
 
     def _is_github(self, url: URL) -> bool:
         api = self._api
         return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
 
-    async def _send_in_turn(self, request: Request) -> tuple[Grant, Reply | GitHubError]:
+    async def _send_in_turn(self, request: Request) -> tuple[Grant, Response | GitHubError]:
         while True:
             await self._hold.wait()
             if request.paced:
@@ -99,7 +226,7 @@ class Transport:
                 if not self._hold.seconds_left:
                     return grant, await self._exchange(request, grant.token)
 
-    async def _exchange(self, request: Request, token: str) -> Reply | GitHubError:
+    async def _exchange(self, request: Request, token: str) -> Response | GitHubError:
         try:
             async with self._session.request(
                 request.method,
@@ -108,15 +235,15 @@ class Transport:
                 json=request.data,
                 timeout=self._timeout,
                 allow_redirects=False,
-            ) as response:
-                reply = await _read(response)
+            ) as received:
+                response = await _read(received)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             # Some of aiohttp's errors carry the request's headers, so only the name is kept.
             return GitHubError(None, f"{type(error).__name__} ({request})")
-        counts = reply.headers.get("x-ratelimit-resource", "core") == "core"
-        if counts and (quota := reply.quota) is not None:
+        counts = response.headers.get("x-ratelimit-resource", "core") == "core"
+        if counts and (quota := response.quota) is not None:
             self.rate_remaining = quota.remaining
-        return reply
+        return response
 
 
 def _headers(request: Request, token: str) -> dict[str, str]:
@@ -128,10 +255,10 @@ def _headers(request: Request, token: str) -> dict[str, str]:
     return headers
 
 
-async def _read(response: aiohttp.ClientResponse) -> Reply:
-    body = await response.read()
+async def _read(received: aiohttp.ClientResponse) -> Response:
+    body = await received.read()
     # An error page from a proxy is HTML, and still means its status.
-    is_json = response.status < 300 or response.content_type.endswith("json")
+    is_json = received.status < 300 or received.content_type.endswith("json")
     data = json.loads(body) if body and is_json else None
-    link = response.links.get("next")
-    return Reply(response.status, response.headers, data, URL(link["url"]) if link else None)
+    link = received.links.get("next")
+    return Response(received.status, received.headers, data, URL(link["url"]) if link else None)

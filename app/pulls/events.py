@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from app.config import settings_change
-from app.config.load import Loaded
+from app.config.commits import inspect_change
+from app.config.load import RepoConfig
 from app.deliveries import Delivery, Routes
 from app.github.errors import GitHubError
 from app.github.models import Pull, Repository
@@ -40,7 +40,7 @@ _FRESH_SECONDS = 60
 class PullSnapshot:
     installation_id: int
     pull: Pull
-    config: Loaded
+    config: RepoConfig
     insider: bool
     read_at: float
     history: recovery.History | None = None
@@ -195,7 +195,7 @@ async def _with_mistakes(services: Services, snapshot: PullSnapshot) -> PullSnap
             tip = (await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha))[
                 pull.base_ref
             ]
-            change = await settings_change.inspect(mirror.repository, tip, pull.head_sha, config)
+            change = await inspect_change(mirror.repository, tip, pull.head_sha, config)
     except ReviewError as error:
         log.warning("could not read an exempt pull request's settings: %s", error)
         return snapshot

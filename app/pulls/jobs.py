@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.deliveries import serial_key_of
 from app.jobs import queue
 from app.pulls.status import description_version
@@ -37,7 +37,7 @@ def refresh_checks(connection: Connection, ref: PullRef, head: str) -> None:
 
 
 def check_description(
-    connection: Connection, record: PullRecord, config: Loaded, *, at: float | None = None
+    connection: Connection, record: PullRecord, config: RepoConfig, *, at: float | None = None
 ) -> None:
     """`at` is when the event arrived: listings of the default branch made since then are reused."""
     version = description_version(record, config)

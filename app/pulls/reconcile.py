@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.jobs import queue
 from app.pulls import jobs
 from app.pulls.decide import NewReview, Retry, decide
@@ -47,7 +47,7 @@ def load_state(connection: Connection, record: PullRecord, commit: str | None = 
 
 
 def state_with(
-    connection: Connection, record: PullRecord, config: Loaded, latest: Review | None
+    connection: Connection, record: PullRecord, config: RepoConfig, latest: Review | None
 ) -> PullState:
     """For a caller that has read the settings and the latest reviews in bulk."""
     pull, blocked = record.pull, False

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.config.model import Exemptions
-from app.github.logins import same_login
 from app.github.markers import digest
-from app.github.models import Pull
+from app.github.models import Pull, same_login
 from app.store.records import CheckState, Exemption, Hold, Override, PullRecord, ReviewRequest
 from app.store.reviews import Review
 from reviewers.types.report import Verdict
@@ -25,7 +24,7 @@ class PullState:
     """Everything that a status depends on."""
 
     record: PullRecord
-    config: Loaded
+    config: RepoConfig
     latest: Review | None
     blocked: bool = False
     """A blocking finding is open at the head. Looked up only if an exemption applies."""
@@ -177,11 +176,11 @@ def base_changed(review: Review, pull: Pull) -> bool:
     return review.spec.head == pull.head_sha and not covers(review, pull)
 
 
-def is_trusted(record: PullRecord, config: Loaded) -> bool:
+def is_trusted(record: PullRecord, config: RepoConfig) -> bool:
     return record.insider or record.unlocked or config.settings.review.outsiders == "all"
 
 
-def rules_digest(config: Loaded) -> str:
+def rules_digest(config: RepoConfig) -> str:
     rules = config.settings.review
     return digest(
         rules.model_dump_json(include=set(ReviewRules.model_fields), exclude_defaults=True)
@@ -203,7 +202,7 @@ def first_label(pull: Pull, wanted: tuple[str, ...]) -> str | None:
     return next((label for label in pull.labels if label.casefold() in names), None)
 
 
-def description_version(record: PullRecord, config: Loaded) -> str:
+def description_version(record: PullRecord, config: RepoConfig) -> str:
     """A digest of everything that the description check's result depends on."""
     pull = record.pull
     return digest(
@@ -213,7 +212,7 @@ def description_version(record: PullRecord, config: Loaded) -> str:
     )
 
 
-def description_is_current(record: PullRecord, config: Loaded) -> bool:
+def description_is_current(record: PullRecord, config: RepoConfig) -> bool:
     result = record.description
     return result is not None and result.of == description_version(record, config)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, bindparam, select
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.github.models import Repository
 from app.store.tables import repositories
 
@@ -18,7 +18,7 @@ class Known:
     installation_id: int
     repository: Repository
     first_seen_at: float
-    config: Loaded
+    config: RepoConfig
 
 
 def get(connection: Connection, repository_id: int) -> Known | None:
@@ -29,9 +29,9 @@ def get(connection: Connection, repository_id: int) -> Known | None:
     return Known(row.installation_id, repository, row.first_seen_at, _config(row.config))
 
 
-def config_of(connection: Connection, repository_id: int) -> Loaded:
+def config_of(connection: Connection, repository_id: int) -> RepoConfig:
     known = get(connection, repository_id)
-    return known.config if known else Loaded()
+    return known.config if known else RepoConfig()
 
 
 def ids_of(
@@ -54,7 +54,9 @@ def all_ids(connection: Connection) -> set[tuple[int, int]]:
     return {(row.installation_id, row.id) for row in rows}
 
 
-def replace_config(connection: Connection, repository_id: int, old: Loaded, new: Loaded) -> None:
+def replace_config(
+    connection: Connection, repository_id: int, old: RepoConfig, new: RepoConfig
+) -> None:
     """Does nothing if other settings were stored after `old` was read, since they may be newer."""
     known = get(connection, repository_id)
     if known and known.config == old:
@@ -65,10 +67,10 @@ def save(
     connection: Connection,
     installation_id: int,
     repository: Repository,
-    config: Loaded | None = None,
+    config: RepoConfig | None = None,
 ) -> Known:
     known = get(connection, repository.id)
-    config = config or (known.config if known else Loaded())
+    config = config or (known.config if known else RepoConfig())
     first_seen_at = known.first_seen_at if known else time.time()
     saved = Known(installation_id, repository, first_seen_at, config)
     row = {"installation_id": installation_id, "repository": repository, "config": config}
@@ -81,5 +83,5 @@ def save(
 
 
 @lru_cache(256)
-def _config(stored: str) -> Loaded:
-    return Loaded.model_validate_json(stored)
+def _config(stored: str) -> RepoConfig:
+    return RepoConfig.model_validate_json(stored)

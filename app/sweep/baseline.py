@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from app import stall
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.pulls.recovery import History, read_history, restore
@@ -126,9 +126,9 @@ def _owed(visit: Visit, unserved: Sequence[_Recent], *starts: float) -> set[int]
     return set()
 
 
-def _keep_settings(connection: Connection, visit: Visit, config: Loaded) -> None:
+def _keep_settings(connection: Connection, visit: Visit, config: RepoConfig) -> None:
     known = repositories.get(connection, visit.repository.id)
-    if known and known.config == Loaded():
+    if known and known.config == RepoConfig():
         repositories.save(connection, known.installation_id, known.repository, config)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from app.config.commit import settings_at
-from app.config.load import Loaded
+from app.config.commits import settings_at
+from app.config.load import RepoConfig
 from app.pulls import base_moves
 from app.store import repositories, sweeps
 from app.store.records import PullRecord
@@ -22,7 +22,7 @@ async def read_branches(
     visit: Visit,
     state: Swept,
     pushed: str | None,
-    config: Loaded,
+    config: RepoConfig,
     found: Sequence[Candidate],
     judged: Sequence[PullRecord],
 ) -> bool:
@@ -50,14 +50,16 @@ async def read_branches(
     return True
 
 
-async def read_settings(visit: Visit, before: Loaded) -> Loaded:
+async def read_settings(visit: Visit, before: RepoConfig) -> RepoConfig:
     config = await visit.services.default_branches.of(visit.api).settings()
     if config != before:
         await visit.write(_replace, visit.repository.id, before, config)
     return config
 
 
-def _replace(connection: Connection, repository_id: int, before: Loaded, new: Loaded) -> None:
+def _replace(
+    connection: Connection, repository_id: int, before: RepoConfig, new: RepoConfig
+) -> None:
     """Unless a delivery has stored others meanwhile, which may be newer."""
     known = repositories.get(connection, repository_id)
     if known and known.config == before:

@@ -7,10 +7,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from app.config.load import Loaded
-from app.github.logins import same_login
+from app.config.load import RepoConfig
 from app.github.markers import digest
-from app.github.models import Json, Pull
+from app.github.models import Json, Pull, same_login
 from app.pulls.comments import upsert_comment
 from app.store import pulls, sweeps
 from app.store.sweeps import Watch
@@ -33,7 +32,7 @@ class Unanswered:
 
 
 async def find_unanswered(
-    visit: Visit, attended: Sequence[tuple[Case, Watch]], config: Loaded
+    visit: Visit, attended: Sequence[tuple[Case, Watch]], config: RepoConfig
 ) -> list[Unanswered]:
     if (patience := config.settings.sweep.remind_humans_after) is None:
         return []
@@ -58,7 +57,7 @@ async def find_unanswered(
     return found
 
 
-def _awaited(pull: Pull, config: Loaded) -> set[str]:
+def _awaited(pull: Pull, config: RepoConfig) -> set[str]:
     """GitHub drops a name from these lists when its review comes."""
     aliases, owner = config.settings.review.request_aliases, pull.repository.owner
     teams = [f"{owner}/{team}" for team in pull.requested_teams if not same_login(team, aliases)]

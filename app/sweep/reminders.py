@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.github.errors import GitHubError
-from app.github.logins import same_login
+from app.github.models import same_login
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
@@ -72,7 +72,7 @@ def remind(connection: Connection, chosen: Sequence[Overdue]) -> None:
             _say(connection, still, state.config)
 
 
-def _say(connection: Connection, found: Overdue, config: Loaded) -> None:
+def _say(connection: Connection, found: Overdue, config: RepoConfig) -> None:
     ref, reminder, review = found.record.ref, found.reminder, found.review
     topic, author = topic_of(reminder.head), found.record.pull.author.login
     # GitHub refuses to request a review from the author.

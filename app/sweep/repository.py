@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.github.models import Pull
 from app.pulls.base_moves import has_verdict
 from app.store import repositories, sweeps
@@ -81,13 +81,13 @@ class RepositorySweep:
         self, state: Swept, listing: dict[int, Pull], listed_at: float, leaving_out: set[int]
     ) -> Survey:
         visit = self.visit
-        config = await self._settings(state) if listing else Loaded()
+        config = await self._settings(state) if listing else RepoConfig()
         survey = await Surveyor(visit, listing, listed_at, config).survey(leaving_out)
         await repair(visit, survey)
         self.overdue = survey.overdue
         return survey
 
-    async def _settings(self, state: Swept) -> Loaded:
+    async def _settings(self, state: Swept) -> RepoConfig:
         """As stored, unless they may have changed where `read_branches` would not see it."""
         visit = self.visit
         config = await visit.services.database.read(repositories.config_of, visit.repository.id)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection
 
-from app.config.source import OWNER_REPOSITORY
+from app.config.default_branch import OWNER_REPOSITORY
 from app.github.app import GitHubApp
 from app.store import locks, merge_groups
 from app.store.metrics import DAY

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, exists, func, select
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.github.models import Pull
 from app.jobs import queue
 from app.pulls.checks.lookup import commit_check
@@ -40,7 +40,7 @@ class Step:
 
 @dataclass
 class Survey:
-    config: Loaded
+    config: RepoConfig
     steps: list[Step] = field(default_factory=list)
     overdue: list[reminders.Overdue] = field(default_factory=list)
     attended: list[tuple[Case, Watch]] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Surveyor:
     visit: Visit
     listing: Mapping[int, Pull]
     listed_at: float
-    config: Loaded
+    config: RepoConfig
 
     async def survey(self, leaving_out: set[int]) -> Survey:
         read, found = self.visit.services.database.read, Survey(self.config)

@@ -5,14 +5,14 @@ from functools import partial
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.github.singleflight import Flights
+from app.github.singleflight import SingleFlight
 from app.store import kv
 from app.store.outage import disk_is_full
 from app.web.keys import RUNTIME
 
 routes = web.RouteTableDef()
 # Anyone may ask, so those who ask together share one probe, and cannot crowd out deliveries.
-_probes: Flights[None] = Flights()
+_probes: SingleFlight[None] = SingleFlight()
 
 
 @routes.get("/healthz")

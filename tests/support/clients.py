@@ -4,9 +4,9 @@ import aiohttp
 import pytest
 
 from app.github.app import GitHubApp
-from app.github.limits import Limits
 from app.github.models import Repository
 from app.github.repository import RepositoryApi
+from app.github.transport import Limits
 
 
 @pytest.fixture

@@ -9,12 +9,11 @@ import yaml
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from app.credentials import Credentials
 from app.github.app import GitHubApp
-from app.github.client import Client
+from app.github.client import Client, site_of
 from app.github.errors import GitHubError
-from app.github.limits import Limits
 from app.github.models import Json
 from app.github.repository import unless
-from app.github.site import site_of
+from app.github.transport import Limits
 from app.settings import Settings
 from app.store.metrics import DAY
 from app.sweep.recovery import Attempt

@@ -7,7 +7,7 @@ from pathlib import Path
 from app.cli.local.checkout import find_checkout
 from app.cli.local.snapshot import Snapshot, commit, empty_commit
 from app.cli.local.subject import CannotReview, Subject
-from app.config.commit import settings_at
+from app.config.commits import settings_at
 from reviewers.git.repository import Repository
 
 DEFAULT_BRANCHES = {

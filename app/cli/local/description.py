@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.features.description.result import OpenPull
+from app.features.description.model import OpenPull
 from reviewers.types.problems import ReviewError
 
 if TYPE_CHECKING:

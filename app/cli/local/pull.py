@@ -10,13 +10,12 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 
 from app.cli.local.subject import CannotReview, Subject
-from app.config.load import Loaded
-from app.config.source import DefaultBranches
-from app.github.client import Client
+from app.config.default_branch import DefaultBranches
+from app.config.load import RepoConfig
+from app.github.client import Client, on_same_server, site_of
 from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
-from app.github.site import on_same_server, site_of
 from app.settings import ModelSettings, Settings, from_environment
 from reviewers.git.cache import GitCache, Remote
 from reviewers.types.request import PullContext
@@ -69,7 +68,7 @@ async def open_pull(url: str, progress: Callable[[], None]) -> AsyncIterator[Sub
         )
 
 
-async def _read(api_url: str, token: str, full_name: str, number: int) -> tuple[Pull, Loaded]:
+async def _read(api_url: str, token: str, full_name: str, number: int) -> tuple[Pull, RepoConfig]:
     async with aiohttp.ClientSession(trust_env=True) as session:
         client = Client.with_token(session, api_url, token)
         try:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from reviewers.git.repository import Repository
 from reviewers.types.report import Skipped
 from reviewers.types.request import PullContext
@@ -22,7 +22,7 @@ class Subject:
     head: str
     trusted: str
     """The default branch's commit."""
-    loaded: Loaded
+    loaded: RepoConfig
     brief: PullContext = field(default_factory=PullContext)
     left_out: tuple[Skipped, ...] = ()
     """Changed files that `head` could not take in."""

@@ -1,18 +1,50 @@
 """The whole description check: a pull request, its templates and settings in, a Result out."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.config.description import DescriptionSettings, Requirements
-from app.features.description import links, markdown, policies, rules, template, vocabulary, words
-from app.features.description.claims import Claims, claim_advice, read_claims
-from app.features.description.closing import closing_advice
+from app.config.model import DescriptionSettings, Requirements
+from app.features.description import changes, links, markdown, template, vocabulary, words
+from app.features.description import filling as rules
+from app.features.description.changes import Claims, claim_advice, read_claims
 from app.features.description.discovery import Files, TemplateFile
 from app.features.description.filling import Filling, fill
-from app.features.description.pull import Facts, Submission
-from app.features.description.related import related
-from app.features.description.result import Link, Problem, Result
+from app.features.description.links import closing_advice, related
+from app.features.description.model import Exemption, Facts, Link, Problem, Result, Submission
+from app.github.models import same_login
+
+_DEPENDENCY_APPS = (
+    *("dependabot", "dependabot-preview", "renovate", "depfu", "greenkeeper", "pre-commit-ci"),
+    *("mend-for-github-com", "snyk-io", "scala-steward"),
+)
+_DEPENDENCY_BOTS = frozenset(
+    {f"{name}[bot]" for name in _DEPENDENCY_APPS}
+    | {"renovate-bot", "snyk-bot", "pyup-bot", "scala-steward"}
+)
+# What GitHub's button, `git revert` and Conventional Commits write; not "Revert to polling".
+_REVERT_TITLE = re.compile(r"""revert(?:s? +["“'`]|s? +(?:pr )?#\d|(?:\([^()]*\))?!?:)""", re.I)
+_REVERT_BODY = re.compile(r"reverts [\w.-]+/[\w.-]+#\d|this reverts commit [0-9a-f]{7}", re.I)
+
+
+def exemption(pull: Submission, settings: DescriptionSettings) -> Exemption | None:
+    exempt, title = settings.exempt, (pull.title or "").strip()
+    if not settings.enabled:
+        return Exemption("disabled")
+    if exempt.dependency_bots and pull.author.lower() in _DEPENDENCY_BOTS:
+        return Exemption("dependency-bot", pull.author)
+    if exempt.reverts and (_REVERT_TITLE.match(title) or _REVERT_BODY.match(pull.body.lstrip())):
+        return Exemption("revert")
+    if same_login(pull.author, exempt.authors):
+        return Exemption("author", pull.author)
+    for label in pull.labels:
+        if label.casefold() in map(str.casefold, exempt.labels):
+            return Exemption("label", label)
+    for prefix in exempt.title_prefixes:
+        if title.casefold().startswith(prefix.casefold()):
+            return Exemption("title-prefix", prefix)
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +66,7 @@ async def check(
 ) -> Result:
     reading = await asyncio.to_thread(_read, pull, settings, templates)
     result = reading.result
-    problems = await policies.change_problems(settings.rules, facts, files)
+    problems = await changes.change_problems(settings.rules, facts, files)
     advice = await claim_advice(reading.claims, facts) if settings.claims else []
     if any(map(_is_duplicate_search, result.problems)):
         found = await asyncio.to_thread(
@@ -67,7 +99,7 @@ def _read(
     problems = _problems(filling, settings.require, linked=bool(references))
     closes = settings.closing_keywords and pull.closes_issues
     result = Result(
-        problems=(*problems, *policies.title_problems(pull.title, settings.rules)),
+        problems=(*problems, *changes.title_problems(pull.title, settings.rules)),
         advice=tuple(closing_advice(lines, pull.repository)) if closes else (),
         links=tuple(backlinks),
         template=Link(file.path, file.url) if file.path else None,

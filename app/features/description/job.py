@@ -1,18 +1,20 @@
 """Checks one version of a description, and publishes the result if it is still current."""
 
 import asyncio
+from base64 import b64decode
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from sqlalchemy import Connection
 
-from app.config.load import Loaded, is_settings_file, load, only_repairs
-from app.features.description.check import check
-from app.features.description.discovery import TemplateError
-from app.features.description.exemptions import exemption
-from app.features.description.github import GitHubFacts, templates_of
-from app.features.description.pull import Submission
-from app.features.description.result import Result
-from app.github.models import Pull
+from app.config.default_branch import DefaultBranch
+from app.config.load import RepoConfig, is_settings_file, load, only_repairs
+from app.features.description.check import check, exemption
+from app.features.description.discovery import TemplateError, TemplateFile, find_templates
+from app.features.description.model import OpenPull, Result, Submission
+from app.github.models import Json, Pull
+from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
 from app.pulls.jobs import DESCRIPTION, DESCRIPTION_JOB, check_description, refresh_check
@@ -22,6 +24,77 @@ from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
 from templates import phrase, render
+
+MAX_COMPARED = 100
+"""Related work is looked for among so many of the most recently updated pull requests."""
+
+
+async def templates_of(api: RepositoryApi, branch: DefaultBranch) -> list[TemplateFile]:
+    if own := await find_templates(branch.own):
+        return own
+    inherited = await find_templates(branch.owner)
+    if not inherited:
+        return []
+    # GitHub takes templates only from a public `.github`, and a private one must not be quoted.
+    owner = await api.client.get(f"/repos/{quote(branch.owner.full_name)}", keep=_visibility)
+    return [] if owner["private"] else inherited
+
+
+class GitHubFacts:
+    def __init__(self, api: RepositoryApi, pull: Pull) -> None:
+        self._api = api
+        self._pull = pull
+        self._changed: Mapping[str, bool] | None = None
+        self._merge_base: str | None = None
+
+    async def head(self) -> str:
+        return self._pull.head_sha
+
+    async def changed(self) -> Mapping[str, bool]:
+        if self._changed is None:
+            files = await self._api.pull_files(self._pull.number)
+            self._changed = {file.path: file.status != "removed" for file in files}
+        return self._changed
+
+    async def versions(self, path: str) -> tuple[str, str]:
+        pull = self._pull
+        if self._merge_base is None:
+            url = f"{self._api.url}/compare/{pull.base_sha}...{pull.head_sha}"
+            compared = await self._api.client.get(url, {"per_page": 1}, keep=_merge_base)
+            self._merge_base = str(compared["sha"])
+        return await asyncio.gather(
+            self._text(path, self._merge_base), self._text(path, pull.head_sha)
+        )
+
+    async def open_pulls(self) -> Sequence[OpenPull]:
+        order = {"state": "open", "sort": "updated", "direction": "desc"}
+        listed = await self._api.client.get(
+            f"{self._api.url}/pulls", {"per_page": MAX_COMPARED, **order}, keep=Pull.slim
+        )
+        return [
+            OpenPull(other["number"], other["title"], other["body"], other["head_ref"])
+            for other in listed
+            if other["number"] != self._pull.number
+        ]
+
+    async def _text(self, path: str, commit: str) -> str:
+        url = f"{self._api.url}/contents/{quote(path)}"
+        found = await unless((404,), self._api.client.get(url, {"ref": commit}, keep=_content))
+        content = found["content"] if isinstance(found, dict) else ""
+        return b64decode(content).decode("utf-8-sig", errors="replace")
+
+
+def _visibility(repository: Json) -> Json:
+    return {"private": repository["private"]}
+
+
+def _merge_base(comparison: Json) -> Json:
+    return {"sha": comparison["merge_base_commit"]["sha"]}
+
+
+def _content(file: Json) -> Json:
+    return {"content": file.get("content") or ""}
+
 
 TOPIC = "description"
 _STATES = "description/states.md"
@@ -51,7 +124,7 @@ def _ask_again(connection: Connection, job: Job) -> None:
         check_description(connection, record, config)
 
 
-def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | None:
+def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, RepoConfig] | None:
     """None once the pull request has moved on from the version that this job is for."""
     record = pulls.get(connection, job.ref)
     config = repositories.config_of(connection, job.repository_id)
@@ -60,7 +133,7 @@ def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, Loaded] | 
     return (record, config) if description_version(record, config) == job.payload else None
 
 
-async def _judge(services: Services, job: Job, record: PullRecord, config: Loaded) -> _Outcome:
+async def _judge(services: Services, job: Job, record: PullRecord, config: RepoConfig) -> _Outcome:
     pull, settings = record.pull, config.settings.description
     submission = _submission(pull)
     if exempt := exemption(submission, settings):
@@ -82,7 +155,7 @@ async def _judge(services: Services, job: Job, record: PullRecord, config: Loade
     return _checked(result, gated=settings.gate_review)
 
 
-async def _is_repair(config: Loaded, facts: GitHubFacts) -> bool:
+async def _is_repair(config: RepoConfig, facts: GitHubFacts) -> bool:
     changed = await facts.changed()
     if not any(map(is_settings_file, changed)):
         return False

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pyromark
 from pyromark import Options
 
-JobType = Literal["heading", "box", "text", "code", "comment"]
+LineKind = Literal["heading", "box", "text", "code", "comment"]
 
 BOLD = 7
 """The level of a heading that is only a bold line."""
@@ -31,7 +31,7 @@ _BEFORE_BOLD = re.compile(r"(?::[\w+-]+:|[\W\d])*+")
 
 @dataclass(slots=True)
 class Line:
-    kind: JobType
+    kind: LineKind
     text: str
     block: int
     """Lines of one paragraph share this number."""

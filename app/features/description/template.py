@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from app.config.description import Requirements
+from app.config.model import Requirements
 from app.features.description import markdown, vocabulary, words
 from app.features.description.markdown import BOLD, Line
 

@@ -9,7 +9,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from app import logs
-from app.config.load import Loaded
+from app.config.load import RepoConfig
 from app.features.review import context
 from app.features.review.conclude import fail
 from app.features.review.context import Timeline, host_for
@@ -41,7 +41,7 @@ _TRIES = 3
 class _Inputs:
     review: Review
     record: PullRecord
-    config: Loaded
+    config: RepoConfig
     ledger: Ledger
     unconfirmed_ledgers: dict[str, Ledger]
     """By report key: what earlier reviews that may have posted would have saved."""

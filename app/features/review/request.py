@@ -1,16 +1,16 @@
 """Builds the engine's request, the same way for a review, a question and `ally review`."""
 
-from app.config import settings_change
-from app.config.load import Loaded
+from app.config.commits import inspect_change
+from app.config.load import RepoConfig
 from reviewers.git.repository import Repository
 from reviewers.types.request import Request
 
 
 async def with_settings(
-    repo: Repository, request: Request, config: Loaded, *, outsider: bool
+    repo: Repository, request: Request, config: RepoConfig, *, outsider: bool
 ) -> Request:
     """Applies the repository's settings, and the rules for what may reach a model."""
-    change = await settings_change.inspect(repo, request.base, request.head, config)
+    change = await inspect_change(repo, request.base, request.head, config)
     withheld = change.withheld or request.withheld
     models = None if withheld else request.models
     if models and outsider:

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 import app
-from app.github.site import site_of
+from app.github.client import site_of
 from app.web.setup.choices import Choices
 
 FILE = Path(app.__file__).parent.parent / "app.yml"

@@ -8,8 +8,8 @@ import shlex
 from aiohttp import web
 
 from app.credentials import Credentials
+from app.github.client import site_of
 from app.github.errors import GitHubError
-from app.github.site import site_of
 from app.web import browser
 from app.web.browser import page, redirect, refusal
 from app.web.dashboard.session import signed_in

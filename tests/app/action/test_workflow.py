@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from app.config.scaffold import STARTERS, WORKFLOW
+from app.config.write import STARTERS, WORKFLOW
 from app.registry import ROUTES
 
 STARTER = yaml.load((STARTERS / WORKFLOW).read_text(), yaml.BaseLoader)

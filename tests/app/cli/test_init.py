@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from app.cli import cli
 from app.config.load import load, load_checkout
 from app.config.model import RepositorySettings
-from app.config.scaffold import STARTERS
+from app.config.write import STARTERS
 
 SETTINGS = ".github/ally.yml"
 TEMPLATE = ".github/pull_request_template.md"

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.config.duration import read_duration, write_duration
 from app.config.load import load, load_checkout
-from app.config.model import RepositorySettings
+from app.config.model import RepositorySettings, read_duration, write_duration
 from app.config.write import as_yaml
 
 FILE = ".github/ally.yml"

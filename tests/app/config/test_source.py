@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from app.config.source import DefaultBranches
+from app.config.default_branch import DefaultBranches
 from app.github.errors import GitHubError
 from tests.support.clients import api_for
 

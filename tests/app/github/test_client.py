@@ -7,7 +7,7 @@ from aiohttp import web
 from app import stall
 from app.github.client import Client
 from app.github.errors import GitHubError
-from app.github.limits import Pacer
+from app.github.transport import Pacer
 from tests.support.clients import api_for
 
 

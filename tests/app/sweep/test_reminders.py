@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from app.github.limits import Limits
+from app.github.transport import Limits
 from app.sweep.run import MAX_REMINDERS
 from tests.support.server import until
 from tests.support.sweep import post_sweep, said, sweep

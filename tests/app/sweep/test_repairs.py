@@ -5,7 +5,7 @@ from unittest import mock
 
 from sqlalchemy import select
 
-from app.github.limits import Limits
+from app.github.transport import Limits
 from app.store import tables
 from app.sweep import feature
 from tests.support.server import until

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.config.description import Requirements
-from app.features.description import markdown, rules, template
+from app.config.model import Requirements
+from app.features.description import filling, markdown, template
 from app.features.description.filling import fill
 from tests.app.features.description.cases import CASES
 
@@ -236,7 +236,7 @@ def filled(form, body):
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(DOCUMENTS)
 def test_an_untouched_template_is_always_empty(form):
-    assert rules.is_empty(filled(form, form))
+    assert filling.is_empty(filled(form, form))
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -245,4 +245,4 @@ def test_line_endings_and_a_byte_order_mark_change_nothing(form, body):
     def saved(text):
         return "\ufeff" + text.replace("\n", "\r\n")
 
-    assert rules.unmet(filled(saved(form), saved(body))) == rules.unmet(filled(form, body))
+    assert filling.unmet(filled(saved(form), saved(body))) == filling.unmet(filled(form, body))

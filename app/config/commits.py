@@ -1,15 +1,46 @@
-"""What a change does to `.github/ally.yml`."""
+"""The settings files of a commit, read with git."""
 
+import asyncio
+import posixpath
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from app.config.commit import load_blobs, settings_blobs
-from app.config.load import Loaded, only_repairs
+from app.config.load import FOLDER, RepoConfig, is_settings_file, load, only_repairs
 from app.config.mistakes import Mistake
 from reviewers.git.merging import commit_tree, merge
 from reviewers.git.repository import Repository
 from reviewers.types.findings import ANALYZERS, INVALID_SETTINGS, Finding
 from reviewers.types.problems import Problem, ReviewError
 from templates import phrase
+
+_ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
+_SYMLINK = "120000"
+
+
+async def settings_at(repo: Repository, commit: str) -> RepoConfig:
+    return await load_blobs(repo, await settings_blobs(repo, commit))
+
+
+async def settings_blobs(repo: Repository, commit: str) -> dict[str, str]:
+    """Blob ids by path. A symlink to a file of the commit is that file, as in GitHub's API."""
+    listing = await repo.git.run("ls-tree", "-z", "--full-tree", commit, f"{FOLDER}/")
+    sources = {}
+    for mode, blob, path in _ENTRY.findall(listing.decode(errors="replace")):
+        if is_settings_file(path):
+            sources[path] = await _target(repo, blob) if mode == _SYMLINK else path
+    found = await repo.lookup(commit, sources.values())
+    return {path: found[source] for path, source in sources.items() if source in found}
+
+
+async def _target(repo: Repository, link: str) -> str:
+    target = (await repo.blobs([link])).get(link, b"").decode(errors="replace")
+    return posixpath.normpath(posixpath.join(FOLDER, target))
+
+
+async def load_blobs(repo: Repository, ids: Mapping[str, str]) -> RepoConfig:
+    contents = await repo.blobs(ids.values())
+    return await asyncio.to_thread(load, {path: contents.get(ids[path]) for path in sorted(ids)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +51,9 @@ class SettingsChange:
     """Set if the settings in force are invalid, unless the change does nothing but repair them."""
 
 
-async def inspect(repo: Repository, base: str, head: str, in_force: Loaded) -> SettingsChange:
+async def inspect_change(
+    repo: Repository, base: str, head: str, in_force: RepoConfig
+) -> SettingsChange:
     invalid = None
     if in_force.mistakes:
         invalid = Problem(code="CONFIG_INVALID", detail="; ".join(map(str, in_force.mistakes)))

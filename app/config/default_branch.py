@@ -1,22 +1,54 @@
 """Settings and templates as the default branch has them, in few calls to GitHub."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache, TTLCache
 
 from app.config.document import MAX_BYTES
-from app.config.limits import limits_held
-from app.config.load import FOLDER, Loaded, is_settings_file, load
-from app.config.model import RepositorySettings
+from app.config.load import FOLDER, RepoConfig, is_settings_file, load
+from app.config.model import CommandSettings, RepositorySettings
 from app.github.client import Client
 from app.github.models import Entry, File
 from app.github.repository import Contents, RepositoryApi, unless
-from app.github.singleflight import Flights
+from app.github.singleflight import SingleFlight
+
+_COMMENT = re.compile(r"(?<!\S)#.*")
+_KEY = re.compile(r"(?<![\w-])([\w-]+)[\"']?[ \t]*[:=]")
+_WORD = re.compile(r"\w[\w.-]*(?:/[\w.-]+|\[bot\])?")
+_OFF = ("false", "no", "off")
+_MISSPELT = 0.8
+
+
+def limits_held(last_valid: CommandSettings, broken: Iterable[bytes]) -> CommandSettings:
+    """Where the last valid settings set no limit, the first broken file that names one does."""
+    held = last_valid.model_dump(exclude_defaults=True)
+    for content in broken:
+        held = _named_in(content) | held
+    return CommandSettings.model_validate(held)
+
+
+def _named_in(content: bytes) -> dict[str, object]:
+    """Goes by words, since the file may not be YAML, and the limit's own key may be the mistake."""
+    text = _COMMENT.sub("", content.replace(b"\0", b"").decode(errors="replace"))
+    _, *parts = _KEY.split(text)
+    limits: dict[str, object] = {}
+    for written, value in zip(parts[::2], parts[1::2], strict=True):
+        keys = get_close_matches(written[:40].lower(), CommandSettings.model_fields, 1, _MISSPELT)
+        if not keys or not (words := _WORD.findall(value)):
+            continue
+        if not isinstance(CommandSettings.model_fields[keys[0]].default, bool):
+            limits.setdefault(keys[0], words)
+        elif words[0].lower() not in _OFF:
+            limits[keys[0]] = True
+    return limits
+
 
 OWNER_REPOSITORY = ".github"
 OWNER_SECONDS = 300
@@ -43,10 +75,10 @@ class _Memory:
         self.listings: TTLCache[tuple[str, str], _Asked] = TTLCache(256, LISTING_SECONDS)
         self.owners: TTLCache[str, bool] = TTLCache(16, OWNER_SECONDS)
         self.blobs: LRUCache[str, bytes] = LRUCache(BLOB_BYTES, lambda blob: len(blob) + 256)
-        self.loaded: LRUCache[tuple[tuple[str, bytes | None], ...], Loaded] = LRUCache(64)
+        self.loaded: LRUCache[tuple[tuple[str, bytes | None], ...], RepoConfig] = LRUCache(64)
         self.versions: LRUCache[tuple[str, str], Version] = LRUCache(64)
-        self.listing_flights: Flights[Listing] = Flights()
-        self.file_flights: Flights[File | None] = Flights()
+        self.listing_flights: SingleFlight[Listing] = SingleFlight()
+        self.file_flights: SingleFlight[File | None] = SingleFlight()
 
 
 class Files:
@@ -142,7 +174,7 @@ class DefaultBranch:
         self._is_owners = repository.name == OWNER_REPOSITORY
         self._memory = memory
 
-    async def settings(self) -> Loaded:
+    async def settings(self) -> RepoConfig:
         sources = {"": self.own}
         if not self._is_owners:
             sources = {f"{self.owner.full_name}/": self.owner} | sources
@@ -176,7 +208,7 @@ class DefaultBranch:
             commit, version = await files.settings_before(mistakes[0].file, commit)
         return [*broken, version]
 
-    async def _load(self, files: Version) -> Loaded:
+    async def _load(self, files: Version) -> RepoConfig:
         key = tuple(files.items())
         if (loaded := self._memory.loaded.get(key)) is None:
             loaded = self._memory.loaded[key] = await asyncio.to_thread(load, files)
