@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, TypeVar
@@ -11,24 +11,23 @@ from reviewers.analyzers import analyze
 from reviewers.analyzers.analyzer import Side
 from reviewers.analyzers.secret_history import with_removed_secrets
 from reviewers.git.repository import Repository
-from reviewers.ledger import Ledger
-from reviewers.ledger.followup import Plan, plan
+from reviewers.ledger import Ledger, Related
+from reviewers.ledger.coverage import Plan, plan
+from reviewers.ledger.dispositions import with_findings
 from reviewers.ledger.head import Head
 from reviewers.ledger.inheritance import inherit
 from reviewers.ledger.reconcile import follow, reconcile
-from reviewers.ledger.standing import with_findings
-from reviewers.source.folder_globs import with_trusted_folders
-from reviewers.source.masking import masked
-from reviewers.source.prepare import prepare
+from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.source.scope import is_lockfile, scope
+from reviewers.source.secrets import masked
 from reviewers.source.stack import change_key, moved_on_base, own_work
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.host import Host, Progress
 from reviewers.types.problems import Problem, ReviewError
-from reviewers.types.reading import Analysis, Assignment, Reading
 from reviewers.types.report import LensRun, Report, Usage
 from reviewers.types.request import Request
+from reviewers.types.stages import Analysis, Assignment, LensResults
 from templates import phrase
 
 _A = TypeVar("_A")
@@ -36,7 +35,11 @@ _B = TypeVar("_B")
 
 
 async def review(
-    repo: Repository, request: Request, ledger: Ledger, host: Host | None = None
+    repo: Repository,
+    request: Request,
+    ledger: Ledger,
+    host: Host | None = None,
+    related: Sequence[Related] = (),
 ) -> tuple[Report, Ledger]:
     """Raises a ReviewError only when git fails; any other problem is in the report."""
     started = time.monotonic()
@@ -48,7 +51,7 @@ async def review(
     key = ""
     try:
         key = await change_key(repo, base, head)
-        report, after = await _review(repo, request, ledger, host or Host())
+        report, after = await _review(repo, request, ledger, host or Host(), related)
     except ReviewError as error:
         report = Report(head=head, base=base, verdict="incomplete", problems=(_problem(error),))
         report, after = with_findings(report, _in_round(ledger, head), ledger), ledger
@@ -75,11 +78,11 @@ async def estimate(repo: Repository, request: Request) -> Usage:
 
 
 async def _review(
-    repo: Repository, request: Request, before: Ledger, host: Host
+    repo: Repository, request: Request, before: Ledger, host: Host, related: Sequence[Related]
 ) -> tuple[Report, Ledger]:
     change, head = await _survey(repo, request)
     fork = await repo.merge_base(request.base, request.head)
-    before = await inherit(repo, request, head, before)
+    before = await inherit(repo, request, head, before, related)
     await head.load(repo, await asyncio.to_thread(head.paths_for, before))
     known = await asyncio.to_thread(follow, before, head)
     work = await plan(repo, request, change, head, before, known) if request.models else None
@@ -146,16 +149,16 @@ def _with_given(analysis: Analysis, given: tuple[Finding, ...]) -> Analysis:
     return replace(analysis, findings=(*kept, *given))
 
 
-async def _read(repo: Repository, request: Request, work: Plan | None, host: Host) -> Reading:
+async def _read(repo: Repository, request: Request, work: Plan | None, host: Host) -> LensResults:
     if work is None or work.assignment is None:
-        return Reading()
+        return LensResults()
     await _load_lenses()
     from reviewers import lenses
 
     try:
         return await lenses.read(repo, request, work.assignment, host)
     except ReviewError as error:
-        return Reading(problems=(_problem(error),))
+        return LensResults(problems=(_problem(error),))
 
 
 async def _load_lenses() -> None:
@@ -187,7 +190,7 @@ def _in_round(ledger: Ledger, head: str) -> Ledger:
     return ledger.model_copy(update={"head": head, "round": ledger.round + 1})
 
 
-def _with_reading(ledger: Ledger, head: Head, work: Plan | None, reading: Reading) -> Ledger:
+def _with_reading(ledger: Ledger, head: Head, work: Plan | None, reading: LensResults) -> Ledger:
     if work is None:
         return ledger
     assigned = work.assignment.files if work.assignment else ()
@@ -213,7 +216,7 @@ def _report(
     head: Head,
     work: Plan | None,
     analysis: Analysis,
-    reading: Reading,
+    reading: LensResults,
     before: Ledger,
 ) -> Report:
     """Everything but the findings, and so without its verdict yet."""

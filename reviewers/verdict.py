@@ -1,18 +1,6 @@
 """The one place that decides a verdict."""
 
-from reviewers.types.findings import Severity
 from reviewers.types.report import Report, Verdict
-from reviewers.types.settings import BlockOn
-
-_BLOCKING: dict[BlockOn, tuple[Severity, ...]] = {
-    "critical": ("critical",),
-    "important": ("critical", "important"),
-    "never": (),
-}
-
-
-def blocks(severity: Severity, block_on: BlockOn) -> bool:
-    return severity in _BLOCKING[block_on]
 
 
 def verdict(report: Report, *, overridden: bool = False) -> Verdict:

@@ -16,12 +16,12 @@ from app.pulls.comments import upsert_comment
 from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import PullRecord, PullRef
-from reviewers.ledger.head import cure_at
-from reviewers.ledger.model import Cure
+from reviewers.ledger import FixLocation
+from reviewers.ledger.head import fix_location
 from reviewers.source.secrets import mask
 from reviewers.types.problems import Problem, ReviewError
-from reviewers.types.reading import Reply
 from reviewers.types.request import Remark, Request
+from reviewers.types.stages import Reply
 from reviewers.types.values import Value
 from templates import phrase
 
@@ -76,7 +76,7 @@ async def _answer(services: Services, job: Job) -> None:
             head=pull.head_sha,
             trusted=tips[repository.default_branch],
             models=models,
-            brief=await context.gather(services, api, pull, ""),
+            pull_context=await context.gather(services, api, pull, ""),
         )
         request = await with_settings(
             mirror.repository, request, config, outsider=not record.insider
@@ -90,9 +90,9 @@ async def _answer(services: Services, job: Job) -> None:
         reply = await lenses.answer(
             repo, request, change, question.text, conversation, finding, host
         )
-        cure = await cure_at(repo, pull.head_sha, *reply.cited) if reply.withdraws else None
+        fix = await fix_location(repo, pull.head_sha, *reply.cited) if reply.withdraws else None
     await services.commit(
-        job, _post_answer, record, question, reply, entry.id if entry else None, cure
+        job, _post_answer, record, question, reply, entry.id if entry else None, fix
     )
 
 
@@ -111,7 +111,7 @@ def _post_answer(
     question: _Question,
     reply: Reply,
     finding_id: str | None,
-    cure: Cure | None,
+    fix: FixLocation | None,
 ) -> None:
     ref, head = asked_of.ref, asked_of.pull.head_sha
     entry = pulls.ledger(connection, ref).get(finding_id or "")
@@ -120,7 +120,7 @@ def _post_answer(
         entry.id if entry and entry.state == "open" and reply.withdraws and unmoved else None
     )
     if withdrawn:
-        settle(connection, ref, withdrawn, "withdrawn", "Ally", reply.text[:500], cure)
+        settle(connection, ref, withdrawn, "withdrawn", "Ally", reply.text[:500], fix)
     words = phrase("replies.md", "answer", text=mask(reply.text), head=head, withdrawn=withdrawn)
     upsert_comment(connection, ref, question.topic, words, thread=question.thread)
 

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 from app.github.markers import key_in, marker
 from app.github.models import Comment, Identity, Review
-from reviewers.ledger import Entry, Ledger
-from reviewers.ledger.stand_in import stand_in
-from reviewers.source.masking import masked
+from reviewers.ledger import Entry, Ledger, placeholder
+from reviewers.source.secrets import masked
 
 _KIND = "ledger"
 # Of a report's 65,536. The rest is for people.
@@ -22,13 +21,13 @@ def backup_marker(ledger: Ledger) -> str:
     """Open findings come first, then settlements, then fixes, which a revert would undo."""
     wanted = (_shortened(it) for it in ledger.entries if it.finding.serious or it.waived)
     entries = sorted(
-        wanted, key=lambda it: (it.closed, it.waived, not it.stand_in, it.finding.rank)
+        wanted, key=lambda it: (it.closed, it.waived, not it.placeholder, it.finding.rank)
     )
 
     def packed(count: int) -> str:
         kept = entries[:count]
         if left_out := sum(it.state == "open" for it in entries[count:]):
-            kept.append(stand_in(ledger.head, left_out, ledger.entries))
+            kept.append(placeholder(ledger.head, left_out, ledger.entries))
         copy = Ledger(head=ledger.head, base=ledger.base, round=ledger.round, entries=tuple(kept))
         text = copy.model_dump_json(exclude_defaults=True)
         return b64encode(zlib.compress(text.encode())).decode()

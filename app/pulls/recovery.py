@@ -17,8 +17,7 @@ from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.pulls.reminders import restore_reminder
 from app.store import checks, comments, pulls, reviews
 from app.store.records import Event, Post, PullRecord, PullRef, ReviewSpec
-from reviewers.ledger import Ledger
-from reviewers.ledger.stand_in import stand_in
+from reviewers.ledger import Ledger, placeholder
 from reviewers.types.values import Value
 
 _EVENTS: dict[str, Event] = {"APPROVED": "APPROVE", "CHANGES_REQUESTED": "REQUEST_CHANGES"}
@@ -96,7 +95,7 @@ def findings_in(
     for found in filter(None, (_report(it, identity) for it in reversed(writings))):
         head, count = found.marker.head, found.marker.critical + found.marker.important
         if found.marker.verdict == "blocked" or (found.marker.verdict == "overridden" and count):
-            ledger = Ledger(head=head, round=1, entries=(stand_in(head, max(count, 1)),))
+            ledger = Ledger(head=head, round=1, entries=(placeholder(head, max(count, 1)),))
             return Findings(ledger, found.key, exact=False)
     return None
 

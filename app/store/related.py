@@ -7,8 +7,7 @@ from sqlalchemy import Connection, Text, func, select, type_coerce
 from app.github.models import Pull
 from app.store.records import PullRecord
 from app.store.tables import pulls
-from reviewers.ledger import Ledger
-from reviewers.types.request import Related
+from reviewers.ledger import Ledger, Related
 
 _LATEST_NUMBERS = 2_000
 _MAX_COMMITS = 250

@@ -15,7 +15,8 @@ from app.store import pulls, sweeps
 from app.store.sweeps import Watch
 from app.sweep.context import Visit
 from app.sweep.plan import Case
-from reviewers.git.cache import Conflict, Mirror
+from reviewers.git.cache import Mirror
+from reviewers.git.merging import Conflict
 from reviewers.types.problems import ReviewError
 from templates import phrase
 

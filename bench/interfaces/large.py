@@ -5,7 +5,7 @@ import resource
 
 from bench.interfaces.sample import Files, Sample
 from bench.interfaces.stage import Rows, Stage
-from reviewers.git.compare import MAX_FILES
+from reviewers.git.diff import MAX_FILES
 from tests.support.thread import BODY, conclusion
 
 CAP_MIB = 1024

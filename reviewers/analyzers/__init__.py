@@ -25,8 +25,8 @@ from reviewers.types.change import Change, FileChange
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.host import Progress
 from reviewers.types.problems import Problem, ReviewError
-from reviewers.types.reading import Analysis
 from reviewers.types.settings import ReviewRules
+from reviewers.types.stages import Analysis
 
 log = logging.getLogger(__name__)
 

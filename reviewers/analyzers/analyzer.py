@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from ast_grep_py import SgNode
 
 from reviewers.git.repository import Repository, split_lines
-from reviewers.source.syntax import TangledError, language_of, parse
+from reviewers.source.syntax import ParseTimeoutError, language_of, parse
 from reviewers.types.change import Change
 from reviewers.types.findings import Severity
 from reviewers.types.settings import ReviewRules
@@ -53,7 +53,7 @@ class Source:
         assert self.language
         try:
             return parse(self.language, self.text)
-        except TangledError:
+        except ParseTimeoutError:
             raise AnalyzerError(f"the parser gave up on {self.path}") from None
 
     def line(self, number: int) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
 from reviewers.analyzers.lockfile_urls import Download, downloads
 from reviewers.analyzers.running import compute
-from reviewers.git.trees import join, parent
+from reviewers.git.objects import join, parent
 from reviewers.source.scope import is_ignored, is_lockfile, is_manifest
 from reviewers.types.change import FileChange
 from reviewers.types.findings import ANALYZERS, Severity

@@ -19,7 +19,7 @@ from cachetools import cached
 from reviewers.analyzers.analyzer import Side, Source
 from reviewers.analyzers.ruff import python_text
 from reviewers.analyzers.running import compute_each
-from reviewers.git.trees import join, parent
+from reviewers.git.objects import join, parent
 
 T = TypeVar("T")
 

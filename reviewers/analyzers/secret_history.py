@@ -13,7 +13,7 @@ from reviewers.git import history
 from reviewers.git.content import ASSET_SUFFIXES, suffix
 from reviewers.source.scope import is_ignored
 from reviewers.types.findings import ANALYZERS, Finding
-from reviewers.types.reading import Analysis
+from reviewers.types.stages import Analysis
 from templates import phrase
 
 MAX_COMMITS = 500

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from reviewers.analyzers.analyzer import Alarm
 from reviewers.analyzers.paths import is_test
 from reviewers.analyzers.python_imports import PACKAGE, WORD, Project, copy_name
-from reviewers.git.trees import parent
+from reviewers.git.objects import parent
 from reviewers.types.change import Change
 
 RULES = ("missing-module-member", "missing-attribute", "import-not-found")

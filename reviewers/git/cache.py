@@ -12,10 +12,9 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from reviewers.git import disk
-from reviewers.git.conflicts import Conflict, find_conflict
-from reviewers.git.fetcher import Fetcher
+from reviewers.git.fetcher import Fetcher, Remote
+from reviewers.git.merging import Conflict, find_conflict
 from reviewers.git.process import GitError
-from reviewers.git.remote import Remote
 from reviewers.git.repository import Repository
 
 __all__ = ["Conflict", "GitCache", "Mirror", "Remote"]

@@ -66,10 +66,10 @@ class Child:
         while True:
             self._heard = False
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._git.patience):
+                async with asyncio.timeout(self._git.stall_seconds):
                     return await self._stdout.read(CHUNK_BYTES)
             if not self._heard:
-                seconds = self._git.patience
+                seconds = self._git.stall_seconds
                 raise GitError(f"git {self._name} made no progress for {seconds:g} seconds")
 
     async def finish(self, ok: Collection[int] = (0,)) -> int:
@@ -110,12 +110,12 @@ class Git:
     folder: Path
     env: Mapping[str, str] = field(repr=False)
     config: Mapping[str, str]
-    patience: float = 120
+    stall_seconds: float = 120
     """Seconds of silence before git counts as stalled."""
     progress: Callable[[], None] = _nothing
 
     @classmethod
-    def sealed(cls, git_dir: Path, env: Mapping[str, str] | None = None) -> "Git":
+    def isolated(cls, git_dir: Path, env: Mapping[str, str] | None = None) -> "Git":
         """With no user's configuration, work tree, index, network or secret in reach."""
         git_dir = git_dir.absolute()
         nowhere = str(git_dir / "nothing")

@@ -6,13 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from reviewers.git.compare import compare
 from reviewers.git.content import MAX_FILE_BYTES, is_binary, traits
-from reviewers.git.objects import Backfill, Object, Objects
+from reviewers.git.diff import compare
+from reviewers.git.objects import Backfill, Object, Objects, Trees, is_safe, join
 from reviewers.git.process import Git, GitError
 from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
 from reviewers.git.text import decode, decode_path, split_lines
-from reviewers.git.trees import Trees, is_safe, join
 from reviewers.types.change import Change
 from reviewers.types.problems import ReviewError
 
@@ -31,7 +30,7 @@ class Repository:
         *,
         backfill: Backfill | None = None,
     ) -> None:
-        self.git = Git.sealed(Path(git_dir), env)
+        self.git = Git.isolated(Path(git_dir), env)
         self.partial = backfill is not None
         """Blobs are fetched when first read, so ask for many at once, and never for all."""
         self._objects = Objects(self.git, backfill)

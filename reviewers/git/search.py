@@ -10,10 +10,9 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix
-from reviewers.git.objects import Object, Objects
+from reviewers.git.objects import Object, Objects, Trees, join, parent
 from reviewers.git.process import Git
 from reviewers.git.text import decode, decode_path, literal
-from reviewers.git.trees import Trees, join, parent
 
 MAX_LINE_CHARACTERS = 500
 # A partial clone is searched whole up to the first number of files; past it, only the nearest.

@@ -1,6 +1,6 @@
-"""A pull request's memory: its findings, what became of them, and what has been read."""
+"""A pull request's findings, what became of each, and what a model has read."""
 
-from reviewers.ledger.model import Entry, Ledger, State
-from reviewers.ledger.standing import with_settlements
+from reviewers.ledger.dispositions import with_settlements
+from reviewers.ledger.model import Entry, FixLocation, Ledger, Related, State, placeholder
 
-__all__ = ["Entry", "Ledger", "State", "with_settlements"]
+__all__ = ["Entry", "FixLocation", "Ledger", "Related", "State", "placeholder", "with_settlements"]

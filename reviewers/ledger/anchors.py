@@ -8,9 +8,9 @@ from functools import cached_property
 from heapq import nsmallest
 
 from reviewers.git.text import split_lines
-from reviewers.ledger.digests import digest, pack, tag, unpack
-from reviewers.ledger.model import Anchor
+from reviewers.ledger.model import Anchor, pack, tag, unpack
 from reviewers.source.syntax import Definition, definitions
+from reviewers.types.values import digest
 
 _CONTEXT = 4
 _MAX_TRIED = 40

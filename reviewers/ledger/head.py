@@ -11,13 +11,12 @@ from typing import Literal
 from reviewers.analyzers.paths import is_fixture
 from reviewers.git.repository import Repository, decode
 from reviewers.ledger.anchors import ALIKE, Source, Spot
-from reviewers.ledger.digests import digest, pack, tag, unpack
-from reviewers.ledger.model import Anchor, Cure, Entry, Ledger
+from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag, unpack
 from reviewers.source.scope import Scope, is_ignored
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.settings import ReviewRules
-from reviewers.verdict import blocks
+from reviewers.types.values import digest
 
 Gone = Literal["deleted", "left", "ignored"]
 _MAX_HOLDERS = 16
@@ -70,7 +69,7 @@ class Head:
 
     def paths_for(self, ledger: Ledger) -> set[str]:
         """What `follow` may look at."""
-        paths = {self._renamed.get(e.cure.path, e.cure.path) for e in ledger.entries if e.cure}
+        paths = {self._renamed.get(e.fix.path, e.fix.path) for e in ledger.entries if e.fix}
         for entry in ledger.entries:
             paths |= {self._own_path(entry), *self._other_paths(entry, ledger.read)}
         return paths
@@ -107,7 +106,7 @@ class Head:
         return earlier if any(map(gt, leniency(path), leniency(earlier))) else ""
 
     def _blocks(self, finding: Finding, path: str) -> bool:
-        return blocks(finding.severity, self.rules.for_path(path).block_on)
+        return self.rules.for_path(path).blocks(finding.severity)
 
     def anchor(self, path: str, first: int, last: int) -> Anchor:
         source, file = self._sources.get(path), self.files.get(path)
@@ -125,13 +124,13 @@ class Head:
             }
         )
 
-    def holds(self, cure: Cure) -> bool:
-        source = self._sources.get(self._renamed.get(cure.path, cure.path))
-        return bool(source and source.locate(cure.anchor, cure.line).intact)
+    def holds(self, fix: FixLocation) -> bool:
+        source = self._sources.get(self._renamed.get(fix.path, fix.path))
+        return bool(source and source.locate(fix.anchor, fix.line).intact)
 
     def follow(self, entry: Entry, known_paths: Collection[str], rivals: Collection[str]) -> Place:
         """`rivals` are the owners of the ledger's other findings on such a line."""
-        if entry.stand_in:
+        if entry.placeholder:
             return Place(entry.finding.path, Spot(0))
         anchor, path, near = entry.anchor, self._own_path(entry), entry.finding.line
         source = self._sources.get(path)
@@ -253,9 +252,9 @@ class Head:
         return dict(paths)
 
 
-async def cure_at(repo: Repository, commit: str, path: str, line: int) -> Cure | None:
+async def fix_location(repo: Repository, commit: str, path: str, line: int) -> FixLocation | None:
     anchor = Source(path, await repo.text(commit, path) or "").anchor(line, line)
-    return Cure(path=path, line=line, anchor=anchor) if anchor.line else None
+    return FixLocation(path=path, line=line, anchor=anchor) if anchor.line else None
 
 
 def _stem(path: str) -> str:

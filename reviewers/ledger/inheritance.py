@@ -1,26 +1,27 @@
 """Taking over what other pull requests know of the code that this change brings too."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from reviewers.git.repository import Repository
-from reviewers.ledger import fates
+from reviewers.ledger import transitions
 from reviewers.ledger.anchors import ALIKE
 from reviewers.ledger.coverage import fingerprint, passages
-from reviewers.ledger.digests import tag, unpack
 from reviewers.ledger.head import Head, Place
 from reviewers.ledger.matching import Known, Sighting, pair_repeats
-from reviewers.ledger.model import Entry, Ledger
-from reviewers.ledger.reconcile import follow, free_id
+from reviewers.ledger.model import Entry, Ledger, Related, free_id, tag, unpack
+from reviewers.ledger.reconcile import follow
 from reviewers.types.findings import ANALYZERS
-from reviewers.types.request import Related, Request
+from reviewers.types.request import Request
 
 
-async def inherit(repo: Repository, request: Request, head: Head, ledger: Ledger) -> Ledger:
+async def inherit(
+    repo: Repository, request: Request, head: Head, ledger: Ledger, related: Sequence[Related]
+) -> Ledger:
     """`ledger` with the others' serious findings on this code, as if from an earlier head."""
-    if not (related := request.related):
+    if not related:
         return ledger
     work = _Work(head, set(await repo.commits(request.base, request.head)))
     narrowed = await asyncio.to_thread(lambda: [it for it in map(work.narrow, related) if it])
@@ -111,7 +112,7 @@ def _merged(ledger: Ledger, work: _Work, related: Iterable[Related]) -> Ledger:
         theirs = other.ledger
         # Each is taken as they stored it: the review follows it to this head by itself.
         for entry, old in zip(theirs.entries, follow(theirs, work.head), strict=True):
-            if entry.closed and not fates.needs_ruling(old, work.head, full=True):
+            if entry.closed and not transitions.needs_ruling(old, work.head, full=True):
                 if entry.state == "fixed" and work.continues(theirs):
                     fixed.add(_origin(entry))
             elif work.brings(theirs, entry, old.place) and (
@@ -125,7 +126,9 @@ def _merged(ledger: Ledger, work: _Work, related: Iterable[Related]) -> Ledger:
         if _is_known(entry, sighting, known, work.head):
             continue
         if entry.id in (ids := {it.id for it in entries}):
-            renamed = entry.finding.model_copy(update={"id": free_id(sighting, ids)})
+            renamed = entry.finding.model_copy(
+                update={"id": free_id(sighting.finding, entry.anchor, ids)}
+            )
             entry = entry.having(finding=renamed)
         entries.append(entry)
         known.append(Known(entry, old.place))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from reviewers.ledger.anchors import ALIKE
 from reviewers.ledger.head import Head, Place
 from reviewers.ledger.model import Anchor, Entry
-from reviewers.source.likeness import LOOSE, STRICT, names, repeats
+from reviewers.source.similarity import LOOSE, STRICT, names, repeats
 from reviewers.types.findings import ANALYZERS, Finding
 
 _NEAR = 3

@@ -1,15 +1,41 @@
 """The Ledger, as it is stored. It holds digests where it can, and never needs an old commit."""
 
 import re
+from base64 import urlsafe_b64encode
+from collections.abc import Collection, Container, Iterable
+from hashlib import blake2b
+from itertools import count
 from typing import Any, Literal, Self
+
+from pydantic import Field
 
 from reviewers.source.secrets import mask
 from reviewers.types.findings import SEVERITIES, Finding
 from reviewers.types.settings import Effort
 from reviewers.types.values import Value
+from templates import phrase
+
+_TAG = 4
+
+
+def tag(text: str) -> str:
+    """Only long enough to tell nearby things apart. Spacing makes no difference."""
+    data = "".join(text.split()).encode(errors="replace")
+    return urlsafe_b64encode(blake2b(data, digest_size=3).digest()).decode()
+
+
+def pack(tags: Iterable[str]) -> str:
+    return "".join(tags)
+
+
+def unpack(tags: str) -> list[str]:
+    return [tags[start : start + _TAG] for start in range(0, len(tags), _TAG)]
+
 
 State = Literal["open", "fixed", "no-longer-applicable", "tracked", "dismissed", "withdrawn"]
 
+# Letters and digits take turns, so an id is never a word or a SHA. None looks like another.
+_ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 2 + ("abcdefghjkmnpqrstuvwxyz",)
 _NUMBERED = re.compile(
     r"(?:(?:prior\s*:?\s*)?([0-9a-f]{7,40})\s+)?"
     rf"({'|'.join(SEVERITIES)})(?: issue)?\s*#?(\d{{1,6}})",
@@ -46,7 +72,7 @@ class Anchor(Value):
     added: bool = False
 
 
-class Cure(Value):
+class FixLocation(Value):
     """The code that a ruling of `fixed`, or a withdrawal, pointed to."""
 
     path: str
@@ -77,8 +103,8 @@ class Entry(Value):
     """Versions of the code that are known to have the defect."""
     closed_look: str = ""
     """How its place looked when the code settled it. Empty if its lines were gone."""
-    cure: Cure | None = None
-    stand_in: bool = False
+    fix: FixLocation | None = Field(default=None, alias="cure")
+    placeholder: bool = Field(default=False, alias="stand_in")
     """It stands for findings that were lost. It has no place, and only a person can settle it."""
 
     @property
@@ -96,7 +122,7 @@ class Entry(Value):
         return self.state in ("tracked", "dismissed", "withdrawn")
 
     def reopened(self) -> Self:
-        return self.having(state="open", by="", reason="", cure=None)
+        return self.having(state="open", by="", reason="", fix=None)
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -152,12 +178,12 @@ class Ledger(Value):
         return [entry for entry in found if entry.state == "open"] or found
 
     def settle(
-        self, finding_id: str, state: State, by: str, reason: str, cure: Cure | None = None
+        self, finding_id: str, state: State, by: str, reason: str, fix: FixLocation | None = None
     ) -> Self:
         """Record that a finding is `dismissed`, `tracked` or `withdrawn`."""
         if (entry := self.get(finding_id)) is None:
             raise KeyError(f"the ledger has no finding {finding_id}")
-        settled = entry.having(state=state, by=by, reason=mask(reason), round=self.round, cure=cure)
+        settled = entry.having(state=state, by=by, reason=mask(reason), round=self.round, fix=fix)
         if not settled.waived:
             raise ValueError(f"only a review can find that a finding is {state}")
         entries = tuple(settled if other is entry else other for other in self.entries)
@@ -180,3 +206,49 @@ class Ledger(Value):
             exact = [entry for entry in here if entry.finding.path == path]
             return exact or [entry for entry in here if entry.finding.path.endswith(f"/{path}")]
         return []
+
+
+class Related(Value):
+    """Another unmerged pull request, whose code this change may bring too."""
+
+    ledger: Ledger
+    same_base: bool
+    same_author: bool
+
+
+def free_id(finding: Finding, anchor: Anchor, taken: Container[str]) -> str:
+    """Drawn from the code, so that runs without a ledger agree too."""
+    seed = f"{finding.path} {rule_key(finding, anchor)} {anchor.nth}"
+    ids = (_spell(f"{seed} {attempt}") for attempt in count())
+    return next(finding_id for finding_id in ids if finding_id not in taken)
+
+
+def _spell(seed: str) -> str:
+    data = blake2b(seed.encode(errors="replace"), digest_size=len(_ID_ALPHABETS)).digest()
+    return "".join(
+        letters[byte % len(letters)] for letters, byte in zip(_ID_ALPHABETS, data, strict=True)
+    )
+
+
+def rule_key(finding: Finding, anchor: Anchor) -> str:
+    return tag(finding.rule + anchor.line)
+
+
+def placeholder(head: str, count: int, beside: Collection[Entry] = ()) -> Entry:
+    """For `count` findings that were open at `head`."""
+    finding = Finding(
+        severity="critical",
+        lens="ally",
+        path=".",
+        line=0,
+        message=phrase("report/evidence.md", "not_restored", head=head, count=count),
+        blocking=True,
+    )
+    finding_id = free_id(finding, Anchor(line=head), {it.id for it in beside})
+    earlier = sum((it.first_head, it.finding.severity) == (head, "critical") for it in beside)
+    return Entry(
+        finding=finding.model_copy(update={"id": finding_id}),
+        first_head=head,
+        ordinal=earlier + 1,
+        placeholder=True,
+    )

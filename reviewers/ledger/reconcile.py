@@ -1,23 +1,17 @@
 """Bringing what one review found into the ledger."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
-from itertools import count
 
-from reviewers.ledger import fates
-from reviewers.ledger.digests import pack, tag, unpack
+from reviewers.ledger import transitions
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Known, Sighting, merge, pair_alarms, pair_repeats
-from reviewers.ledger.model import Entry, Ledger
+from reviewers.ledger.model import Entry, Ledger, free_id, pack, rule_key, unpack
 from reviewers.types.findings import ANALYZERS, Finding
-from reviewers.types.reading import Analysis, Reading, ruled_out
 from reviewers.types.report import Dropped
+from reviewers.types.stages import Analysis, LensResults, ruled_out
 from templates import phrase
-
-# Letters and digits take turns, so an id is never a word or a SHA. None looks like another.
-_ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 2 + ("abcdefghjkmnpqrstuvwxyz",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +26,7 @@ def follow(ledger: Ledger, head: Head) -> list[Known]:
         owners[entry.anchor.line].add(entry.anchor.owner)
     places = (head.follow(e, ledger.read, owners[e.anchor.line] - {""}) for e in ledger.entries)
     return [
-        fates.relocated(Known(entry, place), head)
+        transitions.relocated(Known(entry, place), head)
         for entry, place in zip(ledger.entries, places, strict=True)
     ]
 
@@ -42,7 +36,7 @@ def reconcile(
     known: Sequence[Known],
     head: Head,
     analysis: Analysis,
-    reading: Reading,
+    reading: LensResults,
     is_new_code: Callable[[Finding], bool],
 ) -> Outcome:
     """`ledger` is already in this head's round, and `known` is its entries at this head."""
@@ -66,7 +60,9 @@ def reconcile(
     )
     update = {
         "entries": (*earlier, *_entered(said, earlier, ledger.round, head)),
-        "unsaid": pack(sorted({_key(s) for s in unsaid if s.finding.lens == ANALYZERS})),
+        "unsaid": pack(
+            sorted({rule_key(s.finding, s.anchor) for s in unsaid if s.finding.lens == ANALYZERS})
+        ),
     }
     return Outcome(ledger.model_copy(update=update), dropped)
 
@@ -77,9 +73,9 @@ def _analyzer_entries(
     """The analyzers' entries after this review, by id, and the alarms that are none of them."""
     paired = pair_alarms(known, alarms)
     entries = {
-        old.entry.id: fates.sighted(old, alarms[paired[old.entry.id]], head)
+        old.entry.id: transitions.sighted(old, alarms[paired[old.entry.id]], head)
         if old.entry.id in paired
-        else fates.unreported(old, head, analysis)
+        else transitions.unreported(old, head, analysis)
         for old in known
         if old.entry.finding.lens == ANALYZERS
     }
@@ -88,15 +84,18 @@ def _analyzer_entries(
 
 
 def _model_entries(
-    known: Sequence[Known], repeated: Iterable[tuple[Entry, Sighting]], head: Head, reading: Reading
+    known: Sequence[Known],
+    repeated: Iterable[tuple[Entry, Sighting]],
+    head: Head,
+    reading: LensResults,
 ) -> dict[str, Entry]:
     # A Suggestion does not confirm a serious finding.
     again = {e.id: new for e, new in repeated if new.finding.serious or not e.finding.serious}
     rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
     return {
-        old.entry.id: fates.sighted(old, again[old.entry.id], head)
+        old.entry.id: transitions.sighted(old, again[old.entry.id], head)
         if old.entry.id in again and not old.place.gone
-        else fates.ruled(old, head, rulings.get(old.entry.id))
+        else transitions.ruled(old, head, rulings.get(old.entry.id))
         for old in known
         if old.entry.finding.lens != ANALYZERS
     }
@@ -138,7 +137,9 @@ def _worth_saying(
         if finding.serious:
             said.append(sighting)
         elif room > 0 and (
-            _key(sighting) not in passed_over if finding.lens == ANALYZERS else is_new_code(finding)
+            rule_key(finding, sighting.anchor) not in passed_over
+            if finding.lens == ANALYZERS
+            else is_new_code(finding)
         ):
             said.append(sighting)
             room -= 1
@@ -153,7 +154,9 @@ def _entered(
     ids = {entry.id for entry in earlier}
     ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
     for sighting in sorted(new, key=lambda s: (s.finding.rank, s.finding.path, s.finding.line)):
-        finding = sighting.finding.model_copy(update={"id": free_id(sighting, ids)})
+        finding = sighting.finding.model_copy(
+            update={"id": free_id(sighting.finding, sighting.anchor, ids)}
+        )
         ids.add(finding.id)
         ordinals[finding.severity] += 1
         yield Entry(
@@ -164,24 +167,6 @@ def _entered(
             anchor=sighting.anchor,
             present_in=(head.version,),
         )
-
-
-def free_id(sighting: Sighting, taken: Container[str]) -> str:
-    """Drawn from the code, so that runs without a ledger agree too."""
-    seed = f"{sighting.finding.path} {_key(sighting)} {sighting.anchor.nth}"
-    ids = (_spell(f"{seed} {attempt}") for attempt in count())
-    return next(finding_id for finding_id in ids if finding_id not in taken)
-
-
-def _spell(seed: str) -> str:
-    data = blake2b(seed.encode(errors="replace"), digest_size=len(_ID_ALPHABETS)).digest()
-    return "".join(
-        letters[byte % len(letters)] for letters, byte in zip(_ID_ALPHABETS, data, strict=True)
-    )
-
-
-def _key(sighting: Sighting) -> str:
-    return tag(sighting.finding.rule + sighting.anchor.line)
 
 
 def _dropped(sightings: Iterable[Sighting], why: str) -> Iterator[Dropped]:

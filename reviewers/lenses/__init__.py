@@ -15,19 +15,20 @@ from reviewers.lenses.rulings import rule
 from reviewers.lenses.sifting import sift
 from reviewers.llm.client import prices_of
 from reviewers.llm.turn import Turn
-from reviewers.source.folder_globs import with_trusted_folders
-from reviewers.source.prepare import prepare
+from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.types.change import Change
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host
-from reviewers.types.reading import Assignment, Reading, Reply, ruled_out
 from reviewers.types.report import Usage
 from reviewers.types.request import Remark, Request
+from reviewers.types.stages import Assignment, LensResults, Reply, ruled_out
 
 _USUAL_REPLY_BYTES = 6_000
 
 
-async def read(repo: Repository, request: Request, assignment: Assignment, host: Host) -> Reading:
+async def read(
+    repo: Repository, request: Request, assignment: Assignment, host: Host
+) -> LensResults:
     """Trouble with a model does not raise: it comes back as problems, with what was read."""
     desk = _desk(repo, request, assignment, host)
     passes = await Passes.prepare(desk, assignment)
@@ -43,7 +44,7 @@ async def read(repo: Repository, request: Request, assignment: Assignment, host:
     findings = await sift(desk, assignment, [*found, *from_focus], ruled_out(ruling.result()))
     surveys = account.surveys(results)
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
-    return Reading(
+    return LensResults(
         read=frozenset(file.path for file in passes.files).difference(desk.unread, *failed),
         findings=tuple(findings),
         rulings=tuple(ruling.result()),

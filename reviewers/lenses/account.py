@@ -11,8 +11,8 @@ from reviewers.lenses.passes import WALKTHROUGH_FILES, Result
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.quotes import squeezed
 from reviewers.types.findings import ANALYZERS
-from reviewers.types.reading import Assignment
 from reviewers.types.report import LensRun, Step
+from reviewers.types.stages import Assignment
 
 _MAX_STRENGTHS = 2
 
@@ -84,7 +84,7 @@ async def strengths(desk: Desk, surveys: Sequence[Survey]) -> tuple[str, ...]:
 
 def advice(desk: Desk, surveys: Sequence[Survey]) -> tuple[str, ...]:
     """Only for criteria that a linked issue really has."""
-    issues = squeezed("".join(issue.text for issue in desk.request.brief.issues)).lower()
+    issues = squeezed("".join(issue.text for issue in desk.request.pull_context.issues)).lower()
     real = {
         unmet.criterion: unmet.why
         for survey in surveys

@@ -36,21 +36,27 @@ class Background:
 async def background(
     sources: Sources, request: Request, paths: Collection[str], known: Sequence[Finding]
 ) -> Background:
-    brief = request.brief
+    pull_context = request.pull_context
     guidelines = await _guidelines(sources, request.trusted, paths)
     sizes = _shares([len(text) for text in guidelines.values()], _GUIDELINES_SIZE)
     said = _points(request, paths, known)
-    essentials = {"notes": _notes(request, paths), "focus": clip(brief.focus, _DESCRIPTION_SIZE)}
+    essentials = {
+        "notes": _notes(request, paths),
+        "focus": clip(pull_context.focus, _DESCRIPTION_SIZE),
+    }
     extras = {
         "guidelines": [
             (spelled(path), clip(text, size))
             for (path, text), size in zip(guidelines.items(), sizes, strict=True)
         ],
-        "title": brief.title,
-        "description": clip(brief.description, _DESCRIPTION_SIZE),
+        "title": pull_context.title,
+        "description": clip(pull_context.description, _DESCRIPTION_SIZE),
         "issues": [
-            {"source": issue.source, "text": clip(issue.text, _ISSUES_SIZE // len(brief.issues))}
-            for issue in brief.issues
+            {
+                "source": issue.source,
+                "text": clip(issue.text, _ISSUES_SIZE // len(pull_context.issues)),
+            }
+            for issue in pull_context.issues
         ],
         "said": [
             f"{_listed(label, it, it.message)} ({it.severity})"
@@ -101,7 +107,7 @@ def _shares(wanted: Sequence[int], total: int) -> list[int]:
 
 def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str]]]:
     notes = []
-    for note in request.brief.notes:
+    for note in request.pull_context.notes:
         covered = sorted(path for path in paths if matches(note.paths, path))
         if covered or not note.paths:
             scope = [mask(glob) for glob in note.paths if any(matches((glob,), p) for p in covered)]
@@ -112,7 +118,7 @@ def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str
 def _points(
     request: Request, paths: Collection[str], known: Sequence[Finding]
 ) -> dict[str, Finding | Remark]:
-    points: list[Finding | Remark] = [*known, *request.brief.threads]
+    points: list[Finding | Remark] = [*known, *request.pull_context.threads]
     here = [each for each in points if each.path in paths or not each.path]
     return {f"p{number}": point for number, point in enumerate(here[:_MAX_POINTS], 1)}
 

@@ -20,7 +20,7 @@ from reviewers.lenses.prompting import clip, notice, prompt
 from reviewers.lenses.tools import match_rows
 from reviewers.llm.call import Call, Outcome
 from reviewers.types.change import FileChange
-from reviewers.types.reading import Assignment
+from reviewers.types.stages import Assignment
 
 WALKTHROUGH_FILES = 10
 _CALLERS_SIZE = 4_000
@@ -133,7 +133,7 @@ class Passes:
             follow_up=self.follow_up,
             leads=each is batch.passes[0],
             whole=batch is self.batches[0],
-            issues=self.desk.request.brief.issues,
+            issues=self.desk.request.pull_context.issues,
             walkthrough=len(self.desk.sources.changed) >= WALKTHROUGH_FILES,
         )
         stage = ", ".join(lens.name for lens in each.lenses)

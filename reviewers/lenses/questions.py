@@ -15,9 +15,9 @@ from reviewers.llm.failures import Overflow
 from reviewers.source.scope import scope
 from reviewers.types.findings import Finding
 from reviewers.types.problems import ReviewError
-from reviewers.types.reading import Reply
 from reviewers.types.report import Answer
 from reviewers.types.request import Remark
+from reviewers.types.stages import Reply
 
 FOCUS = "focus"
 _DIFF_SIZE = 24_000
@@ -29,7 +29,7 @@ _QUESTION_SIZE = 8_000
 
 async def answer_focus(desk: Desk) -> tuple[list[Answer], list[Candidate]]:
     """The answers, and any defects that they turned up."""
-    if not (focus := desk.request.brief.focus.strip()):
+    if not (focus := desk.request.pull_context.focus.strip()):
         return [], []
     try:
         result = await _ask(desk, FOCUS, FocusAnswers, prompt("focus"), focus, None)

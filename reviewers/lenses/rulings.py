@@ -11,7 +11,7 @@ from reviewers.lenses.quotes import appears
 from reviewers.lenses.verification import Claim, verify
 from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding
-from reviewers.types.reading import Ruling
+from reviewers.types.stages import Ruling
 
 _FINDINGS_PER_CALL = 8
 _PUSH_SIZE = 6_000

@@ -9,11 +9,10 @@ from reviewers.lenses.desk import Desk
 from reviewers.lenses.outputs import Verdict
 from reviewers.lenses.prompting import notice
 from reviewers.lenses.verification import Claim, Judged, verify
-from reviewers.source.likeness import LOOSE, STRICT, repeats, similarity
+from reviewers.source.similarity import LOOSE, STRICT, repeats, similarity
 from reviewers.types.findings import SEVERITIES, Finding
-from reviewers.types.reading import Assignment
 from reviewers.types.request import Remark
-from reviewers.verdict import blocks
+from reviewers.types.stages import Assignment
 
 # The verifier refutes about as many as it upholds; more would be paid for and never shown.
 _SUGGESTIONS_PER_PLACE = 2
@@ -70,7 +69,9 @@ def _fresh(
     kept = []
     room = desk.request.rules.max_suggestions * _SUGGESTIONS_PER_PLACE
     for candidate in found:
-        authors = (t.source for t in desk.request.brief.threads if _echoes(candidate.finding, t))
+        authors = (
+            t.source for t in desk.request.pull_context.threads if _echoes(candidate.finding, t)
+        )
         finding = candidate.finding.model_copy(update={"raised_by": next(authors, "")})
         if any(repeats(finding, earlier, LOOSE) for earlier in standing) or _only_echoes(finding):
             desk.drop(finding, "repeated")
@@ -122,7 +123,7 @@ def _amended(finding: Finding, verdict: Judged) -> Finding:
 
 
 def _blocks(desk: Desk, finding: Finding) -> bool:
-    return blocks(finding.severity, desk.request.rules.for_path(finding.path).block_on)
+    return desk.request.rules.for_path(finding.path).blocks(finding.severity)
 
 
 def _outweighs(desk: Desk, earlier: Finding, new: Finding) -> bool:

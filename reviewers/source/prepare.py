@@ -4,16 +4,60 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from reviewers.git.attributes import read_attributes
-from reviewers.git.compare import as_added, check_count
-from reviewers.git.diff import MAX_PATCH_BYTES
+from reviewers.git.diff import MAX_PATCH_BYTES, as_added, check_count
 from reviewers.git.objects import Object
+from reviewers.git.path_info import Symlinks, read_attributes, read_symlinks
 from reviewers.git.repository import Repository
-from reviewers.git.symlinks import Symlinks, read_symlinks
-from reviewers.source.renames import split_ignored
-from reviewers.source.scope import Classifier, scope
+from reviewers.git.text import decode_path
+from reviewers.source.scope import Classifier, is_ignored, scope
 from reviewers.types.change import Change, FileChange
 from reviewers.types.request import Request
+from reviewers.types.settings import ReviewRules, matches_no_folder, with_folders
+
+
+async def with_trusted_folders(repo: Repository, request: Request) -> Request:
+    """The request with those folders named in its globs."""
+    rules = request.rules
+    lists = (
+        rules.ignore,
+        *(r.match for r in rules.paths),
+        *(n.paths for n in request.pull_context.notes),
+    )
+    if not request.trusted or not any(matches_no_folder(it) for globs in lists for it in globs):
+        return request
+    tree = await repo.root(request.trusted)
+    listing = await repo.git.run("ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", tree)
+    folders = [decode_path(path) for path in listing.split(b"\0") if b"." in path]
+    return await asyncio.to_thread(_naming, request, folders)
+
+
+def _naming(request: Request, folders: Sequence[str]) -> Request:
+    rules, pull_context = request.rules, request.pull_context
+    paths = (it.model_copy(update={"match": with_folders(it.match, folders)}) for it in rules.paths)
+    notes = (
+        it.model_copy(update={"paths": with_folders(it.paths, folders)})
+        for it in pull_context.notes
+    )
+    ignore = with_folders(rules.ignore, folders)
+    return request.model_copy(
+        update={
+            "rules": rules.model_copy(update={"ignore": ignore, "paths": tuple(paths)}),
+            "pull_context": pull_context.model_copy(update={"notes": tuple(notes)}),
+        }
+    )
+
+
+def split_ignored(file: FileChange, rules: ReviewRules) -> list[FileChange]:
+    """Such a file counts as deleted, so that nothing at the ignored path reaches a model."""
+    old = file.old_path
+    if old == file.path or not is_ignored(rules, file.path) or is_ignored(rules, old):
+        return [file]
+    file = replace(file, hunks=())
+    return [
+        replace(file, path=old, status="deleted", new_blob=None, new_size=0, new_link=None),
+        replace(file, old_path=file.path, status="added", old_blob=None, old_size=0, old_link=None),
+    ]
+
 
 _MAX_BYTES = 16 * 1024 * 1024
 

@@ -7,9 +7,11 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
+
+from reviewers.types.values import Value
 
 MASK = "[REDACTED]"
 
@@ -196,3 +198,35 @@ def _is_real(value: str, *, runs: bool = False) -> bool:
     steps = [ord(second) - ord(first) for first, second in pairwise(value.lower())]
     typed = steps.count(1) + (0 if runs else steps.count(0))
     return len(set(value)) >= 8 and typed < 0.4 * len(value) and not _PLACEHOLDER.search(value)
+
+
+_T = TypeVar("_T")
+# Ally's own names for things. Masking one would break what refers to it.
+_NAMES = frozenset(
+    {"id", "finding_id", "head", "base", "since", "first_head", "path", "paths", "unread"}
+    | {"repeated", "reopened", "rule", "lens", "state", "severity", "code", "verdict"}
+)
+
+
+def masked(value: _T) -> _T:
+    return cast(_T, _masked(value))
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask(value) if value else value
+    if isinstance(value, tuple):
+        return tuple(map(_masked, value))
+    if isinstance(value, Value):
+        return value.model_copy(update=_changes(value, list(type(value).model_fields)))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **_changes(value, [field.name for field in fields(value)]))
+    return value
+
+
+def _changes(value: object, names: list[str]) -> dict[str, Any]:
+    changes = {name: _masked(getattr(value, name)) for name in names if name not in _NAMES}
+    # Committing a masked replacement would write the mask into the code.
+    if changes.get("replacement") != getattr(value, "replacement", None):
+        changes["replacement"] = None
+    return changes

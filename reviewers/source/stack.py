@@ -17,9 +17,9 @@ from reviewers.git.merging import (
     with_files_of,
 )
 from reviewers.git.repository import Repository
-from reviewers.ledger.digests import digest
 from reviewers.types.change import Change
 from reviewers.types.report import Skipped
+from reviewers.types.values import digest
 
 _MAX_PARENTS_TRIED = 50
 

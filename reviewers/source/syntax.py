@@ -81,7 +81,7 @@ warnings.filterwarnings("ignore", module=_REVIEWED)
 _TRIAL = TrialParser()
 
 
-class TangledError(Exception):
+class ParseTimeoutError(Exception):
     """The parser would take far longer over this text than over any real code."""
 
 
@@ -113,7 +113,7 @@ def parse(language: str, text: str) -> "SgNode":
 @cached(LRUCache(4096), lambda language, text: (language, hash(text)), threading.Lock())
 def _try_first(language: str, text: str) -> None:
     if not _TRIAL.survives(language, text):
-        raise TangledError
+        raise ParseTimeoutError
 
 
 def select(node: "SgNode", kinds: str) -> "list[SgNode]":
@@ -158,7 +158,7 @@ def parses(path: str, text: str) -> bool | None:
             return True
     try:
         return first_error(parse(language, text)) is None
-    except TangledError:
+    except ParseTimeoutError:
         return False
 
 
@@ -177,7 +177,7 @@ def definitions(path: str, text: str) -> list[Definition]:
         kinds += f" {_FUNCTION_VALUES}"
     try:
         return _nested(select(parse(language, text), kinds))
-    except TangledError:
+    except ParseTimeoutError:
         return []
 
 

@@ -1,6 +1,5 @@
 """What the engine is asked to do."""
 
-from reviewers.ledger import Ledger
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
 from reviewers.types.settings import Models, ReviewRules
@@ -34,14 +33,6 @@ class PullContext(Value):
     notes: tuple[Note, ...] = ()
 
 
-class Related(Value):
-    """Another unmerged pull request, whose code this change may bring too."""
-
-    ledger: Ledger
-    same_base: bool
-    same_author: bool
-
-
 class Request(Value):
     base: str
     """The tip of the base branch. The change runs from its merge base with `head`."""
@@ -55,9 +46,8 @@ class Request(Value):
     """Why there is no model although there should be. It keeps the verdict from passing."""
     findings: tuple[Finding, ...] = ()
     """What the caller found itself. Each is treated as an analyzer's."""
-    brief: PullContext = PullContext()
-    related: tuple[Related, ...] = ()
+    pull_context: PullContext = PullContext()
     full: bool = False
     """Read everything as if for the first time. Open findings still need a ruling."""
     again: bool = False
-    """Read everything again. Unlike `afresh`, old code yields no new Suggestions."""
+    """Read everything again. Unlike `full`, old code yields no new Suggestions."""

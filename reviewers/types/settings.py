@@ -10,12 +10,17 @@ from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 from pydantic import Field
 
+from reviewers.types.findings import Severity
 from reviewers.types.values import Section, Value
 
 Effort = Literal["fast", "standard", "thorough"]
 BlockOn = Literal["critical", "important", "never"]
 
-_STRICTNESS: tuple[BlockOn, ...] = ("never", "critical", "important")
+_BLOCKING: dict[BlockOn, set[Severity]] = {
+    "critical": {"critical"},
+    "important": {"critical", "important"},
+    "never": set(),
+}
 _EXTENSION = re.compile(r"[^/]\.(?:[\w*?]|\[[^\[\]/]+\])+$")
 _EXACT_PATH = re.compile(r"[^*?\[/]*/[^*?\[]*")
 # No name holds a NUL, so one after a path tells the file's name from its folders'.
@@ -68,7 +73,7 @@ def with_folders(globs: tuple[str, ...], folders: Sequence[str]) -> tuple[str, .
 
 
 @dataclass(frozen=True, slots=True)
-class InForce:
+class PathSettings:
     """The rules for one path."""
 
     lenses: Mapping[str, bool]
@@ -78,9 +83,12 @@ class InForce:
     def runs(self, lens: str) -> bool:
         return self.lenses.get(lens, True)
 
-    def is_stricter_than(self, other: "InForce") -> bool:
+    def blocks(self, severity: Severity) -> bool:
+        return severity in _BLOCKING[self.block_on]
+
+    def is_stricter_than(self, other: "PathSettings") -> bool:
         """Whether it blocks on more, or runs a lens that the other does not."""
-        blocks_more = _STRICTNESS.index(self.block_on) > _STRICTNESS.index(other.block_on)
+        blocks_more = _BLOCKING[self.block_on] > _BLOCKING[other.block_on]
         return blocks_more or any(self.runs(lens) and not on for lens, on in other.lenses.items())
 
 
@@ -111,14 +119,14 @@ class ReviewRules(Section):
     max_suggestions: int = Field(default=3, ge=0, le=50)
     """The most Suggestions in one report."""
 
-    def for_path(self, path: str) -> InForce:
+    def for_path(self, path: str) -> PathSettings:
         lenses, effort, block_on = self.lenses, self.effort, self.block_on
         for rule in self.paths:
             if matches(rule.match, path):
                 lenses = lenses | rule.lenses
                 effort = rule.effort or effort
                 block_on = rule.block_on or block_on
-        return InForce(lenses, effort, block_on)
+        return PathSettings(lenses, effort, block_on)
 
 
 class Models(Value):

@@ -1,5 +1,8 @@
 """Bases for the plain values that Ally stores and for the settings that people write."""
 
+from base64 import urlsafe_b64encode
+from hashlib import blake2b
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -16,3 +19,9 @@ class Section(Value):
     """A part of `.github/ally.yml`. Each field's docstring is its entry in the reference."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+def digest(*parts: object) -> str:
+    """Long enough to decide what is not read again."""
+    data = repr(parts).encode(errors="backslashreplace")
+    return urlsafe_b64encode(blake2b(data, digest_size=15).digest()).decode()

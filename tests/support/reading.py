@@ -7,9 +7,9 @@ import pytest
 from reviewers import lenses
 from reviewers.git.repository import Repository
 from reviewers.types.host import Host, LocalMeter
-from reviewers.types.reading import Assignment
 from reviewers.types.request import Request
 from reviewers.types.settings import Models
+from reviewers.types.stages import Assignment
 from tests.support.repos import LocalRepo
 
 MODEL = "openai-chat:stub"

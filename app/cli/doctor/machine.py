@@ -21,7 +21,7 @@ _LITTLE_ROOM = 1024**3
 
 async def git() -> Results:
     with tempfile.TemporaryDirectory(prefix="ally-") as folder:
-        program = Git.sealed(Path(folder))
+        program = Git.isolated(Path(folder))
         try:
             said = (await program.run("version")).decode()
         except GitError as error:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from app.cli.local.subject import CannotReview
 from reviewers.git import disk
+from reviewers.git.fetcher import FETCH_OPTIONS
 from reviewers.git.objects import Objects
 from reviewers.git.process import INERT_CONFIG, INERT_ENV, Git, GitError
-from reviewers.git.remote import FETCH_OPTIONS
 from reviewers.git.repository import Repository
 
 _PLACES = ("objects", "index", "shallow", "info")

@@ -63,7 +63,7 @@ async def open_pull(url: str, progress: Callable[[], None]) -> AsyncIterator[Sub
             head=pull.head_sha,
             trusted=tips[repository.default_branch],
             loaded=loaded,
-            brief=PullContext(title=pull.title, description=pull.body),
+            pull_context=PullContext(title=pull.title, description=pull.body),
             from_outside=pull.head_repo_id != repository.id,
         )
 

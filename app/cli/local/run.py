@@ -23,7 +23,7 @@ from app.settings import ModelSettings, SettingsError, from_environment
 from reviewers import engine
 from reviewers.ledger import Ledger
 from reviewers.markdown import render_report
-from reviewers.source.folder_globs import with_trusted_folders
+from reviewers.source.prepare import with_trusted_folders
 from reviewers.source.scope import is_ignored
 from reviewers.source.secrets import mask
 from reviewers.types.host import Host, LocalMeter, Progress
@@ -143,7 +143,7 @@ async def _request(subject: Subject, models: Models | None, focus: str) -> Reque
         head=subject.head,
         trusted=subject.trusted,
         models=models,
-        brief=subject.brief.model_copy(update={"focus": focus}),
+        pull_context=subject.pull_context.model_copy(update={"focus": focus}),
     )
     return await with_settings(subject.repo, request, subject.loaded, outsider=subject.from_outside)
 

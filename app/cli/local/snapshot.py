@@ -9,8 +9,8 @@ from pathlib import Path
 
 from app.cli.local.checkout import Checkout
 from app.cli.local.subject import CannotReview
-from reviewers.git.compare import check_count
 from reviewers.git.content import MAX_FILE_BYTES
+from reviewers.git.diff import check_count
 from reviewers.git.process import Git
 from reviewers.git.text import decode_path
 from reviewers.types.report import Skipped

@@ -23,7 +23,7 @@ class Subject:
     trusted: str
     """The default branch's commit."""
     loaded: RepoConfig
-    brief: PullContext = field(default_factory=PullContext)
+    pull_context: PullContext = field(default_factory=PullContext)
     left_out: tuple[Skipped, ...] = ()
     """Changed files that `head` could not take in."""
     from_outside: bool = False

@@ -12,8 +12,7 @@ from app.store import counters, metrics, pulls, reviews
 from app.store.records import Post, PullRef
 from app.store.reviews import Review
 from app.store.spending import drop_memos
-from reviewers.ledger import Ledger, State, with_settlements
-from reviewers.ledger.model import Cure
+from reviewers.ledger import FixLocation, Ledger, State, with_settlements
 from reviewers.types.problems import Problem
 from reviewers.types.report import Report
 from templates import phrase
@@ -77,10 +76,10 @@ def settle(
     state: State,
     by: str,
     reason: str,
-    cure: Cure | None = None,
+    fix: FixLocation | None = None,
 ) -> Ledger:
     """Settle a finding by hand. The newest report and its check follow, with no new review."""
-    ledger = pulls.ledger(connection, ref).settle(finding_id, state, by, reason, cure)
+    ledger = pulls.ledger(connection, ref).settle(finding_id, state, by, reason, fix)
     pulls.save_ledger(connection, ref, ledger)
     history = reviews.history(connection, ref)
     done = [review for review in history if review.status == "done" and review.spec.current]

@@ -129,14 +129,14 @@ async def _run_engine(
         timeline(Progress("finished", "fetch"))
         repo, base = mirror.repository, tips[spec.base_ref]
         commits = await repo.commits(base, spec.head)
+        others = await services.database.read(related.find, pull, commits)
         request = Request(
             base=base,
             head=spec.head,
             trusted=tips[pull.repository.default_branch],
             models=models,
             withheld=_why_no_model(services.settings, inputs),
-            brief=pull_context,
-            related=await services.database.read(related.find, pull, commits),
+            pull_context=pull_context,
             again=spec.again,
             full=spec.full,
         )
@@ -145,7 +145,7 @@ async def _run_engine(
             await services.models_ready()
         host = host_for(services, job.ref, spec.key, timeline)
         ledger = await _starting_ledger(services, api, inputs)
-        return await engine.review(repo, request, ledger, host)
+        return await engine.review(repo, request, ledger, host, others)
 
 
 async def _starting_ledger(services: Services, api: RepositoryApi, inputs: _Inputs) -> Ledger:

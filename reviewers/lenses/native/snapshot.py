@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from reviewers.git.content import ASSET_SUFFIXES, suffix
+from reviewers.git.objects import parent
 from reviewers.git.repository import Repository
-from reviewers.git.trees import parent
 from reviewers.source.secrets import mask
 from reviewers.types.settings import matches
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from reviewers.git import packs, search
+from reviewers.git import disk, search
 from reviewers.git.cache import GitCache, Remote
 from reviewers.types.problems import ReviewError
 from tests.support.github import FakeGitHub
@@ -215,8 +215,8 @@ async def test_a_damaged_copy_is_made_full(origin, cache, folder):
 
 @either_size
 async def test_packs_do_not_pile_up(origin, cache, folder, size_kb, monkeypatch):
-    monkeypatch.setattr(packs, "MAX_PACKS", 4)
-    monkeypatch.setattr(packs, "KEPT_REFS", 1)
+    monkeypatch.setattr(disk, "MAX_PACKS", 4)
+    monkeypatch.setattr(disk, "KEPT_REFS", 1)
     pulls = [origin.open_pull({"a.py": f"x = {number}0\n"}) for number in range(6)]
 
     async with cache.open(1, 7, remote(origin), size_kb=size_kb) as reader:

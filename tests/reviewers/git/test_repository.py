@@ -211,10 +211,10 @@ async def test_a_silent_git_is_stopped_with_its_children(local, tmp_path):
     fifo = tmp_path / "alive"
     os.mkfifo(fifo)
     reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
-    git = Git.sealed(local.git_dir).using({"alias.hang": f"!(echo; sleep 600) > {fifo}"})
+    git = Git.isolated(local.git_dir).using({"alias.hang": f"!(echo; sleep 600) > {fifo}"})
 
     with pytest.raises(ReviewError, match="no progress"):
-        await replace(git, patience=0.3).run("hang")
+        await replace(git, stall_seconds=0.3).run("hang")
 
     os.set_blocking(reader, True)
     with open(reader, "rb") as closed_once_dead:

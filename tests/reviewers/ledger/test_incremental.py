@@ -86,7 +86,7 @@ async def test_a_withdrawn_hunk_or_file_has_what_stays_read_again(pull, model):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"brief": PullContext(focus="Any races?")}, {"again": True}, {"full": True}]
+    "fields", [{"pull_context": PullContext(focus="Any races?")}, {"again": True}, {"full": True}]
 )
 async def test_a_request_can_have_the_same_change_read_again(pull, model, fields):
     assert not (await pull.review(**fields)).carried

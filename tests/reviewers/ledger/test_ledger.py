@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from reviewers.ledger import Entry, Ledger, with_settlements
-from reviewers.source.likeness import similarity
+from reviewers.source.similarity import similarity
 from reviewers.types.findings import Finding
 from reviewers.types.report import Report
 

@@ -63,7 +63,7 @@ async def test_silence_leaves_a_finding_blocking(pull, model):
 async def test_nothing_is_fixed_when_no_code_changed(pull, model):
     model.rules("fixed", DEFECT)
     await pull.review(again=True)
-    await pull.review(brief=PullContext(focus="Is it fixed?"))
+    await pull.review(pull_context=PullContext(focus="Is it fixed?"))
     await pull.review(full=True)
     await pull.push({})
     for report in pull.reports:
@@ -175,7 +175,7 @@ async def test_secrets_reach_neither_the_report_nor_the_ledger(modelled, model):
 async def test_a_defect_that_a_thread_has_raised_blocks_in_one_line(modelled, model):
     model.finds(DEFECT, message=MESSAGE)
     thread = Remark(source="maintainer", text=MESSAGE, path="stats.py", line=7)
-    report = await modelled.open(BASE).push(BUGGY, brief=PullContext(threads=(thread,)))
+    report = await modelled.open(BASE).push(BUGGY, pull_context=PullContext(threads=(thread,)))
     assert report.verdict == "blocked"
     assert inline_comments(report, suggestions=True) == []
     shown = render_report(report).partition("<details>")[0]

@@ -5,8 +5,8 @@ import pytest
 from reviewers.git.content import MAX_FILE_BYTES
 from reviewers.types.findings import Finding
 from reviewers.types.problems import ReviewError
-from reviewers.types.reading import Ruling
 from reviewers.types.request import PullContext, Remark
+from reviewers.types.stages import Ruling
 from tests.support.reading import AFTER, BEFORE, DEFECT, codes
 
 OPEN = Finding(
@@ -89,7 +89,7 @@ async def test_a_failed_ruling_settles_nothing(proposal, model, kind, code):
 async def test_a_focus_alone_takes_one_call(proposal, model):
     model.answers("No: it rounds last.", "round(amount", question="Does it round early?")
     [answer] = (
-        await proposal.read(only=(), brief=PullContext(focus="Does it round early?"))
+        await proposal.read(only=(), pull_context=PullContext(focus="Does it round early?"))
     ).answers
     assert (answer.answer, answer.path, answer.line) == ("No: it rounds last.", "cart.py", 6)
     assert kinds(model) == ["focus"]
@@ -97,13 +97,15 @@ async def test_a_focus_alone_takes_one_call(proposal, model):
 
 async def test_a_defect_that_a_focus_uncovers_is_a_finding(proposal, model):
     model.finds(DEFECT)
-    [found] = (await proposal.read(only=(), brief=PullContext(focus="Is the sign right?"))).findings
+    [found] = (
+        await proposal.read(only=(), pull_context=PullContext(focus="Is the sign right?"))
+    ).findings
     assert (found.lens, kinds(model)) == ("focus", ["focus", "verify"])
 
 
 async def test_an_answer_without_evidence_is_withheld(proposal, model):
     model.answers("It takes a lock.", "with lock:")
-    [answer] = (await proposal.read(brief=PullContext(focus="Is it safe?"))).answers
+    [answer] = (await proposal.read(pull_context=PullContext(focus="Is it safe?"))).answers
     assert answer.answer == (await proposal.ask("Is it safe?")).text
     assert answer.answer.startswith("I could not back an answer")
 

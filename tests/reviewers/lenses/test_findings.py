@@ -101,7 +101,7 @@ async def test_the_verifier_refutes_and_sees_the_notes(proposal, model):
     model.finds(DEFECT)
     model.refutes(reason="A surcharge is meant.")
     notes = (Note(text="Discounts are negative."), Note(text="Elsewhere.", paths=("docs/",)))
-    reading = await proposal.read(brief=PullContext(notes=notes))
+    reading = await proposal.read(pull_context=PullContext(notes=notes))
     assert (reading.findings, reading.read) == ((), {"cart.py"})
     assert reasons(reading) == ["refuted: A surcharge is meant."]
     prompt = model.asked("verify")[0].prompt
@@ -182,7 +182,7 @@ def thread(text):
 async def test_a_blocking_defect_survives_another_reviewers_thread(proposal, model, text, same_as):
     model.finds(DEFECT, message=MESSAGE)
     model.judges(same_as=same_as)
-    reading = await proposal.read(brief=thread(text))
+    reading = await proposal.read(pull_context=thread(text))
     assert [finding.raised_by for finding in reading.findings] == ["maintainer"]
     assert "Do not repeat" not in model.asked("review")[0].prompt
 
@@ -191,7 +191,7 @@ async def test_a_blocking_defect_survives_another_reviewers_thread(proposal, mod
 async def test_a_thread_is_not_repeated_by_a_suggestion(proposal, model, found):
     model.finds(DEFECT, found, MESSAGE)
     model.judges(severity="suggestion")
-    reading = await proposal.read(brief=thread(MESSAGE))
+    reading = await proposal.read(pull_context=thread(MESSAGE))
     assert (reading.findings, reasons(reading)) == ((), ["already said"])
 
 
@@ -252,7 +252,7 @@ async def test_strengths_and_advice_need_evidence(proposal, model):
         unmet=[{"criterion": "Add tax", "why": "There is none."}, {"criterion": "Be fast"}],
     )
     issue = Remark(source="#1", text="- [ ] add tax")
-    reading = await proposal.read(brief=PullContext(issues=(issue,)))
+    reading = await proposal.read(pull_context=PullContext(issues=(issue,)))
     assert reading.strengths == ("Rounds once.",)
     assert reading.advice == ("“Add tax”: There is none.",)
 

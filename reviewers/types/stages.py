@@ -51,7 +51,7 @@ def ruled_out(rulings: Iterable[Ruling]) -> set[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class LensResults:
     read: frozenset[str] = frozenset()
     """Paths whose assigned hunks every applicable lens read in calls that completed."""
     findings: tuple[Finding, ...] = ()

@@ -3,9 +3,9 @@
 from reviewers.analyzers.paths import is_example, is_fixture, is_test
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Known, Sighting
-from reviewers.ledger.model import Cure, Entry, State
+from reviewers.ledger.model import Entry, FixLocation, State
 from reviewers.types.findings import ANALYZERS, Finding
-from reviewers.types.reading import Analysis, Ruling
+from reviewers.types.stages import Analysis, Ruling
 from templates import phrase
 
 _VERSIONS_KEPT = 4
@@ -23,8 +23,8 @@ def relocated(old: Known, head: Head) -> Known:
     moved_from = head.moved_from(entry, path)
     finding = head.graded(finding, moved_from)
     entry = entry.having(finding=finding, lost=not spot.found, moved_from=moved_from)
-    if entry.state == "withdrawn" and spot.found and not (entry.cure and head.holds(entry.cure)):
-        entry = entry.having(state="open", cure=None)
+    if entry.state == "withdrawn" and spot.found and not (entry.fix and head.holds(entry.fix)):
+        entry = entry.having(state="open", fix=None)
     # An anchor that may have to recognise a reverted fix keeps the look of the defect.
     if spot.intact and not old.place.gone and (_is_final(entry) or not _may_be_fixed(entry)):
         entry = entry.having(anchor=head.anchor(path, finding.line, finding.last_line))
@@ -35,7 +35,7 @@ def needs_ruling(old: Known, head: Head, full: bool) -> bool:
     entry = old.entry
     if entry.finding.lens == ANALYZERS or not entry.finding.serious or old.place.gone:
         return False
-    if entry.stand_in:
+    if entry.placeholder:
         return False
     changed = head.version not in entry.present_in
     return (entry.state == "open" or _is_back(old, head)) and (changed or full)
@@ -101,16 +101,16 @@ def ruled(old: Known, head: Head, ruling: Ruling | None) -> Entry:
     unchanged = head.version in entry.present_in
     if ruling is None or (ruling.state == "fixed" and unchanged):
         evidence = _say("unchanged" if unchanged else "unruled")
-        return entry.having(state="open", evidence=evidence, closed_look="", cure=None)
+        return entry.having(state="open", evidence=evidence, closed_look="", fix=None)
     if ruling.state == "still-present":
         lost = not place.spot.found
         entry = _placed(entry, ruling.path, ruling.line, head) if lost else entry
         return _present(entry, head, ruling.reason)
     anchor = head.anchor(ruling.path, ruling.line, ruling.line)
-    cure = Cure(path=ruling.path, line=ruling.line, anchor=anchor) if anchor.line else None
+    fix = FixLocation(path=ruling.path, line=ruling.line, anchor=anchor) if anchor.line else None
     entry = _closed(old, entry.state if entry.closed else ruling.state, ruling.reason)
     # A ruling on unchanged code corrects the finding, so that code must not bring it back.
-    return entry.having(cure=cure, present_in=() if unchanged else entry.present_in)
+    return entry.having(fix=fix, present_in=() if unchanged else entry.present_in)
 
 
 def _is_excused(old: Known, head: Head, analysis: Analysis) -> bool:
@@ -144,7 +144,7 @@ def _is_back(old: Known, head: Head) -> bool:
     if not entry.closed_look:
         return spot.at_home or spot.likeness >= _SAME_PLACE
     as_it_was = spot.likeness == 1 and spot.look != entry.closed_look
-    return as_it_was or (entry.cure is not None and not head.holds(entry.cure))
+    return as_it_was or (entry.fix is not None and not head.holds(entry.fix))
 
 
 def _present(entry: Entry, head: Head, evidence: str) -> Entry:
@@ -156,7 +156,7 @@ def _present(entry: Entry, head: Head, evidence: str) -> Entry:
         anchor=head.anchor(finding.path, finding.line, finding.last_line),
         present_in=(first, *later[1 - _VERSIONS_KEPT :]),
         closed_look="",
-        cure=None,
+        fix=None,
     )
 
 

@@ -36,7 +36,7 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
         knew = (ours.by, ours.reason) == (theirs.by, theirs.reason)
         if not knew or (ours.state != theirs.state and theirs.state != "withdrawn"):
             settled = theirs.model_dump(include={"state", "by", "reason"})
-            entries[ours.id] = ours.having(**settled, cure=theirs.cure, round=ledger.round)
+            entries[ours.id] = ours.having(**settled, fix=theirs.fix, round=ledger.round)
     ledger = ledger.model_copy(update={"entries": tuple(entries.values())})
 
     waived = {entry.id: entry for entry in ledger.entries if entry.waived}
@@ -78,8 +78,8 @@ def _disposition(entry: Entry) -> Disposition:
     finding, evidence = entry.finding, entry.evidence
     if entry.state == "tracked":
         evidence = phrase("report/evidence.md", "tracked", by=entry.by, reason=entry.reason)
-    elif entry.state == "fixed" and entry.cure:
-        place = {"path": entry.cure.path, "line": entry.cure.line, "end_line": None}
+    elif entry.state == "fixed" and entry.fix:
+        place = {"path": entry.fix.path, "line": entry.fix.line, "end_line": None}
         finding = finding.model_copy(update=place)
     return Disposition.model_validate(
         {
