@@ -8,6 +8,7 @@ from reviewers.lenses.context import code_section, overview
 from reviewers.lenses.desk import Desk, Failed, in_parts, together
 from reviewers.lenses.outputs import Corrections, Proposal
 from reviewers.lenses.prompting import clip, notice, prompt
+from reviewers.llm.call import Call
 from reviewers.types.problems import Problem
 
 _PROPOSALS_PER_CALL = 8
@@ -63,8 +64,13 @@ async def _send_back(
 ) -> list[Candidate | _Rejected]:
     async def attempt(part: Sequence[_Rejected]) -> list[Candidate | _Rejected]:
         labelled = {f"u{number}": it for number, it in enumerate(part, 1)}
-        given = await _ask(desk, labelled, paths)
-        return [await _corrected(desk, label, it, given, paths) for label, it in labelled.items()]
+        call = await _call(desk, labelled, paths)
+        given = (await desk.caller.ask(call)).value
+        results = [await _corrected(desk, key, it, given, paths) for key, it in labelled.items()]
+        if any(isinstance(it, _Rejected) and not it.answered for it in results):
+            desk.fail(Problem(code="FINDING_UNPLACED"))
+            await desk.caller.forget(call)
+        return results
 
     starts = range(0, len(rejected), _PROPOSALS_PER_CALL)
     done = await together(
@@ -75,14 +81,14 @@ async def _send_back(
         if isinstance(outcome, Failed):
             desk.fail(outcome.problem)
             results += part
-            continue
-        results += outcome
-        if any(isinstance(it, _Rejected) and not it.answered for it in outcome):
-            desk.fail(Problem(code="FINDING_UNPLACED"))
+        else:
+            results += outcome
     return results
 
 
-async def _ask(desk: Desk, labelled: Mapping[str, _Rejected], paths: frozenset[str]) -> Corrections:
+async def _call(
+    desk: Desk, labelled: Mapping[str, _Rejected], paths: frozenset[str]
+) -> Call[Corrections]:
     claims = (
         notice("rejected", id=label, proposal=it.proposal, why=notice(it.reason))
         for label, it in labelled.items()
@@ -90,9 +96,7 @@ async def _ask(desk: Desk, labelled: Mapping[str, _Rejected], paths: frozenset[s
     text = "\n".join(clip(claim, _MAX_CLAIM) for claim in claims)
     files = [file for path, file in desk.sources.changed.items() if path in paths]
     material = code_section([await overview(files, text, _DIFF_SIZE)])
-    call = desk.call("place", Corrections, material, prompt("place", findings=text))
-    # A retry must be able to get a better answer than the one that failed.
-    return (await desk.caller.ask(replace(call, remembered=False))).value
+    return desk.call("place", Corrections, material, prompt("place", findings=text))
 
 
 async def _corrected(

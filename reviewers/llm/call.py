@@ -43,8 +43,6 @@ class Call(Generic[S]):
     """How many times the model may use tools before it must conclude."""
     lacks: Callable[[S], str] = _nothing
     """What a well-formed result leaves out. The model is asked once more."""
-    remembered: bool = True
-    """Whether its result goes into the memo, for a later attempt."""
     on_delta: Callable[[], object] = _nothing
 
 

@@ -1,8 +1,6 @@
 """Takes a call to its result: memo, tool rounds, a forced conclusion and the fallback model."""
 
 import asyncio
-import hashlib
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -11,8 +9,8 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 from reviewers.llm.call import Call, Outcome, S, Toolbox
 from reviewers.llm.client import Client, connect
 from reviewers.llm.failures import ModelFailure, Overflow
+from reviewers.llm.memo import CallMemo
 from reviewers.llm.sender import Sender
-from reviewers.llm.shapes import Shape, schema
 from reviewers.llm.turn import RESULT_TOOL, Turn
 from reviewers.types.host import Host, Progress
 from reviewers.types.report import Usage
@@ -45,49 +43,44 @@ class Caller:
 
         `work` answers in the model's place.
         """
-        key = self._key(call)
+        memo = CallMemo(self._host.memo, call, self._toolbox.identity)
         async with self._slots:
             self._host.progress(Progress("started", call.stage, call.model))
             try:
-                if (outcome := await self._recall(key, call)) is None:
-                    outcome = await (work or self._work_out)(call)
-                    await self._remember(key, call, outcome)
+                await memo.load()
+                if memo.outcome:
+                    return memo.outcome
+                outcome = await (work(call) if work else self._with_fallback(call, memo))
+                await (memo.clear() if call.lacks(outcome.value) else memo.save_outcome(outcome))
                 return outcome
+            except ModelFailure as failure:
+                # Only an outage says nothing against the responses so far.
+                if failure.problem.code != "MODEL_UNAVAILABLE":
+                    await memo.clear()
+                raise
             finally:
                 self._host.progress(Progress("finished", call.stage, call.model))
 
-    def _key(self, call: Call[Any]) -> str:
-        shape: type[Shape] = call.shape
-        inputs = [call.model, call.instructions, call.parts, schema(shape), call.rounds]
-        return hashlib.sha256(json.dumps([*inputs, self._toolbox.identity]).encode()).hexdigest()
+    async def forget(self, call: Call[Any]) -> None:
+        """The result proved unusable, so a retry must ask again."""
+        await CallMemo(self._host.memo, call, self._toolbox.identity).clear()
 
-    async def _recall(self, key: str, call: Call[S]) -> Outcome[S] | None:
-        if (remembered := await self._host.memo.recall(key)) is None:
-            return None
-        value, degraded = json.loads(remembered)
-        return Outcome(call.shape.model_validate(value), degraded)
-
-    async def _remember(self, key: str, call: Call[S], outcome: Outcome[S]) -> None:
-        if call.remembered and not call.lacks(outcome.value):
-            result = json.dumps([outcome.value.model_dump(), outcome.degraded])
-            await self._host.memo.remember(key, result)
-
-    async def _work_out(self, call: Call[S]) -> Outcome[S]:
+    async def _with_fallback(self, call: Call[S], memo: CallMemo[S]) -> Outcome[S]:
         try:
-            return await self._converse(call.model, call)
+            return await self._converse(call.model, call, memo)
         except ModelFailure as failure:
             if isinstance(failure, Overflow) or self._fallback in (None, call.model):
                 raise
-            value = (await self._converse(str(self._fallback), call)).value
+            value = (await self._converse(str(self._fallback), call, memo)).value
             return Outcome(value, phrase("prompts/notices.md", "fell_back", to=self._fallback))
 
-    async def _converse(self, model: str, call: Call[S]) -> Outcome[S]:
+    async def _converse(self, model: str, call: Call[S], memo: CallMemo[S]) -> Outcome[S]:
         client = await connect(model)
         lookups: list[str] = []
-        value, fault = await self._explore(client, call, lookups)
+        value, fault = await self._explore(client, call, memo, lookups)
         if value is None or fault:
             try:
-                value = await self._conclude(client, call, lookups, fault)
+                value = await self._conclude(client, call, memo, lookups, fault)
             except ModelFailure:
                 if value is None:
                     raise
@@ -95,15 +88,16 @@ class Caller:
         return Outcome(value, "" if has_tools else phrase("prompts/notices.md", "no_tools"))
 
     async def _explore(
-        self, client: Client, call: Call[S], lookups: list[str]
+        self, client: Client, call: Call[S], memo: CallMemo[S], lookups: list[str]
     ) -> tuple[S | None, str]:
         """The model's result and what is wrong with it. Tools' results are added to `lookups`."""
         history: list[ModelMessage] = []
         asked: set[tuple[str, str]] = set()
-        for _ in range(call.rounds):
+        for number in range(call.rounds):
+            step = f"{client.name} round {number}"
             turn = Turn(call.instructions, call.parts, call.shape, self._toolbox.tools, history)
             try:
-                response = await self._sender.send(client, turn, call)
+                response = memo.response(step) or await self._sender.send(client, turn, call)
             except Overflow:
                 if not history:
                     raise
@@ -111,7 +105,11 @@ class Caller:
                 break
             wanted = {(use.tool_name, use.args_as_json_str()) for use in response.tool_calls}
             if not wanted or any(name == RESULT_TOOL for name, _ in wanted):
-                return _result(response, call)
+                value, fault = _result(response, call)
+                if fault:
+                    await memo.save_response(step, response)
+                return value, fault
+            await memo.save_response(step, response)
             if wanted <= asked:
                 break
             asked |= wanted
@@ -135,14 +133,18 @@ class Caller:
             returns.append(ToolReturnPart(use.tool_name, result, use.tool_call_id))
         return ModelRequest(returns)
 
-    async def _conclude(self, client: Client, call: Call[S], lookups: list[str], fault: str) -> S:
+    async def _conclude(
+        self, client: Client, call: Call[S], memo: CallMemo[S], lookups: list[str], fault: str
+    ) -> S:
         """Ask afresh with no tools on offer, so that the server can enforce the schema."""
         closing = render("prompts/conclude.md", lookups=lookups, fault=fault)
         parts = (*call.parts[:-1], f"{call.parts[-1]}\n\n{closing}")
-        response = await self._sender.send(client, Turn(call.instructions, parts, call.shape), call)
+        step, turn = f"{client.name} conclusion", Turn(call.instructions, parts, call.shape)
+        response = memo.response(step) or await self._sender.send(client, turn, call)
         value, fault = _result(response, call)
         if value is not None:
             return value
+        await memo.save_response(step, response)
         detail = f"{client.name}: {fault}"
         if response.finish_reason == "length":
             detail += " (it ran out of output tokens)"
