@@ -11,7 +11,7 @@ from app.pulls.checks.lookup import pull_check
 from app.pulls.jobs import CHECK_NAMES, REVIEW
 from app.pulls.reconcile import load_state
 from app.pulls.status import status_of
-from app.store import comments, pulls, reviews, tables
+from app.store import comments, pulls, reviews
 from app.store.records import CheckState, PullRef
 from reviewers.markdown import render_report
 from reviewers.types.problems import Problem
@@ -75,6 +75,5 @@ def read_status(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
 
 def unheard(connection: Connection) -> Problem | None:
     """Why an event was not acted on. Every other job tells of its own failure."""
-    jobs = tables.jobs
-    failed = queue.find(connection, jobs.c.state == "failed", jobs.c.queue == "deliveries")
+    failed = queue.find(connection, states=["failed"], queues=["deliveries"])
     return failed[0].problem if failed else None

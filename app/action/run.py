@@ -26,6 +26,7 @@ from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
 from app.pulls.checks.lookup import commit_check
 from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
+from app.pulls.reconcile import load_status
 from app.runtime import Runtime
 from app.settings import Settings
 from app.store import kv, notes, pulls, repositories
@@ -124,8 +125,8 @@ class _Run:
             state = await database.read(capture, ref, state)
             await self._keep(kept, state)
         record = await database.read(pulls.require, ref)
-        unfinished = any(review.status in ("queued", "running") for review in state.reviews)
-        if not record.read_at or (unfinished and not completed):
+        status = await database.read(load_status, record)
+        if not record.read_at or (status.in_progress and not completed):
             # What the status showed before may no longer be true.
             head = record.pull.head_sha if record.read_at else pull.head_sha
             await self.statuses.show(head, REVIEW, _interrupted())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.action.signing import Seal, Shed, pack, without_coverage
-from app.action.state import Loss, SavedComment, SavedReview, State
+from app.action.state import Loss, State
 from app.action.token import ACTIONS
 from app.action.workflow import INSTALLATION
 from app.github.markers import key_in, marker
@@ -13,6 +13,7 @@ from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
 from app.pulls.backup import restored
 from app.pulls.recovery import findings_in
+from app.store.export import SavedComment, SavedReview
 from app.store.metrics import DAY
 from app.store.records import PullRecord, ReviewSpec
 from templates import phrase

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import Connection
 
 from app import deliveries, stall
 from app.action.statuses import Statuses
@@ -20,7 +20,6 @@ from app.pulls.jobs import REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB
 from app.registry import JOB_TYPES
 from app.services import Services
 from app.store.database import Database
-from app.store.tables import jobs
 
 Run = Callable[[Services, Job], Awaitable[object]]
 # Above all, not the sweep's jobs: they believe markers, which here any workflow can write.
@@ -51,22 +50,26 @@ async def _in_turn(run: Run, services: Services, job: Job) -> object:
     """All of a run's events are there at its start. Nothing is spent before the last is heard."""
     if job.queue != "deliveries":
         with stall.paused():
-            await _until_none(services.database, lambda: jobs.c.queue == "deliveries")
+            await _wait_while(services.database, _has_deliveries)
     return await run(services, job)
 
 
 async def finished(database: Database) -> None:
     """A job that was put off for longer is saved with the state."""
-
-    def soon() -> ColumnElement[bool]:
-        return (jobs.c.failures > 0) | (jobs.c.due_at < time.time() + _MAX_DELAY)
-
-    await _until_none(database, soon)
+    await _wait_while(database, _has_work_soon)
 
 
-async def _until_none(database: Database, which: Callable[[], ColumnElement[bool]]) -> None:
-    ours = queue.UNFINISHED & jobs.c.kind.in_((*NEEDED, checks.CHECK_JOB))
+def _has_deliveries(connection: Connection) -> bool:
+    return queue.has(connection, unfinished=True, types=NEEDED, queues=["deliveries"])
+
+
+def _has_work_soon(connection: Connection) -> bool:
+    has = partial(queue.has, connection, unfinished=True, types=(*NEEDED, checks.CHECK_JOB))
+    return has(min_failures=1) or has(due_before=time.time() + _MAX_DELAY)
+
+
+async def _wait_while(database: Database, condition: Callable[[Connection], bool]) -> None:
     while True:
-        if not await database.read(lambda c: c.scalar(select(exists().where(ours, which())))):
+        if not await database.read(condition):
             return
         await asyncio.sleep(_POLL_SECONDS)

@@ -9,14 +9,12 @@ from typing import Any, get_args
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from app.admin import gates
+from app.jobs import listing
 from app.jobs.job import Queue
-from app.jobs.queue import UNFINISHED
 from app.store import counters, quotas
 from app.store import metrics as tallies
-from app.store.tables import jobs
 from reviewers.types.report import Verdict
 
 Samples = Mapping[Any, float]
@@ -56,11 +54,7 @@ def _queues(connection: Connection) -> Iterator[Metric]:
     now, names = time.time(), get_args(Queue)
     depth = {(name, state): 0.0 for name in names for state in ("waiting", "running")}
     oldest = {(name,): 0.0 for name in names}
-    by = (jobs.c.state, jobs.c.queue)
-    # A periodic job that waits for its next time is no backlog.
-    scheduled = (jobs.c.queue == "chores") & (jobs.c.due_at > now)
-    tally = select(*by, func.count(), func.min(jobs.c.due_at)).where(UNFINISHED, ~scheduled)
-    for state, name, count, due_at in connection.execute(tally.group_by(*by)):
+    for state, name, count, due_at in listing.backlog(connection, now):
         depth[name, state] = count
         if state == "waiting":
             oldest[name,] = max(now - due_at, 0)
@@ -69,7 +63,10 @@ def _queues(connection: Connection) -> Iterator[Metric]:
 
 
 def _gates(connection: Connection, default_limit: int) -> Iterator[Metric]:
-    fleet, (shared, *each) = gates.fleet(connection), gates.list_gates(connection, default_limit)
+    fleet, (shared, *each) = (
+        listing.fleet(connection),
+        listing.list_gates(connection, default_limit),
+    )
     yield _gauge("workers", [], "Live processes that run reviews.", {(): fleet.workers})
     yield _gauge("worker_capacity", [], "Reviews that they can run at once.", {(): fleet.capacity})
     limits = {("configured",): shared.configured, ("effective",): shared.effective}

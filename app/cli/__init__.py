@@ -4,11 +4,10 @@ import typer
 
 from app.cli import (
     action,
+    admin,
     check,
-    concurrency,
     doctor_command,
     init,
-    jobs,
     review,
     serve,
     sweep,
@@ -30,6 +29,7 @@ cli.command()(serve.serve)
 cli.command()(worker.worker)
 cli.command()(doctor_command.doctor)
 cli.command()(sweep.sweep)
-cli.command(context_settings=concurrency.CONTEXT)(concurrency.concurrency)
+# So that -1 reaches the limit's own check, and is not taken for an option.
+cli.command(context_settings={"ignore_unknown_options": True})(admin.concurrency)
 cli.command()(action.action)
-cli.add_typer(jobs.jobs, name="jobs")
+cli.add_typer(admin.jobs, name="jobs")

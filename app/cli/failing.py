@@ -7,14 +7,16 @@ import typer
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def plain_errors(*expected: type[Exception]) -> Iterator[None]:
+    """Exit 2 with a message on wrong settings, an unusable database or an `expected` error."""
     from sqlalchemy.exc import DBAPIError
 
     from app.settings import SettingsError
 
+    explained: tuple[type[Exception], ...] = (SettingsError, *expected)
     try:
         yield
-    except SettingsError as error:
+    except explained as error:
         reason = str(error)
     except DBAPIError as error:
         reason = f"The database (DATABASE_URL, or else ALLY_DATA_DIR) is unusable: {error.orig}"

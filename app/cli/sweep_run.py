@@ -3,24 +3,25 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection
 
 from app.credentials import Credentials, find_credentials
 from app.github.app import GitHubApp
 from app.github.errors import GitHubError
 from app.github.models import Json
-from app.jobs import queue
+from app.jobs import listing, queue
+from app.jobs.job import Queue
 from app.registry import ROUTES
 from app.runtime import Runtime
 from app.services import Services
 from app.settings import Settings, SettingsError
 from app.store.database import Database
 from app.store.schema import migrate, revisions, stored_revision
-from app.store.tables import jobs, workers
 from app.sweep.context import Sweep
 from app.sweep.feature import is_polling
 from app.sweep.requests import ended, join_sweep, why_failed
@@ -29,6 +30,7 @@ from reviewers.git.cache import GitCache
 
 # A job that is to be tried again later than this is left for the next run.
 _WORTH_WAITING_SECONDS = 20
+_OTHER_QUEUES: tuple[Queue, ...] = ("deliveries", "chores")
 
 
 class SweepError(Exception):
@@ -49,7 +51,7 @@ async def sweep_once(settings: Settings, *, reviews: bool) -> Outcome:
         database = runtime.database
         job_id = await database.write(join_sweep)
         while (job := await ended(database, job_id)) is None:
-            if runtime.worker is None and not await database.read(_has_live_worker):
+            if runtime.worker is None and not await database.read(listing.has_live_worker):
                 await runtime.connect(credentials)
         if job.state != "done":
             raise SweepError(why_failed(job))
@@ -106,20 +108,19 @@ def _credentials(settings: Settings) -> Credentials:
     raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set, or run `ally serve` first.")
 
 
-def _has_live_worker(connection: Connection) -> bool:
-    alive = workers.c.heartbeat_at + workers.c.lease > time.time()
-    return bool(connection.scalar(select(exists().where(alive))))
-
-
 def _has_work_soon(connection: Connection, reviews: bool) -> bool:
-    soon = [queue.UNFINISHED, jobs.c.due_at < time.time() + _WORTH_WAITING_SECONDS]
-    soon += [jobs.c.installation_id != 0, *([] if reviews else [jobs.c.queue != "reviews"])]
-    return bool(connection.scalar(select(exists().where(*soon))))
+    return queue.has(
+        connection,
+        unfinished=True,
+        has_installation=True,
+        queues=(*_OTHER_QUEUES, "reviews") if reviews else _OTHER_QUEUES,
+        due_before=time.time() + _WORTH_WAITING_SECONDS,
+    )
 
 
 def _left(connection: Connection) -> Json:
-    count = select(func.count()).where(queue.UNFINISHED, jobs.c.installation_id != 0)
+    count = partial(queue.count, connection, unfinished=True, has_installation=True)
     return {
-        "left_reviews": connection.scalar(count.where(jobs.c.queue == "reviews")),
-        "left_jobs": connection.scalar(count.where(jobs.c.queue != "reviews", jobs.c.failures > 0)),
+        "left_reviews": count(queues=["reviews"]),
+        "left_jobs": count(queues=_OTHER_QUEUES, min_failures=1),
     }

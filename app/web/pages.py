@@ -6,7 +6,7 @@ import logging
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.admin.gates import RefusedError
+from app.admin.operations import RefusedError
 from app.store.outage import is_outage
 from app.web import browser
 from app.web.browser import Handler

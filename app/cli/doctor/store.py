@@ -2,30 +2,26 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from app.admin import gates
 from app.cli.doctor import waits
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
-from app.cli.doctor.waits import Passage
+from app.jobs import listing, queue
 from app.settings import Settings, SettingsError
 from app.store import kv, schema
 from app.store.database import Database
 from app.store.metrics import DAY
-from app.store.tables import jobs
 from app.web.setup.heroku import require_lasting_storage
-from reviewers.types.problems import Problem
 
 _WEEK = 7 * DAY
-_MAX_JOBS = 10_000
 
 
 async def database(settings: Settings, *, set_up: bool) -> Results:
@@ -71,30 +67,21 @@ def _opened(opened: Database, kind: str, settings: Settings, set_up: bool) -> It
 
 
 def _workers(connection: Connection) -> Iterator[Result]:
-    fleet = gates.fleet(connection)
+    fleet = listing.fleet(connection)
     if not fleet.workers:
         yield problem("no_workers")
         return
     yield ok("workers", fleet=fleet)
-    for installation_id, why in gates.shortfalls(connection).items():
+    for installation_id, why in listing.shortfalls(connection).items():
         yield problem("shortfall", installation_id=installation_id, why=one_line(why))
 
 
 def _gates(connection: Connection, settings: Settings) -> Iterator[Result]:
-    done = (
-        select(jobs.c.installation_id, jobs.c.due_at, jobs.c.started_at, jobs.c.finished_at)
-        .where(jobs.c.finished_at > time.time() - _WEEK)
-        .where(jobs.c.queue == "reviews", jobs.c.state == "done")
-        .order_by(jobs.c.finished_at.desc())
-        .limit(_MAX_JOBS)
-    )
-    passages = defaultdict(list)
-    for installation_id, *times in connection.execute(done):
-        passages[installation_id].append(Passage(*times))
-    measured = {key: it for key, it in passages.items() if len(it) >= waits.FEWEST_REVIEWS}
+    timings = listing.review_timings(connection, time.time() - _WEEK)
+    measured = {key: it for key, it in timings.items() if len(it) >= waits.FEWEST_REVIEWS}
     slow = {key: it for key, it in measured.items() if waits.usual_wait(it) > waits.GOOD_WAIT}
     for installation_id, own in sorted(slow.items()):
-        gate = gates.gate_of(connection, installation_id, settings.concurrency)
+        gate = listing.gate_of(connection, installation_id, settings.concurrency)
         needed = waits.slots_needed(own)
         figures = {"gate": gate, "wait": waits.usual_wait(own), "count": len(own)}
         if needed > gate.configured:
@@ -108,9 +95,6 @@ def _gates(connection: Connection, settings: Settings) -> Iterator[Result]:
 
 
 def _failed(connection: Connection) -> Iterator[Result]:
-    recent = select(jobs.c.problem).where(
-        jobs.c.finished_at > time.time() - DAY, jobs.c.state == "failed"
-    )
-    problems = filter(None, connection.scalars(recent.limit(_MAX_JOBS)))
-    if codes := Counter(Problem.model_validate_json(it).code for it in problems):
+    failed = queue.find(connection, states=["failed"], finished_after=time.time() - DAY)
+    if codes := Counter(job.problem.code for job in failed if job.problem):
         yield note("failed_jobs", codes=codes.most_common())

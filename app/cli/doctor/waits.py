@@ -4,36 +4,31 @@ import heapq
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from app.jobs.listing import Timing
 
 # Nine reviews in ten should start within this many seconds.
 GOOD_WAIT = 120
 FEWEST_REVIEWS = 10
 
 
-class Passage(NamedTuple):
-    due_at: float
-    started_at: float
-    finished_at: float
+def usual_wait(timings: Sequence[Timing]) -> float:
+    return _nine_in_ten([it.started_at - it.due_at for it in timings])
 
 
-def usual_wait(passages: Sequence[Passage]) -> float:
-    return _nine_in_ten([it.started_at - it.due_at for it in passages])
-
-
-def slots_needed(passages: Sequence[Passage]) -> int:
+def slots_needed(timings: Sequence[Timing]) -> int:
     """The lowest limit under which the same reviews would have had a good wait."""
-    in_order = sorted(passages)
-    limits = range(1, len(passages) + 1)
+    in_order = sorted(timings)
+    limits = range(1, len(timings) + 1)
     return limits[bisect_left(limits, True, key=lambda it: _replayed(in_order, it) <= GOOD_WAIT)]
 
 
-def _replayed(in_order: Sequence[Passage], slots: int) -> float:
+def _replayed(in_order: Sequence[Timing], slots: int) -> float:
     free_at, waits = [-math.inf] * slots, []
-    for passage in in_order:
-        start = max(passage.due_at, free_at[0])
-        heapq.heapreplace(free_at, start + passage.finished_at - passage.started_at)
-        waits.append(start - passage.due_at)
+    for timing in in_order:
+        start = max(timing.due_at, free_at[0])
+        heapq.heapreplace(free_at, start + timing.finished_at - timing.started_at)
+        waits.append(start - timing.due_at)
     return _nine_in_ten(waits)
 
 

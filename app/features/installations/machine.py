@@ -8,9 +8,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from app.admin import gates
 from app.features.installations import access
 from app.features.installations.home import app_of
+from app.jobs import listing
 from app.services import Services
 from app.store import locks, quotas
 from app.store.outage import disk_is_full, is_outage
@@ -53,7 +53,7 @@ class Janitor:
             log.info("evicted repositories from the git cache", extra={"repositories": evicted})
 
     async def _say_shortfalls(self) -> None:
-        now = await self._database.read(gates.shortfalls)
+        now = await self._database.read(listing.shortfalls)
         for installation_id in sorted({*now, *self._shortfalls}):
             about = {"installation_id": installation_id} if installation_id else {}
             if installation_id not in now:

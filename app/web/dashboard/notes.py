@@ -4,11 +4,10 @@ import logging
 from typing import Any
 
 from aiohttp import web
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from app.store import notes, tables
+from app.store import dashboard, notes
 from app.web.browser import page, redirect
-from app.web.dashboard import places
 from app.web.dashboard.query import ID, whole_number
 from app.web.keys import RUNTIME
 
@@ -28,15 +27,11 @@ async def show(request: web.Request) -> web.Response:
 
 
 def _read(connection: Connection, name: str, after: int) -> dict[str, Any]:
-    column = tables.notes.c.repository_id
-    having_notes = select(column).distinct().where(column > after).order_by(column)
-    if name:
-        having_notes = having_notes.where(column.in_(places.named(connection, name)))
-    ids = list(connection.scalars(having_notes.limit(_REPOSITORIES_A_PAGE + 1)))
+    ids = dashboard.repositories_with_notes(connection, name, after, _REPOSITORIES_A_PAGE + 1)
     shown = ids[:_REPOSITORIES_A_PAGE]
     return {
         "notes": {it: notes.of_repository(connection, it) for it in shown},
-        "repositories": places.by_id(connection, shown),
+        "repositories": dashboard.repositories_by_id(connection, shown),
         "more_after": shown[-1] if ids != shown else None,
     }
 

@@ -7,11 +7,13 @@ from typing import Any
 from aiohttp import web
 from sqlalchemy import Connection
 
-from app.admin import gates
+from app.admin import operations
+from app.jobs import listing
 from app.settings import MAX_CONCURRENCY
+from app.store import dashboard
 from app.web import browser
 from app.web.browser import page, redirect
-from app.web.dashboard import places, trends
+from app.web.dashboard import trends
 from app.web.dashboard.query import ID
 from app.web.keys import RUNTIME
 
@@ -37,14 +39,14 @@ async def show(request: web.Request) -> web.Response:
 
 
 def _read(connection: Connection, fallback: int, most: int | None) -> dict[str, Any]:
-    shared, *own = gates.list_gates(connection, fallback)
+    shared, *own = listing.list_gates(connection, fallback)
     own.sort(key=lambda gate: (-gate.running - gate.waiting, gate.source != "installation"))
     return {
         "trends": trends.read(connection, time.time()),
         "shared": shared,
         "gates": own[:most],
         "installations": len(own),
-        "owners": places.owners(connection, (gate.installation_id for gate in own[:most])),
+        "owners": dashboard.owners(connection, (gate.installation_id for gate in own[:most])),
     }
 
 
@@ -52,10 +54,10 @@ def _read(connection: Connection, fallback: int, most: int | None) -> dict[str, 
 async def change_limit(request: web.Request) -> web.Response:
     database, form = request.app[RUNTIME].database, await browser.form(request)
     installation_id = int(request.match_info["installation"])
-    limit = None if "reset" in form else gates.parse_limit(form.get("limit", ""))
+    limit = None if "reset" in form else operations.parse_limit(form.get("limit", ""))
     if limit is None:
-        await database.write(gates.reset_limit, installation_id)
+        await database.write(operations.reset_limit, installation_id)
     else:
-        await database.write(gates.set_limit, limit, installation_id)
+        await database.write(operations.set_limit, limit, installation_id)
     log.info("a limit was changed", extra={"installation_id": installation_id, "limit": limit})
     return redirect("/?did=limit#gates")

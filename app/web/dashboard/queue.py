@@ -1,23 +1,20 @@
 """The live queue, and retrying or cancelling what is in it."""
 
 import logging
-from collections import Counter
 from itertools import chain
 from typing import Any
 
 from aiohttp import web
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from app.admin import jobs
+from app.admin import operations
+from app.jobs import listing, queue
 from app.jobs.job import State
-from app.jobs.queue import UNFINISHED
 from app.registry import JOB_TYPES
-from app.store import reviews, tables
+from app.store import dashboard
 from app.store.records import PullRef
 from app.web.browser import page, redirect
-from app.web.dashboard import places
 from app.web.dashboard.query import ID
-from app.web.dashboard.review import is_moot
 from app.web.keys import RUNTIME
 
 log = logging.getLogger(__name__)
@@ -40,36 +37,37 @@ async def show(request: web.Request) -> web.Response:
 
 
 def _read(connection: Connection) -> dict[str, Any]:
-    listed: dict[str, list[jobs.Listed]] = {
-        state: jobs.list_jobs(connection, states=[state], limit=most)
+    listed: dict[str, list[listing.JobSummary]] = {
+        state: listing.list_jobs(connection, states=[state], limit=most)
         for state, most in _MOST.items()
     }
-    own = jobs.list_jobs(connection, states=["waiting"], installation_id=0)
+    own = listing.list_jobs(connection, states=["waiting"], installation_id=0)
     scheduled = [job for job in own if job.kind in _PERIODIC]
     listed["waiting"] = [job for job in listed["waiting"] if job.kind not in _PERIODIC]
-    counted = select(tables.jobs.c.state, func.count()).where(UNFINISHED)
-    counts = Counter(dict(connection.execute(counted.group_by(tables.jobs.c.state)).all()))
+    counts = {it: queue.count(connection, states=[it]) for it in ("running", "waiting")}
     counts["waiting"] -= len(scheduled)
     ref_of = {
         job.id: PullRef(job.installation_id, job.repository_id, job.number)
         for job in chain(*listed.values())
     }
-    pulls = places.pulls_at(connection, ref_of.values())
-    found = reviews.find(connection, tables.reviews.c.job_id.in_(ref_of))
+    pulls = dashboard.pulls_at(connection, ref_of.values())
+    found = dashboard.reviews_of_jobs(connection, ref_of)
     return {
         "jobs": listed,
         "scheduled": sorted(scheduled, key=lambda job: job.due_at),
         "counts": counts,
         "pulls": {job_id: pulls.get(ref) for job_id, ref in ref_of.items()},
         "reviews": {it.job_id: it.id for it in found},
-        "moot": {it.job_id for it in found if not it.pending and is_moot(connection, it)},
+        "obsolete": {
+            it.job_id for it in found if not it.pending and operations.why_not_retry(connection, it)
+        },
     }
 
 
 @routes.post(f"/jobs/{{job:{ID}}}/{{action:retry|cancel}}")
 async def act(request: web.Request) -> web.Response:
     action, job_id = request.match_info["action"], int(request.match_info["job"])
-    work = jobs.retry if action == "retry" else jobs.cancel
+    work = operations.retry if action == "retry" else operations.cancel
     await request.app[RUNTIME].database.write(work, job_id)
     log.info("an operator asked to %s a job", action, extra={"job": job_id})
     return redirect(f"/queue?did={action}")

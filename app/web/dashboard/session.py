@@ -8,7 +8,7 @@ import time
 import jwt
 from aiohttp import web
 
-from app.store import kv
+from app.store import kv, locks
 from app.web import browser
 from app.web.admin import has_bearer, is_admin_token
 from app.web.browser import Handler, page, redirect
@@ -54,7 +54,7 @@ async def sign_in(request: web.Request) -> web.Response:
         log.warning("refused a sign-in to the dashboard", extra={"by": request.remote})
         return await _form(request, 401, then=then, wrong=True)
     session = f"session:{secrets.token_hex(16)}"
-    await request.app[RUNTIME].database.write(kv.mark_seen, session)
+    await request.app[RUNTIME].database.write_under(locks.NO_INSTALLATION, kv.mark_seen, session)
     response = redirect(then)
     cookie = jwt.encode({"jti": session, "exp": int(time.time()) + SECONDS}, key, "HS256")
     browser.set_cookie(request, response, COOKIE, cookie, SECONDS)
@@ -63,7 +63,9 @@ async def sign_in(request: web.Request) -> web.Response:
 
 async def sign_out(request: web.Request) -> web.Response:
     if session := _session(request):
-        await request.app[RUNTIME].database.write(kv.forget_seen, session)
+        await request.app[RUNTIME].database.write_under(
+            locks.NO_INSTALLATION, kv.forget_seen, session
+        )
     response = redirect("/sign-in")
     response.del_cookie(COOKIE)
     return response

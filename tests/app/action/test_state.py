@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from app.action import state_comment as keeping
 from app.action.signing import MAX_CHARACTERS, Seal, pack
-from app.action.state import SavedComment, SavedReview
 from app.github.models import Pull
 from app.store import tables
+from app.store.export import SavedComment, SavedReview
 from reviewers.ledger import Entry, Ledger
 from reviewers.ledger.model import FileRead
 from reviewers.types.findings import Finding

@@ -2,7 +2,7 @@ import logging
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.admin import gates
+from app.admin import operations
 from tests.support.server import ADMIN_TOKEN, until
 from tests.support.thread import CHECK
 
@@ -51,6 +51,6 @@ def test_the_log_says_when_the_effective_limit_is_lower(start_ally, caplog):
     caplog.set_level(logging.INFO, "app")
     ally = start_ally(ALLY_CONCURRENCY=15, ALLY_WORKER_CAPACITY=8)
     until(lambda: "the limit is 15, but only 8 can run" in caplog.text)
-    ally.database.write_now(gates.set_limit, 8)
+    ally.database.write_now(operations.set_limit, 8)
     until(lambda: "the configured one again" in caplog.text)
     assert caplog.text.count("only 8 can run") == 1

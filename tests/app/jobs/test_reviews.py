@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.admin import gates, jobs
-from app.jobs import queue
+from app.admin import operations
+from app.jobs import listing, queue
 from app.pulls.checks import positions
 from app.store.records import PullRef
 from tests.support.server import until
@@ -16,7 +16,7 @@ def title(pr):
 
 def review_job(ally, pr):
     states = ("waiting", "running", "failed", "cancelled", "done")
-    listed = ally.database.read_now(jobs.list_jobs, states=states, queue_name="reviews")
+    listed = ally.database.read_now(listing.list_jobs, states=states, queue_name="reviews")
     return max((job for job in listed if job.number == pr.number), key=lambda job: job.id)
 
 
@@ -62,7 +62,7 @@ def test_a_gate_timeout_shows_on_the_check_and_can_be_retried(
     assert conclusion(second) == "action_required"
     model.release()
     ally.settle()
-    ally.database.write_now(jobs.retry, review_job(ally, second).id)
+    ally.database.write_now(operations.retry, review_job(ally, second).id)
     ally.settle()
     assert [(conclusion(pr), len(reports(pr))) for pr in (first, second)] == [("success", 1)] * 2
 
@@ -105,7 +105,7 @@ def test_positions_follow_the_line_at_little_cost(start_ally, model, open_pull):
 def test_raising_the_limit_starts_those_who_wait(start_ally, model, open_pull):
     ally = start_ally(**model.env, ALLY_CONCURRENCY=1)
     line_up(model, open_pull, 3)
-    ally.database.write_now(gates.set_limit, 3)
+    ally.database.write_now(operations.set_limit, 3)
     until(lambda: model.in_flight == 3)
 
 
@@ -114,18 +114,18 @@ def test_an_operators_cancel_and_retry_reach_the_check(start_ally, model, open_p
     prs = line_up(model, open_pull, 2)
     cancelled = [review_job(ally, pr).id for pr in prs]
     for job_id in reversed(cancelled):
-        ally.database.write_now(jobs.cancel, job_id)
+        ally.database.write_now(operations.cancel, job_id)
     ally.settle()
     assert [conclusion(pr) for pr in prs] == ["action_required"] * 2
     assert all("CANCELLED" in title(pr) for pr in prs)
     model.release()
-    ally.database.write_now(jobs.retry, cancelled[1])
+    ally.database.write_now(operations.retry, cancelled[1])
     prs[0].push({"f0.py": "number = 10\n"})
     ally.settle()
     assert [(conclusion(pr), len(reports(pr))) for pr in prs] == [("success", 1)] * 2
     for job_id in cancelled:
-        with pytest.raises(gates.RefusedError, match="has replaced it"):
-            ally.database.write_now(jobs.retry, job_id)
+        with pytest.raises(operations.RefusedError, match="has replaced it"):
+            ally.database.write_now(operations.retry, job_id)
 
 
 def test_an_incomplete_review_can_be_retried_and_a_complete_one_cannot(reviewer, model, open_pull):
@@ -135,11 +135,11 @@ def test_an_incomplete_review_can_be_retried_and_a_complete_one_cannot(reviewer,
     incomplete = review_job(reviewer, pr)
     assert (incomplete.state, conclusion(pr)) == ("done", "action_required")
     model.reset()
-    again = reviewer.database.write_now(jobs.retry, incomplete.id)
+    again = reviewer.database.write_now(operations.retry, incomplete.id)
     reviewer.settle()
     assert (conclusion(pr), len(standing(pr))) == ("success", 1)
-    with pytest.raises(gates.RefusedError, match="nothing to retry"):
-        reviewer.database.write_now(jobs.retry, again.id)
+    with pytest.raises(operations.RefusedError, match="nothing to retry"):
+        reviewer.database.write_now(operations.retry, again.id)
 
 
 def test_a_spent_rate_limit_is_waited_out(start_ally, github, model, open_pull):

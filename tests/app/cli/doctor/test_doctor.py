@@ -7,10 +7,11 @@ from unittest import mock
 import pytest
 from typer.testing import CliRunner
 
-from app.admin.gates import set_limit
+from app.admin.operations import set_limit
 from app.cli import cli
-from app.cli.doctor.waits import Passage, slots_needed
+from app.cli.doctor.waits import slots_needed
 from app.jobs import queue
+from app.jobs.listing import Timing
 from app.store.records import PullRef
 from reviewers.git import process
 from tests.support.github import shapes
@@ -142,7 +143,7 @@ def burst(count, seconds, slots):
     """Reviews that all came at once, an hour ago."""
     came = time.time() - 3600
     starts = (came + index // slots * seconds for index in range(count))
-    return [Passage(came, start, start + seconds) for start in starts]
+    return [Timing(came, start, start + seconds) for start in starts]
 
 
 def test_a_limit_that_made_reviews_wait_gets_the_one_that_would_have_fitted(deployed):

@@ -1,4 +1,4 @@
-from app.admin.jobs import cancel
+from app.admin.operations import cancel
 from app.features import merge_queue
 from app.jobs.queue import find
 from app.store import tables

@@ -2,7 +2,7 @@ import re
 import time
 from unittest import mock
 
-from app.admin import gates
+from app.jobs import listing
 from app.web import guesses
 from app.web.dashboard import session
 from app.web.server import create_app
@@ -50,7 +50,7 @@ def test_every_form_refuses_another_site(ally):
         for path in forms:
             answer = operator.post(path, {"limit": 7, "token": ADMIN_TOKEN}, headers)
             assert (answer.status, "another site" in answer.text) == (403, True), (path, headers)
-    assert ally.database.read_now(gates.gate_of, 1).configured == 2
+    assert ally.database.read_now(listing.gate_of, 1).configured == 2
 
 
 def test_forms_work_behind_a_proxy_that_changes_the_host(start_ally):
@@ -65,7 +65,7 @@ def test_the_bearer_header_works_too(ally):
     script = Visitor(ally.url)
     assert script.get("/", BEARER).status == 200
     assert script.post("/gates/0", {"limit": 5}, BEARER).status == 303
-    assert ally.database.read_now(gates.gate_of, 0).configured == 5
+    assert ally.database.read_now(listing.gate_of, 0).configured == 5
 
 
 def test_signing_in_leads_back_only_to_this_server(ally):
