@@ -5,8 +5,7 @@ from app.commands import events as command_events
 from app.commands import questions
 from app.features import merge_queue
 from app.features.description import job as description
-from app.features.installations import feature as upkeep
-from app.features.installations.events import unless_gone
+from app.features.installations import events as installations
 from app.features.review import job as review
 from app.features.review import supersede
 from app.jobs.job import JobType
@@ -20,13 +19,13 @@ ROUTES: deliveries.Routes = {
     **command_events.ROUTES,
     **merge_queue.ROUTES,
     **sweep.ROUTES,
-    **upkeep.ROUTES,
+    **installations.ROUTES,
 }
 
 JOB_TYPES: dict[str, JobType] = {
     job_type.name: job_type
     for job_type in (
-        deliveries.job_type(unless_gone(ROUTES)),
+        deliveries.job_type(installations.unless_removed(ROUTES)),
         *events.JOB_TYPES,
         review.JOB_TYPE,
         base_moves.JOB_TYPE,
@@ -38,6 +37,6 @@ JOB_TYPES: dict[str, JobType] = {
         positions.JOB_TYPE,
         *sweep.kinds(ROUTES.keys() - base_moves.ROUTES.keys()),
         *merge_queue.JOB_TYPES,
-        *upkeep.KINDS,
+        *installations.JOB_TYPES,
     )
 }

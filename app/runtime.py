@@ -9,7 +9,7 @@ from typing import Self
 import aiohttp
 
 from app.credentials import Credentials
-from app.features.installations.machine import Janitor
+from app.features.installations.janitor import Janitor
 from app.github.app import GitHubApp
 from app.jobs.job import Job, JobType
 from app.jobs.worker import Worker

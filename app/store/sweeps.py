@@ -1,28 +1,11 @@
 """What one sweep leaves for the next, about each repository and each pull request."""
 
-from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select
+from sqlalchemy import Connection, select
 
 from app.store.database import upsert
 from app.store.records import PullRef
-from app.store.tables import Document, metadata
+from app.store.tables import swept, watches
 from reviewers.types.values import Value
-
-swept = Table(
-    "swept",
-    metadata,
-    Column("repository_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("state", Document, nullable=False),
-)
-
-watches = Table(
-    "watches",
-    metadata,
-    Column("repository_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("reminded_head", Text),
-    Column("watch", Document, nullable=False),
-    Index("watches_reminded", "repository_id", "reminded_head"),
-)
 
 
 class Cursor(Value):

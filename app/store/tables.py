@@ -259,3 +259,15 @@ memos = Table(
     Column("result", JSON),
     _required("at", Double),
 )
+
+swept = Table("swept", metadata, _key("repository_id", BigInteger), _required("state", Document))
+
+watches = Table(
+    "watches",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("number", Integer),
+    Column("reminded_head", Text),
+    _required("watch", Document),
+    Index("watches_reminded", "repository_id", "reminded_head"),
+)

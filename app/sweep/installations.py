@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
-from app.features.installations.events import look_for
+from app.features.installations.events import relocate
 from app.github.models import Json, Repository, Resource
 from app.store import kv, repositories, sweeps, tables
 from app.store.sweeps import Swept
@@ -60,7 +60,7 @@ def register(connection: Connection, installation: Installation, listed: Iterabl
             installation.id,
             repository.full_name,
         ):
-            look_for(connection, known.installation_id, repository.id)
+            relocate(connection, known.installation_id, repository.id)
 
 
 def finish_listing(connection: Connection, installation_id: int, ids: set[int], at: float) -> None:
@@ -70,7 +70,7 @@ def finish_listing(connection: Connection, installation_id: int, ids: set[int], 
         tables.repositories.c.first_seen_at < at,
     )
     for repository_id in set(connection.scalars(stored)) - ids:
-        look_for(connection, installation_id, repository_id)
+        relocate(connection, installation_id, repository_id)
 
 
 def look_for_uninstalled(connection: Connection, installed: set[int], at: float) -> None:
@@ -79,7 +79,7 @@ def look_for_uninstalled(connection: Connection, installed: set[int], at: float)
     for installation_id in set(connection.scalars(stored)) - installed:
         its = select(columns.id).where(columns.installation_id == installation_id)
         for repository_id in connection.scalars(its).all():
-            look_for(connection, installation_id, repository_id)
+            relocate(connection, installation_id, repository_id)
 
 
 def _listed_fact(installation_id: int) -> str:

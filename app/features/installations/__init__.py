@@ -1,1 +1,1 @@
-"""Keeping what is stored in step with time, and with where the App is installed."""
+"""Follows where the App is installed, and deletes the data that Ally should no longer keep."""

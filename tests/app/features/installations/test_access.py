@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import func, select
 
-from app.features.installations.events import look_for
+from app.features.installations.events import relocate
 from app.pulls.jobs import catch_up
 from app.store import pulls, repositories
 from app.store.tables import jobs, metadata
@@ -33,7 +33,7 @@ def cached(folder):
     return {(int(path.parent.name), int(path.stem)) for path in folder.glob("git/*/*.git")}
 
 
-def home_of(ally, repo):
+def location_of(ally, repo):
     known = ally.database.read_now(repositories.get, repo.id)
     return known.installation_id, known.repository.full_name
 
@@ -102,19 +102,19 @@ def test_a_removal_that_arrives_after_the_return_erases_nothing(ally, github, op
     keeps_its_ledger(ally, pr)
 
 
-@pytest.mark.parametrize("news", ["in order", "reversed", "only the removal", "none"])
-def test_a_transfer_keeps_the_ledger(ally, github, open_pull, tmp_path, news):
+@pytest.mark.parametrize("events", ["in order", "reversed", "only the removal", "none"])
+def test_a_transfer_keeps_the_ledger(ally, github, open_pull, tmp_path, events):
     pr = open_pull(BROKEN)
     ally.settle()
     repo, old = pr.repo, pr.repo.installation
     github.webhooks.hold()
     repo.transfer("buyer")
-    del github.webhooks.held[{"only the removal": 1, "none": 0}.get(news, 9) :]
-    github.webhooks.release(reverse=news == "reversed")
-    if news == "none":
-        ally.database.write_now(look_for, old.id, repo.id)
+    del github.webhooks.held[{"only the removal": 1, "none": 0}.get(events, 9) :]
+    github.webhooks.release(reverse=events == "reversed")
+    if events == "none":
+        ally.database.write_now(relocate, old.id, repo.id)
     ally.settle()
-    assert home_of(ally, repo) == (repo.installation.id, "buyer/widgets")
+    assert location_of(ally, repo) == (repo.installation.id, "buyer/widgets")
     old.uninstall()
     ally.settle()
     keeps_its_ledger(ally, pr)

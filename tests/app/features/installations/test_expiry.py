@@ -2,7 +2,7 @@ import time
 
 from sqlalchemy import func, select
 
-from app.features.installations import batches, expiry
+from app.features.installations import deletion
 from app.jobs import queue
 from app.store import tables
 from app.store.metrics import DAY
@@ -23,7 +23,7 @@ def expire_after(ally, days):
         for table, names in TIMES.items():
             older = table.update().values({it: table.c[it] - days * DAY for it in names})
             connection.execute(older.where(~queue.UNFINISHED) if table is tables.jobs else older)
-        queue.enqueue_once(connection, expiry.KIND.name, PullRef())
+        queue.enqueue_once(connection, deletion.EXPIRE.name, PullRef())
 
     ally.database.write_now(age)
     ally.settle()
@@ -36,7 +36,7 @@ def distinct(ally, column, *where):
 def test_old_records_expire_and_an_open_pull_request_keeps_its_own(
     start_ally, model, open_pull, database_env, monkeypatch
 ):
-    monkeypatch.setattr(batches, "BATCH", 7)
+    monkeypatch.setattr(deletion, "ROWS_PER_WRITE", 7)
     ally = start_ally(**model.env, **database_env)
     still_open, closed, merged = prs = [open_pull({f"f{n}.py": "x = missing\n"}) for n in range(3)]
     for pr in prs:
