@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from reviewers.analyzers import analyze
 from reviewers.analyzers.analyzer import Side
-from reviewers.analyzers.secret_history import with_removed_secrets
+from reviewers.analyzers.secrets import with_removed_secrets
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger, Related
 from reviewers.ledger.coverage import Plan, plan

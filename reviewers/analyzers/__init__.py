@@ -11,15 +11,14 @@ from reviewers.analyzers import (
     go,
     javascript,
     lockfiles,
-    ruff,
     secrets,
     shell,
-    ty,
     workflows,
 )
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
-from reviewers.analyzers.differential import find_new
-from reviewers.analyzers.running import compute
+from reviewers.analyzers.execution import compute
+from reviewers.analyzers.findings import find_new
+from reviewers.analyzers.python import ruff, ty
 from reviewers.git.repository import Repository
 from reviewers.types.change import Change, FileChange
 from reviewers.types.findings import ANALYZERS, Finding

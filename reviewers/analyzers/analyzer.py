@@ -22,6 +22,17 @@ _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _UTF_16_MARK = "\xff\xfe"
 _SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|da)?sh))\b")
 
+SYNTAX = "syntax"
+"""The code for a file that does not parse. It is raised once a file."""
+
+
+# Helm, Jinja, ERB and the like. `${{ }}` is a workflow's own.
+_TAG = r"(?:(?<!\$)\{\{|\{%|<%)"
+_ANYWHERE = re.compile(_TAG)
+_OPENS_A_LINE = re.compile(rf"^[ \t]*+(?:{_TAG}|[#%](?:if|for)\b)", re.M)
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'?""")
+_PATH = re.compile(r"cookiecutter|\{\{|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -70,12 +81,9 @@ class Source:
 # Reviews of one repository at one time read mostly the same files, and so share them.
 _IN_USE: WeakValueDictionary[tuple[Path, str, str], Source] = WeakValueDictionary()
 
-SYNTAX = "syntax"
-"""The code for a file that does not parse. It is raised once a file."""
-
 
 @dataclass(frozen=True, slots=True)
-class Alarm:
+class Diagnostic:
     path: str
     line: int
     code: str
@@ -125,7 +133,7 @@ class Side:
         return await self.read(await self.repo.lookup(self.commit, paths))
 
 
-Scan = Callable[[Side, Sequence[Source]], Awaitable[list[Alarm]]]
+Scan = Callable[[Side, Sequence[Source]], Awaitable[list[Diagnostic]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,23 +145,34 @@ class Analyzer:
     """Every alarm in these files, old or new."""
     targets: Callable[[Side, Sequence[Source]], Awaitable[list[Source]]] | None = None
     """The files to scan at the head, where they are not just the changed ones that it reads."""
-    waives: Callable[[Source, Alarm], bool] = lambda source, alarm: False
+    waives: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
     """Whether a comment at the line says that the author means it."""
-    mutes: Callable[[Source, Alarm], bool] = lambda source, alarm: False
+    mutes: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
     """Whether a directive switches the rule off for the file. Only the base is asked."""
-
-
-def comment_waiver(directive: str) -> Callable[[Source, Alarm], bool]:
-    """A directive on the alarm's line, or in a comment alone on the line above."""
-    pattern = re.compile(directive)
-
-    def waives(source: Source, alarm: Alarm) -> bool:
-        above = source.line(alarm.line - 1).lstrip()
-        comment = above if above.startswith(("#", "//", "/*")) else ""
-        return bool(pattern.search(source.line(alarm.line)) or pattern.search(comment))
-
-    return waives
 
 
 class AnalyzerError(Exception):
     """Its message is fit to publish."""
+
+
+def comment_waiver(directive: str) -> Callable[[Source, Diagnostic], bool]:
+    """A directive on the alarm's line, or in a comment alone on the line above."""
+    pattern = re.compile(directive)
+
+    def waives(source: Source, diagnostic: Diagnostic) -> bool:
+        above = source.line(diagnostic.line - 1).lstrip()
+        comment = above if above.startswith(("#", "//", "/*")) else ""
+        return bool(pattern.search(source.line(diagnostic.line)) or pattern.search(comment))
+
+    return waives
+
+
+def has_tag_at(source: Source, line: int) -> bool:
+    """Whether a tag outside quotes, here or just above, explains a parse error."""
+    near = (_QUOTED.sub("", source.line(number)) for number in (line - 1, line))
+    return any(map(_ANYWHERE.search, near)) or bool(_PATH.search(source.path))
+
+
+def has_tag_lines(source: Source) -> bool:
+    """A tag on a line of its own, such as a condition, can cause an error anywhere below."""
+    return bool(_OPENS_A_LINE.search(source.text))

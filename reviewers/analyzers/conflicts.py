@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
-from reviewers.analyzers.analyzer import Alarm, Analyzer, Source
-from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
-from reviewers.analyzers.running import file_by_file
+from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Source
+from reviewers.analyzers.execution import file_by_file
+from reviewers.source.paths import is_meant_to_be_broken, is_test
 
 # Prompts for coding agents borrow the markers, with these labels.
 _MARKER = re.compile(r"(?:<{7}|>{7}) (?!(?:SEARCH|REPLACE|ORIGINAL|UPDATED)\b)\S")
 
 
-def _check(source: Source) -> Iterator[Alarm]:
+def _check(source: Source) -> Iterator[Diagnostic]:
     if "<<<<<<< " not in source.text and ">>>>>>> " not in source.text:
         return
     is_open = False
@@ -20,7 +20,9 @@ def _check(source: Source) -> Iterator[Alarm]:
         if _MARKER.match(line):
             # A conflict is reported where it opens, and so is a marker that lost its partner.
             if line[0] == "<" or not is_open:
-                yield Alarm(source.path, number, "marker", "suggestion" if quoted else "important")
+                yield Diagnostic(
+                    source.path, number, "marker", "suggestion" if quoted else "important"
+                )
             is_open = line[0] == "<"
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
-from reviewers.analyzers.running import file_by_file
-from reviewers.analyzers.trees import text
+from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Source, comment_waiver
+from reviewers.analyzers.execution import file_by_file
+from reviewers.analyzers.tree_rules import text
 from reviewers.source.syntax import line_of, select
 
 _JAVASCRIPT = (
@@ -28,13 +28,13 @@ _CALLS = {
 }
 
 
-def _check(source: Source) -> Iterator[Alarm]:
+def _check(source: Source) -> Iterator[Diagnostic]:
     assert source.language
     kinds, pattern = _CALLS[source.language]
     if re.search(pattern, source.text):
         calls = select(source.tree(), kinds)
         for line in {line_of(call) for call in calls if re.match(pattern, text(call))}:
-            yield Alarm(source.path, line, "focused-test", "important")
+            yield Diagnostic(source.path, line, "focused-test", "important")
 
 
 ANALYZER = Analyzer(

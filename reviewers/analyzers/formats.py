@@ -1,4 +1,4 @@
-"""JSON, YAML and TOML that no longer load."""
+"""JSON, YAML and TOML files that do not load, and helpers for reading YAML nodes."""
 
 import json
 import re
@@ -8,12 +8,21 @@ from contextlib import suppress
 
 import yaml
 
-from reviewers.analyzers import yaml_nodes
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Source
-from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
-from reviewers.analyzers.running import file_by_file
-from reviewers.analyzers.templated import has_tag_at, has_tag_lines
+from reviewers.analyzers.analyzer import (
+    SYNTAX,
+    Analyzer,
+    Diagnostic,
+    Source,
+    has_tag_at,
+    has_tag_lines,
+)
+from reviewers.analyzers.execution import file_by_file
+from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
+
+# The parser recurses in C, where too deep a document would end the process.
+_DEEPEST = 200
+
 
 _ALLOWS_COMMENTS = re.compile(
     r"(?:^|/)(?:\.(?:vscode|devcontainer|zed|cursor)/|(?:[\w.-]{0,60}[tj]sconfig[\w.-]*|\.\w+rc"
@@ -32,26 +41,7 @@ _TOML_1_1 = re.compile(r"\\e|\\x[0-9A-Fa-f]{2}|\d\d:\d\d(?!:)|,\s*\}|\{\s*(?:#.*
 _ENDLESS_KEY = re.compile(r"^(?:[^.=\n]*+\.){500}", re.M)
 
 
-def _broken(source: Source, line: int, problem: str) -> Iterator[Alarm]:
-    is_template = has_tag_lines(source) or has_tag_at(source, line)
-    if not is_template and not _SUBSTITUTION.search(source.line(line)):
-        severity: Severity = "suggestion" if is_test(source.path) else "important"
-        yield Alarm(source.path, line, SYNTAX, severity, problem)
-
-
-def _blank(match: re.Match[str]) -> str:
-    return match[1] or " " * len(match[0])
-
-
-def _json_error(text: str) -> json.JSONDecodeError | None:
-    try:
-        json.loads(text, parse_int=str)
-    except json.JSONDecodeError as error:
-        return error
-    return None
-
-
-def _json(source: Source) -> Iterator[Alarm]:
+def _json(source: Source) -> Iterator[Diagnostic]:
     text = source.text
     if not (error := _json_error(text)) or not text.strip():
         return
@@ -68,9 +58,21 @@ def _json(source: Source) -> Iterator[Alarm]:
         yield from _broken(source, source.line_at(error.pos), error.msg.removesuffix(" at"))
 
 
-def _yaml(source: Source) -> Iterator[Alarm]:
+def _json_error(text: str) -> json.JSONDecodeError | None:
     try:
-        documents = yaml_nodes.documents(source)
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        return error
+    return None
+
+
+def _blank(match: re.Match[str]) -> str:
+    return match[1] or " " * len(match[0])
+
+
+def _yaml(source: Source) -> Iterator[Diagnostic]:
+    try:
+        roots = documents(source)
     except yaml.MarkedYAMLError as error:
         # An unclosed quote or a key without its colon shows only further down.
         at_start = "scanning" in (error.context or "") or "flow" in (error.context or "")
@@ -82,21 +84,21 @@ def _yaml(source: Source) -> Iterator[Alarm]:
     except yaml.reader.ReaderError:
         return  # Parsers differ in the control characters that they take.
     else:
-        for document in documents if not has_tag_lines(source) else ():
+        for document in roots if not has_tag_lines(source) else ():
             yield from _duplicate_keys(source, document)
 
 
-def _duplicate_keys(source: Source, document: yaml.Node) -> Iterator[Alarm]:
-    for node in yaml_nodes.descendants(document):
+def _duplicate_keys(source: Source, document: yaml.Node) -> Iterator[Diagnostic]:
+    for node in descendants(document):
         seen = set()
-        for key, _ in yaml_nodes.pairs(node):
-            if (name := yaml_nodes.scalar(key)) in seen and name not in ("", "<<"):
+        for key, _ in pairs(node):
+            if (name := scalar(key)) in seen and name not in ("", "<<"):
                 line = source.line_at(key.start_mark.index)
-                yield Alarm(source.path, line, "duplicate-key", "suggestion", name, name)
+                yield Diagnostic(source.path, line, "duplicate-key", "suggestion", name, name)
             seen.add(name)
 
 
-def _toml(source: Source) -> Iterator[Alarm]:
+def _toml(source: Source) -> Iterator[Diagnostic]:
     try:
         if not _ENDLESS_KEY.search(source.text):
             tomllib.loads(source.text)
@@ -110,8 +112,17 @@ def _toml(source: Source) -> Iterator[Alarm]:
             yield from _broken(source, line, _TOML_PLACE.sub("", str(error)))
 
 
-def _analyzer(name: str, check: Callable[[Source], Iterator[Alarm]], *suffixes: str) -> Analyzer:
-    def within_limits(source: Source) -> Iterator[Alarm]:
+def _broken(source: Source, line: int, problem: str) -> Iterator[Diagnostic]:
+    is_template = has_tag_lines(source) or has_tag_at(source, line)
+    if not is_template and not _SUBSTITUTION.search(source.line(line)):
+        severity: Severity = "suggestion" if is_test(source.path) else "important"
+        yield Diagnostic(source.path, line, SYNTAX, severity, problem)
+
+
+def _analyzer(
+    name: str, check: Callable[[Source], Iterator[Diagnostic]], *suffixes: str
+) -> Analyzer:
+    def within_limits(source: Source) -> Iterator[Diagnostic]:
         with suppress(RecursionError):
             yield from check(source)
 
@@ -124,3 +135,40 @@ def _analyzer(name: str, check: Callable[[Source], Iterator[Alarm]], *suffixes: 
 JSON = _analyzer("json", _json, ".json")
 YAML = _analyzer("yaml", _yaml, ".yml", ".yaml")
 TOML = _analyzer("toml", _toml, ".toml")
+
+
+def documents(source: Source) -> list[yaml.Node]:
+    """Raises `yaml.YAMLError`, or RecursionError for nesting past any real use."""
+    depth = 0
+    for event in yaml.parse(source.text, yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEEPEST:
+            raise RecursionError
+    return list(yaml.compose_all(source.text, yaml.CBaseLoader))
+
+
+def descendants(root: yaml.Node) -> Iterator[yaml.Node]:
+    """Each node once, however many aliases name it."""
+    stack, seen = [root], set()
+    while stack:
+        if id(node := stack.pop()) not in seen:
+            seen.add(id(node))
+            yield node
+            stack += [value for _, value in pairs(node)] + items(node)
+
+
+def pairs(node: yaml.Node | None) -> list[tuple[yaml.Node, yaml.Node]]:
+    return node.value if isinstance(node, yaml.MappingNode) else []
+
+
+def entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    return {scalar(key): value for key, value in pairs(node)}
+
+
+def items(node: yaml.Node | None) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
+def scalar(node: yaml.Node | None) -> str:
+    return node.value if isinstance(node, yaml.ScalarNode) else ""

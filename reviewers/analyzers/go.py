@@ -7,13 +7,13 @@ from itertools import pairwise
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers import logic
+from reviewers.analyzers import common_rules
 from reviewers.analyzers.analyzer import Analyzer, comment_waiver
-from reviewers.analyzers.running import file_by_file
-from reviewers.analyzers.trees import Rules, at, kind, parts, text
+from reviewers.analyzers.execution import file_by_file
+from reviewers.analyzers.tree_rules import Rules, at, kind, parts, text
 from reviewers.source.syntax import select
 
-RULES = Rules(logic.RULES)
+RULES = Rules(common_rules.RULES)
 
 # Standard packages whose names nobody gives to a variable of their own package.
 _STANDARD = "bufio bytes filepath fmt io os slices sort strconv strings sync time errors context"

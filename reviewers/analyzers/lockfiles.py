@@ -1,20 +1,70 @@
 """Lockfile entries that are downloaded from another host than before. No model reads a lockfile."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
-from reviewers.analyzers.lockfile_urls import Download, downloads
-from reviewers.analyzers.running import compute
+from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
+from reviewers.analyzers.execution import compute
 from reviewers.git.objects import join, parent
 from reviewers.source.scope import is_ignored, is_lockfile, is_manifest
 from reviewers.types.change import FileChange
 from reviewers.types.findings import ANALYZERS, Severity
 
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(/))")
+_URL = re.compile(
+    r"(?:(?P<index>registry\+)?\b(?:(?:https?|ssh|git|ftp|svn)://|https?:(?=\S{1,200}\.))[/\\]*"
+    r"""(?:[^\s"/\\?#]{0,500}@)?|\bgit@(?=[\w.-]{1,200}:))"""
+    r"""(?P<host>\[[\w:.]+\]|[^\s"'/\\?#:,)}\]]+)(?::\d+)?(?P<path>[^\s"',)}]*)"""
+    r"""|(?<=["@ ])(?P<forge>github|gitlab|bitbucket):(?P<repository>[\w.-]+/[\w.-]+)""",
+    re.I,
+)
+_KEY = re.compile(r"""[\s-]*+(?:"([^"]*)"|'([^']*)'|:?([^\s"'=:,{}\[\]]+))(?:\s*[:=]|, | "|$)""")
+_LAST_KEY = re.compile(r"""([\w$-]+)["']?\s*[:=]\s*["']?[\w+]*$""")
+_NAME = re.compile(r"""[\s{-]*+"?(?:name|identity)"?\s*[:=]\s*["']?([^\s"',]+)""")
+_INLINE_RECORD = re.compile(r'"[^"]*": [\[{]')
+_VERSION = re.compile(r"(?<=.)@.*|/\d.*")
+# Keys that are part of a format, and name no package.
+_FIELDS = frozenset(
+    """
+    archive conda description direct dist git index location locked original package packages path
+    pins pypi registry remote repo repositoryurl resolution resolved sdist source sources tarball
+    url vcs version wheels
+    """.split()  # noqa: SIM905
+)
+# Nothing is downloaded from a URL under these.
+_ABOUT = frozenset(
+    """
+    $schema _readme authors bugs changelog deprecated description docs documentation extra funding
+    homepage issues license licenses notification-url scripts suggest support
+    """.split()  # noqa: SIM905
+)
+_ALWAYS_DOWNLOADED = frozenset({"resolved", "resolution", "tarball"})
+_SAME_HOST = {"api.github.com": "github.com", "codeload.github.com": "github.com"}
+_FORGES = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
+
+
 _MAX_BYTES = 32 * 1024 * 1024
 # A new file of the first name takes the place of the second.
 _OVERRIDES = {"npm-shrinkwrap.json": "package-lock.json"}
+
+
+class Download(NamedTuple):
+    entry: str
+    host: str
+    """Empty where the line only shows that the entry exists."""
+    path: str
+    line: int
+
+
+@dataclass(slots=True)
+class _Block:
+    indent: int
+    key: str
+    name: str = ""
 
 
 async def _targets(head: Side, _: Sequence[Source]) -> list[Source]:
@@ -29,14 +79,7 @@ async def _targets(head: Side, _: Sequence[Source]) -> list[Source]:
     ]
 
 
-async def _read(side: Side, path: str, blob: str) -> Source:
-    found = await side.repo.blob(blob, _MAX_BYTES)
-    if found.size > _MAX_BYTES:
-        raise AnalyzerError(f"{path} is too large to check")
-    return Source(path, blob, found.data)
-
-
-async def _scan(head: Side, sources: Sequence[Source]) -> list[Alarm]:
+async def _scan(head: Side, sources: Sequence[Source]) -> list[Diagnostic]:
     files = {file.path: file for file in head.change.files}
     declared = "\n".join(
         line.text.lower()
@@ -46,11 +89,18 @@ async def _scan(head: Side, sources: Sequence[Source]) -> list[Alarm]:
         for line in hunk.lines
         if line.mark == "+"
     )
-    alarms: list[Alarm] = []
+    diagnostics: list[Diagnostic] = []
     for source in sources:
         if old := await _before(head, files[source.path]):
-            alarms += await compute(partial(list, _compare(old, source, declared)))
-    return alarms
+            diagnostics += await compute(partial(list, _compare(old, source, declared)))
+    return diagnostics
+
+
+async def _read(side: Side, path: str, blob: str) -> Source:
+    found = await side.repo.blob(blob, _MAX_BYTES)
+    if found.size > _MAX_BYTES:
+        raise AnalyzerError(f"{path} is too large to check")
+    return Source(path, blob, found.data)
 
 
 async def _before(head: Side, file: FileChange) -> Source | None:
@@ -61,7 +111,7 @@ async def _before(head: Side, file: FileChange) -> Source | None:
     return next(iter(await head.read(await head.repo.lookup(head.change.base, paths))), None)
 
 
-def _compare(old: Source, new: Source, declared: str) -> Iterator[Alarm]:
+def _compare(old: Source, new: Source, declared: str) -> Iterator[Diagnostic]:
     """One alarm for each host, at its first entry."""
     before: dict[str, set[str]] = defaultdict(set)
     for download in downloads(old.lines):
@@ -85,7 +135,7 @@ def _compare(old: Source, new: Source, declared: str) -> Iterator[Alarm]:
         # With no host at the base, this one may be the usual registry.
         blocks = code == "changed-host" or known
         severity: Severity = "important" if blocks else "suggestion"
-        yield Alarm(new.path, line, code, severity, f"{entry} {host}", subject=host)
+        yield Diagnostic(new.path, line, code, severity, f"{entry} {host}", subject=host)
 
 
 def _is_declared(download: Download, declared: str) -> bool:
@@ -94,6 +144,57 @@ def _is_declared(download: Download, declared: str) -> bool:
     repository = repository.partition("#")[0].removesuffix(".git")
     shorthand = download.host == "github.com" and "/" in repository and repository in declared
     return shorthand or any(f"{start}{download.host}" in declared for start in ("//", "@"))
+
+
+def downloads(lines: Iterable[str]) -> Iterator[Download]:
+    blocks = [_Block(-1, "")]
+    for number, raw in enumerate(lines, 1):
+        text = _ESCAPE.sub(lambda it: it[3] or chr(int(it[1] or it[2], 16)), raw).lstrip()
+        if not text or text.startswith(("#", "//")):
+            continue
+        indent = len(raw) - len(raw.lstrip())
+        while blocks[-1].indent >= indent:
+            blocks.pop()
+        found, name = _KEY.match(text), _NAME.match(text)
+        block = _Block(indent, next(filter(None, found.groups()), "") if found else "")
+        if name:
+            # A name in braces or after a dash opens a record. Any other is a field of one.
+            block.key = ""
+            (block if text[0] in "{-" else blocks[-1]).name = name[1]
+        blocks.append(block)
+        if name or text.endswith(("{", ":")) or _INLINE_RECORD.match(text):
+            yield Download(_entry(blocks), "", "", number)
+        for url in _URL.finditer(text):
+            if _is_downloaded(text[max(url.start() - 60, 0) : url.start()], blocks):
+                yield Download(_entry(blocks), *_place(url), number)
+
+
+def _entry(blocks: list[_Block]) -> str:
+    for block in reversed(blocks):
+        if block.key and block.key.lower() not in _FIELDS and not _URL.match(block.key):
+            return _VERSION.sub("", block.key.rpartition("node_modules/")[2].lstrip("/"))
+        if block.name:
+            return block.name
+    return ""
+
+
+def _is_downloaded(before: str, blocks: list[_Block]) -> bool:
+    key = (found[1] if (found := _LAST_KEY.search(before)) else blocks[-1].key).lower()
+    if key in _ALWAYS_DOWNLOADED:
+        return True
+    # A requirement or a reference to another entry, which has its own URL.
+    if re.search(r"(?: @ | \()[\w+]*$", before):
+        return False
+    above = {block.key.lower() for block in blocks[:-1]} - _FIELDS
+    return key not in _ABOUT and not above & _ABOUT
+
+
+def _place(url: re.Match[str]) -> tuple[str, str]:
+    if url["forge"]:
+        return _FORGES[url["forge"].lower()], url["repository"]
+    host = url["host"].lower().rstrip(".")
+    # Cargo names a registry by its index, which lies on a host that anyone can publish to.
+    return host + url["path"] if url["index"] else _SAME_HOST.get(host, host), url["path"]
 
 
 # It compares the two sides itself, so it reads nothing at the base.

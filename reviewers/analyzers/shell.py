@@ -7,11 +7,19 @@ from collections.abc import Sequence
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source, comment_waiver
-from reviewers.analyzers.paths import is_meant_to_be_broken
-from reviewers.analyzers.running import cached_by_blob, compute_each, run_tool
-from reviewers.analyzers.templated import has_tag_at, has_tag_lines
-from reviewers.analyzers.trees import Rules, kind, parts, text
+from reviewers.analyzers.analyzer import (
+    SYNTAX,
+    Analyzer,
+    Diagnostic,
+    Side,
+    Source,
+    comment_waiver,
+    has_tag_at,
+    has_tag_lines,
+)
+from reviewers.analyzers.execution import cached_by_blob, compute_each, run_tool
+from reviewers.analyzers.tree_rules import Rules, kind, parts, text
+from reviewers.source.paths import is_meant_to_be_broken
 from reviewers.source.syntax import line_of
 
 RULES = Rules()
@@ -92,35 +100,45 @@ def _unguarded_removal(command: SgNode) -> bool:
     return is_recursive and any(map(_UNGUARDED.fullmatch, words))
 
 
-def _suspect(source: Source, root: SgNode, error: SgNode) -> list[Alarm]:
-    return [Alarm(source.path, min(line_of(error), len(source.lines)), SYNTAX, "important")]
+def _suspect(source: Source, root: SgNode, error: SgNode) -> list[Diagnostic]:
+    return [Diagnostic(source.path, min(line_of(error), len(source.lines)), SYNTAX, "important")]
 
 
-def _check(source: Source) -> list[Alarm]:
+def _check(source: Source) -> list[Diagnostic]:
     excused = {
         SYNTAX: has_tag_lines(source) or is_meant_to_be_broken(source.path),
         "unguarded-removal": _NOUNSET.search(source.text),
     }
-    return [alarm for alarm in RULES.check(source, _suspect) if not excused.get(alarm.code)]
+    return [
+        diagnostic
+        for diagnostic in RULES.check(source, _suspect)
+        if not excused.get(diagnostic.code)
+    ]
 
 
-async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
     """The grammar trips over much that is valid, so bash, where installed, has the last word."""
-    alarms = [alarm for found in await compute_each(_check, sources) for alarm in found]
-    suspects = [alarm for alarm in alarms if alarm.code == SYNTAX]
-    alarms = [alarm for alarm in alarms if alarm.code != SYNTAX]
+    diagnostics = [
+        diagnostic for found in await compute_each(_check, sources) for diagnostic in found
+    ]
+    suspects = [diagnostic for diagnostic in diagnostics if diagnostic.code == SYNTAX]
+    diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.code != SYNTAX]
     if not suspects or not (bash := shutil.which("bash", path=os.defpath)):
-        return alarms
+        return diagnostics
     by_path = {source.path: source for source in sources}
-    copies = {str(index): by_path[alarm.path].text for index, alarm in enumerate(suspects)}
+    copies = {
+        str(index): by_path[diagnostic.path].text for index, diagnostic in enumerate(suspects)
+    }
     output = await run_tool([bash, "--norc", "-c", _PARSE_ONLY, bash], copies)
     complaints = _COMPLAINT.findall(output.decode(errors="replace"))
     for index, (line, problem) in {name: rest for name, *rest in reversed(complaints)}.items():
         suspect = suspects[int(index)]
         line = suspect.line if "end of file" in problem else int(line)
         if not has_tag_at(by_path[suspect.path], line):
-            alarms.append(Alarm(suspect.path, line, SYNTAX, "important", problem.replace("`", "'")))
-    return alarms
+            diagnostics.append(
+                Diagnostic(suspect.path, line, SYNTAX, "important", problem.replace("`", "'"))
+            )
+    return diagnostics
 
 
 ANALYZER = Analyzer(

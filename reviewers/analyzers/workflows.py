@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
-from reviewers.analyzers.analyzer import Alarm, Analyzer, Source, comment_waiver
-from reviewers.analyzers.running import file_by_file
-from reviewers.analyzers.yaml_nodes import descendants, documents, entries, items, pairs, scalar
+from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Source, comment_waiver
+from reviewers.analyzers.execution import file_by_file
+from reviewers.analyzers.formats import descendants, documents, entries, items, pairs, scalar
 from reviewers.types.findings import Severity
 
 Fields = Mapping[str, yaml.Node]
@@ -40,7 +40,7 @@ _BUILDS = re.compile(
 _REFERENCE = re.compile(r"(?<![\w.-])(needs|steps)\.([\w-]+)\.")
 
 
-def _check(source: Source) -> Iterator[Alarm]:
+def _check(source: Source) -> Iterator[Diagnostic]:
     try:
         workflow = entries(next(iter(documents(source)), None))
     except (yaml.YAMLError, RecursionError):
@@ -60,10 +60,12 @@ def _check(source: Source) -> Iterator[Alarm]:
         yield from _injections(source, entries(step), bool(triggers & _PRIVILEGED))
 
 
-def _alarm(
+def _diagnostic(
     source: Source, node: yaml.Node, code: str, detail: str, severity: Severity = "important"
-) -> Alarm:
-    return Alarm(source.path, source.line_at(node.start_mark.index), code, severity, detail, detail)
+) -> Diagnostic:
+    return Diagnostic(
+        source.path, source.line_at(node.start_mark.index), code, severity, detail, detail
+    )
 
 
 def _expressions(source: Source, node: yaml.Node) -> Iterator[tuple[int, str]]:
@@ -72,7 +74,7 @@ def _expressions(source: Source, node: yaml.Node) -> Iterator[tuple[int, str]]:
         yield source.line_at(match.start()), re.sub("'[^']*'", "", match[1])
 
 
-def _injections(source: Source, step: Fields, privileged: bool) -> Iterator[Alarm]:
+def _injections(source: Source, step: Fields, privileged: bool) -> Iterator[Diagnostic]:
     script = step.get("run")
     if scalar(step.get("uses")).startswith("actions/github-script@"):
         script = entries(step.get("with")).get("script")
@@ -81,10 +83,10 @@ def _injections(source: Source, step: Fields, privileged: bool) -> Iterator[Alar
         if value := _UNTRUSTED.search(passed_on):
             minor: Severity = "suggestion" if value["branch"] else "important"
             severity: Severity = "critical" if privileged else minor
-            yield Alarm(source.path, line, "script-injection", severity, value[0], value[0])
+            yield Diagnostic(source.path, line, "script-injection", severity, value[0], value[0])
 
 
-def _untrusted_checkout(source: Source, job: Fields) -> Iterator[Alarm]:
+def _untrusted_checkout(source: Source, job: Fields) -> Iterator[Diagnostic]:
     steps = [entries(step) for step in items(job.get("steps"))]
     builds = [
         index
@@ -102,7 +104,7 @@ def _untrusted_checkout(source: Source, job: Fields) -> Iterator[Alarm]:
             gated = "environment" in job or "path" in options or _GATE.search(conditions)
             runs_it = bool(builds) and builds[-1] >= index and not gated
             severity: Severity = "critical" if runs_it else "suggestion"
-            yield _alarm(source, place, "untrusted-checkout", "", severity)
+            yield _diagnostic(source, place, "untrusted-checkout", "", severity)
 
 
 def _needs(job: Fields) -> list[yaml.Node]:
@@ -110,18 +112,20 @@ def _needs(job: Fields) -> list[yaml.Node]:
     return [needs] if needs and scalar(needs) else items(needs)
 
 
-def _structure(source: Source, name: yaml.Node, job: Fields, jobs: set[str]) -> Iterator[Alarm]:
+def _structure(
+    source: Source, name: yaml.Node, job: Fields, jobs: set[str]
+) -> Iterator[Diagnostic]:
     for need in _needs(job):
         if scalar(need).lower() not in jobs:
-            yield _alarm(source, need, "unknown-needs", scalar(need))
+            yield _diagnostic(source, need, "unknown-needs", scalar(need))
     if not job.keys() & {"runs-on", "uses", "<<"}:
-        yield _alarm(source, name, "no-runner", scalar(name))
+        yield _diagnostic(source, name, "no-runner", scalar(name))
     for step in items(job.get("steps")):
         if entries(step).keys() >= {"run", "uses"}:
-            yield _alarm(source, step, "run-and-uses", "")
+            yield _diagnostic(source, step, "run-and-uses", "")
 
 
-def _references(source: Source, job: yaml.Node) -> Iterator[Alarm]:
+def _references(source: Source, job: yaml.Node) -> Iterator[Diagnostic]:
     fields = entries(job)
     ids = (entries(node).get("id") for node in descendants(job))
     known = {
@@ -133,7 +137,9 @@ def _references(source: Source, job: yaml.Node) -> Iterator[Alarm]:
             for context, name in _REFERENCE.findall(code):
                 if name.lower() not in known[context]:
                     detail = f"{context}.{name}"
-                    yield Alarm(source.path, line, "empty-reference", "suggestion", detail, detail)
+                    yield Diagnostic(
+                        source.path, line, "empty-reference", "suggestion", detail, detail
+                    )
 
 
 def _lowered(nodes: list[yaml.Node]) -> Iterator[str]:

@@ -8,10 +8,10 @@ from heapq import nsmallest
 from operator import gt
 from typing import Literal
 
-from reviewers.analyzers.paths import is_fixture
 from reviewers.git.repository import Repository, decode
 from reviewers.ledger.anchors import ALIKE, Source, Spot
 from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag, unpack
+from reviewers.source.paths import is_fixture
 from reviewers.source.scope import Scope, is_ignored
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, Finding

@@ -1,9 +1,9 @@
 """What becomes of one earlier finding at a new head."""
 
-from reviewers.analyzers.paths import is_example, is_fixture, is_test
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Known, Sighting
 from reviewers.ledger.model import Entry, FixLocation, State
+from reviewers.source.paths import is_example, is_fixture, is_test
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.stages import Analysis, Ruling
 from templates import phrase

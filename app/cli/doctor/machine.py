@@ -11,7 +11,7 @@ from ty import find_ty_bin
 
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from reviewers.analyzers.analyzer import AnalyzerError
-from reviewers.analyzers.running import run_tool
+from reviewers.analyzers.execution import run_tool
 from reviewers.git.process import Git, GitError
 
 # The first with `merge-tree --write-tree`.

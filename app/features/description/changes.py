@@ -14,6 +14,7 @@ from app.features.description.discovery import Files
 from app.features.description.filling import Filling, is_waived
 from app.features.description.markdown import Line
 from app.features.description.model import Advice, Facts, Problem
+from reviewers.source.paths import is_test
 from reviewers.types.settings import matches
 
 _DEPENDENCY_TABLE = re.compile(
@@ -119,9 +120,6 @@ def is_source(path: str) -> bool:
 
 
 def _is_test(path: str) -> bool:
-    # The analyzers' package is slow to load, and most descriptions claim nothing of tests.
-    from reviewers.analyzers.paths import is_test
-
     return is_test(path) or matches(_MORE_TESTS, path)
 
 

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from reviewers.analyzers import ruff, running, ty
+from reviewers.analyzers import execution
+from reviewers.analyzers.python import ruff, ty
 from tests.support.credentials import github_token
 from tests.support.repos import Symlink
 
@@ -128,7 +129,7 @@ async def test_a_failed_analyzer_is_named_and_others_go_on(
 ):
     monkeypatch.setattr(ruff, "_program", tool(code))
     if "sleep" in code:
-        monkeypatch.setattr(running, "TOOL_SECONDS", 0.5)
+        monkeypatch.setattr(execution, "TOOL_SECONDS", 0.5)
     analysis = await analysis_of({"a.py": "x = 1\n"}, {"a.py": "x = 2\n", "a.json": "{"})
     assert [(p.code, p.detail) for p in analysis.problems] == [("ANALYZER_FAILED", detail)]
     assert analysis.failed == {"ruff"}

@@ -17,8 +17,8 @@ from weakref import WeakKeyDictionary
 from cachetools import cached
 
 from reviewers.analyzers.analyzer import Side, Source
-from reviewers.analyzers.ruff import python_text
-from reviewers.analyzers.running import compute_each
+from reviewers.analyzers.execution import compute_each
+from reviewers.analyzers.python.ruff import python_text
 from reviewers.git.objects import join, parent
 
 T = TypeVar("T")

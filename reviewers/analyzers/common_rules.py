@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.trees import Rules, at, kind, parts, repeats, text
+from reviewers.analyzers.tree_rules import Rules, at, kind, parts, repeats, text
 
 RULES = Rules()
 

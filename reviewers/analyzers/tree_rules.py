@@ -1,21 +1,29 @@
-"""Rules over a syntax tree, all applied in one walk."""
+"""Rules over a syntax tree, all applied in one walk, and helpers for writing them."""
 
+import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import Alarm, AnalyzerError, Source
-from reviewers.analyzers.brackets import syntax_alarm
+from reviewers.analyzers.analyzer import SYNTAX, AnalyzerError, Diagnostic, Source
+from reviewers.source.paths import is_meant_to_be_broken
 from reviewers.source.syntax import first_error, line_of, parse, select
 from reviewers.types.findings import Severity
 
+_PAIRS = {"(": ")", "[": "]", "{": "}"}
+_SKIPPED = r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
+_GO_TOKEN = re.compile(rf"{_SKIPPED}|`[^`]*+`?|(?P<bracket>[][(){{}}])")
+_TOKEN = re.compile(rf"{_SKIPPED}|`(?s:\\.|[^`\\])*+`?|\\.|(?P<bracket>[][(){{}}])")
+_NO_OPERAND = re.compile(r"\w (?::?=|[-+*/]|===?|&&|\|\|) *+[;)]")
+
+
 Test = Callable[[SgNode], object]
 Search = Callable[[SgNode], Iterable[SgNode]]
-OnError = Callable[[Source, SgNode, SgNode], Iterable[Alarm]]
+OnError = Callable[[Source, SgNode, SgNode], Iterable[Diagnostic]]
 
 _SECONDS_A_FILE = 20
 
@@ -57,11 +65,11 @@ class Rules:
 
         return add
 
-    def check(self, source: Source, on_error: OnError = syntax_alarm) -> Iterator[Alarm]:
+    def check(self, source: Source, on_error: OnError | None = None) -> Iterator[Diagnostic]:
         assert source.language
         root, deadline = source.tree(), time.thread_time() + _SECONDS_A_FILE
         if error := first_error(root):
-            yield from on_error(source, root, error)
+            yield from (on_error or syntax_diagnostic)(source, root, error)
         for node in select(root, self._kinds(source.language)):
             if time.thread_time() > deadline:
                 raise AnalyzerError(f"did not finish {source.path} in {_SECONDS_A_FILE} seconds")
@@ -70,7 +78,9 @@ class Rules:
                     # Around a parse error the tree may not be what the author wrote.
                     if not (error and first_error(node.parent() or node)):
                         quote = fault.text().partition("\n")[0]
-                        yield Alarm(source.path, line_of(fault), rule.code, rule.severity, quote)
+                        yield Diagnostic(
+                            source.path, line_of(fault), rule.code, rule.severity, quote
+                        )
 
     def _kinds(self, language: str) -> str:
         return " ".join(name for name in self._by_kind if _has_kind(language, name))
@@ -83,6 +93,39 @@ def _has_kind(language: str, name: str) -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def syntax_diagnostic(source: Source, root: SgNode, error: SgNode) -> Iterator[Diagnostic]:
+    if is_meant_to_be_broken(source.path) or "<%" in source.line(line_of(error)):
+        return
+    # Go's tokens are simple. For JavaScript, a scan and the parser each err, so both must agree.
+    is_go = source.language == "go"
+    lone = _lone_bracket(source.text, _GO_TOKEN if is_go else _TOKEN)
+    if lone and (is_go or _is_uneven(root)):
+        yield Diagnostic(source.path, source.line_at(lone.start()), SYNTAX, "important", lone[0])
+    elif _NO_OPERAND.search(re.sub(_SKIPPED, "_", source.line(line_of(error)))):
+        yield Diagnostic(source.path, line_of(error), SYNTAX, "important")
+
+
+def _lone_bracket(text: str, tokens: re.Pattern[str]) -> re.Match[str] | None:
+    opened: list[re.Match[str]] = []
+    for token in tokens.finditer(text):
+        if token["bracket"] in _PAIRS:
+            opened.append(token)
+        elif token["bracket"]:
+            if not opened or _PAIRS[opened[-1][0]] != token[0]:
+                return opened[-1] if opened and opened[-1][0] != "{" else token
+            opened.pop()
+    return opened[-1] if opened else None
+
+
+def _is_uneven(root: SgNode) -> bool:
+    counts, stack = Counter[str](), [root]
+    while stack:
+        stack += (children := (node := stack.pop()).children())
+        if not children and not node.is_named():
+            counts[node.text().removeprefix("$")] += 1
+    return any(counts[opener] != counts[closer] for opener, closer in _PAIRS.items())
 
 
 def parts(node: SgNode | None) -> list[SgNode]:

@@ -13,16 +13,17 @@ from typing import Any
 
 from ty import find_ty_bin
 
-from reviewers.analyzers import python_targets, ty_calls, ty_names
-from reviewers.analyzers.analyzer import Alarm, Analyzer, AnalyzerError, Side, Source
-from reviewers.analyzers.python_excerpts import Excerpt
-from reviewers.analyzers.python_imports import WORD, Project, copy_name, imports_of, words_of
-from reviewers.analyzers.ruff import TYPE_IGNORE
-from reviewers.analyzers.running import compute, recall, remember, room_for_copies, run_tool
+from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
+from reviewers.analyzers.execution import compute, recall, remember, room_for_copies, run_tool
+from reviewers.analyzers.python import ty_filters
+from reviewers.analyzers.python.excerpts import Excerpt
+from reviewers.analyzers.python.imports import WORD, Project, copy_name, imports_of, words_of
+from reviewers.analyzers.python.ruff import TYPE_IGNORE
+from reviewers.analyzers.python.targets import affected_files
 from reviewers.source.scope import is_ignored
 
 _program = cache(find_ty_bin)
-_RULES = ty_calls.RULES + ty_names.RULES
+_RULES = ty_filters.CALL_RULES + ty_filters.NAME_RULES
 _OPTIONS = ("check", "--config-file=ty.toml", "--output-format=gitlab", "--exit-zero")
 # Without an empty environment of its own, ty would resolve imports to Ally's dependencies.
 _CONFIGURATION = """
@@ -42,41 +43,49 @@ _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
 async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
     """An excerpt takes a fraction of the time to check, and most files are cleared by theirs."""
-    whole, excerpts = await python_targets.targets(head, changed)
+    whole, excerpts = await affected_files(head, changed)
     if not excerpts:
         return whole
     excerpts += [Excerpt(source, source, calm=()) for source in whole]
     by_path = {excerpt.whole.path: excerpt for excerpt in excerpts}
-    alarms = await _scan(head, [it.source for it in excerpts], [it.whole for it in excerpts])
+    diagnostics = await _scan(head, [it.source for it in excerpts], [it.whole for it in excerpts])
     suspects = {
-        alarm.path: excerpt.whole
-        for alarm in alarms
-        if (excerpt := by_path.get(alarm.path)) and excerpt.affects(alarm.line)
+        diagnostic.path: excerpt.whole
+        for diagnostic in diagnostics
+        if (excerpt := by_path.get(diagnostic.path)) and excerpt.affects(diagnostic.line)
     }
     return list(suspects.values())
 
 
-async def _scan(side: Side, checked: Sequence[Source], whole: Sequence[Source] = ()) -> list[Alarm]:
+async def _scan(
+    side: Side, checked: Sequence[Source], whole: Sequence[Source] = ()
+) -> list[Diagnostic]:
     project = Project(side)
     await project.gather(checked, whole or checked)
     async with room_for_copies(asyncio.get_running_loop()):
-        alarms = await _check(project, checked)
-    if not alarms:
+        diagnostics = await _check(project, checked)
+    if not diagnostics:
         return []
-    judge = await compute(lambda: ty_names.Judge(project, ty_names.removals(side.change)))
-    weighed = filter(None, [await judge.weigh(alarm) for alarm in alarms])
-    alarms = [replace(alarm, detail=project.plain(alarm.detail)) for alarm in weighed]
-    return await compute(lambda: _discreet(_credible(alarms, project), project)) if alarms else []
+    judge = await compute(lambda: ty_filters.Judge(project, ty_filters.removals(side.change)))
+    weighed = filter(None, [await judge.weigh(diagnostic) for diagnostic in diagnostics])
+    diagnostics = [
+        replace(diagnostic, detail=project.plain(diagnostic.detail)) for diagnostic in weighed
+    ]
+    return (
+        await compute(lambda: _discreet(_credible(diagnostics, project), project))
+        if diagnostics
+        else []
+    )
 
 
-async def _check(project: Project, checked: Sequence[Source]) -> list[Alarm]:
+async def _check(project: Project, checked: Sequence[Source]) -> list[Diagnostic]:
     copies = await compute(lambda: _copies(project, checked))
     key = ("ty", await compute(lambda: _digest(copies)))
-    if (alarms := recall(project.side, key)) is None:
+    if (diagnostics := recall(project.side, key)) is None:
         output = await run_tool([_program(), *_OPTIONS], copies)
-        alarms = await compute(lambda: _alarms(json.loads(output or "[]"), project))
-        remember(project.side, key, alarms)
-    return alarms
+        diagnostics = await compute(lambda: _diagnostics(json.loads(output or "[]"), project))
+        remember(project.side, key, diagnostics)
+    return diagnostics
 
 
 def _copies(project: Project, checked: Sequence[Source]) -> dict[str, str]:
@@ -107,37 +116,39 @@ def _digest(copies: dict[str, str]) -> bytes:
     return digest.digest()
 
 
-def _alarms(diagnostics: list[dict[str, Any]], project: Project) -> list[Alarm]:
+def _diagnostics(entries: list[dict[str, Any]], project: Project) -> list[Diagnostic]:
     paths = {copy_name(path): path for path in project.sources}
-    alarms = []
-    for diagnostic in diagnostics:
-        code, place = diagnostic["check_name"], diagnostic["location"]
+    diagnostics = []
+    for entry in entries:
+        code, place = entry["check_name"], entry["location"]
         if code == "panic":
             raise AnalyzerError("crashed on a file")
         if code in _RULES and place["path"] in paths:
-            detail = diagnostic["description"].removeprefix(f"{code}: ")
+            detail = entry["description"].removeprefix(f"{code}: ")
             line, subject = place["positions"]["begin"]["line"], _CALLEE.sub("", detail)
-            alarms.append(Alarm(paths[place["path"]], line, code, "important", detail, subject))
-    return alarms
+            diagnostics.append(
+                Diagnostic(paths[place["path"]], line, code, "important", detail, subject)
+            )
+    return diagnostics
 
 
-def _credible(alarms: list[Alarm], project: Project) -> list[Alarm]:
+def _credible(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
     by_path = defaultdict(list)
-    for alarm in alarms:
-        by_path[alarm.path].append(alarm)
-    classes = ty_calls.Classes(project.sources.values())
+    for diagnostic in diagnostics:
+        by_path[diagnostic.path].append(diagnostic)
+    classes = ty_filters.Classes(project.sources.values())
     return [
-        alarm
+        diagnostic
         for path, in_file in by_path.items()
-        for alarm in ty_calls.credible(project.sources[path], in_file, classes)
+        for diagnostic in ty_filters.credible(project.sources[path], in_file, classes)
     ]
 
 
-def _discreet(alarms: list[Alarm], project: Project) -> list[Alarm]:
+def _discreet(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
     """A call into an ignored file is checked, but a name that only that file has is not told."""
     ignored = {path for path in project.sources if is_ignored(project.side.rules, path)}
     if not ignored:
-        return alarms
+        return diagnostics
     private, public = set[str](), set[str]()
     for path, source in project.sources.items():
         (private if path in ignored else public).update(words_of(source.text))
@@ -146,7 +157,10 @@ def _discreet(alarms: list[Alarm], project: Project) -> list[Alarm]:
     def veiled(quoted: re.Match[str]) -> str:
         return WORD.sub(lambda word: "…" if word[0] in hidden else word[0], quoted[0])
 
-    return [replace(alarm, detail=_QUOTED.sub(veiled, alarm.detail)) for alarm in alarms]
+    return [
+        replace(diagnostic, detail=_QUOTED.sub(veiled, diagnostic.detail))
+        for diagnostic in diagnostics
+    ]
 
 
 ANALYZER = Analyzer(
@@ -154,5 +168,5 @@ ANALYZER = Analyzer(
     reads=lambda source: source.language == "python" and not source.path.endswith(".pyi"),
     scan=_scan,
     targets=_targets,
-    waives=lambda source, alarm: bool(TYPE_IGNORE.search(source.line(alarm.line))),
+    waives=lambda source, diagnostic: bool(TYPE_IGNORE.search(source.line(diagnostic.line))),
 )

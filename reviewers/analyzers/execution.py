@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from cachetools import LRUCache
 
-from reviewers.analyzers.analyzer import Alarm, AnalyzerError, Scan, Side, Source
+from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, Source
 
 T = TypeVar("T")
 
@@ -25,7 +25,9 @@ _FILES_A_TURN = 16
 _THINKER = ThreadPoolExecutor(1, "analyzer")
 _TOOLS_AT_ONCE = max(2, os.cpu_count() or 2)
 _TOOLS = ThreadPoolExecutor(_TOOLS_AT_ONCE, "analyzer-tool")
-_RESULTS: LRUCache[Hashable, list[Alarm]] = LRUCache(50_000, lambda alarms: 1 + len(alarms))
+_RESULTS: LRUCache[Hashable, list[Diagnostic]] = LRUCache(
+    50_000, lambda diagnostics: 1 + len(diagnostics)
+)
 
 
 async def compute(work: Callable[[], T]) -> T:
@@ -40,10 +42,10 @@ async def compute_each(work: Callable[[Source], T], sources: Sequence[Source]) -
     return done
 
 
-def file_by_file(check: Callable[[Source], Iterable[Alarm]]) -> Scan:
-    async def scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+def file_by_file(check: Callable[[Source], Iterable[Diagnostic]]) -> Scan:
+    async def scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
         found = await compute_each(lambda source: list(check(source)), sources)
-        return [alarm for alarms in found for alarm in alarms]
+        return [diagnostic for diagnostics in found for diagnostic in diagnostics]
 
     return cached_by_blob(scan)
 
@@ -51,27 +53,27 @@ def file_by_file(check: Callable[[Source], Iterable[Alarm]]) -> Scan:
 def cached_by_blob(scan: Scan) -> Scan:
     """For a scan whose result for a file depends on that file alone."""
 
-    async def cached(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+    async def cached(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
         known = {source.path: recall(side, (scan, source.path, source.blob)) for source in sources}
         unknown = [source for source in sources if known[source.path] is None]
         fresh = defaultdict(list)
-        for alarm in await scan(side, unknown) if unknown else ():
-            fresh[alarm.path].append(alarm)
+        for diagnostic in await scan(side, unknown) if unknown else ():
+            fresh[diagnostic.path].append(diagnostic)
         for source in unknown:
             known[source.path] = fresh[source.path]
             remember(side, (scan, source.path, source.blob), fresh[source.path])
-        return [alarm for alarms in known.values() for alarm in alarms or ()]
+        return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
 
     return cached
 
 
-def recall(side: Side, key: Hashable) -> list[Alarm] | None:
+def recall(side: Side, key: Hashable) -> list[Diagnostic] | None:
     return _RESULTS.get((side.repo.git.folder, key))
 
 
-def remember(side: Side, key: Hashable, alarms: list[Alarm]) -> None:
-    if len(alarms) < _RESULTS.maxsize:
-        _RESULTS[side.repo.git.folder, key] = alarms
+def remember(side: Side, key: Hashable, diagnostics: list[Diagnostic]) -> None:
+    if len(diagnostics) < _RESULTS.maxsize:
+        _RESULTS[side.repo.git.folder, key] = diagnostics
 
 
 @lru_cache(maxsize=8)

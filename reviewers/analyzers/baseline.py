@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Source
+from reviewers.analyzers.analyzer import SYNTAX, Diagnostic, Source
 from reviewers.types.change import FileChange
 
 _NAME = re.compile(r"\w+")
@@ -45,7 +45,7 @@ class _Diff:
 class _Place:
     """An alarm of either side, in the head's terms."""
 
-    alarm: Alarm
+    diagnostic: Diagnostic
     path: str
     line: int | None
     """Only for a line that the change left alone."""
@@ -64,28 +64,28 @@ _SAMENESS: tuple[Callable[[_Place], Hashable], ...] = (
     lambda at: None if at.line else at.text,  # moved to another file
     lambda at: None if at.line else (at.path, at.hunk),  # edited in place
     lambda at: None if at.line else _shape(at),  # moved and renamed
-    lambda at: at.path if at.alarm.code == SYNTAX else None,
+    lambda at: at.path if at.diagnostic.code == SYNTAX else None,
 )
 
 
-def new_alarms(
+def new_diagnostics(
     files: Sequence[FileChange],
-    head: Sequence[Alarm],
-    base: Sequence[Alarm],
+    head: Sequence[Diagnostic],
+    base: Sequence[Diagnostic],
     head_sources: Mapping[str, Source],
     base_sources: Mapping[str, Source],
-) -> list[Alarm]:
+) -> list[Diagnostic]:
     diffs = [_Diff(f) for f in files if f.path in head_sources or f.old_path in base_sources]
     by_new = {diff.file.path: diff for diff in diffs if diff.file.new_blob}
     by_old = {diff.file.old_path: diff for diff in diffs if diff.file.old_blob}
     olds = [_at_base(one, by_old.get(one.path), base_sources[one.path]) for one in base]
     news = [_at_head(one, by_new.get(one.path), head_sources[one.path]) for one in head]
     # A file that did not parse hid its other problems; repairing it does not make them new.
-    unparsed = {old.path for old in olds if old.alarm.code == SYNTAX}
+    unparsed = {old.path for old in olds if old.diagnostic.code == SYNTAX}
     news = [new for new in news if not (new.line and new.path in unparsed)]
     for sameness in _SAMENESS:
         olds, news = _unpaired(olds, news, sameness), _unpaired(news, olds, sameness)
-    return [new.alarm for new in news]
+    return [new.diagnostic for new in news]
 
 
 def normalized(line: str) -> str:
@@ -97,7 +97,7 @@ def _unpaired(
 ) -> list[_Place]:
     def key(place: _Place) -> Hashable:
         same = sameness(place)
-        return None if same is None else (place.alarm.code, place.alarm.subject, same)
+        return None if same is None else (place.diagnostic.code, place.diagnostic.subject, same)
 
     partners = Counter(filter(None, map(key, others)))
     left = []
@@ -109,28 +109,30 @@ def _unpaired(
     return left
 
 
-def _at_base(alarm: Alarm, diff: _Diff | None, source: Source) -> _Place:
-    text = normalized(source.line(alarm.line))
+def _at_base(diagnostic: Diagnostic, diff: _Diff | None, source: Source) -> _Place:
+    text = normalized(source.line(diagnostic.line))
     if diff is None:
-        return _Place(alarm, alarm.path, alarm.line, 0, text)
-    hunk = diff.hunk_at_base(alarm.line)
-    return _Place(alarm, diff.file.path, diff.follow(alarm.line), hunk, text)
+        return _Place(diagnostic, diagnostic.path, diagnostic.line, 0, text)
+    hunk = diff.hunk_at_base(diagnostic.line)
+    return _Place(diagnostic, diff.file.path, diff.follow(diagnostic.line), hunk, text)
 
 
-def _at_head(alarm: Alarm, diff: _Diff | None, source: Source) -> _Place:
-    text = normalized(source.line(alarm.line))
+def _at_head(diagnostic: Diagnostic, diff: _Diff | None, source: Source) -> _Place:
+    text = normalized(source.line(diagnostic.line))
     if diff is None:
-        return _Place(alarm, alarm.path, alarm.line, 0, text)
-    line = None if alarm.line in diff.added else alarm.line
-    return _Place(alarm, alarm.path, line, diff.hunk_at_head(alarm.line), text)
+        return _Place(diagnostic, diagnostic.path, diagnostic.line, 0, text)
+    line = None if diagnostic.line in diff.added else diagnostic.line
+    return _Place(diagnostic, diagnostic.path, line, diff.hunk_at_head(diagnostic.line), text)
 
 
 def origins(
-    files: Sequence[FileChange], alarms: Sequence[Alarm], sources: Mapping[str, Source]
+    files: Sequence[FileChange], diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source]
 ) -> list[str]:
     """Base paths of the files that lost a line like an added one that alarms: it may have moved."""
     added = {file.path: file.added_lines for file in files}
-    lines = [sources[it.path].line(it.line) for it in alarms if it.line in added.get(it.path, ())]
+    lines = [
+        sources[it.path].line(it.line) for it in diagnostics if it.line in added.get(it.path, ())
+    ]
     if not lines:
         return []
     shapes = {_NAME.sub("_", normalized(line)) for line in lines}

@@ -8,10 +8,9 @@ from typing import Any
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
-from reviewers.analyzers.analyzer import SYNTAX, Alarm, Analyzer, Side, Source
-from reviewers.analyzers.paths import is_meant_to_be_broken, is_test
-from reviewers.analyzers.running import cached_by_blob, compute, run_tool
-from reviewers.analyzers.templated import has_tag_at
+from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Side, Source, has_tag_at
+from reviewers.analyzers.execution import cached_by_blob, compute, run_tool
+from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
 
 _BLOCKING = (
@@ -50,10 +49,10 @@ def python_text(source: Source) -> str:
     return source.text.replace("\r", " " if "\n" in source.text else "\n")
 
 
-async def _scan(side: Side, sources: Sequence[Source]) -> list[Alarm]:
+async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
     copies = await compute(lambda: {_name(n, s): python_text(s) for n, s in enumerate(sources)})
     output = await run_tool([_program(), *_OPTIONS], copies)
-    return await compute(lambda: _alarms(json.loads(output), sources))
+    return await compute(lambda: _diagnostics(json.loads(output), sources))
 
 
 def _name(index: int, source: Source) -> str:
@@ -62,20 +61,20 @@ def _name(index: int, source: Source) -> str:
     return f"module{index}{rest}.{'pyi' if source.path.endswith('.pyi') else 'py'}"
 
 
-def _alarms(diagnostics: list[dict[str, Any]], sources: Sequence[Source]) -> list[Alarm]:
-    alarms, unparsed = [], set()
-    for diagnostic in diagnostics:
-        source = sources[int(_INDEX.findall(diagnostic["filename"])[-1])]
-        line = min(diagnostic["location"]["row"], len(source.lines))
-        code, detail = diagnostic["code"], _LINE_REFERENCE.sub("", diagnostic["message"])
+def _diagnostics(entries: list[dict[str, Any]], sources: Sequence[Source]) -> list[Diagnostic]:
+    diagnostics, unparsed = [], set()
+    for entry in entries:
+        source = sources[int(_INDEX.findall(entry["filename"])[-1])]
+        line = min(entry["location"]["row"], len(source.lines))
+        code, detail = entry["code"], _LINE_REFERENCE.sub("", entry["message"])
         if code and code[0].isupper():
             if not _is_idiom(source, line, code, detail):
-                alarms.append(_alarm(source, line, code, detail))
+                diagnostics.append(_diagnostic(source, line, code, detail))
         elif source.path not in unparsed:
             unparsed.add(source.path)
             if not has_tag_at(source, line) and not is_meant_to_be_broken(source.path):
-                alarms.append(Alarm(source.path, line, SYNTAX, "important", detail))
-    return alarms
+                diagnostics.append(Diagnostic(source.path, line, SYNTAX, "important", detail))
+    return diagnostics
 
 
 def _is_idiom(source: Source, line: int, code: str, detail: str) -> bool:
@@ -85,24 +84,25 @@ def _is_idiom(source: Source, line: int, code: str, detail: str) -> bool:
     return code == "F821" and "`tags`" in detail and source.path.rpartition("/")[2] == "conf.py"
 
 
-def _alarm(source: Source, line: int, code: str, detail: str) -> Alarm:
+def _diagnostic(source: Source, line: int, code: str, detail: str) -> Diagnostic:
     subject = detail if code in _ABOUT_A_NAME else ""
     for_python_2 = code == "F821" and _PYTHON_2.search(detail) and _ASKS_VERSION.search(source.text)
     severity: Severity = "suggestion" if code.startswith(_ADVISORY) or for_python_2 else "important"
-    return Alarm(source.path, line, code, severity, detail, subject)
+    return Diagnostic(source.path, line, code, severity, detail, subject)
 
 
-def _names(directive: re.Pattern[str], text: str, alarm: Alarm) -> bool:
-    return alarm.code != SYNTAX and any(
-        not match["codes"] or alarm.code in match["codes"] for match in directive.finditer(text)
+def _names(directive: re.Pattern[str], text: str, diagnostic: Diagnostic) -> bool:
+    return diagnostic.code != SYNTAX and any(
+        not match["codes"] or diagnostic.code in match["codes"]
+        for match in directive.finditer(text)
     )
 
 
-def _waives(source: Source, alarm: Alarm) -> bool:
-    line = source.line(alarm.line)
-    if alarm.code in _ABOUT_A_NAME and TYPE_IGNORE.search(line):
+def _waives(source: Source, diagnostic: Diagnostic) -> bool:
+    line = source.line(diagnostic.line)
+    if diagnostic.code in _ABOUT_A_NAME and TYPE_IGNORE.search(line):
         return True
-    return _names(_LINE_DIRECTIVE, line, alarm)
+    return _names(_LINE_DIRECTIVE, line, diagnostic)
 
 
 ANALYZER = Analyzer(
@@ -110,5 +110,5 @@ ANALYZER = Analyzer(
     reads=lambda source: source.language == "python",
     scan=cached_by_blob(_scan),
     waives=_waives,
-    mutes=lambda source, alarm: _names(_FILE_DIRECTIVE, source.text, alarm),
+    mutes=lambda source, diagnostic: _names(_FILE_DIRECTIVE, source.text, diagnostic),
 )

@@ -12,8 +12,8 @@ from keyword import iskeyword
 from typing import TypeVar
 
 from reviewers.analyzers.analyzer import Source
-from reviewers.analyzers.python_imports import imports_of, words_of
-from reviewers.analyzers.ruff import python_text
+from reviewers.analyzers.python.imports import imports_of, words_of
+from reviewers.analyzers.python.ruff import python_text
 from reviewers.source.python_outline import Block, outline
 
 T = TypeVar("T")

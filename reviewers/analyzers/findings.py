@@ -1,0 +1,113 @@
+"""Runs one analyzer over a change, and turns its new diagnostics into findings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import templates
+from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source
+from reviewers.analyzers.baseline import new_diagnostics, origins
+from reviewers.analyzers.execution import compute
+from reviewers.git.repository import decode, split_lines
+from reviewers.source.paths import is_fixture, is_meant_to_be_broken
+from reviewers.source.secrets import mask
+from reviewers.source.syntax import definitions, enclosing
+from reviewers.types.findings import ANALYZERS, Finding
+
+_MAX_DETAIL = 200
+_MAX_EVIDENCE = 500
+_SECRET_DIGITS = 10
+
+
+async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) -> list[Finding]:
+    targets = await compute(lambda: list(filter(analyzer.reads, changed)))
+    if analyzer.targets:
+        targets = await analyzer.targets(head, targets)
+    diagnostics = await analyzer.scan(head, targets) if targets else []
+    diagnostics = [
+        diagnostic
+        for diagnostic in diagnostics
+        if head.rules.for_path(diagnostic.path).runs(ANALYZERS)
+    ]
+    if not diagnostics:
+        return []
+    files, base = head.change.files, replace(head, name="base")
+    now = {source.path: source for source in targets}
+    old_paths = {diagnostic.path: diagnostic.path for diagnostic in diagnostics}
+    old_paths |= {file.path: file.old_path for file in files if file.path in old_paths}
+    moved_from = await compute(lambda: origins(files, diagnostics, now))
+    before = {old.path: old for old in await base.open([*old_paths.values(), *moved_from])}
+    readable = await compute(lambda: list(filter(analyzer.reads, before.values())))
+    old_diagnostics = await analyzer.scan(base, readable) if readable else []
+
+    def judge() -> list[Finding]:
+        new = new_diagnostics(files, diagnostics, old_diagnostics, now, before)
+        weighed = (_weigh(analyzer, one, now, before.get(old_paths[one.path])) for one in new)
+        return list(as_findings(analyzer.name, list(filter(None, weighed)), now))
+
+    return await compute(judge)
+
+
+def _weigh(
+    analyzer: Analyzer, diagnostic: Diagnostic, now: Mapping[str, Source], before: Source | None
+) -> Diagnostic | None:
+    """An author can lower a finding at its line, in plain sight, but cannot hide it."""
+    if before and analyzer.mutes(before, diagnostic):
+        return None
+    if is_fixture(diagnostic.path) and is_meant_to_be_broken(diagnostic.path):
+        return None
+    if is_fixture(diagnostic.path) or analyzer.waives(now[diagnostic.path], diagnostic):
+        return (
+            None
+            if diagnostic.severity == "suggestion"
+            else replace(diagnostic, severity="suggestion")
+        )
+    return diagnostic
+
+
+def as_findings(
+    analyzer: str, diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source]
+) -> Iterator[Finding]:
+    in_order = sorted(
+        diagnostics,
+        key=lambda diagnostic: (
+            diagnostic.path,
+            diagnostic.line,
+            diagnostic.code,
+            diagnostic.detail,
+        ),
+    )
+    for path, in_file in groupby(in_order, lambda diagnostic: diagnostic.path):
+        masked = split_lines(mask(decode(sources[path].data)))
+        defined = definitions(path, sources[path].text)
+        distinct = {(it.line, it.code, it.detail, _secret(analyzer, it)): it for it in in_file}
+        for diagnostic in distinct.values():
+            message, remedy = _words(analyzer, diagnostic)
+            around = enclosing(defined, diagnostic.line)
+            yield Finding(
+                severity=diagnostic.severity,
+                lens=ANALYZERS,
+                rule=f"{analyzer}/{diagnostic.code}",
+                path=path,
+                line=max(1, min(diagnostic.line, len(masked))),
+                message=message,
+                remedy=remedy,
+                evidence="".join(masked[diagnostic.line - 1 : diagnostic.line])[:_MAX_EVIDENCE],
+                symbol=around.qualified_name if around else "",
+                secret=_secret(analyzer, diagnostic),
+            )
+
+
+def _secret(analyzer: str, diagnostic: Diagnostic) -> str:
+    return diagnostic.subject[:_SECRET_DIGITS] if analyzer == "secrets" else ""
+
+
+def _words(analyzer: str, diagnostic: Diagnostic) -> tuple[str, str]:
+    """Each template gives the message on its first line and the remedy on its second."""
+    detail = " ".join(mask(diagnostic.detail).split())
+    if len(detail) > _MAX_DETAIL:
+        detail = detail[:_MAX_DETAIL] + "…"
+    message, remedy = templates.render(
+        f"analyzers/{analyzer}.md", code=diagnostic.code, detail=detail
+    ).split("\n")
+    return message, remedy
