@@ -1,4 +1,4 @@
-"""The settings files of a commit, read with git."""
+"""Settings read with git: those of a commit, and what a change would do to them."""
 
 import asyncio
 import posixpath
@@ -18,37 +18,16 @@ _ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
 _SYMLINK = "120000"
 
 
-async def settings_at(repo: Repository, commit: str) -> RepoConfig:
-    return await load_blobs(repo, await settings_blobs(repo, commit))
-
-
-async def settings_blobs(repo: Repository, commit: str) -> dict[str, str]:
-    """Blob ids by path. A symlink to a file of the commit is that file, as in GitHub's API."""
-    listing = await repo.git.run("ls-tree", "-z", "--full-tree", commit, f"{FOLDER}/")
-    sources = {}
-    for mode, blob, path in _ENTRY.findall(listing.decode(errors="replace")):
-        if is_settings_file(path):
-            sources[path] = await _target(repo, blob) if mode == _SYMLINK else path
-    found = await repo.lookup(commit, sources.values())
-    return {path: found[source] for path, source in sources.items() if source in found}
-
-
-async def _target(repo: Repository, link: str) -> str:
-    target = (await repo.blobs([link])).get(link, b"").decode(errors="replace")
-    return posixpath.normpath(posixpath.join(FOLDER, target))
-
-
-async def load_blobs(repo: Repository, ids: Mapping[str, str]) -> RepoConfig:
-    contents = await repo.blobs(ids.values())
-    return await asyncio.to_thread(load, {path: contents.get(ids[path]) for path in sorted(ids)})
-
-
 @dataclass(frozen=True, slots=True)
 class SettingsChange:
     findings: tuple[Finding, ...] = ()
     """One for each mistake that merging would bring."""
     withheld: Problem | None = None
     """Set if the settings in force are invalid, unless the change does nothing but repair them."""
+
+
+async def settings_at(repo: Repository, commit: str) -> RepoConfig:
+    return await _load_blobs(repo, await _settings_blobs(repo, commit))
 
 
 async def inspect_change(
@@ -58,16 +37,16 @@ async def inspect_change(
     if in_force.mistakes:
         invalid = Problem(code="CONFIG_INVALID", detail="; ".join(map(str, in_force.mistakes)))
     try:
-        at_base = await settings_blobs(repo, base)
-        merged = await _once_merged(repo, base, head, at_base)
+        at_base = await _settings_blobs(repo, base)
+        merged = await _blobs_after_merge(repo, base, head, at_base)
         if merged == at_base:
             return SettingsChange(withheld=invalid)
-        before, after = await load_blobs(repo, at_base), await load_blobs(repo, merged)
+        before, after = await _load_blobs(repo, at_base), await _load_blobs(repo, merged)
         changed = (await repo.change(base, head)).files if invalid else ()
     except ReviewError as error:
         if error.problem.transient:
             raise
-        return SettingsChange(withheld=invalid)  # The engine meets the same limit, and reports it.
+        return SettingsChange(withheld=invalid)  # The engine hits the same limit, and reports it.
     paths = {path for file in changed for path in (file.path, file.old_path)}
     known = {mistake.message for mistake in before.mistakes}
     return SettingsChange(
@@ -76,14 +55,14 @@ async def inspect_change(
     )
 
 
-async def _once_merged(
+async def _blobs_after_merge(
     repo: Repository, base: str, head: str, at_base: dict[str, str]
 ) -> dict[str, str]:
     """The base's settings files, with those that the head changed in their place."""
-    at_head = await settings_blobs(repo, head)
+    at_head = await _settings_blobs(repo, head)
     if at_head == at_base:
         return at_base
-    at_fork = await settings_blobs(repo, await repo.merge_base(base, head))
+    at_fork = await _settings_blobs(repo, await repo.merge_base(base, head))
     changed = {path for path in at_fork | at_head if at_fork.get(path) != at_head.get(path)}
     both_edit = any(at_base.get(path) != at_fork.get(path) for path in changed)
     if both_edit or len(await repo.merge_bases(base, head)) > 1:
@@ -91,9 +70,30 @@ async def _once_merged(
         # merge bases, no one of them tells what the head changed.
         merged = await merge(repo, base, head)
         if merged.conflicts is None:
-            return await settings_blobs(repo, await commit_tree(repo, merged.tree))
+            return await _settings_blobs(repo, await commit_tree(repo, merged.tree))
     kept = {path: blob for path, blob in at_base.items() if path not in changed}
     return kept | {path: blob for path, blob in at_head.items() if path in changed}
+
+
+async def _settings_blobs(repo: Repository, commit: str) -> dict[str, str]:
+    """Blob ids by path. A symlink to a file of the commit is that file, as in GitHub's API."""
+    listing = await repo.git.run("ls-tree", "-z", "--full-tree", commit, f"{FOLDER}/")
+    sources = {}
+    for mode, blob, path in _ENTRY.findall(listing.decode(errors="replace")):
+        if is_settings_file(path):
+            sources[path] = await _symlink_target(repo, blob) if mode == _SYMLINK else path
+    found = await repo.lookup(commit, sources.values())
+    return {path: found[source] for path, source in sources.items() if source in found}
+
+
+async def _symlink_target(repo: Repository, link: str) -> str:
+    target = (await repo.blobs([link])).get(link, b"").decode(errors="replace")
+    return posixpath.normpath(posixpath.join(FOLDER, target))
+
+
+async def _load_blobs(repo: Repository, ids: Mapping[str, str]) -> RepoConfig:
+    contents = await repo.blobs(ids.values())
+    return await asyncio.to_thread(load, {path: contents.get(ids[path]) for path in sorted(ids)})
 
 
 def _finding(mistake: Mistake) -> Finding:

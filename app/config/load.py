@@ -1,17 +1,14 @@
-"""Settings files in; settings, or what is wrong with them, out."""
+"""Loads settings files into settings, or into a list of what is wrong with them."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
-from app.config.document import MAX_BYTES, compose, too_large
-from app.config.mistakes import Mistake, mistake, nearest
+from app.config.document import MAX_BYTES, Document
+from app.config.mistakes import MAX_MISTAKES, Mistake, explain, mistake
 from app.config.model import RepositorySettings
-from app.config.reader import KeyPath, Reader, dotted
-from app.config.shape import settings_shape
 from reviewers.types.values import Value
 
 FOLDER = ".github"
@@ -19,24 +16,12 @@ NAMES = ("ally.yml", "ally.yaml")
 
 
 class RepoConfig(Value):
+    """The result of loading a repository's settings files."""
+
     settings: RepositorySettings = RepositorySettings()
     """If there is any mistake, the defaults, to which `DefaultBranch` adds limits on commands."""
     mistakes: tuple[Mistake, ...] = ()
     files: tuple[str, ...] = ()
-
-
-def is_settings_file(path: str) -> bool:
-    folder, _, name = path.rpartition("/")
-    return folder == FOLDER and name.lower() in NAMES
-
-
-def only_repairs(in_force: RepoConfig, changed: Collection[str], after: RepoConfig) -> bool:
-    """Whether a change mends every mistake in force and does nothing else.
-
-    `after` is what it makes of the repository's own files. It cannot mend the owner's.
-    """
-    concerned = (*changed, *(wrong.file for wrong in in_force.mistakes))
-    return bool(changed) and all(map(is_settings_file, concerned)) and not after.mistakes
 
 
 def load(files: Mapping[str, bytes | str | None]) -> RepoConfig:
@@ -45,14 +30,25 @@ def load(files: Mapping[str, bytes | str | None]) -> RepoConfig:
     A later file overrides an earlier one, key by key.
     """
     values: dict[str, Any] = {}
-    mistakes = _twins(list(files))
+    mistakes = _both_names(list(files))
     for file, content in files.items():
-        found, wrong = _read(file, content.encode() if isinstance(content, str) else content)
-        values = _overlay(values, found)
-        mistakes += wrong
+        own_values, own_mistakes = _read(
+            file, content.encode() if isinstance(content, str) else content
+        )
+        values = _overlay(values, own_values)
+        mistakes += own_mistakes
     if mistakes:
         return RepoConfig(mistakes=tuple(mistakes), files=tuple(files))
     return RepoConfig(settings=RepositorySettings.model_validate(values), files=tuple(files))
+
+
+def load_checkout(path: Path) -> RepoConfig:
+    """The settings in the working tree of the checkout that holds `path`."""
+    files = {}
+    for file in settings_files(checkout_root(path)):
+        with file.open("rb") as opened:
+            files[f"{FOLDER}/{file.name}"] = opened.read(MAX_BYTES + 1)
+    return load(files)
 
 
 def checkout_root(path: Path) -> Path:
@@ -66,20 +62,25 @@ def settings_files(root: Path) -> list[Path]:
     return [file for file in found if file.name.lower() in NAMES and file.is_file()]
 
 
-def load_checkout(path: Path) -> RepoConfig:
-    """The settings in the working tree of the checkout that holds `path`."""
-    files = {}
-    for file in settings_files(checkout_root(path)):
-        with file.open("rb") as opened:
-            files[f"{FOLDER}/{file.name}"] = opened.read(MAX_BYTES + 1)
-    return load(files)
+def is_settings_file(path: str) -> bool:
+    folder, _, name = path.rpartition("/")
+    return folder == FOLDER and name.lower() in NAMES
 
 
-def _twins(files: list[str]) -> list[Mistake]:
+def only_repairs(in_force: RepoConfig, changed: Collection[str], after: RepoConfig) -> bool:
+    """Whether a change fixes every mistake in the settings in force and does nothing else.
+
+    `after` is the repository's own files after the change, which cannot fix the owner's.
+    """
+    concerned = (*changed, *(it.file for it in in_force.mistakes))
+    return bool(changed) and all(map(is_settings_file, concerned)) and not after.mistakes
+
+
+def _both_names(files: list[str]) -> list[Mistake]:
     """`ally.yml` beside `ally.yaml`: someone would edit the one that is not read."""
     first_in: dict[str, str] = {}
     return [
-        mistake(file, 1, "twin", other=other)
+        mistake(file, 1, "both_names", other=other)
         for file in files
         if file.rpartition("/")[2].lower() in NAMES
         and (other := first_in.setdefault(file.rpartition("/")[0], file)) != file
@@ -87,43 +88,16 @@ def _twins(files: list[str]) -> list[Mistake]:
 
 
 def _read(file: str, content: bytes | None) -> tuple[dict[str, Any], list[Mistake]]:
-    document = too_large(file) if content is None else compose(file, content)
-    if document is None:
-        return {}, []
-    if isinstance(document, Mistake):
-        return {}, [document]
-    reader = Reader(file)
-    values = reader.read(document, settings_shape()) or {}
+    """One file's values, or its mistakes."""
+    document = Document(file, content)
+    values, mistakes = {} if document.values is None else document.values, document.mistakes
     try:
         RepositorySettings.model_validate(values)
     except ValidationError as invalid:
-        _explain(reader, invalid.errors())
-    return values, sorted(dict.fromkeys(reader.mistakes), key=lambda wrong: wrong.line)
-
-
-def _explain(reader: Reader, errors: list[ErrorDetails]) -> None:
-    # A key that was misspelt, or an item that was refused, is not also reported as missing.
-    something_dropped = bool(reader.mistakes)
-    for error in errors:
-        ref: KeyPath = error["loc"]
-        key = dotted(ref)
-        if error["type"] in ("missing", "too_short"):
-            if not something_dropped:
-                reader.complain(reader.seen[ref[:-1]][0], "missing", key=key)
-            continue
-        line, shape = reader.seen[ref]
-        written = str(error["input"])
-        choices = ("true", "false") if shape.kind == "boolean" else shape.choices
-        unreadable = error["type"] in ("literal_error", "duration", "bool_parsing", "int_parsing")
-        reader.complain(
-            line,
-            "wrong_value" if unreadable else "broken_rule",
-            key=key,
-            written=written,
-            shape=shape,
-            near=nearest(written, choices),
-            rule=error["msg"].removeprefix("Value error, "),
-        )
+        mistakes += explain(file, invalid, document.lines, bad_yaml=bool(mistakes))
+    if mistakes:
+        return {}, sorted(dict.fromkeys(mistakes), key=lambda it: it.line)[:MAX_MISTAKES]
+    return values, []
 
 
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

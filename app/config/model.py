@@ -1,4 +1,4 @@
-"""The shape of `.github/ally.yml`."""
+"""The settings in `.github/ally.yml`. A field's docstring is its entry in the reference."""
 
 import re
 from datetime import timedelta
@@ -17,51 +17,41 @@ from pydantic_core import PydanticCustomError, SchemaError, SchemaValidator, cor
 from reviewers.types.settings import ReviewRules
 from reviewers.types.values import Section
 
-SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
-LONGEST = timedelta(days=3650)
-PATTERN = r"^\s*([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([smhdSMHD])\s*$"
+_SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_MAX_DURATION = timedelta(days=3650)
+DURATION_PATTERN = r"^\s*([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([smhdSMHD])\s*$"
 
 
 def read_duration(written: object) -> timedelta:
+    """As people write it: `90m`, `1.5h`, `2 d`."""
     if isinstance(written, timedelta):
         return written
-    match = re.match(PATTERN, written) if isinstance(written, str) else None
+    match = re.match(DURATION_PATTERN, written) if isinstance(written, str) else None
     if match is None:
         raise PydanticCustomError("duration", "Input should be a number and s, m, h or d")
-    duration = timedelta(seconds=float(match[1]) * SECONDS_IN[match[2].lower()])
-    if duration > LONGEST:
-        raise ValueError(f"the longest time is {write_duration(LONGEST)}")
+    duration = timedelta(seconds=float(match[1]) * _SECONDS_IN[match[2].lower()])
+    if duration > _MAX_DURATION:
+        raise ValueError(f"the longest time is {write_duration(_MAX_DURATION)}")
     return duration
 
 
 def write_duration(duration: timedelta) -> str:
     """Use the largest unit that gives a whole number."""
     seconds = duration.total_seconds()
-    for unit, size in SECONDS_IN.items():
+    for unit, size in _SECONDS_IN.items():
         if seconds and seconds % size == 0:
             return f"{seconds / size:.0f}{unit}"
     return f"{seconds:f}".rstrip("0").removesuffix(".") + "s"
 
 
-Duration = Annotated[
-    timedelta,
-    BeforeValidator(read_duration),
-    PlainSerializer(write_duration, return_type=str),
-    WithJsonSchema({"type": "string", "pattern": PATTERN}),
-]
-
-
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-def matcher(pattern: str) -> SchemaValidator:
+def title_matcher(pattern: str) -> SchemaValidator:
     """Rust's engine runs in linear time, so no repository's pattern can stall the server."""
     return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
 
 
 def _compiles(pattern: str) -> str:
     try:
-        matcher(pattern)
+        title_matcher(pattern)
     except SchemaError as error:
         cause = str(error).rpartition("error: ")[2]
         raise ValueError(f"not a usable regular expression: {cause}") from error
@@ -74,16 +64,62 @@ def _is_prefix(prefix: str) -> str:
     return prefix
 
 
-def _is_address(url: str) -> str:
+def _is_url_template(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s<>]+", url) or not ("{key}" in url or "{number}" in url):
         raise ValueError("it must be an http or https address that holds {key} or {number}")
     return url
 
 
+def _login(written: str) -> str:
+    login = written.removeprefix("@")
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+|\[bot\])?", login):
+        raise ValueError("write one login for each item of the list")
+    return login
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(read_duration),
+    PlainSerializer(write_duration, return_type=str),
+    WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN}),
+]
+
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+_Logins = tuple[Annotated[str, AfterValidator(_login)], ...]
+
+
+class Exemptions(Section):
+    authors: _Logins = ()
+    """Logins whose pull requests are not reviewed."""
+    labels: tuple[str, ...] = ()
+    """Labels that exempt a pull request from review."""
+    base_branches: tuple[str, ...] = ()
+    """Globs for base branches whose pull requests are not reviewed."""
+
+
+class ReviewSettings(ReviewRules):
+    auto: bool = True
+    """Review every push. When false, each head waits until someone asks."""
+    outsiders: Literal["ask", "all"] = "ask"
+    """`ask`: an outsider's pull request goes to a model once a maintainer asks. `all`: at once."""
+    exempt: Exemptions = Exemptions()
+    request_aliases: _Logins = ()
+    """Accounts or team slugs. Requesting a review from one of them asks Ally."""
+    priority_labels: tuple[str, ...] = ()
+    """Pull requests with one of these labels go first in the queue."""
+    event: Literal["comment", "verdict"] = "comment"
+    """`verdict` also approves or requests changes natively."""
+    inline_suggestions: bool = False
+    """Open a thread for each Suggestion too."""
+
+
 class Requirements(Section):
-    sections: tuple[Words, ...] = ()
+    sections: tuple[_Text, ...] = ()
     """Headings that need the author's own text, whatever the template says of them."""
-    boxes: tuple[Words, ...] = ()
+    boxes: tuple[_Text, ...] = ()
     """Boxes that must be answered, each named by a few of its words."""
     all_boxes: bool = False
     """Demand every box except optional, nested and pick-one boxes and conditional lists."""
@@ -98,18 +134,18 @@ class DescriptionExemptions(Section):
     """Skip pull requests from Dependabot, Renovate and their like."""
     reverts: bool = True
     """Skip pull requests that revert another."""
-    authors: tuple[Words, ...] = ()
+    authors: tuple[_Text, ...] = ()
     """Logins whose descriptions are not checked."""
-    labels: tuple[Words, ...] = ()
+    labels: tuple[_Text, ...] = ()
     """Labels that skip the check."""
-    title_prefixes: tuple[Words, ...] = ()
+    title_prefixes: tuple[_Text, ...] = ()
     """Beginnings of titles that skip the check, such as `chore(release)`."""
 
 
 class Tracker(Section):
     prefix: Annotated[str, AfterValidator(_is_prefix)]
     """What the tracker's keys begin with: `BLO` for `BLO-20742`."""
-    url: Annotated[str, AfterValidator(_is_address)]
+    url: Annotated[str, AfterValidator(_is_url_template)]
     """An issue's address, with `{key}` for the whole key or `{number}` for its digits."""
 
 
@@ -138,45 +174,10 @@ class DescriptionSettings(Section):
     rules: OptInRules = OptInRules()
 
 
-def _login(written: str) -> str:
-    login = written.removeprefix("@")
-    if not re.fullmatch(r"[\w.-]+(/[\w.-]+|\[bot\])?", login):
-        raise ValueError("write one login for each item of the list")
-    return login
-
-
-Logins = tuple[Annotated[str, AfterValidator(_login)], ...]
-
-
-class Exemptions(Section):
-    authors: Logins = ()
-    """Logins whose pull requests are not reviewed."""
-    labels: tuple[str, ...] = ()
-    """Labels that exempt a pull request from review."""
-    base_branches: tuple[str, ...] = ()
-    """Globs for base branches whose pull requests are not reviewed."""
-
-
-class ReviewSettings(ReviewRules):
-    auto: bool = True
-    """Review every push. When false, each head waits until someone asks."""
-    outsiders: Literal["ask", "all"] = "ask"
-    """`ask`: an outsider's pull request goes to a model once a maintainer asks. `all`: at once."""
-    exempt: Exemptions = Exemptions()
-    request_aliases: Logins = ()
-    """Accounts or team slugs. Requesting a review from one of them asks Ally."""
-    priority_labels: tuple[str, ...] = ()
-    """Pull requests with one of these labels go first in the queue."""
-    event: Literal["comment", "verdict"] = "comment"
-    """`verdict` also approves or requests changes natively."""
-    inline_suggestions: bool = False
-    """Open a thread for each Suggestion too."""
-
-
 class CommandSettings(Section):
-    dismissers: Logins = ()
+    dismissers: _Logins = ()
     """Logins that may dismiss findings. Empty: everyone with write permission."""
-    overriders: Logins = ()
+    overriders: _Logins = ()
     """Logins that may override the checks. Empty: everyone with write permission."""
     exclude_author: bool = False
     """Keep a pull request's author from dismissing or overriding on it."""
@@ -185,7 +186,7 @@ class CommandSettings(Section):
 class SweepSettings(Section):
     remind_after: Duration = Field(default="90m", validate_default=True)
     """How long a head may go unreviewed before a reminder, in `s`, `m`, `h` or `d`."""
-    reviewers: Logins = ()
+    reviewers: _Logins = ()
     """Logins, or teams as `org/team`, that a reminder requests a review from."""
     remind_humans_after: Duration | None = None
     """Also remind requested reviewers who have not answered in this time."""

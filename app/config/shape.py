@@ -1,14 +1,14 @@
 """The settings model as a plain tree. The loader, the reference and `ally init` all walk it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from app.config.model import PATTERN, RepositorySettings
+from app.config.model import DURATION_PATTERN, RepositorySettings
 
 Schema = dict[str, Any]
-KINDS = {"array": "list", "object": "map", "string": "text"}
+_KINDS = {"array": "list", "object": "map", "string": "text"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,12 @@ class Shape:
     fields: Mapping[str, "Shape"] = field(default_factory=dict)
     item: "Shape | None" = None
     """What a list or a map holds."""
+
+    def at(self, path: Iterable[str | int]) -> "Shape":
+        shape = self
+        for key in path:
+            shape = shape.item or shape.fields[str(key)]
+        return shape
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, "Shape"]]:
         """Every key beneath this one by its dotted name, `review.paths[].match` among them."""
@@ -64,6 +70,6 @@ def _kind(schema: Schema) -> str:
         return "section"
     if "enum" in schema:
         return "choice"
-    if schema.get("pattern") == PATTERN:
+    if schema.get("pattern") == DURATION_PATTERN:
         return "duration"
-    return KINDS.get(schema["type"], str(schema["type"]))
+    return _KINDS.get(schema["type"], str(schema["type"]))

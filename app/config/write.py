@@ -1,4 +1,4 @@
-"""Settings as YAML for people to read."""
+"""Writes settings as YAML for people to read, and the files that `ally init` creates."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +12,13 @@ from app.config.load import FOLDER, NAMES, load, settings_files
 from app.config.model import RepositorySettings
 from app.config.shape import Shape, settings_shape
 
-WIDTH = 96
+_WIDTH = 96
+
+
+STARTERS = templates.FOLDER / "starter"
+_TEMPLATE = "pull_request_template.md"
+_STRICT = "strict.yml"
+WORKFLOW = "ally-workflow.yml"
 
 
 def as_yaml(settings: RepositorySettings, *, changed_only: bool = False) -> str:
@@ -39,7 +45,7 @@ def _section(section: Shape, chosen: Mapping[str, Any], indent: str) -> Iterator
         if index:
             yield ""
         about = templates.phrase("config/shapes.md", "comment", shape=shape)
-        yield from (f"{indent}# {line}" for line in wrap(about, WIDTH - len(indent)))
+        yield from (f"{indent}# {line}" for line in wrap(about, _WIDTH - len(indent)))
         if shape.kind == "section":
             yield f"{indent}{key}:"
             yield from _section(shape, chosen.get(key, {}), indent + "  ")
@@ -49,23 +55,17 @@ def _section(section: Shape, chosen: Mapping[str, Any], indent: str) -> Iterator
             yield f"{indent}# {key}: {inline(shape.default)}"
 
 
-STARTERS = templates.FOLDER / "starter"
-TEMPLATE = "pull_request_template.md"
-STRICT = "strict.yml"
-WORKFLOW = "ally-workflow.yml"
-
-
 def scaffold(root: Path, *, template: bool, action: bool) -> Iterator[str]:
-    """Yields a line for each thing done or left alone."""
+    """Create `ally init`'s files, replacing none. Yields a line of output for each."""
     own_template = _pull_request_template(root)
     # The strict settings name the starter template's sections, and fit no other.
-    strict = (STARTERS / STRICT).read_bytes() if template and not own_template else b""
+    strict = (STARTERS / _STRICT).read_bytes() if template and not own_template else b""
     own_settings = next(iter(settings_files(root)), None)
-    chosen = load({STRICT: strict}).settings.model_dump(mode="json", exclude_unset=True)
+    chosen = load({_STRICT: strict}).settings.model_dump(mode="json", exclude_unset=True)
     yield _write(root, own_settings or root / FOLDER / NAMES[0], starter(chosen).encode())
     if template:
-        target = own_template or root / FOLDER / TEMPLATE
-        yield _write(root, target, (STARTERS / TEMPLATE).read_bytes())
+        target = own_template or root / FOLDER / _TEMPLATE
+        yield _write(root, target, (STARTERS / _TEMPLATE).read_bytes())
     if action:
         target = root / FOLDER / "workflows" / NAMES[0]
         yield _write(root, target, (STARTERS / WORKFLOW).read_bytes())
@@ -77,7 +77,7 @@ def scaffold(root: Path, *, template: bool, action: bool) -> Iterator[str]:
 def _pull_request_template(root: Path) -> Path | None:
     """One that GitHub would use, file or folder, whatever its letter case."""
     names = (path for folder in (FOLDER, "", "docs") for path in (root / folder).glob("*"))
-    return next((path for path in names if path.stem.lower() == Path(TEMPLATE).stem), None)
+    return next((path for path in names if path.stem.lower() == Path(_TEMPLATE).stem), None)
 
 
 def _write(root: Path, target: Path, content: bytes) -> str:

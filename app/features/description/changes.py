@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from app.config.model import OptInRules, matcher
+from app.config.model import OptInRules, title_matcher
 from app.features.description import vocabulary, words
 from app.features.description.discovery import Files
 from app.features.description.filling import Filling, is_waived
@@ -216,7 +216,7 @@ async def claim_advice(claims: Claims, facts: Facts) -> list[Advice]:
 
 def title_problems(title: str | None, rules: OptInRules) -> list[Problem]:
     pattern = rules.title_pattern
-    if title is None or not pattern or matcher(pattern).isinstance_python(title.strip()):
+    if title is None or not pattern or title_matcher(pattern).isinstance_python(title.strip()):
         return []
     return [Problem("title-pattern", title, detail=pattern)]
 
