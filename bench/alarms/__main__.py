@@ -1,4 +1,4 @@
-"""Lists what the analyzers say about merged commits. See docs/analyzers.md."""
+"""Lists what the analyzers say about merged commits. See docs/performance.md."""
 
 import argparse
 import json

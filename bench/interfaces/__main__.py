@@ -1,4 +1,4 @@
-"""Times each interface at the usual size and at ten times it. See docs/interfaces.md."""
+"""Times each interface at the usual size and at ten times it. See docs/performance.md."""
 
 import argparse
 import os

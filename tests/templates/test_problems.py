@@ -17,7 +17,7 @@ def test_every_code_is_worded_and_documented(code):
     assert cause.endswith(": .env of `@someone`")
     assert next_step.endswith(".")
     assert "@ally" not in next_step
-    assert f"| `{code}` | {'passing' if problem.transient else 'lasting'} |" in MANUAL
+    assert f"| `{code}` | {'temporary' if problem.transient else 'permanent'} |" in MANUAL
 
 
 def test_the_manual_lists_no_other_code():
