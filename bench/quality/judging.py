@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from bench.quality.datasets import Defect
 from bench.quality.scoring import Pair
-from reviewers.lenses.desk import together
-from reviewers.lenses.prompting import clip, prompt
-from reviewers.llm.call import Call
+from reviewers.lenses.context import run_all
+from reviewers.lenses.prompts import clip, prompt
+from reviewers.llm.call import Call, OutputModel
 from reviewers.llm.caller import Caller
-from reviewers.llm.shapes import Shape
 from reviewers.types.host import Host
 from reviewers.types.report import Usage
 
 _NOTE_SIZE = 6_000
 
 
-class Judgement(Shape):
+class Judgement(OutputModel):
     reason: str = ""
     same: bool
 
@@ -43,5 +42,5 @@ async def agreed(
         call = Call("judge", model, "", (question,), Judgement, rounds=0)
         return (await caller.ask(call)).value.same
 
-    answers = await together(is_same(*pair) for pair in pairs)
+    answers = await run_all(is_same(*pair) for pair in pairs)
     return [pair for pair, same in zip(pairs, answers, strict=True) if same], caller.spent

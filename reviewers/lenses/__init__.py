@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reviewers.git.repository import Repository
-from reviewers.lenses import account
-from reviewers.lenses.candidates import Candidate
-from reviewers.lenses.desk import Desk, Failed, side_by_side, together
-from reviewers.lenses.passes import Passes, Result
-from reviewers.lenses.placing import place_all
-from reviewers.lenses.prompting import notice
+from reviewers.lenses.candidates import Candidate, to_candidates
+from reviewers.lenses.context import Failed, LensContext, run_all, task_group
+from reviewers.lenses.prompts import notice
 from reviewers.lenses.questions import answer_focus, reply
-from reviewers.lenses.rulings import rule
-from reviewers.lenses.sifting import sift
-from reviewers.llm.client import prices_of
-from reviewers.llm.turn import Turn
+from reviewers.lenses.rulings import rule_on_findings
+from reviewers.lenses.run import (
+    Passes,
+    PassResult,
+    advice,
+    full_reviews,
+    lens_runs,
+    strengths,
+    summary,
+    walkthrough,
+)
+from reviewers.lenses.triage import triage
+from reviewers.llm.client import ChatRequest, prices_of
 from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.types.change import Change
 from reviewers.types.findings import Finding
@@ -23,50 +29,56 @@ from reviewers.types.report import Usage
 from reviewers.types.request import Remark, Request
 from reviewers.types.stages import Assignment, LensResults, Reply, ruled_out
 
-_USUAL_REPLY_BYTES = 6_000
+_TYPICAL_REPLY_BYTES = 6_000
 
 
 async def read(
     repo: Repository, request: Request, assignment: Assignment, host: Host
 ) -> LensResults:
     """Trouble with a model does not raise: it comes back as problems, with what was read."""
-    desk = _desk(repo, request, assignment, host)
-    passes = await Passes.prepare(desk, assignment)
+    context = _context(repo, request, assignment, host)
+    passes = await Passes.prepare(context, assignment)
     # Every source of candidates runs here, and all that they find is sifted together.
-    async with side_by_side() as group:
-        looking = group.create_task(passes.run())
-        answering = group.create_task(answer_focus(desk))
-        ruling = group.create_task(rule(desk, assignment.open_findings, passes.files))
-    results, (answers, from_focus) = looking.result(), answering.result()
-    checked = await together(_checked(desk, result) for result in results)
+    async with task_group() as group:
+        lens_task = group.create_task(passes.run())
+        focus_task = group.create_task(answer_focus(context))
+        rulings_task = group.create_task(
+            rule_on_findings(context, assignment.open_findings, passes.files)
+        )
+    results, (answers, from_focus) = lens_task.result(), focus_task.result()
+    checked = await run_all(_checked(context, result) for result in results)
     results = [result for result, _ in checked]
     found = [candidate for _, passed in checked for candidate in passed]
-    findings = await sift(desk, assignment, [*found, *from_focus], ruled_out(ruling.result()))
-    surveys = account.surveys(results)
+    findings = await triage(
+        context, assignment, [*found, *from_focus], ruled_out(rulings_task.result())
+    )
+    reviews = full_reviews(results)
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
     return LensResults(
-        read=frozenset(file.path for file in passes.files).difference(desk.unread, *failed),
+        read=frozenset(file.path for file in passes.files).difference(context.unread, *failed),
         findings=tuple(findings),
-        rulings=tuple(ruling.result()),
-        lenses=account.lens_runs(desk, assignment, passes.lenses, results),
-        problems=tuple(desk.problems.values()),
+        rulings=tuple(rulings_task.result()),
+        lenses=lens_runs(context, assignment, passes.lenses, results),
+        problems=tuple(context.problems.values()),
         answers=tuple(answers),
-        summary=account.summary(results),
-        walkthrough=account.walkthrough(desk, surveys),
-        strengths=await account.strengths(desk, surveys),
-        advice=account.advice(desk, surveys),
-        dropped=tuple(desk.dropped),
-        usage=desk.caller.spent,
+        summary=summary(results),
+        walkthrough=walkthrough(context, reviews),
+        strengths=await strengths(context, reviews),
+        advice=advice(context, reviews),
+        dropped=tuple(context.dropped),
+        usage=context.caller.spent,
     )
 
 
 async def estimate(repo: Repository, request: Request, assignment: Assignment) -> Usage:
     """The likely use of the lens passes, before any lookups or verification. Calls no model."""
-    desk = _desk(repo, request, assignment, Host())
+    context = _context(repo, request, assignment, Host())
     total = Usage()
-    for call in await (await Passes.prepare(desk, assignment)).calls():
-        size = Turn(call.instructions, call.parts, call.shape, desk.lookups.tools).size
-        total += (await prices_of(call.model)).likely(size, _USUAL_REPLY_BYTES)
+    for call in await (await Passes.prepare(context, assignment)).calls():
+        size = ChatRequest(
+            call.instructions, call.parts, call.output_type, context.toolbox.tools
+        ).size
+        total += (await prices_of(call.model)).estimate(size, _TYPICAL_REPLY_BYTES)
     return total
 
 
@@ -82,22 +94,22 @@ async def answer(
     """Raises ReviewError."""
     request = await with_trusted_folders(repo, request)
     change = await prepare(repo, change, request)
-    return await reply(Desk(repo, request, change, host), question, conversation, finding)
+    return await reply(LensContext(repo, request, change, host), question, conversation, finding)
 
 
-def _desk(repo: Repository, request: Request, assignment: Assignment, host: Host) -> Desk:
+def _context(repo: Repository, request: Request, assignment: Assignment, host: Host) -> LensContext:
     known = dict.fromkeys((*assignment.open_findings, *assignment.known_findings))
-    return Desk(repo, request, assignment.change, host, list(known))
+    return LensContext(repo, request, assignment.change, host, list(known))
 
 
-async def _checked(desk: Desk, result: Result) -> tuple[Result, list[Candidate]]:
+async def _checked(context: LensContext, result: PassResult) -> tuple[PassResult, list[Candidate]]:
     """A pass is degraded if it has only proposals that could not be placed."""
     if isinstance(result.outcome, Failed):
-        desk.fail(result.outcome.problem)
+        context.fail(result.outcome.problem)
         return result, []
     names = [lens.name for lens in result.lenses]
     outcome = result.outcome
-    found, unplaced = await place_all(desk, outcome.value.findings, names, result.paths)
+    found, unplaced = await to_candidates(context, outcome.value.findings, names, result.paths)
     if unplaced and not found:
         note = "; ".join(filter(None, (outcome.degraded, notice("ungrounded"))))
         result = replace(result, outcome=replace(outcome, degraded=note))

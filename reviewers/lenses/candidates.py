@@ -1,47 +1,131 @@
 """Checks what a model proposed against the repository. What passes is a candidate."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from reviewers.git.repository import split_lines
 from reviewers.lenses.catalog import is_prose
-from reviewers.lenses.listing import placed
-from reviewers.lenses.outputs import Citation, Proposal
-from reviewers.lenses.prompting import clip
-from reviewers.lenses.quotes import Span, locate, locate_changed
+from reviewers.lenses.context import Failed, LensContext, run_all, split_on_overflow
+from reviewers.lenses.listing import code_section, overview, with_positions, without_spaces
+from reviewers.lenses.outputs import Citation, Corrections, Proposal
+from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.lenses.sources import Sources
+from reviewers.llm.call import Call
 from reviewers.source.secrets import MASK, mask
 from reviewers.source.syntax import enclosing, parses
 from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding
+from reviewers.types.problems import Problem
+
+_NEAR_LINES = 25
+_MIN_FRAGMENT = 6
+_MARK = re.compile(r"^\s*(?:\d+[+:]|[+-])(?: |$)|^[+-]", re.MULTILINE)
+_REMOVED_ROW = re.compile(r"^- .*$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    first: int
+    last: int
+    whole: bool = False
+    """The quote is all of these lines."""
+
+
+def locate(quote: str, lines: Sequence[str], line: int) -> Span | None:
+    """The nearest place to `line` that has the quote, if one is near; or else its only place."""
+    start = max(line - _NEAR_LINES, 1)
+    window = lines[start - 1 : max(line + _NEAR_LINES + quote.count("\n"), 0)]
+    if near := _nearest(_matches(quote, window, start), line):
+        return near
+    spans = list(_matches(quote, lines, 1))
+    return spans[0] if len({(span.first, span.last) for span in spans}) == 1 else None
+
+
+def _locate_changed(quote: str, file: FileChange, mark: str, line: int = 0) -> Span | None:
+    """Where the quote has lines that were added ("+") or removed ("-"), as lines of the head.
+
+    In a deleted file, as lines of the base.
+    """
+    found = []
+    for hunk in file.hunks:
+        side = [
+            (position, row) for position, row in with_positions(hunk) if row.mark in (mark, " ")
+        ]
+        for span in _matches(quote, [row.text for _, row in side], 0):
+            changed = [pair for pair in side[span.first : span.last + 1] if pair[1].mark == mark]
+            if changed:
+                position, row = changed[0]
+                position = row.old or 1 if file.status == "deleted" else position
+                found.append(Span(position, position))
+    return _nearest(iter(found), line)
+
+
+def appears(quote: str, lines: Sequence[str]) -> bool:
+    return without_spaces(quote) in without_spaces(mask("\n".join(lines)))
+
+
+def _nearest(spans: Iterator[Span], line: int) -> Span | None:
+    return min(spans, key=lambda span: max(span.first - line, line - span.last, 0), default=None)
+
+
+def _matches(quote: str, lines: Sequence[str], start: int) -> Iterator[Span]:
+    if MASK in quote:
+        lines = mask("\n".join(lines)).split("\n")
+    flat = [without_spaces(line) for line in lines]
+    ends = list(accumulate(map(len, flat)))
+    text = "".join(flat)
+    for needle in _variants(quote):
+        at = text.find(needle)
+        while at >= 0:
+            first, last = bisect_right(ends, at), bisect_right(ends, at + len(needle) - 1)
+            whole = ends[last] - ends[first] + len(flat[first]) == len(needle)
+            if whole or len(needle) >= _MIN_FRAGMENT:
+                yield Span(start + first, start + last, whole)
+            at = text.find(needle, at + len(needle))
+
+
+def _variants(quote: str) -> list[str]:
+    """Models copy the listing's marks although they are told not to."""
+    versions = (quote, _MARK.sub("", quote), _MARK.sub("", _REMOVED_ROW.sub("", quote)))
+    return [
+        needle
+        for needle in dict.fromkeys(map(without_spaces, versions))
+        if re.search(r"\w", needle)
+    ]
+
 
 _MAX_REPLACEMENT = 20
 _MAX_QUOTE = 1_500
 
-Place = tuple[str, int]
+Location = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
     finding: Finding
     quote: str
-    cause: Place
+    cause: Location
     """The changed line that brings the defect in."""
-    holds_up: frozenset[str]
+    pending_paths: frozenset[str]
     """The paths that do not count as read until this is verified."""
 
 
-async def cited(sources: Sources, citation: Citation) -> Place | None:
+async def locate_citation(sources: Sources, citation: Citation) -> Location | None:
     """Where the citation's quote really is at the head."""
-    path = sources.spelling(citation.path)
+    path = sources.resolve_path(citation.path)
     span = locate(citation.quote, await sources.lines(path), citation.line)
     return (path, span.first) if span else None
 
 
-async def check(sources: Sources, proposal: Proposal, paths: frozenset[str]) -> Candidate | str:
+async def _check_proposal(
+    sources: Sources, proposal: Proposal, paths: frozenset[str]
+) -> Candidate | str:
     """The candidate, or the name of the reason against it. `paths` is what its source read."""
-    path = await _meant(sources, proposal.path)
+    path = await _complete_path(sources, proposal.path)
     file, text = sources.changed.get(path), await sources.text(path)
     if file is None and text is None:
         return "no_file"
@@ -49,7 +133,7 @@ async def check(sources: Sources, proposal: Proposal, paths: frozenset[str]) -> 
     lines = await sources.lines(path, sources.base if deleted else None)
     span = None if deleted else locate(proposal.quote, lines, proposal.line)
     direct = bool(span and file and _touches(file, span))
-    if not direct and file and (gone := locate_changed(proposal.quote, file, "-", proposal.line)):
+    if not direct and file and (gone := _locate_changed(proposal.quote, file, "-", proposal.line)):
         line = max(min(gone.first, len(lines)), 1)
         span, direct = Span(line, line), True
     if span is None or not proposal.message:
@@ -72,13 +156,13 @@ async def check(sources: Sources, proposal: Proposal, paths: frozenset[str]) -> 
         cause=mask(clip(proposal.cause, _MAX_QUOTE)) if named else "",
         replacement=await _replacement(proposal.replacement, file, text or "", span),
     )
-    holds_up = paths & {path, cause[0]} or paths
-    return Candidate(finding, clip(proposal.quote, _MAX_QUOTE), cause, holds_up)
+    pending_paths = paths & {path, cause[0]} or paths
+    return Candidate(finding, clip(proposal.quote, _MAX_QUOTE), cause, pending_paths)
 
 
-async def _meant(sources: Sources, given: str) -> str:
+async def _complete_path(sources: Sources, given: str) -> str:
     """Models leave off a path's first folders."""
-    path = sources.spelling(given)
+    path = sources.resolve_path(given)
     if path in sources.changed or await sources.text(path) is not None:
         return path
     longer = [each for each in sources.changed if each.endswith(f"/{path.lstrip('/')}")]
@@ -88,20 +172,20 @@ async def _meant(sources: Sources, given: str) -> str:
 def _touches(file: FileChange, span: Span) -> bool:
     """The span has an added line, or borders on lines that were removed with nothing for them."""
     for hunk in file.hunks:
-        rows = list(placed(hunk))
-        added = {place for place, line in rows if line.mark == "+"}
-        holes = {place for place, line in rows if line.mark == "-"} - added
-        if any(span.first <= place <= span.last for place in added):
+        rows = list(with_positions(hunk))
+        added = {position for position, line in rows if line.mark == "+"}
+        holes = {position for position, line in rows if line.mark == "-"} - added
+        if any(span.first <= position <= span.last for position in added):
             return True
-        if any(span.first <= place <= span.last + 1 for place in holes):
+        if any(span.first <= position <= span.last + 1 for position in holes):
             return True
     return False
 
 
-def _cause(sources: Sources, quote: str, paths: Sequence[str]) -> Place | None:
+def _cause(sources: Sources, quote: str, paths: Sequence[str]) -> Location | None:
     files = [sources.changed[path] for path in paths if quote and path in sources.changed]
     for file in files:
-        if span := locate_changed(quote, file, "+") or locate_changed(quote, file, "-"):
+        if span := _locate_changed(quote, file, "+") or _locate_changed(quote, file, "-"):
             return file.path, span.first
     # A rename, or the deletion of a binary, has no line to quote.
     moved = (file for file in files if file.status in ("renamed", "deleted"))
@@ -120,3 +204,115 @@ async def _replacement(code: str, file: FileChange | None, text: str, span: Span
     edited = "\n".join([*lines[: span.first - 1], *new, *lines[span.last :], ""])
     sound = await asyncio.to_thread(parses, file.path, edited)
     return "\n".join(new) if sound or is_prose(file.path) else None
+
+
+_PROPOSALS_PER_CALL = 8
+_DIFF_SIZE = 24_000
+_MAX_CLAIM = 3_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Rejected:
+    proposal: Proposal
+    reason: str
+    resolved: bool = False
+    """The model has since withdrawn it, or placed it in code that the change does not affect."""
+
+
+async def to_candidates(
+    context: LensContext,
+    proposals: Sequence[Proposal],
+    lenses: Sequence[str],
+    paths: frozenset[str],
+) -> tuple[list[Candidate], bool]:
+    """The candidates, and whether a proposal that may matter was left without a place.
+
+    Any source of findings enters here, with the lenses that it stands for and what it read.
+    """
+    named = (p if p.lens in lenses else p.model_copy(update={"lens": lenses[0]}) for p in proposals)
+    first = [await _check_or_reject(context, proposal, paths) for proposal in named]
+    # Several proposals that all miss the change put the whole pass in doubt.
+    all_missed = len(first) > 1 and all(isinstance(it, _Rejected) for it in first)
+    to_relocate = [
+        it
+        for it in first
+        if isinstance(it, _Rejected) and (all_missed or it.proposal.severity != "suggestion")
+    ]
+    second = await _relocate(context, to_relocate, paths)
+    found = []
+    for it in (*(it for it in first if it not in to_relocate), *second):
+        if isinstance(it, Candidate):
+            found.append(it)
+        else:
+            proposal = it.proposal
+            context.drop_claim(
+                proposal.lens, proposal.path, proposal.line, proposal.message, it.reason
+            )
+    unplaced = [it.proposal for it in second if isinstance(it, _Rejected) and not it.resolved]
+    for proposal in unplaced:
+        context.unread |= paths & {context.sources.resolve_path(proposal.path)} or paths
+    return found, bool(unplaced)
+
+
+async def _check_or_reject(
+    context: LensContext, proposal: Proposal, paths: frozenset[str]
+) -> Candidate | _Rejected:
+    checked = await _check_proposal(context.sources, proposal, paths)
+    return checked if isinstance(checked, Candidate) else _Rejected(proposal, checked)
+
+
+async def _relocate(
+    context: LensContext, rejected: Sequence[_Rejected], paths: frozenset[str]
+) -> list[Candidate | _Rejected]:
+    async def attempt(part: Sequence[_Rejected]) -> list[Candidate | _Rejected]:
+        labelled = {f"u{number}": it for number, it in enumerate(part, 1)}
+        call = await _relocation_call(context, labelled, paths)
+        given = (await context.caller.ask(call)).value
+        results = [await _corrected(context, key, it, given, paths) for key, it in labelled.items()]
+        if any(isinstance(it, _Rejected) and not it.resolved for it in results):
+            context.fail(Problem(code="FINDING_UNPLACED"))
+            await context.caller.forget(call)
+        return results
+
+    starts = range(0, len(rejected), _PROPOSALS_PER_CALL)
+    done = await run_all(
+        split_on_overflow(rejected[at : at + _PROPOSALS_PER_CALL], attempt) for at in starts
+    )
+    results: list[Candidate | _Rejected] = []
+    for part, outcome in (each for parts in done for each in parts):
+        if isinstance(outcome, Failed):
+            context.fail(outcome.problem)
+            results += part
+        else:
+            results += outcome
+    return results
+
+
+async def _relocation_call(
+    context: LensContext, labelled: Mapping[str, _Rejected], paths: frozenset[str]
+) -> Call[Corrections]:
+    claims = (
+        notice("rejected", id=label, proposal=it.proposal, why=notice(it.reason))
+        for label, it in labelled.items()
+    )
+    text = "\n".join(clip(claim, _MAX_CLAIM) for claim in claims)
+    files = [file for path, file in context.sources.changed.items() if path in paths]
+    code_text = code_section([await overview(files, text, _DIFF_SIZE)])
+    return context.call("place", Corrections, code_text, prompt("relocate", findings=text))
+
+
+async def _corrected(
+    context: LensContext, label: str, rejected: _Rejected, given: Corrections, paths: frozenset[str]
+) -> Candidate | _Rejected:
+    proposal = rejected.proposal
+    own = (
+        it for it in given.findings if (it.id == label if it.id else it.message == proposal.message)
+    )
+    if (correction := next(own, None)) is None:
+        return _Rejected(proposal, "withdrawn", True) if label in given.withdrawn else rejected
+    update = correction.model_dump(include={"path", "line", "quote", "cause"})
+    update |= {"message": proposal.message or correction.message, "replacement": ""}
+    checked = await _check_or_reject(context, proposal.model_copy(update=update), paths)
+    if isinstance(checked, _Rejected) and checked.reason == "not_caused" and not correction.cause:
+        return replace(checked, resolved=True)
+    return checked

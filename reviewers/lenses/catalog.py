@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from reviewers.git.repository import Repository
-from reviewers.lenses.listing import Piece
-from reviewers.lenses.prompting import clip, prompt
+from reviewers.lenses.listing import Section
+from reviewers.lenses.prompts import clip, prompt
 from reviewers.source.secrets import mask
 from reviewers.types.findings import ANALYZERS
 
@@ -30,8 +30,8 @@ _ANNOTATION = re.compile(r"->|\w: [A-Za-z]|\bcast\(|\btype:|@(type|param|ts-)|\b
 class Lens:
     name: str
     prompt: str
-    applies: Callable[[Piece], bool]
-    close_up: bool = False
+    applies: Callable[[Section], bool]
+    line_level: bool = False
     """Reads line by line. Where lenses share passes, such lenses share one."""
     cut: bool = False
 
@@ -40,39 +40,39 @@ def is_prose(path: str) -> bool:
     return path.lower().endswith(_PROSE)
 
 
-def _any_file(file: Piece) -> bool:
+def _any_file(file: Section) -> bool:
     return True
 
 
-def _has_logic(file: Piece) -> bool:
+def _has_logic(file: Section) -> bool:
     return bool(file.rows) and not file.path.lower().endswith(_PROSE + _SETTINGS)
 
 
-def _has_comments(file: Piece) -> bool:
+def _has_comments(file: Section) -> bool:
     return is_prose(file.path) or _shows(_COMMENT, file)
 
 
-def _has_types(file: Piece) -> bool:
+def _has_types(file: Section) -> bool:
     if not _has_logic(file) or file.path.endswith((".yml", ".yaml")):
         return False
     return file.path.endswith(_TYPED) or _shows(_ANNOTATION, file)
 
 
-def _shows(pattern: re.Pattern[str], file: Piece) -> bool:
+def _shows(pattern: re.Pattern[str], file: Section) -> bool:
     return any(pattern.search(row.partition(" ")[2]) for row in file.rows)
 
 
 @cache
 def built_in() -> tuple[Lens, ...]:
-    def lens(name: str, applies: Callable[[Piece], bool], close_up: bool = False) -> Lens:
-        return Lens(name, prompt(f"lenses/{name}"), applies, close_up)
+    def lens(name: str, applies: Callable[[Section], bool], line_level: bool = False) -> Lens:
+        return Lens(name, prompt(f"lenses/{name}"), applies, line_level)
 
     return (
-        lens("code", _any_file, close_up=True),
+        lens("code", _any_file, line_level=True),
         lens("tests", _has_logic),
         lens("comments", _has_comments),
-        lens("errors", _has_logic, close_up=True),
-        lens("types", _has_types, close_up=True),
+        lens("errors", _has_logic, line_level=True),
+        lens("types", _has_types, line_level=True),
         lens("structure", _any_file),
     )
 

@@ -1,133 +1,263 @@
-"""Gathers the code that a prompt shows: the diff, callers, and excerpts around chosen lines."""
+"""What the steps of one reading share: the sources, the model, and a record of failures."""
 
 import asyncio
-import re
-from collections.abc import Collection, Iterable, Sequence
-
-from reviewers.git.repository import Match, split_lines
-from reviewers.lenses.listing import Piece, enclosing_lines, listing, piece, placed, rows
-from reviewers.lenses.prompting import clip, fence, notice
-from reviewers.lenses.quotes import squeezed
-from reviewers.lenses.sources import Sources
-from reviewers.source.syntax import Definition, changed_signatures, enclosing, language_of
-from reviewers.types.change import FileChange
-
-_CONTEXT_SHARE = 0.3
-_SMALL_CHANGE_CONTEXT = 6_000
-_CALLERS_PER_NAME = 5
-_MAX_NAMES = 50
-_MAX_KEYWORDS = 50
-_AROUND = 20
-_EXCERPT_SIZE = 8_000
-_MAX_HEADER = 300
-_KEYWORD = re.compile(
-    r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
+import posixpath
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Coroutine,
+    Iterable,
+    Mapping,
+    Sequence,
 )
-# Elsewhere a definition can be a bare name and its parameters.
-_KEYWORD_LANGUAGES = ("python", "ruby", "rust", "php", "kotlin", "scala")
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from reviewers.git.repository import Repository
+from reviewers.lenses.listing import display_path
+from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.sources import Sources
+from reviewers.lenses.tools import RepoTools
+from reviewers.llm.call import Call, Outcome, S
+from reviewers.llm.caller import Caller
+from reviewers.llm.errors import ContextOverflow
+from reviewers.source.secrets import mask
+from reviewers.types.change import Change
+from reviewers.types.findings import Finding
+from reviewers.types.host import Host
+from reviewers.types.problems import Code, Problem, ReviewError
+from reviewers.types.report import Dropped
+from reviewers.types.request import Remark, Request
+from reviewers.types.settings import Effort, matches
+
+_GUIDELINE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md")
+_COPILOT = ".github/copilot-instructions.md"
+_GUIDELINES_SIZE = 16_000
+_DESCRIPTION_SIZE = 4_000
+_ISSUES_SIZE = 6_000
+_REFERENCE_SIZE = 300
+_MAX_REFERENCES = 30
+_MAX_NOTE_PATHS = 5
 
 
-async def diff_pieces(sources: Sources, files: Sequence[FileChange]) -> list[Piece]:
-    """Each file's hunks, with as many enclosing functions as the size of the change pays for."""
-    edited = [f.path for f in files if f.hunks and f.status in ("modified", "renamed")]
-    texts = await sources.texts(sources.head, filter(language_of, edited))
-    definitions = await sources.definitions(list(texts))
-
-    def lay_out() -> list[Piece]:
-        lines = {path: split_lines(text) for path, text in texts.items()}
-        size = sum(len(line.text) for file in files for hunk in file.hunks for line in hunk.lines)
-        budget = max(int(size * _CONTEXT_SHARE), min(size * 5, _SMALL_CHANGE_CONTEXT))
-        extra = enclosing_lines(files, lines, definitions, budget)
-        return [
-            piece(
-                file.path,
-                file,
-                rows(file, lines.get(file.path, ()), extra.get(file.path, ())),
-                definitions.get(file.path, ()),
-            )
-            for file in files
-        ]
-
-    return await asyncio.to_thread(lay_out)
+@dataclass(frozen=True, slots=True)
+class Background:
+    text: str
+    minimal: str
+    """Only the maintainers' notes and the focus, for a model with little room."""
+    references: Mapping[str, Finding | Remark]
+    """The earlier findings and other reviewers' threads that `text` lists, by their ids there."""
+    cut: bool
+    """Some of the guidelines did not fit."""
 
 
-async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, list[Match]]:
-    """For each file, the unchanged lines that use a definition whose signature it changed."""
-    edited = [f for f in files if f.hunks and f.status != "added" and language_of(f.path)]
-    around = await sources.definitions([file.path for file in edited])
-    suspects = [file for file in edited if _may_change_signature(file, around[file.path])]
-    old = await sources.texts(sources.base, (file.old_path for file in suspects))
-    new = await sources.texts(sources.head, (file.path for file in suspects))
-    names = await asyncio.to_thread(
-        lambda: {
-            f.path: changed_signatures(f.path, old.get(f.old_path, ""), new.get(f.path, ""))
-            for f in suspects
-        }
+async def load_background(
+    sources: Sources, request: Request, paths: Collection[str], known: Sequence[Finding]
+) -> Background:
+    pull_context = request.pull_context
+    guidelines = await _guidelines(sources, request.trusted, paths)
+    sizes = _shares([len(text) for text in guidelines.values()], _GUIDELINES_SIZE)
+    references = _references(request, paths, known)
+    essentials = {
+        "notes": _notes(request, paths),
+        "focus": clip(pull_context.focus, _DESCRIPTION_SIZE),
+    }
+    extras = {
+        "guidelines": [
+            (display_path(path), clip(text, size))
+            for (path, text), size in zip(guidelines.items(), sizes, strict=True)
+        ],
+        "title": pull_context.title,
+        "description": clip(pull_context.description, _DESCRIPTION_SIZE),
+        "issues": [
+            {
+                "source": issue.source,
+                "text": clip(issue.text, _ISSUES_SIZE // len(pull_context.issues)),
+            }
+            for issue in pull_context.issues
+        ],
+        "known_findings": [
+            f"{_reference_row(label, it, it.message)} ({it.severity})"
+            for label, it in references.items()
+            if isinstance(it, Finding)
+        ],
+        "threads": [
+            _reference_row(label, it, it.text)
+            for label, it in references.items()
+            if isinstance(it, Remark)
+        ],
+    }
+    return Background(
+        text=prompt("background", **essentials, **extras),
+        minimal=prompt("background", **essentials, **dict.fromkeys(extras, "")),
+        references=references,
+        cut=sum(sizes) < sum(map(len, guidelines.values())),
     )
-    needles = sorted({name for each in names.values() for name in each if len(name) > 2})
-    found = await sources.search(sources.head, needles[:_MAX_NAMES], limit=1_000, word=True)
-    uses = [match for match in found if language_of(match.path) and not _is_shown(sources, match)]
-    by_name = {name: [m for m in uses if name in m.text][:_CALLERS_PER_NAME] for name in needles}
+
+
+async def _guidelines(
+    sources: Sources, trusted: str | None, paths: Iterable[str]
+) -> dict[str, str]:
+    if trusted is None:
+        return {}
+    folders = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "/"}
+    names = [
+        posixpath.join(folder, name)
+        for folder in ["", *sorted(folders)]
+        for name in _GUIDELINE_NAMES
+    ]
+    distinct: dict[tuple[str, str], str] = {}
+    for path, text in (await sources.texts(trusted, [_COPILOT, *names])).items():
+        # Projects often keep the same text under each agent's file name.
+        scope = "" if path == _COPILOT else posixpath.dirname(path)
+        distinct.setdefault((scope, text.replace("\r\n", "\n").strip()), path)
+    return {path: text for (_, text), path in distinct.items() if text}
+
+
+def _shares(wanted: Sequence[int], total: int) -> list[int]:
+    """Equal shares of the total, where what a short text leaves goes to the longer ones."""
+    limit = total
+    for taken, size in enumerate(sorted(wanted)):
+        limit = total // (len(wanted) - taken)
+        if size > limit:
+            break
+        total -= size
+    return [min(size, limit) for size in wanted]
+
+
+def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str]]]:
+    notes = []
+    for note in request.pull_context.notes:
+        covered = sorted(path for path in paths if matches(note.paths, path))
+        if covered or not note.paths:
+            scope = [mask(glob) for glob in note.paths if any(matches((glob,), p) for p in covered)]
+            notes.append((mask(note.text), scope[:_MAX_NOTE_PATHS]))
+    return notes
+
+
+def _references(
+    request: Request, paths: Collection[str], known: Sequence[Finding]
+) -> dict[str, Finding | Remark]:
+    references: list[Finding | Remark] = [*known, *request.pull_context.threads]
+    relevant = [each for each in references if each.path in paths or not each.path]
     return {
-        path: [match for name in each for match in by_name.get(name, ())]
-        for path, each in names.items()
+        f"p{number}": reference for number, reference in enumerate(relevant[:_MAX_REFERENCES], 1)
     }
 
 
-def _may_change_signature(file: FileChange, around: Sequence[Definition]) -> bool:
-    """Spares most files a parse of their old text."""
-    bare = language_of(file.path) not in _KEYWORD_LANGUAGES
-    for hunk in file.hunks:
-        before = ""
-        for place, line in placed(hunk):
-            removed = line.text[:_MAX_HEADER] if line.mark == "-" else ""
-            if _KEYWORD.match(removed) or (bare and ("(" in removed or "=>" in removed)):
-                return True
-            text = squeezed(line.text)
-            inside = enclosing(around, place) if line.mark != " " else None
-            if inside and any(
-                each and each in squeezed(inside.signature) for each in (before, text)
-            ):
-                return True
-            before = text
-    return False
+def _reference_row(label: str, reference: Finding | Remark, text: str) -> str:
+    text = clip(" ".join(text.split()), _REFERENCE_SIZE)
+    return f"[{label}] {display_path(reference.path)}:{reference.line} {text}"
 
 
-def _is_shown(sources: Sources, match: Match) -> bool:
-    file = sources.changed.get(match.path)
-    return file is not None and file.shows(match.line, match.line)
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MAX_PATH = 500
+TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 6, "thorough": 12}
 
 
-async def excerpts(sources: Sources, places: Iterable[tuple[str, int]]) -> list[str]:
-    """The code around each place, with the change marked."""
-    by_path: dict[str, set[int]] = {}
-    for path, line in places:
-        by_path.setdefault(path, set()).add(line)
-    return [await _excerpt(sources, path, lines) for path, lines in by_path.items()]
+class LensContext:
+    def __init__(
+        self,
+        repo: Repository,
+        request: Request,
+        change: Change,
+        host: Host,
+        known: Sequence[Finding] = (),
+    ) -> None:
+        if request.models is None:
+            raise ValueError("the request names no model")
+        self.repo = repo
+        self.host = host
+        self.request = request
+        self.models = request.models
+        self.known = known
+        self.sources = Sources(repo, change, request.rules)
+        self.toolbox = RepoTools(self.sources)
+        self.caller = Caller(host, self.toolbox, self.models.fallback)
+        self.problems: dict[Code, Problem] = {}
+        self.dropped: list[Dropped] = []
+        self.unread: set[str] = set()
+        """Paths that may hold a defect which could not be placed or verified."""
+
+    async def background(self, paths: Collection[str]) -> Background:
+        return await load_background(self.sources, self.request, paths, self.known)
+
+    def call(self, stage: str, output_type: type[S], *parts: str) -> Call[S]:
+        rounds = TOOL_ROUNDS[self.request.rules.effort]
+        return Call(stage, self.models.default, prompt("instructions"), parts, output_type, rounds)
+
+    async def ask(self, call: Call[S], background: Background) -> Outcome[S]:
+        """On an overflow, leaves the background out if that frees more than halving the code."""
+        try:
+            outcome = await self.caller.ask(with_background(background.text, call))
+        except ContextOverflow:
+            if len(background.text) - len(background.minimal) <= len(call.parts[0]) / 2:
+                raise
+            outcome = await self.caller.ask(with_background(background.minimal, call))
+            return replace(outcome, degraded=notice("no_background"))
+        return outcome
+
+    def fail(self, problem: Problem) -> None:
+        self.problems.setdefault(problem.code, problem)
+
+    def drop(self, finding: Finding, reason: str, /, **values: object) -> None:
+        self.drop_claim(finding.lens, finding.path, finding.line, finding.message, reason, **values)
+
+    def drop_claim(
+        self, lens: str, path: str, line: int, message: str, reason: str, /, **values: object
+    ) -> None:
+        path, why = clip(mask(display_path(path)), _MAX_PATH), notice(reason, **values)
+        self.dropped.append(Dropped(lens=lens, path=path, line=line, message=message, reason=why))
 
 
-async def _excerpt(sources: Sources, path: str, places: Collection[int]) -> str:
-    file, lines = sources.changed.get(path), await sources.lines(path)
-    around = (await sources.definitions([path]))[path]
-    window = {n for line in places for n in range(line - _AROUND, line + _AROUND + 1)}
-    near = [row for row in rows(file, lines, window) if row.place in window]
-    return clip(str(piece(path, file, near, around)), _EXCERPT_SIZE * len(places))
+def with_background(background: str, call: Call[S]) -> Call[S]:
+    return replace(call, parts=(background, *call.parts)) if background else call
 
 
-async def overview(files: Sequence[FileChange], about: str, size: int) -> str:
-    """As much of a diff as fits, starting with the files that the text seems to be about."""
-    words = list(dict.fromkeys(re.findall(r"\w{4,}", about.lower())))[:_MAX_KEYWORDS]
-
-    def relevance(each: Piece) -> int:
-        text = str(each).lower()
-        return sum(3 * (word in each.path.lower()) + (word in text) for word in words)
-
-    def lay_out() -> str:
-        pieces = [piece(file.path, file, rows(file, (), ())) for file in files]
-        return clip(listing(sorted(pieces, key=relevance, reverse=True)), size)
-
-    return await asyncio.to_thread(lay_out)
+@dataclass(frozen=True, slots=True)
+class Failed:
+    problem: Problem
 
 
-def code_section(listings: Iterable[str]) -> str:
-    return notice("code", listing=fence("\n\n".join(filter(None, listings))))
+def _halves(items: Sequence[T]) -> Sequence[Sequence[T]]:
+    middle = len(items) // 2
+    return (items[:middle], items[middle:]) if middle else ()
+
+
+async def split_on_overflow(
+    items: Sequence[T],
+    attempt: Callable[[Sequence[T]], Awaitable[R]],
+    halves: Callable[[Sequence[T]], Sequence[Sequence[T]]] = _halves,
+) -> list[tuple[Sequence[T], R | Failed]]:
+    """What came of the items, in as many parts as the model's context needs."""
+    try:
+        return [(items, await attempt(items))]
+    except ReviewError as error:
+        parts = halves(items) if isinstance(error, ContextOverflow) else ()
+        if not parts:
+            return [(items, Failed(error.problem))]
+    first = await split_on_overflow(parts[0], attempt, halves)
+    if isinstance(last := first[-1][1], Failed):
+        return [*first, (parts[1], last)]
+    return first + await split_on_overflow(parts[1], attempt, halves)
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """If one task raises, the rest stop spending and its error comes out unwrapped."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def run_all(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
+    async with task_group() as group:
+        tasks = [group.create_task(each) for each in work]
+    return [task.result() for task in tasks]

@@ -1,27 +1,32 @@
 """Code as a model reads it: a numbered diff, with the functions around it."""
 
+import asyncio
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from reviewers.git.repository import Match, split_lines
+from reviewers.lenses.prompts import clip, fence, notice
+from reviewers.lenses.sources import Sources
 from reviewers.source.secrets import mask
-from reviewers.source.syntax import Definition, enclosing
+from reviewers.source.syntax import Definition, changed_signatures, enclosing, language_of
 from reviewers.types.change import FileChange, Hunk, Line
 
-_WIDEST_ROW = 2_000
-_WIDEST_SIGNATURE = 120
+_MAX_ROW = 2_000
+_MAX_SIGNATURE = 120
 GAP = "@@"
 
 
 class Row(NamedTuple):
-    place: int
+    position: int
     """Its line at the head. A removed line takes that of the line after it."""
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class Section:
     """A file's listing, or a part of it."""
 
     path: str
@@ -36,85 +41,89 @@ class Piece:
         return "\n".join((self.heading, *self.rows))
 
 
-def listing(pieces: Iterable[Piece]) -> str:
-    return "\n\n".join(map(str, pieces))
+def listing(sections: Iterable[Section]) -> str:
+    return "\n\n".join(map(str, sections))
 
 
-def spelled(path: str) -> str:
+def display_path(path: str) -> str:
     """On one line, whatever the name holds."""
     return path if path.isprintable() else json.dumps(path)
 
 
-def placed(hunk: Hunk) -> Iterator[tuple[int, Line]]:
-    place = hunk.new_start if hunk.new_count else hunk.new_start + 1
+def without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+def with_positions(hunk: Hunk) -> Iterator[tuple[int, Line]]:
+    position = hunk.new_start if hunk.new_count else hunk.new_start + 1
     for line in hunk.lines:
-        yield line.new or place, line
+        yield line.new or position, line
         if line.new:
-            place = line.new + 1
+            position = line.new + 1
 
 
 def rows(file: FileChange | None, lines: Sequence[str], context: Collection[int]) -> list[Row]:
     """The file's hunks, and the `context` lines of its text at the head, in order."""
     found, shown = [], set()
     for hunk in file.hunks if file else ():
-        for place, line in placed(hunk):
+        for position, line in with_positions(hunk):
             shown.add(line.new)
-            mark = "-" if line.mark == "-" else f"{place}{'+' if line.mark == '+' else ':'}"
+            mark = "-" if line.mark == "-" else f"{position}{'+' if line.mark == '+' else ':'}"
             deleted = file and file.status == "deleted"
-            found.append(Row(line.old or 1 if deleted else place, f"{mark} {line.text}"))
+            found.append(Row(line.old or 1 if deleted else position, f"{mark} {line.text}"))
     wanted = (n for n in context if n not in shown and 0 < n <= len(lines))
     found += [Row(number, f"{number}: {lines[number - 1]}") for number in wanted]
-    return sorted(found, key=lambda row: row.place)
+    return sorted(found, key=lambda row: row.position)
 
 
-def piece(
+def section(
     path: str, file: FileChange | None, found: Iterable[Row], around: Sequence[Definition] = ()
-) -> Piece:
-    heading = f"## {spelled(path)}"
+) -> Section:
+    heading = f"## {display_path(path)}"
     if file and file.status != "modified":
-        origin = f" from {spelled(file.old_path)}" if file.old_path not in ("", path) else ""
+        origin = f" from {display_path(file.old_path)}" if file.old_path not in ("", path) else ""
         heading += f" ({file.status}{origin})"
     texts, previous = [], 0
-    for place, text in found:
-        if place > previous + 1:
-            texts.append(_gap(enclosing(around, place), place))
+    for position, text in found:
+        if position > previous + 1:
+            texts.append(_gap(enclosing(around, position), position))
         texts += _wrapped(text)
-        previous = place
-    return Piece(path, heading, tuple(texts))
+        previous = position
+    return Section(path, heading, tuple(texts))
 
 
-def _gap(inside: Definition | None, place: int) -> str:
-    if inside is None or inside.first_line == place:
+def _gap(inside: Definition | None, position: int) -> str:
+    if inside is None or inside.first_line == position:
         return GAP
-    return f"{GAP} {mask(inside.signature)[:_WIDEST_SIGNATURE]}"
+    return f"{GAP} {mask(inside.signature)[:_MAX_SIGNATURE]}"
 
 
 def _wrapped(row: str) -> list[str]:
     """A very long line as several rows with the same mark, so that a listing can always split."""
-    if len(row) <= _WIDEST_ROW:
+    if len(row) <= _MAX_ROW:
         return [row]
     mark, _, text = mask(row).partition(" ")
-    return [f"{mark} {text[at : at + _WIDEST_ROW]}" for at in range(0, len(text), _WIDEST_ROW)]
+    return [f"{mark} {text[at : at + _MAX_ROW]}" for at in range(0, len(text), _MAX_ROW)]
 
 
-def enclosing_lines(
+def _enclosing_lines(
     files: Sequence[FileChange],
     lines: Mapping[str, Sequence[str]],
     definitions: Mapping[str, Sequence[Definition]],
     budget: int,
 ) -> dict[str, set[int]]:
     """The unshown lines of the functions around the changes, cheapest first, within a budget."""
-    offers = []
+    options = []
     for file in files:
         text, found = lines.get(file.path, ()), definitions.get(file.path, ())
         shown = {line.new for hunk in file.hunks for line in hunk.lines}
-        for definition in {enclosing(found, place) for place in _edges(file)}:
+        for definition in {enclosing(found, position) for position in _edges(file)}:
             if definition:
                 span = range(definition.first_line, min(definition.last_line, len(text)) + 1)
                 missing = [number for number in span if number not in shown]
-                offers.append((sum(len(text[n - 1]) + 6 for n in missing), file.path, missing))
+                options.append((sum(len(text[n - 1]) + 6 for n in missing), file.path, missing))
     chosen: dict[str, set[int]] = {}
-    for cost, path, missing in sorted(offers):
+    for cost, path, missing in sorted(options):
         if (budget := budget - cost) < 0:
             break
         chosen.setdefault(path, set()).update(missing)
@@ -124,5 +133,126 @@ def enclosing_lines(
 def _edges(file: FileChange) -> Iterator[int]:
     """Each hunk's first and last change. What lies between them is shown anyway."""
     for hunk in file.hunks:
-        changed = [place for place, line in placed(hunk) if line.mark != " "]
+        changed = [position for position, line in with_positions(hunk) if line.mark != " "]
         yield from changed[:1] + changed[-1:]
+
+
+_CONTEXT_SHARE = 0.3
+_SMALL_CHANGE_CONTEXT = 6_000
+_CALLERS_PER_NAME = 5
+_MAX_NAMES = 50
+_MAX_KEYWORDS = 50
+_AROUND = 20
+_EXCERPT_SIZE = 8_000
+_MAX_HEADER = 300
+_KEYWORD = re.compile(
+    r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
+)
+# Elsewhere a definition can be a bare name and its parameters.
+_KEYWORD_LANGUAGES = ("python", "ruby", "rust", "php", "kotlin", "scala")
+
+
+async def diff_sections(sources: Sources, files: Sequence[FileChange]) -> list[Section]:
+    """Each file's hunks, with as many enclosing functions as the size of the change pays for."""
+    edited = [f.path for f in files if f.hunks and f.status in ("modified", "renamed")]
+    texts = await sources.texts(sources.head, filter(language_of, edited))
+    definitions = await sources.definitions(list(texts))
+
+    def lay_out() -> list[Section]:
+        lines = {path: split_lines(text) for path, text in texts.items()}
+        size = sum(len(line.text) for file in files for hunk in file.hunks for line in hunk.lines)
+        budget = max(int(size * _CONTEXT_SHARE), min(size * 5, _SMALL_CHANGE_CONTEXT))
+        extra = _enclosing_lines(files, lines, definitions, budget)
+        return [
+            section(
+                file.path,
+                file,
+                rows(file, lines.get(file.path, ()), extra.get(file.path, ())),
+                definitions.get(file.path, ()),
+            )
+            for file in files
+        ]
+
+    return await asyncio.to_thread(lay_out)
+
+
+async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, list[Match]]:
+    """For each file, the unchanged lines that use a definition whose signature it changed."""
+    edited = [f for f in files if f.hunks and f.status != "added" and language_of(f.path)]
+    around = await sources.definitions([file.path for file in edited])
+    suspects = [file for file in edited if _may_change_signature(file, around[file.path])]
+    old = await sources.texts(sources.base, (file.old_path for file in suspects))
+    new = await sources.texts(sources.head, (file.path for file in suspects))
+    names = await asyncio.to_thread(
+        lambda: {
+            f.path: changed_signatures(f.path, old.get(f.old_path, ""), new.get(f.path, ""))
+            for f in suspects
+        }
+    )
+    needles = sorted({name for each in names.values() for name in each if len(name) > 2})
+    found = await sources.search(sources.head, needles[:_MAX_NAMES], limit=1_000, word=True)
+    uses = [match for match in found if language_of(match.path) and not _is_shown(sources, match)]
+    by_name = {name: [m for m in uses if name in m.text][:_CALLERS_PER_NAME] for name in needles}
+    return {
+        path: [match for name in each for match in by_name.get(name, ())]
+        for path, each in names.items()
+    }
+
+
+def _may_change_signature(file: FileChange, around: Sequence[Definition]) -> bool:
+    """Spares most files a parse of their old text."""
+    bare = language_of(file.path) not in _KEYWORD_LANGUAGES
+    for hunk in file.hunks:
+        before = ""
+        for position, line in with_positions(hunk):
+            removed = line.text[:_MAX_HEADER] if line.mark == "-" else ""
+            if _KEYWORD.match(removed) or (bare and ("(" in removed or "=>" in removed)):
+                return True
+            text = without_spaces(line.text)
+            inside = enclosing(around, position) if line.mark != " " else None
+            if inside and any(
+                each and each in without_spaces(inside.signature) for each in (before, text)
+            ):
+                return True
+            before = text
+    return False
+
+
+def _is_shown(sources: Sources, match: Match) -> bool:
+    file = sources.changed.get(match.path)
+    return file is not None and file.shows(match.line, match.line)
+
+
+async def excerpts(sources: Sources, locations: Iterable[tuple[str, int]]) -> list[str]:
+    """The code around each place, with the change marked."""
+    by_path: dict[str, set[int]] = {}
+    for path, line in locations:
+        by_path.setdefault(path, set()).add(line)
+    return [await _excerpt(sources, path, lines) for path, lines in by_path.items()]
+
+
+async def _excerpt(sources: Sources, path: str, locations: Collection[int]) -> str:
+    file, lines = sources.changed.get(path), await sources.lines(path)
+    around = (await sources.definitions([path]))[path]
+    window = {n for line in locations for n in range(line - _AROUND, line + _AROUND + 1)}
+    near = [row for row in rows(file, lines, window) if row.position in window]
+    return clip(str(section(path, file, near, around)), _EXCERPT_SIZE * len(locations))
+
+
+async def overview(files: Sequence[FileChange], about: str, size: int) -> str:
+    """As much of a diff as fits, starting with the files that the text seems to be about."""
+    words = list(dict.fromkeys(re.findall(r"\w{4,}", about.lower())))[:_MAX_KEYWORDS]
+
+    def relevance(each: Section) -> int:
+        text = str(each).lower()
+        return sum(3 * (word in each.path.lower()) + (word in text) for word in words)
+
+    def lay_out() -> str:
+        sections = [section(file.path, file, rows(file, (), ())) for file in files]
+        return clip(listing(sorted(sections, key=relevance, reverse=True)), size)
+
+    return await asyncio.to_thread(lay_out)
+
+
+def code_section(listings: Iterable[str]) -> str:
+    return notice("code", listing=fence("\n\n".join(filter(None, listings))))

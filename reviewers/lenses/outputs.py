@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from reviewers.llm.shapes import Shape
+from reviewers.llm.call import OutputModel
 from reviewers.source.secrets import mask
 from reviewers.types.findings import Severity
 
@@ -35,7 +35,7 @@ Label = Annotated[str, AfterValidator(lambda text: text.strip("[] ").lower())]
 Keyword = BeforeValidator(_keyword)
 
 
-class Citation(Shape):
+class Citation(OutputModel):
     path: str = ""
     line: int = 0
     quote: str = ""
@@ -53,7 +53,7 @@ class Proposal(Citation):
     replacement: str = ""
 
 
-class Findings(Shape):
+class Findings(OutputModel):
     # Required, so that an object with something else in it does not pass for a clean reading.
     findings: list[Proposal]
     summary: Prose = ""
@@ -65,7 +65,7 @@ class Correction(Citation):
     cause: str = ""
 
 
-class Corrections(Shape):
+class Corrections(OutputModel):
     findings: list[Correction]
     withdrawn: list[Label] = []
 
@@ -74,17 +74,17 @@ class Strength(Citation):
     text: Prose = ""
 
 
-class Unmet(Shape):
+class Unmet(OutputModel):
     criterion: Prose = ""
     why: Prose = ""
 
 
-class Group(Shape):
+class Group(OutputModel):
     paths: list[str] = []
     summary: Prose = ""
 
 
-class Survey(Findings):
+class FullReview(Findings):
     """A first reading, which also appraises the change."""
 
     strengths: list[Strength] = []
@@ -92,7 +92,7 @@ class Survey(Findings):
     walkthrough: list[Group] = []
 
 
-class Verdict(Shape):
+class Verdict(OutputModel):
     id: Label
     reason: Prose = ""
     verdict: Annotated[Literal["upheld", "refuted"], Keyword]
@@ -102,18 +102,18 @@ class Verdict(Shape):
     bad_replacement: bool = False
 
 
-class Verdicts(Shape):
+class Verdicts(OutputModel):
     verdicts: list[Verdict]
 
 
-class Opinion(Citation):
+class ProposedRuling(Citation):
     id: Label
     reason: Prose = ""
     state: Annotated[Literal["fixed", "still-present", "no-longer-applicable"], Keyword]
 
 
-class Opinions(Shape):
-    rulings: list[Opinion]
+class ProposedRulings(OutputModel):
+    rulings: list[ProposedRuling]
 
 
 class FocusAnswer(Citation):
@@ -121,11 +121,11 @@ class FocusAnswer(Citation):
     answer: Prose
 
 
-class FocusAnswers(Shape):
+class FocusAnswers(OutputModel):
     answers: list[FocusAnswer]
     findings: list[Proposal] = []
 
 
-class Response(Citation):
+class QuestionAnswer(Citation):
     answer: Prose = Field(min_length=1)
     withdraw: bool = False

@@ -1,12 +1,83 @@
 """Decides which lenses read which files, in how many passes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from reviewers.lenses.batching import batches, size_of
 from reviewers.lenses.catalog import NATIVE, Lens
-from reviewers.lenses.listing import Piece
+from reviewers.lenses.listing import GAP, Section
 from reviewers.types.settings import Effort, Models, ReviewRules
+
+_BATCH_SIZE = 48_000
+_MIN_SPLIT_SIZE = 600
+_TEST_AFFIX = re.compile(r"^test_|_(test|spec)$|(?<=[a-z])Tests?$")
+
+
+def _size_of(sections: Iterable[Section]) -> int:
+    return sum(section.size for section in sections)
+
+
+def _batches(sections: Sequence[Section]) -> list[list[Section]]:
+    """Of about equal size, so that the last is not a scrap that pays for a whole prompt."""
+    parts = [part for section in _by_relation(sections) for part in _within(section, _BATCH_SIZE)]
+    total = _size_of(parts)
+    share = total / math.ceil(total / _BATCH_SIZE) if parts else 0
+    packed: list[list[Section]] = []
+    filled = 0
+    for part in parts:
+        if not packed or filled >= share or filled + part.size > _BATCH_SIZE * 1.25:
+            packed.append([])
+            filled = 0
+        packed[-1].append(part)
+        filled += part.size
+    return packed
+
+
+def halves(sections: Sequence[Section]) -> Sequence[Sequence[Section]]:
+    """Two smaller batches with the same rows, or none if splitting cannot help."""
+    if _size_of(sections) < _MIN_SPLIT_SIZE:
+        return ()
+    if len(sections) > 1:
+        return sections[: len(sections) // 2], sections[len(sections) // 2 :]
+    return [[half] for half in _split(sections[0])] if len(sections[0].rows) > 1 else ()
+
+
+def _within(section: Section, size: int) -> Iterator[Section]:
+    if section.size <= size or len(section.rows) < 2:
+        yield section
+    else:
+        for half in _split(section):
+            yield from _within(half, size)
+
+
+def _split(section: Section) -> tuple[Section, Section]:
+    """Between hunks where that is near the middle, else between lines."""
+    count = len(section.rows)
+    central = range(max(1, count // 4), count * 3 // 4)
+    gaps = (index for index in central if section.rows[index].startswith(GAP))
+    cut = min(gaps, key=lambda index: abs(index - count // 2), default=count // 2)
+    return replace(section, rows=section.rows[:cut]), replace(section, rows=section.rows[cut:])
+
+
+def _by_relation(sections: Sequence[Section]) -> list[Section]:
+    """In the order of the tree, but with each test just after the file that it is named for."""
+    subjects = {_stem(p.path): p.path for p in sections if not _TEST_AFFIX.search(_stem(p.path))}
+
+    def position(section: Section) -> tuple[str, bool, str]:
+        stem = _stem(section.path)
+        subject = section.path
+        if _TEST_AFFIX.search(stem):
+            subject = subjects.get(_TEST_AFFIX.sub("", stem), subject)
+        return subject, subject != section.path, section.path
+
+    return sorted(sections, key=position)
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0].replace(".", "_")
+
 
 _SMALL_FILES = 8
 _SMALL_SIZE = 16_000
@@ -20,25 +91,25 @@ class Pass:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    pieces: Sequence[Piece]
+    sections: Sequence[Section]
     effort: Effort
     passes: Sequence[Pass]
 
 
 def plan(
-    pieces: Sequence[Piece], lenses: Sequence[Lens], rules: ReviewRules, models: Models
+    sections: Sequence[Section], lenses: Sequence[Lens], rules: ReviewRules, models: Models
 ) -> list[Batch]:
     """Files share a batch only under the same rules, so no lens reads where it is switched off."""
-    alike: dict[tuple[Effort, tuple[Lens, ...]], list[Piece]] = {}
-    for piece in pieces:
-        here = rules.for_path(piece.path)
-        switched_on = tuple(lens for lens in lenses if here.runs(lens.name))
-        alike.setdefault((here.effort, switched_on), []).append(piece)
-    small = len(pieces) <= _SMALL_FILES and size_of(pieces) <= _SMALL_SIZE
+    by_rules: dict[tuple[Effort, tuple[Lens, ...]], list[Section]] = {}
+    for section in sections:
+        here = rules.for_path(section.path)
+        enabled = tuple(lens for lens in lenses if here.runs(lens.name))
+        by_rules.setdefault((here.effort, enabled), []).append(section)
+    small = len(sections) <= _SMALL_FILES and _size_of(sections) <= _SMALL_SIZE
     planned = []
-    for (effort, switched_on), group in alike.items():
-        for batch in batches(group):
-            if wanted := [lens for lens in switched_on if any(map(lens.applies, batch))]:
+    for (effort, enabled), group in by_rules.items():
+        for batch in _batches(group):
+            if wanted := [lens for lens in enabled if any(map(lens.applies, batch))]:
                 planned.append(Batch(batch, effort, _passes(wanted, effort, small, models)))
     return planned
 
@@ -46,10 +117,12 @@ def plan(
 def _passes(lenses: Sequence[Lens], effort: Effort, small: bool, models: Models) -> list[Pass]:
     shared: dict[tuple[str, object], list[Lens]] = {}
     for lens in lenses:
-        apart: object = None
+        group_key: object = None
         if effort == "thorough" or lens.name == NATIVE:
-            apart = lens.name
+            group_key = lens.name
         elif effort == "standard" and not small:
-            apart = lens.close_up
-        shared.setdefault((models.by_lens.get(lens.name, models.default), apart), []).append(lens)
+            group_key = lens.line_level
+        shared.setdefault((models.by_lens.get(lens.name, models.default), group_key), []).append(
+            lens
+        )
     return [Pass(model, tuple(group)) for (model, _), group in shared.items()]

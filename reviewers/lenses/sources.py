@@ -23,17 +23,19 @@ class Sources:
         self.identity = json.dumps([self.base, self.head, rules.ignore])
         self.changed = {file.path: file for file in self.visible(change.files)}
 
-    def is_open(self, path: str) -> bool:
+    def is_visible(self, path: str) -> bool:
         return not is_ignored(self._rules, path)
 
     def visible(self, files: Iterable[FileChange]) -> list[FileChange]:
         return [
-            file if file.old_path == file.path or self.is_open(file.old_path) else _rootless(file)
+            file
+            if file.old_path == file.path or self.is_visible(file.old_path)
+            else _without_origin(file)
             for file in files
-            if self.is_open(file.path)
+            if self.is_visible(file.path)
         ]
 
-    def spelling(self, given: str) -> str:
+    def resolve_path(self, given: str) -> str:
         """The path that a model means. One that leaves the repository stays as it is."""
         if given in self.changed:
             return given
@@ -47,7 +49,7 @@ class Sources:
 
     async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
         """Of those paths that are text files or changed links, and not ignored."""
-        wanted = [path for path in paths if self.is_open(path)]
+        wanted = [path for path in paths if self.is_visible(path)]
         if missing := [path for path in wanted if (commit, path) not in self._texts]:
             found = await self._repo.texts(commit, missing)
             self._texts |= {(commit, p): found.get(p, self._shown(commit, p)) for p in missing}
@@ -81,18 +83,18 @@ class Sources:
         prefix = "" if path in ("", ".", "/") else f"{path.rstrip('/')}/"
         files, folders = await self._repo.folder(commit, prefix)
         paths = [f"{prefix}{name}/" for name in folders] + [prefix + name for name in files]
-        return sorted(filter(self.is_open, paths))
+        return sorted(filter(self.is_visible, paths))
 
     async def search(
         self, commit: str, needles: Sequence[str], limit: int, under: str = "", word: bool = False
     ) -> Matches:
         found = await self._repo.grep(commit, needles, under=under, word=word, limit=limit)
-        allowed = Matches(match for match in found if self.is_open(match.path))
+        allowed = Matches(match for match in found if self.is_visible(match.path))
         allowed.partial = found.partial or len(found) >= limit
         return allowed
 
 
-def _rootless(file: FileChange) -> FileChange:
+def _without_origin(file: FileChange) -> FileChange:
     """A file that came from an ignored path, without that name or the lines left behind."""
     hunks = tuple(
         replace(hunk, lines=tuple(line for line in hunk.lines if line.mark != "-"))

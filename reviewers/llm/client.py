@@ -1,23 +1,142 @@
 """A named model: its connection, its abilities and its prices."""
 
 import asyncio
+import json
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from importlib import import_module
 from operator import attrgetter
+from typing import cast
 from urllib.parse import urlsplit
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.messages import ModelRequest
-from pydantic_ai.models import StreamedResponse, infer_model
+from pydantic_ai.messages import CachePoint, ModelMessage, ModelRequest, UserPromptPart
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse, infer_model
+from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.providers import infer_provider_class
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_json
 
-from reviewers.llm.failures import ModelFailure, classify, without_keys
-from reviewers.llm.prices import Prices
-from reviewers.llm.turn import Abilities, Turn
+from reviewers.llm.budget import Prices
+from reviewers.llm.call import OutputModel, Tool, schema
+from reviewers.llm.errors import ModelError, classify, without_keys
 from templates import phrase
+
+RESULT_TOOL = "final_result"
+# Reasoning counts as output, so this is far more than any answer needs.
+MAX_OUTPUT = 16_384
+_MIN_OUTPUT = 4_096
+_REJECTS_OUTPUT = re.compile(
+    r"max_?(completion_?)?tokens|output[_ ]?tokens|in the completion", re.IGNORECASE
+)
+_REJECTS_FORMAT = re.compile(r"response.format|json.schema|structured.output", re.IGNORECASE)
+_REJECTS_STORE = re.compile(
+    r"(?=.*\bstore\b).*(unknown|unrecogni[sz]ed|unsupported|unexpected|extra|additional"
+    r"|not (allowed|permitted|supported))",
+    re.IGNORECASE,
+)
+_REJECTS_TOOLS = re.compile(r"\btools?\b|tool.(choice|call|use)|function.call", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    tools: bool
+    native_output: bool
+    cache_points: bool
+    streams_reasoning: bool
+    is_openai: bool
+    accepts_store: bool = True
+    """Some compatible servers reject the field. OpenAI itself is never asked without it."""
+    max_output: int = MAX_OUTPUT
+
+    def settings(self) -> ModelSettings:
+        # The SDK must not retry: each request needs its own reservation.
+        settings = ModelSettings(max_tokens=self.max_output, max_retries=0)
+        # Unless it is told not to, OpenAI keeps each request. Other wire formats ignore this.
+        unstored = {"openai_store": False} if self.accepts_store else {}
+        return cast(ModelSettings, {**settings, **unstored})
+
+    def downgraded_for(self, failure: ModelError) -> "Capabilities":
+        """Without what the server objects to. No profile can know a local server's limits."""
+        message = failure.problem.detail.partition(": ")[2]
+        if failure.permanent or failure.retry_after is not None:
+            return self
+        if _REJECTS_STORE.match(message) and self.accepts_store and not self.is_openai:
+            return replace(self, accepts_store=False)
+        if _REJECTS_OUTPUT.search(message) and self.max_output > _MIN_OUTPUT:
+            return replace(self, max_output=self.max_output // 2)
+        if _REJECTS_FORMAT.search(message) and self.native_output:
+            return replace(self, native_output=False)
+        if _REJECTS_TOOLS.search(message):
+            return replace(self, tools=False)
+        return self
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    instructions: str
+    parts: Sequence[str]
+    output_type: type[OutputModel]
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+    history: Sequence[ModelMessage] = ()
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes, with schemas and history."""
+        offered = [(tool.description, schema(tool.arguments)) for tool in self.tools.values()]
+        message = sum(len(text.encode()) for text in (self.instructions, *self.parts))
+        history = len(to_json([message.parts for message in self.history]))
+        return message + history + len(json.dumps([offered, schema(self.output_type)]))
+
+    def messages(self, capabilities: Capabilities) -> list[ModelMessage]:
+        content: str | list[str | CachePoint] = "\n\n".join(self.parts)
+        if capabilities.cache_points:
+            shared = [item for part in self.parts[:-1] for item in (part, CachePoint())]
+            content = [*shared, self.parts[-1]]
+        opening = ModelRequest([UserPromptPart(content)], instructions=self.instructions)
+        return [opening, *(self.history if capabilities.tools else ())]
+
+    def settings(self, capabilities: Capabilities) -> ModelSettings:
+        settings = capabilities.settings()
+        if capabilities.streams_reasoning:
+            settings["thinking_summary"] = True
+        if self.history and capabilities.cache_points:
+            settings["cache"] = True
+        return settings
+
+    def parameters(self, capabilities: Capabilities) -> ModelRequestParameters:
+        """Beside other tools the result is a tool too, which every provider allows.
+
+        Native output there is refused by older Gemini models, and on local servers its grammar
+        rules out tool calls. Text stays allowed, as forcing a tool switches reasoning off.
+        """
+        result = OutputObjectDefinition(schema(self.output_type), name=RESULT_TOOL)
+        if capabilities.tools and (self.tools or not capabilities.native_output):
+            conclude = Tool(phrase("prompts/tools.md", RESULT_TOOL), self.output_type)
+            return ModelRequestParameters(
+                function_tools=[_definition(name, tool) for name, tool in self.tools.items()],
+                output_mode="tool",
+                output_tools=[replace(_definition(RESULT_TOOL, conclude), kind="output")],
+                allow_text_output=bool(self.tools),
+            )
+        return ModelRequestParameters(
+            output_mode="native" if capabilities.native_output else "prompted", output_object=result
+        )
+
+
+def _definition(name: str, tool: Tool) -> ToolDefinition:
+    return ToolDefinition(
+        name=name,
+        description=tool.description,
+        parameters_json_schema=schema(tool.arguments),
+        strict=False,
+    )
+
 
 _PING_SECONDS = 60
 
@@ -34,23 +153,25 @@ class Client:
             raise ValueError(without_keys(f"{name}: {cause}")) from None
         self.name = name
         profile = self._model.profile
-        self.abilities = Abilities(
+        self.capabilities = Capabilities(
             tools=profile.get("supports_tools", True),
             native_output=profile.get("supports_json_schema_output", False),
             cache_points=profile.get("supports_cache", False),
             # Streamed reasoning shows progress. OpenAI gives it only to verified organizations.
-            thinks_aloud=self._model.system in ("anthropic", "google")
+            streams_reasoning=self._model.system in ("anthropic", "google")
             and profile.get("thinking_enabled_by_default", False),
             is_openai=(urlsplit(self._model.base_url or "").hostname or "").endswith(".openai.com"),
         )
         self.prices = Prices(self._model.system, self._model.model_name, self._model.base_url)
 
-    def stream(self, turn: Turn, able: Abilities) -> AbstractAsyncContextManager[StreamedResponse]:
+    def stream(
+        self, request: ChatRequest, capabilities: Capabilities
+    ) -> AbstractAsyncContextManager[StreamedResponse]:
         return model_request_stream(
             self._model,
-            turn.messages(able),
-            model_settings=turn.settings(able),
-            model_request_parameters=turn.parameters(able),
+            request.messages(capabilities),
+            model_settings=request.settings(capabilities),
+            model_request_parameters=request.parameters(capabilities),
         )
 
     def warm_up(self) -> None:
@@ -62,14 +183,16 @@ class Client:
                 attrgetter(resource)(sdk)
 
     async def ping(self) -> None:
-        greeting = ModelRequest.user_text_prompt(phrase("prompts/notices.md", "ping"))
+        message = ModelRequest.user_text_prompt(phrase("prompts/notices.md", "ping"))
         # A greeting holds no code, so it is not worth learning what another server rejects.
-        able = self.abilities
-        settings = replace(able, takes_store=able.is_openai, max_output=16).settings()
+        capabilities = self.capabilities
+        settings = replace(
+            capabilities, accepts_store=capabilities.is_openai, max_output=16
+        ).settings()
         try:
             async with (
                 asyncio.timeout(_PING_SECONDS),
-                model_request_stream(self._model, [greeting], model_settings=settings) as stream,
+                model_request_stream(self._model, [message], model_settings=settings) as stream,
             ):
                 async for _ in stream:
                     pass
@@ -82,14 +205,14 @@ async def connect(name: str) -> Client:
     try:
         return await asyncio.shield(_connecting(name, asyncio.get_running_loop()))
     except ValueError as error:
-        raise ModelFailure("MODEL_REFUSED", str(error), lasting=True) from None
+        raise ModelError("MODEL_REFUSED", str(error), permanent=True) from None
 
 
 async def prices_of(name: str) -> Prices:
     """Also for a model whose key is not set."""
     try:
         return (await connect(name)).prices
-    except ModelFailure as failure:
+    except ModelError as failure:
         provider, _, model = name.partition(":")
         try:
             infer_provider_class(provider)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import random
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,19 +18,53 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import StreamedResponse
 
+from reviewers.llm.budget import Budget
 from reviewers.llm.call import Call
-from reviewers.llm.client import Client
-from reviewers.llm.failures import ModelFailure, Overflow, classify
-from reviewers.llm.loops import LoopWatch
-from reviewers.llm.purse import Purse
-from reviewers.llm.turn import Abilities, Turn
+from reviewers.llm.client import Capabilities, ChatRequest, Client
+from reviewers.llm.errors import ContextOverflow, ModelError, classify
 from reviewers.types.host import Host, Progress
 from reviewers.types.report import Usage
+
+_MIN_LOOP_SIZE = 400
+_PROBE_SIZE = 100
+_TAIL_SIZE = 16_000
+_NUMBER = re.compile(r"\d+")
+# The prompt's fence, on a line of its own: the model is copying the prompt out.
+_FENCE = re.compile(r"^<data-[0-9a-f]{8}>$", re.MULTILINE)
+
+
+class LoopDetector:
+    def __init__(self) -> None:
+        self._tail = ""
+        self._unchecked = 0
+
+    def feed(self, more: str) -> bool:
+        self._tail = (self._tail + more)[-_TAIL_SIZE:]
+        self._unchecked += len(more)
+        if self._unchecked < _PROBE_SIZE:
+            return False
+        self._unchecked = 0
+        if _FENCE.search(self._tail):
+            return True
+        exact = _repeated_suffix(self._tail, times=4)
+        counting = _repeated_suffix(_NUMBER.sub("0", self._tail), times=8)
+        # A rule drawn in a quoted comment is no loop, nor is a JSON list of numbered names.
+        return len(exact) > 1 or (len(counting) > 1 and ('"' not in counting or "{" in counting))
+
+
+def _repeated_suffix(text: str, times: int) -> str:
+    """The passage that the text ends by repeating, if it does."""
+    earlier = text.rfind(text[-_PROBE_SIZE:], 0, -1)
+    period = len(text) - _PROBE_SIZE - earlier
+    span = max(_MIN_LOOP_SIZE, period * times)
+    repeats = earlier >= 0 and len(text) >= span and text[-span:-period] == text[period - span :]
+    return text[-period:] if repeats else ""
+
 
 log = logging.getLogger(__name__)
 
 _PULSE = Progress("pulse")
-_RETRY_PAUSES = (0.2, 0.6)
+_RETRY_DELAYS = (0.2, 0.6)
 _RATE_LIMIT_WAITS = 5
 _MAX_WAIT = 300
 _PULSE_SECONDS = 0.25
@@ -38,7 +73,7 @@ _DELTA_FIELDS = ("content", "content_delta", "args", "args_delta", "tool_name", 
 
 
 @dataclass(slots=True)
-class _Receipt:
+class _Attempt:
     """What one request used, however it ended."""
 
     client: Client
@@ -50,83 +85,91 @@ class _Receipt:
     def used(self) -> Usage:
         if self.stream and self.finished and self.stream.usage.input_tokens:
             return self.client.prices.usage(self.stream.usage)
-        return self.client.prices.likely(self.sent, self.received)
+        return self.client.prices.estimate(self.sent, self.received)
 
 
 class Sender:
     def __init__(self, host: Host) -> None:
         self._progress = host.progress
-        self._learned: dict[str, Abilities] = {}
-        self._refusals: dict[str, ModelFailure] = {}
-        self.purse = Purse(host.meter)
+        self._downgraded: dict[str, Capabilities] = {}
+        self._permanent_errors: dict[str, ModelError] = {}
+        self.budget = Budget(host.meter)
 
-    def abilities(self, client: Client) -> Abilities:
-        return self._learned.get(client.name, client.abilities)
+    def capabilities(self, client: Client) -> Capabilities:
+        return self._downgraded.get(client.name, client.capabilities)
 
-    async def send(self, client: Client, turn: Turn, call: Call[Any]) -> ModelResponse:
-        pauses, waits = list(_RETRY_PAUSES), _RATE_LIMIT_WAITS
-        while client.name not in self._refusals:
-            able = self.abilities(client)
+    async def send(self, client: Client, request: ChatRequest, call: Call[Any]) -> ModelResponse:
+        delays, waits = list(_RETRY_DELAYS), _RATE_LIMIT_WAITS
+        while client.name not in self._permanent_errors:
+            capabilities = self.capabilities(client)
             try:
-                return await self._request(client, turn, able, call)
-            except ModelFailure as failure:
+                return await self._send_once(client, request, capabilities, call)
+            except ModelError as failure:
                 log.warning("Model request failed: %s", failure)
                 wait = failure.retry_after
-                if failure.lasting:
-                    self._refusals[client.name] = failure
-                elif (lowered := able.lowered_by(failure)) != able:
-                    self._learned[client.name] = lowered
+                if failure.permanent:
+                    self._permanent_errors[client.name] = failure
+                elif (downgraded := capabilities.downgraded_for(failure)) != capabilities:
+                    self._downgraded[client.name] = downgraded
                 elif wait is not None and wait <= _MAX_WAIT and waits:
                     waits -= 1
-                    await self._wait_out(wait)
-                elif wait is None and failure.problem.transient and pauses:
-                    await asyncio.sleep(pauses.pop(0) * random.uniform(0.5, 1))
+                    await self._wait_for_rate_limit(wait)
+                elif wait is None and failure.problem.transient and delays:
+                    await asyncio.sleep(delays.pop(0) * random.uniform(0.5, 1))
                 else:
                     raise
-        raise self._refusals[client.name]
+        raise self._permanent_errors[client.name]
 
-    async def _wait_out(self, seconds: float) -> None:
+    async def _wait_for_rate_limit(self, seconds: float) -> None:
         steps = math.ceil(seconds / _PULSE_SECONDS)
         for _ in range(steps):
             self._progress(_PULSE)
             await asyncio.sleep(seconds / steps)
 
-    async def _request(
-        self, client: Client, turn: Turn, able: Abilities, call: Call[Any]
+    async def _send_once(
+        self, client: Client, request: ChatRequest, capabilities: Capabilities, call: Call[Any]
     ) -> ModelResponse:
-        receipt = _Receipt(client, sent=turn.size)
-        most = client.prices.most(turn.size, able.max_output, cached=able.cache_points)
-        async with self.purse.spending(most, receipt.used):
+        attempt = _Attempt(client, sent=request.size)
+        max_usage = client.prices.max_usage(
+            request.size, capabilities.max_output, cached=capabilities.cache_points
+        )
+        async with self.budget.reservation(max_usage, attempt.used):
             try:
-                async with client.stream(turn, able) as receipt.stream:
-                    await self._follow(receipt.stream, receipt, able, call)
-                    response = receipt.stream.get()
+                async with client.stream(request, capabilities) as attempt.stream:
+                    await self._consume(attempt.stream, attempt, capabilities, call)
+                    response = attempt.stream.get()
             # Each SDK has its own ways to fail on a broken stream.
             except Exception as error:
-                if receipt.stream is None:
-                    receipt.sent = 0
+                if attempt.stream is None:
+                    attempt.sent = 0
                 raise classify(client.name, error) from None
-        if _was_cut(turn.size, response.usage.input_tokens):
+        if _was_truncated(request.size, response.usage.input_tokens):
             kept = response.usage.input_tokens
-            raise Overflow(f"{client.name}: the server kept only {kept:,} tokens of the prompt")
+            raise ContextOverflow(
+                f"{client.name}: the server kept only {kept:,} tokens of the prompt"
+            )
         return response
 
-    async def _follow(
-        self, stream: StreamedResponse, receipt: _Receipt, able: Abilities, call: Call[Any]
+    async def _consume(
+        self,
+        stream: StreamedResponse,
+        attempt: _Attempt,
+        capabilities: Capabilities,
+        call: Call[Any],
     ) -> None:
-        watch = LoopWatch()
+        detector = LoopDetector()
         async for event in stream:
-            text, is_thought = _delta(event)
+            text, is_reasoning = _delta(event)
             if text:
-                receipt.received += len(text)
+                attempt.received += len(text)
                 self._progress(_PULSE)
                 call.on_delta()
-            if receipt.received > able.max_output * _MAX_BYTES_PER_TOKEN:
+            if attempt.received > capabilities.max_output * _MAX_BYTES_PER_TOKEN:
                 return
-            if not is_thought and watch.sees_loop(text):
-                log.warning("%s repeats itself, so its reply was cut off", receipt.client.name)
+            if not is_reasoning and detector.feed(text):
+                log.warning("%s repeats itself, so its reply was cut off", attempt.client.name)
                 return
-        receipt.finished = True
+        attempt.finished = True
 
 
 def _delta(event: ModelResponseStreamEvent) -> tuple[str, bool]:
@@ -138,7 +181,7 @@ def _delta(event: ModelResponseStreamEvent) -> tuple[str, bool]:
     return text, isinstance(piece, ThinkingPart | ThinkingPartDelta)
 
 
-def _was_cut(sent: int, counted: int) -> bool:
+def _was_truncated(sent: int, counted: int) -> bool:
     """Ollama cuts a long prompt without a word; the count then sits at a power of two."""
     if counted < 2_000 or sent <= counted * 4.5:
         return False

@@ -25,7 +25,7 @@ AFTER = BEFORE.replace("(1 - discount)", "(1 + discount)")
 DEFECT = "(1 + discount)"
 
 
-class Memory(dict):
+class DictMemo(dict):
     async def recall(self, key):
         return self.get(key)
 
@@ -33,7 +33,7 @@ class Memory(dict):
         self[key] = result
 
 
-class Proposal:
+class LocalPull:
     def __init__(self, path):
         self.repo = LocalRepo(path)
         self.events = []
@@ -44,7 +44,7 @@ class Proposal:
         self.base = self.repo.commit({"cart.py": BEFORE} if before is None else before)
         self.head = self.repo.commit({"cart.py": AFTER} if after is None else after)
 
-    def hosted(self, **parts):
+    def use(self, **parts):
         self.host = replace(self.host, **parts)
 
     async def read(self, only=None, open_findings=(), known_findings=(), **fields):
@@ -78,16 +78,16 @@ class Proposal:
             return await work(repo, request, await repo.change(self.base, self.head))
 
 
-def codes(reading):
-    return [problem.code for problem in reading.problems]
+def codes(results):
+    return [problem.code for problem in results.problems]
 
 
-def reasons(reading):
-    return [dropped.reason for dropped in reading.dropped]
+def reasons(results):
+    return [dropped.reason for dropped in results.dropped]
 
 
 @pytest.fixture
-def proposal(tmp_path, model, monkeypatch):
+def pull(tmp_path, model, monkeypatch):
     for name, value in model.env.items():
         monkeypatch.setenv(name, value)
-    return Proposal(tmp_path / "repo")
+    return LocalPull(tmp_path / "repo")

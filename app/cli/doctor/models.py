@@ -33,15 +33,14 @@ async def native_lens(settings: Settings) -> Results:
 
 
 async def _native_lens(name: str) -> Result:
-    from reviewers.lenses.native.confinement import PORT, Confinement
-    from reviewers.lenses.native.gateway import key_of
     from reviewers.lenses.native.programs import PROGRAMS
-    from reviewers.lenses.native.snapshot import empty_snapshot
+    from reviewers.lenses.native.proxy import api_key
+    from reviewers.lenses.native.sandbox import PORT, Sandbox, empty_snapshot
 
     agent = PROGRAMS[name]
     if not (program := shutil.which(name)):
         return problem("no_agent", name=name)
-    if not key_of(agent.provider):
+    if not api_key(agent.provider):
         return problem("no_agent_key", name=name, provider=agent.provider.name)
     if not (bwrap := shutil.which("bwrap")):
         return problem("no_bubblewrap", name=name)
@@ -49,7 +48,7 @@ async def _native_lens(name: str) -> Result:
         files = {inside: snapshot.folder.with_name(Path(inside).name) for inside in agent.files}
         for inside, file in files.items():
             file.write_text(render(agent.files[inside], port=PORT))
-        confinement = Confinement(bwrap, await asyncio.to_thread(Path(program).resolve), ())
+        confinement = Sandbox(bwrap, await asyncio.to_thread(Path(program).resolve), ())
         async with confinement.run(agent.trial, agent.environment, snapshot.folder, files) as trial:
             _, complaint = await trial.process.communicate(b"")
     if trial.process.returncode:

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic_ai.usage import RequestUsage
 
-from reviewers.lenses.native.confinement import HOME, PORT
+from reviewers.lenses.native.sandbox import HOME, PORT
 
 Json = dict[str, Any]
-_GATEWAY = f"http://127.0.0.1:{PORT}"
-_NO_KEY = "added-by-the-gateway"
+_PROXY_URL = f"http://127.0.0.1:{PORT}"
+_PLACEHOLDER_KEY = "added-by-the-proxy"
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +83,7 @@ PROGRAMS = {
         ),
         arguments=("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
         trial=("sandbox", "--", "true"),
-        environment={"CODEX_HOME": HOME, "OPENAI_API_KEY": _NO_KEY},
+        environment={"CODEX_HOME": HOME, "OPENAI_API_KEY": _PLACEHOLDER_KEY},
         answer=_codex_answer,
         files={f"{HOME}/config.toml": "native/codex.toml"},
     ),
@@ -104,8 +104,8 @@ PROGRAMS = {
         ),
         trial=("--version",),
         environment={
-            "ANTHROPIC_BASE_URL": _GATEWAY,
-            "ANTHROPIC_API_KEY": _NO_KEY,
+            "ANTHROPIC_BASE_URL": _PROXY_URL,
+            "ANTHROPIC_API_KEY": _PLACEHOLDER_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "16384",
             "CLAUDE_CODE_MAX_RETRIES": "2",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.lenses.quotes import locate
+from reviewers.lenses.candidates import locate
 from reviewers.types.findings import Finding
 from reviewers.types.request import Note, PullContext, Remark
 from reviewers.types.settings import ReviewRules
@@ -16,9 +16,9 @@ MESSAGE = "The discount raises the price instead of lowering it."
 TOKEN = "ghp_" + "q7Zk2Lm9Xw4Rt6Yb" * 2 + "Hn3v"
 
 
-async def test_a_clean_change_takes_one_call(proposal, model):
-    reading = await proposal.read()
-    assert (reading.read, reading.findings, len(model.requests)) == ({"cart.py"}, (), 1)
+async def test_a_clean_change_takes_one_call(pull, model):
+    results = await pull.read()
+    assert (results.read, results.findings, len(model.requests)) == ({"cart.py"}, (), 1)
 
 
 @pytest.mark.parametrize(
@@ -34,9 +34,9 @@ async def test_a_clean_change_takes_one_call(proposal, model):
         {"path": "b/cart.py"},
     ],
 )
-async def test_place_evidence_and_symbol_come_from_the_file(proposal, model, given):
+async def test_place_evidence_and_symbol_come_from_the_file(pull, model, given):
     model.finds(DEFECT, **given)
-    [found] = (await proposal.read()).findings
+    [found] = (await pull.read()).findings
     assert (found.path, found.line, found.evidence, found.symbol) == ("cart.py", 5, LINE, "total")
 
 
@@ -54,106 +54,106 @@ async def test_place_evidence_and_symbol_come_from_the_file(proposal, model, giv
         ({"quote": "sum(prices)", "cause": "if discount > 1:"}, "not caused by the change"),
     ],
 )
-async def test_what_code_cannot_confirm_is_dropped(proposal, model, given, reason):
-    proposal.change({"cart.py": BEFORE, "link.py": Symlink("cart.py")})
+async def test_what_code_cannot_confirm_is_dropped(pull, model, given, reason):
+    pull.change({"cart.py": BEFORE, "link.py": Symlink("cart.py")})
     model.finds(DEFECT, **given)
-    reading = await proposal.read()
-    assert (reading.findings, reasons(reading), model.asked("verify")) == ((), [reason], [])
+    results = await pull.read()
+    assert (results.findings, reasons(results), model.asked("verify")) == ((), [reason], [])
 
 
-async def test_a_broken_caller_in_an_untouched_file(proposal, model):
+async def test_a_broken_caller_in_an_untouched_file(pull, model):
     caller = "from cart import total\n\nprint(total([1], 0))\n"
     changed = BEFORE.replace("discount):", "discount, tax):")
-    proposal.change({"cart.py": BEFORE, "shop.py": caller}, {"cart.py": changed})
+    pull.change({"cart.py": BEFORE, "shop.py": caller}, {"cart.py": changed})
     model.finds("tax)", path="shop.py", line=3, quote="total([1], 0)", cause="discount, tax")
-    [found] = (await proposal.read()).findings
+    [found] = (await pull.read()).findings
     assert (found.path, found.line) == ("shop.py", 3)
     assert {row.path for row in model.asked("verify")[0].rows} == {"cart.py", "shop.py"}
 
 
-async def test_a_removed_guard_is_placed_where_it_was(proposal, model):
+async def test_a_removed_guard_is_placed_where_it_was(pull, model):
     lines = BEFORE.splitlines(keepends=True)
-    proposal.change(after={"cart.py": "".join(lines[:1] + lines[3:])})
+    pull.change(after={"cart.py": "".join(lines[:1] + lines[3:])})
     model.finds("discount > 1", mark="-")
-    [found] = (await proposal.read()).findings
+    [found] = (await pull.read()).findings
     assert (found.line, found.evidence) == (2, "    amount = sum(prices)")
 
 
-async def test_a_finding_in_a_deleted_file(proposal, model):
-    proposal.change(after={"cart.py": None})
+async def test_a_finding_in_a_deleted_file(pull, model):
+    pull.change(after={"cart.py": None})
     model.finds("sum(prices)", mark="-")
-    [found] = (await proposal.read()).findings
+    [found] = (await pull.read()).findings
     assert (found.line, found.evidence) == (4, "    amount = sum(prices)")
 
 
 @pytest.mark.parametrize("name", ["cart.py", "a b/ü\n## x.py"])
-async def test_crlf_a_bom_latin_1_and_odd_names(proposal, model, name):
+async def test_crlf_a_bom_latin_1_and_odd_names(pull, model, name):
     def saved(text):
         return b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode() + b"# caf\xe9\r\n"
 
-    proposal.change({name: saved(BEFORE)}, {name: saved(AFTER)})
+    pull.change({name: saved(BEFORE)}, {name: saved(AFTER)})
     model.finds(DEFECT)
-    [found] = (await proposal.read()).findings
+    [found] = (await pull.read()).findings
     assert (found.path, found.line, found.evidence) == (name, 5, LINE)
 
 
-async def test_the_verifier_refutes_and_sees_the_notes(proposal, model):
+async def test_the_verifier_refutes_and_sees_the_notes(pull, model):
     model.finds(DEFECT)
     model.refutes(reason="A surcharge is meant.")
     notes = (Note(text="Discounts are negative."), Note(text="Elsewhere.", paths=("docs/",)))
-    reading = await proposal.read(pull_context=PullContext(notes=notes))
-    assert (reading.findings, reading.read) == ((), {"cart.py"})
-    assert reasons(reading) == ["refuted: A surcharge is meant."]
+    results = await pull.read(pull_context=PullContext(notes=notes))
+    assert (results.findings, results.read) == ((), {"cart.py"})
+    assert reasons(results) == ["refuted: A surcharge is meant."]
     prompt = model.asked("verify")[0].prompt
     assert "Discounts are negative." in prompt and "Elsewhere." not in prompt
 
 
 @pytest.mark.parametrize("trouble", ["error", "prose", "silence"])
-async def test_nothing_unverified_is_published_or_counted_as_read(proposal, model, trouble):
-    proposal.change(after={"cart.py": AFTER, "other.py": "x = 1\n"})
+async def test_nothing_unverified_is_published_or_counted_as_read(pull, model, trouble):
+    pull.change(after={"cart.py": AFTER, "other.py": "x = 1\n"})
     model.finds(DEFECT)
     if trouble == "error":
         model.fail(500, kind="verify")
     else:
         model.raw("Agreed." if trouble == "prose" else {"verdicts": []}, kind="verify")
-    reading = await proposal.read()
-    assert (reading.findings, reading.read) == ((), {"other.py"})
-    assert codes(reading) == ["VERIFICATION_FAILED"]
+    results = await pull.read()
+    assert (results.findings, results.read) == ((), {"other.py"})
+    assert codes(results) == ["VERIFICATION_FAILED"]
 
 
-async def test_silence_on_one_claim_spares_the_others(proposal, model):
-    proposal.change(after={"cart.py": AFTER, "other.py": "limit = 1\n"})
+async def test_silence_on_one_claim_spares_the_others(pull, model):
+    pull.change(after={"cart.py": AFTER, "other.py": "limit = 1\n"})
     model.finds(DEFECT)
     model.finds("limit = 1")
     model.raw({"verdicts": [{"id": "c1", "verdict": "upheld"}]}, kind="verify")
-    reading = await proposal.read()
-    assert ([each.path for each in reading.findings], reading.read) == (["cart.py"], {"cart.py"})
-    assert codes(reading) == ["VERIFICATION_FAILED"]
+    results = await pull.read()
+    assert ([each.path for each in results.findings], results.read) == (["cart.py"], {"cart.py"})
+    assert codes(results) == ["VERIFICATION_FAILED"]
 
 
 @pytest.mark.parametrize(
     ("said", "kept"), [("suggestion", "suggestion"), ("critical", "important")]
 )
-async def test_the_verifier_can_only_lower_a_severity(proposal, model, said, kept):
+async def test_the_verifier_can_only_lower_a_severity(pull, model, said, kept):
     model.finds(DEFECT)
     model.judges(severity=said)
-    assert (await proposal.read()).findings[0].severity == kept
+    assert (await pull.read()).findings[0].severity == kept
 
 
-async def test_lenses_that_agree_make_one_finding(proposal, model):
+async def test_lenses_that_agree_make_one_finding(pull, model):
     model.finds(DEFECT, "important", MESSAGE, lens="code")
     model.finds(DEFECT, "critical", "A discount raises the price.", lens="structure")
-    [found] = (await proposal.read(rules=ReviewRules(effort="thorough"))).findings
+    [found] = (await pull.read(rules=ReviewRules(effort="thorough"))).findings
     assert (found.severity, found.lens) == ("critical", "structure")
 
 
-async def test_two_defects_on_one_line_stay_two_unless_the_verifier_ties_them(proposal, model):
+async def test_two_defects_on_one_line_stay_two_unless_the_verifier_ties_them(pull, model):
     model.finds(DEFECT, message=MESSAGE)
     model.finds(DEFECT, message="Floats lose cents.")
-    assert len((await proposal.read()).findings) == 2
+    assert len((await pull.read()).findings) == 2
     model.judges("Floats", same_as="c1")
     model.judges("raises", same_as="c2")
-    assert [found.message for found in (await proposal.read()).findings] == [MESSAGE]
+    assert [found.message for found in (await pull.read()).findings] == [MESSAGE]
 
 
 def earlier(message, severity="important"):
@@ -168,10 +168,10 @@ def earlier(message, severity="important"):
         {"open_findings": (earlier(MESSAGE),)},
     ],
 )
-async def test_a_point_is_made_once(proposal, model, before):
+async def test_a_point_is_made_once(pull, model, before):
     model.finds(DEFECT, message=MESSAGE)
-    reading = await proposal.read(**before)
-    assert (reading.findings, reasons(reading)) == ((), ["already said"])
+    results = await pull.read(**before)
+    assert (results.findings, reasons(results)) == ((), ["already said"])
 
 
 def thread(text):
@@ -179,41 +179,41 @@ def thread(text):
 
 
 @pytest.mark.parametrize(("text", "same_as"), [(MESSAGE, ""), ("Wrong sign.", "p1")])
-async def test_a_blocking_defect_survives_another_reviewers_thread(proposal, model, text, same_as):
+async def test_a_blocking_defect_survives_another_reviewers_thread(pull, model, text, same_as):
     model.finds(DEFECT, message=MESSAGE)
     model.judges(same_as=same_as)
-    reading = await proposal.read(pull_context=thread(text))
-    assert [finding.raised_by for finding in reading.findings] == ["maintainer"]
+    results = await pull.read(pull_context=thread(text))
+    assert [finding.raised_by for finding in results.findings] == ["maintainer"]
     assert "Do not repeat" not in model.asked("review")[0].prompt
 
 
 @pytest.mark.parametrize("found", ["suggestion", "important"])
-async def test_a_thread_is_not_repeated_by_a_suggestion(proposal, model, found):
+async def test_a_thread_is_not_repeated_by_a_suggestion(pull, model, found):
     model.finds(DEFECT, found, MESSAGE)
     model.judges(severity="suggestion")
-    reading = await proposal.read(pull_context=thread(MESSAGE))
-    assert (reading.findings, reasons(reading)) == ((), ["already said"])
+    results = await pull.read(pull_context=thread(MESSAGE))
+    assert (results.findings, reasons(results)) == ((), ["already said"])
 
 
-async def test_the_verifier_catches_a_repeat_in_other_words(proposal, model):
+async def test_the_verifier_catches_a_repeat_in_other_words(pull, model):
     model.finds(DEFECT, message=MESSAGE)
     model.judges(same_as="p1")
-    reading = await proposal.read(known_findings=(earlier("Wrong sign."),))
-    assert reasons(reading) == ["already said"]
+    results = await pull.read(known_findings=(earlier("Wrong sign."),))
+    assert reasons(results) == ["already said"]
     assert "[p1] cart.py:5 Wrong sign." in model.asked("verify")[0].prompt
 
 
-async def test_an_old_suggestion_does_not_hide_a_new_defect(proposal, model):
+async def test_an_old_suggestion_does_not_hide_a_new_defect(pull, model):
     model.finds(DEFECT, message=MESSAGE)
     known = (earlier("The price and discount could be decimals.", "suggestion"),)
-    assert len((await proposal.read(known_findings=known)).findings) == 1
+    assert len((await pull.read(known_findings=known)).findings) == 1
 
 
 @pytest.mark.parametrize(("severity", "count"), [("suggestion", 0), ("important", 1)])
-async def test_code_read_before_yields_no_new_suggestion(proposal, model, severity, count):
-    proposal.change(after={"cart.py": AFTER, "other.py": "x = 1\n"})
+async def test_code_read_before_yields_no_new_suggestion(pull, model, severity, count):
+    pull.change(after={"cart.py": AFTER, "other.py": "x = 1\n"})
     model.finds("x = 1", severity, path="cart.py", line=5, quote=LINE)
-    assert len((await proposal.read(only={"other.py"})).findings) == count
+    assert len((await pull.read(only={"other.py"})).findings) == count
 
 
 @pytest.mark.parametrize(
@@ -228,21 +228,21 @@ async def test_code_read_before_yields_no_new_suggestion(proposal, model, severi
         ({"replacement": "    (1 - discount)", "quote": DEFECT}, None),
     ],
 )
-async def test_a_replacement_must_be_whole_and_parse(proposal, model, given, offered):
+async def test_a_replacement_must_be_whole_and_parse(pull, model, given, offered):
     model.finds(DEFECT, **given)
-    assert (await proposal.read()).findings[0].replacement == offered
+    assert (await pull.read()).findings[0].replacement == offered
 
 
-async def test_a_finding_beside_a_secret_never_carries_it(proposal, model):
-    proposal.change({}, {"keys.py": f'connect("{TOKEN}", verify=False)\n'})
+async def test_a_finding_beside_a_secret_never_carries_it(pull, model):
+    pull.change({}, {"keys.py": f'connect("{TOKEN}", verify=False)\n'})
     model.finds("verify=False", message=f"Sends {TOKEN} in clear.", replacement="connect()")
-    reading = await proposal.read()
-    [found] = reading.findings
+    results = await pull.read()
+    [found] = results.findings
     assert (found.evidence, found.replacement) == ('connect("[REDACTED]", verify=False)', None)
-    assert TOKEN not in repr(reading)
+    assert TOKEN not in repr(results)
 
 
-async def test_strengths_and_advice_need_evidence(proposal, model):
+async def test_strengths_and_advice_need_evidence(pull, model):
     cite = {"path": "cart.py", "line": 6}
     model.says(
         strengths=[
@@ -252,9 +252,9 @@ async def test_strengths_and_advice_need_evidence(proposal, model):
         unmet=[{"criterion": "Add tax", "why": "There is none."}, {"criterion": "Be fast"}],
     )
     issue = Remark(source="#1", text="- [ ] add tax")
-    reading = await proposal.read(pull_context=PullContext(issues=(issue,)))
-    assert reading.strengths == ("Rounds once.",)
-    assert reading.advice == ("“Add tax”: There is none.",)
+    results = await pull.read(pull_context=PullContext(issues=(issue,)))
+    assert results.strengths == ("Rounds once.",)
+    assert results.advice == ("“Add tax”: There is none.",)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -271,17 +271,15 @@ def test_a_quote_far_from_its_line_must_be_unique():
     assert locate("x = 1", ["x = 1", "x = 1"], 400) is None
 
 
-async def test_a_shortened_path_is_completed(proposal, model):
-    proposal.change({"shop/core/cart.py": BEFORE}, {"shop/core/cart.py": AFTER})
+async def test_a_shortened_path_is_completed(pull, model):
+    pull.change({"shop/core/cart.py": BEFORE}, {"shop/core/cart.py": AFTER})
     model.finds(DEFECT, path="/core/cart.py")
-    assert [(f.path, f.line) for f in (await proposal.read()).findings] == [
-        ("shop/core/cart.py", 5)
-    ]
+    assert [(f.path, f.line) for f in (await pull.read()).findings] == [("shop/core/cart.py", 5)]
 
 
-async def test_a_pass_that_only_invents_is_degraded(proposal, model):
+async def test_a_pass_that_only_invents_is_degraded(pull, model):
     model.finds(DEFECT, path="/")
     model.finds(DEFECT, quote="never written")
-    code = (await proposal.read()).lenses[0]
+    code = (await pull.read()).lenses[0]
     assert code.state == "degraded"
     assert code.note == "nothing that the model proposed matched the change"

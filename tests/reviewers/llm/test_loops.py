@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from reviewers.llm.loops import LoopWatch
+from reviewers.llm.sender import LoopDetector
 from tests.support.reading import DEFECT
 
 
@@ -16,12 +16,12 @@ from tests.support.reading import DEFECT
         lambda n: f'{{"path": "cart.py", "line": {n}, "message": "It is wrong."}}, ',
     ],
 )
-async def test_a_reply_that_loops_is_cut_off_and_asked_for_again(proposal, model, line):
+async def test_a_reply_that_loops_is_cut_off_and_asked_for_again(pull, model, line):
     model.rambles(line, times=1)
     model.finds(DEFECT)
-    reading = await proposal.read()
-    assert len(reading.findings) == 1
-    assert reading.usage.output_tokens < 500
+    results = await pull.read()
+    assert len(results.findings) == 1
+    assert results.usage.output_tokens < 500
 
 
 @pytest.mark.parametrize(
@@ -35,5 +35,5 @@ async def test_a_reply_that_loops_is_cut_off_and_asked_for_again(proposal, model
     ids=["numbered names", "a rule", "alike findings", "code"],
 )
 def test_what_only_resembles_a_loop_goes_on(text):
-    watch = LoopWatch()
-    assert not any(watch.sees_loop(text[at : at + 7]) for at in range(0, len(text), 7))
+    detector = LoopDetector()
+    assert not any(detector.feed(text[at : at + 7]) for at in range(0, len(text), 7))

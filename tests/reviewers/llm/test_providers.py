@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
 
 @pytest.fixture(autouse=True)
-def providers(proposal, model, monkeypatch):
+def providers(pull, model, monkeypatch):
     for variable in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
         monkeypatch.setenv(variable, model.url)
     for variable in ("ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
@@ -30,25 +30,25 @@ def providers(proposal, model, monkeypatch):
 
 
 @each_provider
-async def test_looks_up_finds_and_verifies(proposal, model, name):
+async def test_looks_up_finds_and_verifies(pull, model, name):
     model.calls("read_file", {"path": "cart.py", "at": "base"})
     model.finds(DEFECT)
-    reading = await proposal.read(models=Models(default=name))
-    assert (codes(reading), [finding.line for finding in reading.findings]) == ([], [5])
+    results = await pull.read(models=Models(default=name))
+    assert (codes(results), [finding.line for finding in results.findings]) == ([], [5])
     assert [(each.wire, each.kind) for each in model.requests] == [
         (PROVIDERS[name], kind) for kind in ("review", "review", "verify")
     ]
     assert "5:     amount = amount * (1 - discount)" in model.requests[1].prompt
-    assert reading.usage.input_tokens == sum(len(each.prompt) // 4 for each in model.requests)
-    assert reading.usage.cost > 0
-    assert [event.kind for event in proposal.events].count("pulse") >= 3
+    assert results.usage.input_tokens == sum(len(each.prompt) // 4 for each in model.requests)
+    assert results.usage.cost > 0
+    assert [event.kind for event in pull.events].count("pulse") >= 3
 
 
 @each_provider
-async def test_after_prose_the_server_enforces_the_schema(proposal, model, name):
+async def test_after_prose_the_server_enforces_the_schema(pull, model, name):
     model.raw("Looks good to me!", times=1)
-    reading = await proposal.read(models=Models(default=name))
-    assert reading.read == {"cart.py"}
+    results = await pull.read(models=Models(default=name))
+    assert results.read == {"cart.py"}
     assert model.requests[1].tools == []
     assert '"walkthrough":{' in model.requests[1].prompt
 
@@ -57,11 +57,11 @@ async def test_after_prose_the_server_enforces_the_schema(proposal, model, name)
 @pytest.mark.parametrize(
     ("status", "code", "requests"), [(401, "MODEL_REFUSED", 1), (503, "MODEL_UNAVAILABLE", 3)]
 )
-async def test_the_sdk_sends_no_unmetered_retry(proposal, model, name, status, code, requests):
+async def test_the_sdk_sends_no_unmetered_retry(pull, model, name, status, code, requests):
     model.fail(status)
-    reading = await proposal.read(models=Models(default=name))
-    assert codes(reading) == [code]
-    assert len(model.requests) == reading.usage.requests == requests
+    results = await pull.read(models=Models(default=name))
+    assert codes(results) == [code]
+    assert len(model.requests) == results.usage.requests == requests
 
 
 @pytest.mark.parametrize(
@@ -73,17 +73,17 @@ async def test_the_sdk_sends_no_unmetered_retry(proposal, model, name, status, c
         ("openai-chat:local", "request (9000 tokens) exceeds the available context size"),
     ],
 )
-async def test_each_way_of_saying_overflow_splits(proposal, model, name, message):
-    proposal.change({}, {f"{letter}.py": "x = 1\n" * 200 for letter in "ab"})
+async def test_each_way_of_saying_overflow_splits(pull, model, name, message):
+    pull.change({}, {f"{letter}.py": "x = 1\n" * 200 for letter in "ab"})
     model.fail(400, times=1, message=message)
-    reading = await proposal.read(models=Models(default=name))
-    assert (reading.read, len(model.requests)) == ({"a.py", "b.py"}, 3)
+    results = await pull.read(models=Models(default=name))
+    assert (results.read, len(model.requests)) == ({"a.py", "b.py"}, 3)
 
 
-async def test_anthropic_caches_the_diff_and_then_the_lookups(proposal, model):
-    proposal.change({"AGENTS.md": "Be exact."}, {"new.py": "x = 1\n"})
+async def test_anthropic_caches_the_diff_and_then_the_lookups(pull, model):
+    pull.change({"AGENTS.md": "Be exact."}, {"new.py": "x = 1\n"})
     model.calls("list_files")
-    await proposal.read(models=Models(default="anthropic:claude-opus-4-6"))
+    await pull.read(models=Models(default="anthropic:claude-opus-4-6"))
     guidelines, diff, task = model.requests[0].body["messages"][0]["content"]
     assert "Be exact." in guidelines["text"] and "1+ x = 1" in diff["text"]
     assert ["cache_control" in block for block in (guidelines, diff, task)] == [True, True, False]
@@ -93,15 +93,15 @@ async def test_anthropic_caches_the_diff_and_then_the_lookups(proposal, model):
     assert json.dumps(second).count("cache_control") <= 4
 
 
-async def test_a_request_over_the_rate_limit_itself_is_split(proposal, model):
-    proposal.change({}, {f"{letter}.py": "x = 1\n" * 200 for letter in "ab"})
+async def test_a_request_over_the_rate_limit_itself_is_split(pull, model):
+    pull.change({}, {f"{letter}.py": "x = 1\n" * 200 for letter in "ab"})
     message = "Request too large for gpt-4.1. The input or output tokens must be reduced."
     model.fail(429, message=message, when=lambda asked: len(asked.rows) > 200)
-    assert (await proposal.read()).read == {"a.py", "b.py"}
+    assert (await pull.read()).read == {"a.py", "b.py"}
 
 
-async def test_gemini_is_asked_to_stream_its_reasoning(proposal, model):
-    await proposal.read(models=Models(default="google:gemini-2.5-pro"))
+async def test_gemini_is_asked_to_stream_its_reasoning(pull, model):
+    await pull.read(models=Models(default="google:gemini-2.5-pro"))
     assert True in model.requests[0].body["generationConfig"]["thinkingConfig"].values()
 
 
@@ -135,9 +135,9 @@ def test_check_names_what_is_wrong(monkeypatch, models, named):
 
 
 @each_provider
-async def test_openai_is_told_to_keep_nothing(proposal, model, name):
+async def test_openai_is_told_to_keep_nothing(pull, model, name):
     model.calls("list_files")
-    await proposal.read(models=Models(default=name))
+    await pull.read(models=Models(default=name))
     wanted = False if name.startswith("openai") else None
     assert [asked.body.get("store") for asked in model.requests] == [wanted, wanted]
     if name == "openai:gpt-5":
@@ -152,8 +152,8 @@ async def test_openai_is_told_to_keep_nothing(proposal, model, name):
         ("Item not found. Items are not persisted when `store` is set to false.", [True]),
     ],
 )
-async def test_store_is_left_out_only_where_it_is_unknown(proposal, model, message, sent):
+async def test_store_is_left_out_only_where_it_is_unknown(pull, model, message, sent):
     model.fail(400, message=message, when=lambda asked: "store" in asked.body)
-    reading = await proposal.read()
+    results = await pull.read()
     assert ["store" in asked.body for asked in model.requests] == sent
-    assert bool(reading.read) == (False in sent)
+    assert bool(results.read) == (False in sent)

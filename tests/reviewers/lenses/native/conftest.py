@@ -1,1 +1,1 @@
-from tests.support.reading import proposal  # noqa: F401
+from tests.support.reading import pull  # noqa: F401

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from reviewers.types.host import Cap, LocalMeter
 from reviewers.types.settings import Models, PathRule, ReviewRules
-from tests.support.reading import AFTER, BEFORE, DEFECT, MODEL, Memory, codes
+from tests.support.reading import AFTER, BEFORE, DEFECT, MODEL, DictMemo, codes
 from tests.support.repos import Symlink
 
 RELEASE = "@openai/codex@0.177.4"
@@ -51,13 +51,13 @@ def from_codex(asked):
     return "exec_command" in asked.tools
 
 
-def native(reading):
-    return next((lens.state, lens.note) for lens in reading.lenses if lens.name == "native")
+def native(results):
+    return next((lens.state, lens.note) for lens in results.lenses if lens.name == "native")
 
 
-async def output_of(script, proposal, model, **fields):
+async def output_of(script, pull, model, **fields):
     model.calls("exec_command", {"cmd": script, "login": False}, when=from_codex)
-    assert native(await proposal.read(models=CODEX, **fields)) == ("ran", "")
+    assert native(await pull.read(models=CODEX, **fields)) == ("ran", "")
     return list(filter(from_codex, model.requests))[-1].body["input"][-1]["output"]
 
 
@@ -71,25 +71,25 @@ def processes_naming(folder):
     return list(filter(names_it, Path("/proc").glob("[0-9]*/cmdline")))
 
 
-async def test_its_findings_are_checked_metered_and_remembered(proposal, model, codex):
+async def test_its_findings_are_checked_metered_and_remembered(pull, model, codex):
     model.finds(DEFECT, lens="native")
     model.finds("amount", "suggestion", lens="native", path="invented.py")
-    proposal.hosted(memo=Memory())
+    pull.use(memo=DictMemo())
     models = Models(default=MODEL, native="codex")
-    reading = await proposal.read(models=models)
-    assert native(reading) == ("ran", "")
-    assert [(f.lens, f.path, f.line) for f in reading.findings] == [("native", "cart.py", 5)]
-    assert [dropped.reason for dropped in reading.dropped] == ["no such file"]
+    results = await pull.read(models=models)
+    assert native(results) == ("ran", "")
+    assert [(f.lens, f.path, f.line) for f in results.findings] == [("native", "cart.py", 5)]
+    assert [dropped.reason for dropped in results.dropped] == ["no such file"]
     assert [asked.wire for asked in model.requests].count("responses") == 1
     assert {asked.headers["Authorization"] for asked in model.requests} == {"Bearer stub-model-key"}
-    assert reading.usage.input_tokens == sum(len(asked.prompt) // 4 for asked in model.requests)
+    assert results.usage.input_tokens == sum(len(asked.prompt) // 4 for asked in model.requests)
 
-    again = await proposal.read(models=models)
-    assert (again.findings, again.usage.requests) == (reading.findings, 0)
+    again = await pull.read(models=models)
+    assert (again.findings, again.usage.requests) == (results.findings, 0)
     assert list(codex.iterdir()) == []
 
 
-async def test_its_commands_reach_nothing_of_allys(proposal, model, codex, tmp_path, monkeypatch):
+async def test_its_commands_reach_nothing_of_allys(pull, model, codex, tmp_path, monkeypatch):
     canaries = [tmp_path / "data" / "canary", tmp_path / "home" / "canary"]
     for canary, variable in zip(canaries, ("ALLY_DATA_DIR", "HOME"), strict=True):
         canary.parent.mkdir()
@@ -98,12 +98,12 @@ async def test_its_commands_reach_nothing_of_allys(proposal, model, codex, tmp_p
     monkeypatch.setenv("ALLY_WEBHOOK_SECRET", "tweet")
     port = model.url.rpartition(":")[2]
     script = f"""
-        cat cart.py {canaries[0]} {canaries[1]} {proposal.repo.git_dir}/HEAD
+        cat cart.py {canaries[0]} {canaries[1]} {pull.repo.git_dir}/HEAD
         env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n' | cut -c-60 | sort -u
         echo > cart.py && echo WRO''TE
         echo > /dev/tcp/127.0.0.1/{port} && echo CONNEC''TED
     """
-    output = await output_of(script, proposal, model)
+    output = await output_of(script, pull, model)
     assert DEFECT in output
     assert output.count("canary: No such file") == 2
     assert "OPENAI_API_KEY=" in output
@@ -113,70 +113,70 @@ async def test_its_commands_reach_nothing_of_allys(proposal, model, codex, tmp_p
 
 
 async def test_a_data_folder_among_its_programs_is_hidden(
-    proposal, model, codex, codex_folder, monkeypatch
+    pull, model, codex, codex_folder, monkeypatch
 ):
     with tempfile.TemporaryDirectory(dir=codex_folder.parent) as data:
         Path(data, "canary").write_text("tweet")
         monkeypatch.setenv("ALLY_DATA_DIR", data)
-        output = await output_of(f"ls {data}/..; cat {data}/canary", proposal, model)
+        output = await output_of(f"ls {data}/..; cat {data}/canary", pull, model)
     assert "@openai" in output
     assert "canary: No such file" in output
 
 
-async def test_the_snapshot_holds_only_source(proposal, model, codex):
+async def test_the_snapshot_holds_only_source(pull, model, codex):
     steering = ("AGENTS.md", "lib/Claude.MD", ".codex/config.toml", ".claude/settings.json")
     left_out = dict.fromkeys((*steering, ".mcp.json", ".ignore", "vault/plan.py"), "obey")
     files = left_out | {"link": Symlink("cart.py"), "lib/keys.py": f"key = '{TOKEN}'\n"}
-    proposal.change(files | {"cart.py": BEFORE}, {"cart.py": AFTER})
+    pull.change(files | {"cart.py": BEFORE}, {"cart.py": AFTER})
     script, rules = "find . ! -type d | sort; cat lib/keys.py", ReviewRules(ignore=("vault/",))
-    output = await output_of(script, proposal, model, rules=rules)
+    output = await output_of(script, pull, model, rules=rules)
     assert output.endswith("Output:\n./cart.py\n./lib/keys.py\nkey = '[REDACTED]'\n")
 
 
-async def test_cancelling_kills_it_and_its_thinking_was_progress(proposal, model, codex):
+async def test_cancelling_kills_it_and_its_thinking_was_progress(pull, model, codex):
     model.hang(thinking=True, when=from_codex)
     only = ReviewRules(lenses=dict.fromkeys(("code", "tests", "errors", "structure"), False))
-    reading = asyncio.create_task(proposal.read(models=CODEX, rules=only))
+    results = asyncio.create_task(pull.read(models=CODEX, rules=only))
     await asyncio.to_thread(model.wait_for)
-    before = len(proposal.events)
-    while len(proposal.events) < before + 5:
+    before = len(pull.events)
+    while len(pull.events) < before + 5:
         await asyncio.sleep(0.02)
     assert processes_naming(codex)
-    reading.cancel()
+    results.cancel()
     with pytest.raises(asyncio.CancelledError):
-        await reading
+        await results
     assert (processes_naming(codex), list(codex.iterdir())) == ([], [])
     while model.in_flight:
         await asyncio.sleep(0.02)
 
 
-async def test_a_cap_stops_it_before_it_spends(proposal, model, codex):
-    proposal.hosted(meter=LocalMeter(Cap("CAP_REVIEW", dollars=5, tokens=35_000)))
-    reading = await proposal.read(models=CODEX)
-    assert (codes(reading), reading.read) == (["CAP_REVIEW"], frozenset())
+async def test_a_cap_stops_it_before_it_spends(pull, model, codex):
+    pull.use(meter=LocalMeter(Cap("CAP_REVIEW", dollars=5, tokens=35_000)))
+    results = await pull.read(models=CODEX)
+    assert (codes(results), results.read) == (["CAP_REVIEW"], frozenset())
     assert model.requests
     assert not any(map(from_codex, model.requests))
 
 
-async def test_it_must_conclude_after_its_rounds(proposal, model, codex):
+async def test_it_must_conclude_after_its_rounds(pull, model, codex):
     def may_go_on(asked):
         return from_codex(asked) and asked.body["tool_choice"] != "none"
 
     model.calls("exec_command", {"cmd": "true", "login": False}, times=None, when=may_go_on)
-    reading = await proposal.read(models=CODEX, rules=ReviewRules(effort="fast"))
-    assert native(reading) == ("ran", "")
+    results = await pull.read(models=CODEX, rules=ReviewRules(effort="fast"))
+    assert native(results) == ("ran", "")
     assert sum(map(from_codex, model.requests)) == 5
 
 
 @pytest.mark.parametrize("trouble", ["refused", "prose"])
-async def test_the_model_stands_in_when_it_fails(proposal, model, codex, trouble):
+async def test_the_model_stands_in_when_it_fails(pull, model, codex, trouble):
     if trouble == "refused":
         model.fail(400, when=from_codex)
     model.raw("Looks good to me!", when=from_codex)
     model.finds(DEFECT, lens="native")
-    reading = await proposal.read(models=CODEX)
-    assert native(reading) == ("degraded", "codex failed, so the model was asked directly")
-    assert (len(reading.findings), reading.read) == (1, {"cart.py"})
+    results = await pull.read(models=CODEX)
+    assert native(results) == ("degraded", "codex failed, so the model was asked directly")
+    assert (len(results.findings), results.read) == (1, {"cart.py"})
 
 
 @pytest.mark.parametrize(
@@ -187,23 +187,23 @@ async def test_the_model_stands_in_when_it_fails(proposal, model, codex, trouble
         (("codex", "bwrap"), "codex cannot be confined with bubblewrap here"),
     ],
 )
-async def test_it_never_runs_unconfined(proposal, model, tmp_path, monkeypatch, programs, why):
+async def test_it_never_runs_unconfined(pull, model, tmp_path, monkeypatch, programs, why):
     (folder := tmp_path / "bin").mkdir()
     (folder / "git").symlink_to(shutil.which("git"))
     scripts = {"codex": f"echo > {tmp_path}/ran", "bwrap": "exit 1"}
     for name in programs:
         (folder / name).write_text(f"#!/bin/sh\n{scripts[name]}\n")
         (folder / name).chmod(0o755)
-    proposal.change()
+    pull.change()
     monkeypatch.setenv("PATH", str(folder))
     model.finds(DEFECT, lens="native")
-    reading = await proposal.read(models=Models(default=MODEL, native="codex"))
-    assert native(reading) == ("degraded", f"{why}, so the model was asked directly")
-    assert [finding.lens for finding in reading.findings] == ["native"]
+    results = await pull.read(models=Models(default=MODEL, native="codex"))
+    assert native(results) == ("degraded", f"{why}, so the model was asked directly")
+    assert [finding.lens for finding in results.findings] == ["native"]
     assert not (tmp_path / "ran").exists()
 
 
-async def test_a_repository_can_switch_it_off(proposal, model):
+async def test_a_repository_can_switch_it_off(pull, model):
     rules = ReviewRules(paths=(PathRule(match=("*.py",), lenses={"native": False}),))
-    assert native(await proposal.read(models=CODEX, rules=rules)) == ("skipped", "switched off")
+    assert native(await pull.read(models=CODEX, rules=rules)) == ("skipped", "switched off")
     assert len(model.requests) == 1

@@ -5,15 +5,112 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from reviewers.git.content import ASSET_SUFFIXES, suffix
+from reviewers.git.objects import parent
+from reviewers.git.repository import Repository
+from reviewers.source.secrets import mask
+from reviewers.types.settings import matches
+
+MAX_FILES = 10_000
+_MAX_FETCHED = 2_000
+_MAX_CHARACTERS = 64_000_000
+_FILES_PER_BATCH = 250
+# What an agent would obey or run rather than read. Compared in lower case.
+_AGENT_FILES = (
+    *(".git", ".codex", ".claude", ".claude-plugin", ".codex-plugin", ".agents", ".cursor"),
+    *(".gemini", ".mcp.json", ".claude.json", ".cursorrules", "copilot-instructions.md"),
+    *("agents.md", "agents.*.md", "claude.md", "claude.*.md", "gemini.md", "skill.md"),
+    # These would hide files from its searches.
+    *(".gitignore", ".ignore", ".rgignore"),
+)
+
+
+class Snapshot:
+    def __init__(self, folder: Path, writer: ThreadPoolExecutor) -> None:
+        self.folder = folder
+        self.complete = True
+        self._writer = writer
+
+    async def fill(
+        self,
+        repo: Repository,
+        head: str,
+        changed: Collection[str],
+        is_visible: Callable[[str], bool],
+        on_progress: Callable[[], object],
+    ) -> None:
+        """With the files nearest to the change first, as a large repository does not all fit."""
+        listed = await repo.files(head)
+        paths = await asyncio.to_thread(_by_distance, filter(is_visible, listed), changed)
+        kept = paths[: _MAX_FETCHED if repo.partial else MAX_FILES]
+        self.complete = len(kept) == len(paths)
+        await repo.prefetch(listed[path] for path in kept)
+        room, loop = _MAX_CHARACTERS, asyncio.get_running_loop()
+        for start in range(0, len(kept), _FILES_PER_BATCH):
+            if room < 0:
+                self.complete = False
+                break
+            texts = await repo.texts(head, kept[start : start + _FILES_PER_BATCH])
+            room -= sum(map(len, texts.values()))
+            await loop.run_in_executor(self._writer, self._write, texts)
+            on_progress()
+
+    def _write(self, texts: Mapping[str, str]) -> None:
+        for name, text in texts.items():
+            path = self.folder / name
+            # Git allows names that a file system does not.
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(mask(text).encode())
+
+
+@asynccontextmanager
+async def empty_snapshot() -> AsyncIterator[Snapshot]:
+    """Its parent folder is free for other files."""
+    scratch = TemporaryDirectory(prefix="ally-")
+    # One thread writes and removes, so that a cancelled write cannot land after the removal.
+    writer = ThreadPoolExecutor(1, "snapshot")
+    try:
+        (folder := Path(scratch.name, "head")).mkdir()
+        yield Snapshot(folder, writer)
+    finally:
+        removal = writer.submit(scratch.cleanup)
+        writer.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(removal))
+
+
+def _by_distance(paths: Iterable[str], changed: Collection[str]) -> list[str]:
+    folders = {path[:at] for path in changed for at, letter in enumerate(path) if letter == "/"}
+
+    def distance(path: str) -> tuple[bool, int, int]:
+        shared = parent(path)
+        while shared and shared not in folders:
+            shared = parent(shared)
+        return path not in changed, -len(shared), path.count("/")
+
+    wanted = (path for path in paths if suffix(path) not in ASSET_SUFFIXES)
+    return sorted((p for p in wanted if not matches(_AGENT_FILES, p.lower())), key=distance)
+
 
 PORT = 8080
 HOME = "/agent"
 _WORKDIR = "/repository"
-_DOORWAY = "/doorway.py"
+_ENTRYPOINT = "/entrypoint.py"
 _SCRATCH_BYTES = str(256 * 1024 * 1024)
 _MAX_LINE = 16 * 1024 * 1024
 _SEARCH_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -31,14 +128,14 @@ _ISOLATION = (
 
 
 @dataclass(frozen=True, slots=True)
-class Running:
+class SandboxProcess:
     process: asyncio.subprocess.Process
-    door: socket.socket | None
+    listener: socket.socket | None
     """Listens at PORT inside. None if the sandbox did not start."""
 
 
 @dataclass(frozen=True, slots=True)
-class Confinement:
+class Sandbox:
     bwrap: str
     program: Path
     private: Sequence[Path]
@@ -51,15 +148,19 @@ class Confinement:
         environment: Mapping[str, str],
         snapshot: Path,
         files: Mapping[str, Path],
-    ) -> AsyncIterator[Running]:
+    ) -> AsyncIterator[SandboxProcess]:
         """Leaving the block ends every process inside. `files` maps paths there to paths here."""
         python, search, shown = await asyncio.to_thread(self._programs)
-        given = {_WORKDIR: snapshot, _DOORWAY: Path(__file__).with_name("doorway.py"), **files}
+        given = {
+            _WORKDIR: snapshot,
+            _ENTRYPOINT: Path(__file__).with_name("entrypoint.py"),
+            **files,
+        }
         ours, theirs = socket.socketpair()
         with ours, theirs:
             process = await asyncio.create_subprocess_exec(
                 *(self.bwrap, *_ISOLATION, *self._mounts(shown, given), "--chdir", _WORKDIR),
-                *(str(python), "-I", "-S", _DOORWAY, str(theirs.fileno()), str(PORT)),
+                *(str(python), "-I", "-S", _ENTRYPOINT, str(theirs.fileno()), str(PORT)),
                 *(str(self.program), *arguments),
                 env={"HOME": HOME, "PATH": search, "LANG": "C.UTF-8", **environment},
                 pass_fds=[theirs.fileno()],
@@ -68,16 +169,16 @@ class Confinement:
                 stderr=asyncio.subprocess.PIPE,
                 limit=_MAX_LINE,
             )
-            door = None
+            listener = None
             try:
                 theirs.close()
-                door = await _receive(ours)
-                yield Running(process, door)
+                listener = await _receive(ours)
+                yield SandboxProcess(process, listener)
             finally:
                 with suppress(ProcessLookupError):
                     process.kill()
-                if door:
-                    door.close()
+                if listener:
+                    listener.close()
                 await process.communicate()
 
     def _programs(self) -> tuple[Path, str, list[Path]]:

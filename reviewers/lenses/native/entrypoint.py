@@ -12,7 +12,7 @@ if __name__ == "__main__":
     descriptor, port, *command = sys.argv[1:]
     with (
         socket.socket(fileno=int(descriptor)) as outside,
-        socket.create_server(("127.0.0.1", int(port))) as door,
+        socket.create_server(("127.0.0.1", int(port))) as listener,
     ):
-        socket.send_fds(outside, [b"."], [door.fileno()])
+        socket.send_fds(outside, [b"."], [listener.fileno()])
     os.execv(command[0], command)

@@ -18,53 +18,53 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|(prompt|input) is too long|exceeds the maximum number of",
     re.IGNORECASE,
 )
-_LASTING = (
+_PERMANENT = (
     errors.ModelAuthenticationError,
     errors.ModelNotFoundError,
     errors.ModelQuotaExceededError,
 )
 
 
-class ModelFailure(ReviewError):
+class ModelError(ReviewError):
     """Its message is for the operator's log. Only its `problem` is fit to publish."""
 
     def __init__(
-        self, code: Code, detail: str, *, retry_after: float | None = None, lasting: bool = False
+        self, code: Code, detail: str, *, retry_after: float | None = None, permanent: bool = False
     ) -> None:
         super().__init__(code, detail)
         self.problem = Problem(code=code, detail=_publishable(detail))
         self.retry_after = retry_after
-        self.lasting = lasting
+        self.permanent = permanent
         """Any other request to this model would fail in the same way."""
 
 
-class Overflow(ModelFailure):
+class ContextOverflow(ModelError):
     """The prompt does not fit the model's context."""
 
     def __init__(self, detail: str) -> None:
         super().__init__("MODEL_REFUSED", detail)
 
 
-def classify(model: str, error: Exception) -> ModelFailure:
+def classify(model: str, error: Exception) -> ModelError:
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
-    words = _words(error)
-    detail = without_keys(f"{model}: HTTP {status}: {words}" if status else f"{model}: {words}")
-    if isinstance(error, _LASTING) or status in (401, 402, 403):
-        return ModelFailure("MODEL_REFUSED", detail, lasting=True)
+    message = _message(error)
+    detail = without_keys(f"{model}: HTTP {status}: {message}" if status else f"{model}: {message}")
+    if isinstance(error, _PERMANENT) or status in (401, 402, 403):
+        return ModelError("MODEL_REFUSED", detail, permanent=True)
     if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
-        return Overflow(detail)
+        return ContextOverflow(detail)
     # OpenAI's 429 for one request that is over a whole minute's allowance never passes.
-    if "request too large" in words.lower() or (status != 429 and _TOO_LONG.search(words)):
-        return Overflow(detail)
+    if "request too large" in message.lower() or (status != 429 and _TOO_LONG.search(message)):
+        return ContextOverflow(detail)
     if isinstance(error, errors.ModelRequestRejectedError | errors.UserError) or (
         status and status < 500 and status not in (408, 409, 429)
     ):
-        return ModelFailure("MODEL_REFUSED", detail)
+        return ModelError("MODEL_REFUSED", detail)
     retry_after = error.retry_after if isinstance(error, errors.ModelAPIError) else None
-    return ModelFailure("MODEL_UNAVAILABLE", detail, retry_after=retry_after)
+    return ModelError("MODEL_UNAVAILABLE", detail, retry_after=retry_after)
 
 
-def _words(error: Exception) -> str:
+def _message(error: Exception) -> str:
     body = error.body if isinstance(error, errors.ModelAPIError) else None
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
@@ -82,8 +82,8 @@ def _publishable(text: str) -> str:
     return text if len(text) <= _DETAIL_SIZE else text[:_DETAIL_SIZE] + "…"
 
 
-def _without_values_of(variables: re.Pattern[str], shortest: int, text: str) -> str:
+def _without_values_of(variables: re.Pattern[str], min_length: int, text: str) -> str:
     for name, value in os.environ.items():
-        if len(value) >= shortest and variables.search(name):
+        if len(value) >= min_length and variables.search(name):
             text = text.replace(value, "***")
     return text

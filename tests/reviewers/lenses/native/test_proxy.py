@@ -7,9 +7,9 @@ import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
-from reviewers.lenses.native.gateway import Gateway
 from reviewers.lenses.native.programs import PROGRAMS
-from reviewers.llm.purse import Purse
+from reviewers.lenses.native.proxy import Proxy
+from reviewers.llm.budget import Budget
 from reviewers.types.host import Host
 
 FETCHED = "https://files.example/a"
@@ -36,7 +36,7 @@ LOCAL = {
 
 
 @asynccontextmanager
-async def proxy(program, purse, monkeypatch):
+async def proxy(program, budget, monkeypatch):
     """Gives a way to ask it, and the requests that reached the provider, which does not stream."""
     provider, received = PROGRAMS[program].provider, []
 
@@ -48,23 +48,23 @@ async def proxy(program, purse, monkeypatch):
     app.router.add_post(provider.route, answer)
     async with TestServer(app) as server, ClientSession() as session:
         monkeypatch.setenv(f"{provider.name.upper()}_BASE_URL", str(server.make_url("")))
-        door = socket.create_server(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{door.getsockname()[1]}{provider.route}"
+        listener = socket.create_server(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}{provider.route}"
 
         async def ask(fields):
             async with session.post(url, json={"model": "stub"} | fields) as response:
                 return response.status
 
-        async with Gateway(provider, purse, lambda: None, rounds=10).serving(door):
+        async with Proxy(provider, budget, lambda: None, rounds=10).serving(listener):
             yield ask, received
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
 async def test_only_local_tools_pass_and_a_whole_reply_is_counted(program, monkeypatch):
-    purse = Purse(Host().meter)
-    async with proxy(program, purse, monkeypatch) as (ask, received):
+    budget = Budget(Host().meter)
+    async with proxy(program, budget, monkeypatch) as (ask, received):
         assert {await ask(fields) for fields in HOSTED[program]} == {400}
         assert received == []
         assert await ask(LOCAL[program]) == 200
     assert [body.get("store") for body in received] == [False if program == "codex" else None]
-    assert (purse.spent.input_tokens, purse.spent.output_tokens) == (700, 9_000)
+    assert (budget.spent.input_tokens, budget.spent.output_tokens) == (700, 9_000)

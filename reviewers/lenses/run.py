@@ -1,0 +1,253 @@
+"""Runs the lenses over the assigned files."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Self
+
+from reviewers.git.repository import Match
+from reviewers.lenses.candidates import locate_citation
+from reviewers.lenses.catalog import NATIVE, Lens, catalog
+from reviewers.lenses.context import (
+    TOOL_ROUNDS,
+    Background,
+    Failed,
+    LensContext,
+    run_all,
+    split_on_overflow,
+    with_background,
+)
+from reviewers.lenses.listing import (
+    Section,
+    callers,
+    diff_sections,
+    display_path,
+    listing,
+    without_spaces,
+)
+from reviewers.lenses.outputs import Findings, FullReview
+from reviewers.lenses.plan import Batch, Pass, halves, plan
+from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.tools import match_rows
+from reviewers.llm.call import Call, Outcome
+from reviewers.types.change import FileChange
+from reviewers.types.findings import ANALYZERS
+from reviewers.types.report import LensRun, Step
+from reviewers.types.stages import Assignment
+
+WALKTHROUGH_FILES = 10
+_CALLERS_SIZE = 4_000
+_OTHERS_SIZE = 1_500
+
+_Ask = Callable[[Call[Findings], Background], Awaitable[Outcome[Findings]]]
+
+
+@dataclass(frozen=True, slots=True)
+class PassResult:
+    """What came of one pass over some files."""
+
+    lenses: tuple[Lens, ...]
+    paths: frozenset[str]
+    outcome: Outcome[Findings] | Failed
+
+
+@dataclass(frozen=True, slots=True)
+class Passes:
+    context: LensContext
+    follow_up: bool
+    lenses: Sequence[Lens]
+    files: Sequence[FileChange]
+    batches: Sequence[Batch]
+    callers: Mapping[str, Sequence[Match]]
+
+    @classmethod
+    async def prepare(cls, context: LensContext, assignment: Assignment) -> Self:
+        sources, request = context.sources, context.request
+        files = sources.visible(assignment.files)
+        lenses = await catalog(context.repo, request.trusted, native=bool(context.models.native))
+        sections = await diff_sections(sources, files)
+        batches = plan(sections, lenses, request.rules, context.models)
+        uses = await callers(sources, files)
+        return cls(context, assignment.follow_up, lenses, files, batches, uses)
+
+    async def run(self) -> list[PassResult]:
+        async with self._native() as native:
+            done = await run_all(self._read_batch(batch, native) for batch in self.batches)
+        return [result for results in done for result in results]
+
+    async def calls(self) -> list[Call[Findings]]:
+        """The calls that `run` starts with."""
+        calls = []
+        for batch in self.batches:
+            background, code_text = await self._shared(batch)
+            calls += [
+                with_background(background.text, self._call(batch, p, code_text))
+                for p in batch.passes
+            ]
+        return calls
+
+    @asynccontextmanager
+    async def _native(self) -> AsyncIterator[_Ask]:
+        """Who answers for the native lens."""
+        if not (name := self.context.models.native):
+            yield self.context.ask
+            return
+        await asyncio.to_thread(import_module, "reviewers.lenses.native.agent")
+        from reviewers.lenses.native.agent import open_agent
+
+        async with open_agent(self.context, name) as agent:
+            yield agent.ask
+
+    async def _shared(self, batch: Batch) -> tuple[Background, str]:
+        background = await self.context.background({section.path for section in batch.sections})
+        return background, await asyncio.to_thread(self._code_text, batch.sections)
+
+    async def _read_batch(self, batch: Batch, native: _Ask) -> list[PassResult]:
+        background, code_text = await self._shared(batch)
+        cached = {each.model: asyncio.Event() for each in batch.passes}
+        leaders = {each.model: each for each in reversed(batch.passes)}
+
+        async def read(each: Pass) -> list[PassResult]:
+            ask = native if each.lenses[0].name == NATIVE else self.context.ask
+
+            async def attempt(sections: Sequence[Section]) -> Outcome[Findings]:
+                shown = code_text if sections is batch.sections else self._code_text(sections)
+                call = replace(self._call(batch, each, shown), on_delta=cached[each.model].set)
+                outcome = await ask(call, background)
+                if background.cut and not outcome.degraded:
+                    return replace(outcome, degraded=notice("guidelines_cut"))
+                return outcome
+
+            # A provider caches a prompt only once it has begun to answer it.
+            if each is not leaders[each.model]:
+                await cached[each.model].wait()
+            parts = await split_on_overflow(batch.sections, attempt, halves)
+            cached[each.model].set()
+            return [
+                PassResult(each.lenses, frozenset(section.path for section in sections), outcome)
+                for sections, outcome in parts
+            ]
+
+        return [result for part in await run_all(map(read, batch.passes)) for result in part]
+
+    def _code_text(self, sections: Sequence[Section]) -> str:
+        paths = dict.fromkeys(section.path for section in sections)
+        uses = dict.fromkeys(match for path in paths for match in self.callers.get(path, ()))
+        others = (
+            () if self.follow_up else (p for p in self.context.sources.changed if p not in paths)
+        )
+        return prompt(
+            "diff",
+            diff=listing(sections),
+            callers=clip("\n".join(match_rows(uses)), _CALLERS_SIZE),
+            others=clip("\n".join(map(display_path, others)), _OTHERS_SIZE),
+        )
+
+    def _call(self, batch: Batch, each: Pass, code_text: str) -> Call[Findings]:
+        task = prompt(
+            "review",
+            lenses=each.lenses,
+            partial=self.follow_up or len(self.batches) > 1,
+            follow_up=self.follow_up,
+            first_pass=each is batch.passes[0],
+            first_batch=batch is self.batches[0],
+            issues=self.context.request.pull_context.issues,
+            walkthrough=len(self.context.sources.changed) >= WALKTHROUGH_FILES,
+        )
+        stage = ", ".join(lens.name for lens in each.lenses)
+        # The schema precedes the prompt in a provider's cache, so all passes share one.
+        output_type: type[Findings] = Findings if self.follow_up else FullReview
+        call = self.context.call(stage, output_type, code_text, task)
+        return replace(call, model=each.model, rounds=TOOL_ROUNDS[batch.effort])
+
+
+_MAX_STRENGTHS = 2
+
+
+def lens_runs(
+    context: LensContext,
+    assignment: Assignment,
+    lenses: Sequence[Lens],
+    results: Sequence[PassResult],
+) -> tuple[LensRun, ...]:
+    """Also one for each name in the settings that no lens has."""
+    rules, known = context.request.rules, [*(lens.name for lens in lenses), ANALYZERS, NATIVE]
+    named = dict.fromkeys([*rules.lenses, *(name for rule in rules.paths for name in rule.lenses)])
+    runs = [_lens_run(context, assignment, lens, results) for lens in lenses]
+    for name in (name for name in named if name not in known):
+        note = notice("no_such_lens", meant=get_close_matches(name, known, n=1))
+        runs.append(LensRun(name=name, state="skipped", note=note))
+    return tuple(runs)
+
+
+def _lens_run(
+    context: LensContext, assignment: Assignment, lens: Lens, results: Sequence[PassResult]
+) -> LensRun:
+    outcomes = [result.outcome for result in results if lens in result.lenses]
+    if not outcomes:
+        rules = context.request.rules
+        switches = [rules.for_path(file.path).runs(lens.name) for file in assignment.files]
+        on = any(switches) if switches else rules.lenses.get(lens.name, True)
+        note = notice("nothing_to_read" if on else "switched_off")
+        return LensRun(name=lens.name, state="skipped", note=note)
+    notes = [notice("lens_cut")] if lens.cut else []
+    for outcome in outcomes:
+        if isinstance(outcome, Failed):
+            return LensRun(name=lens.name, state="failed", note=outcome.problem.code)
+        notes.append(outcome.degraded)
+    note = "; ".join(dict.fromkeys(filter(None, notes)))
+    return LensRun(name=lens.name, state="degraded" if note else "ran", note=note)
+
+
+def _completed(results: Sequence[PassResult]) -> list[Findings]:
+    return [result.outcome.value for result in results if not isinstance(result.outcome, Failed)]
+
+
+def summary(results: Sequence[PassResult]) -> str:
+    return next((value.summary for value in _completed(results) if value.summary), "")
+
+
+def full_reviews(results: Sequence[PassResult]) -> list[FullReview]:
+    return [value for value in _completed(results) if isinstance(value, FullReview)]
+
+
+def walkthrough(context: LensContext, full_reviews: Sequence[FullReview]) -> tuple[Step, ...]:
+    remaining = set(context.sources.changed)
+    if len(remaining) < WALKTHROUGH_FILES:
+        return ()
+    steps = []
+    for group in (
+        group for review in full_reviews for group in review.walkthrough if group.summary
+    ):
+        if paths := remaining & set(map(context.sources.resolve_path, group.paths)):
+            steps.append(Step(paths=tuple(sorted(paths)), summary=group.summary))
+            remaining -= paths
+    return tuple(steps)
+
+
+async def strengths(context: LensContext, full_reviews: Sequence[FullReview]) -> tuple[str, ...]:
+    kept = []
+    for strength in (each for review in full_reviews for each in review.strengths if each.text):
+        location = await locate_citation(context.sources, strength)
+        if location and location[0] in context.sources.changed:
+            kept.append(strength.text)
+        else:
+            context.drop_claim("strength", strength.path, strength.line, strength.text, "misquoted")
+    return tuple(dict.fromkeys(kept))[:_MAX_STRENGTHS]
+
+
+def advice(context: LensContext, full_reviews: Sequence[FullReview]) -> tuple[str, ...]:
+    """Only for criteria that a linked issue really has."""
+    issues = without_spaces(
+        "".join(issue.text for issue in context.request.pull_context.issues)
+    ).lower()
+    real = {
+        unmet.criterion: unmet.why
+        for review in full_reviews
+        for unmet in review.unmet
+        if unmet.criterion and without_spaces(unmet.criterion).lower() in issues
+    }
+    return tuple(notice("unmet", criterion=criterion, why=why) for criterion, why in real.items())
