@@ -27,7 +27,7 @@ NEEDED = (
     *(deliveries.DELIVERY_JOB, REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB),
     *(
         checks.DESCRIPTION_JOB,
-        questions.KIND.name,
+        questions.JOB_TYPE.name,
         comments.JOB_TYPE.name,
         merge_queue.ANALYZE_JOB_TYPE.name,
     ),

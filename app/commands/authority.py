@@ -1,31 +1,22 @@
 """Who may give which command. Pure."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from app.commands.command import PASS_A_CHECK, Action
+from app.commands.call import Actor
+from app.commands.verbs import FOR_MAINTAINERS, PASS_A_CHECK
 from app.config.load import RepoConfig
-from app.config.model import RepositorySettings
-from app.github.models import Account, Pull, same_login
+from app.config.model import CommandSettings
+from app.github.models import Pull, same_login
 from app.pulls.status import is_trusted
 from app.store.records import PullRecord
 
-Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author", "spent"]
-MAX_BOT_REQUESTS = 3
-FOR_MAINTAINERS = (*PASS_A_CHECK, "remember", "forget")
+Refusal = Literal["stranger", "locked", "maintainers", "unlisted", "author"]
 
 
-@dataclass(frozen=True, slots=True)
-class Actor:
-    account: Account
-    maintainer: bool
-    """A person with write permission. GitHub's permission API knows no bots."""
-
-
-def refusal(action: Action, actor: Actor, record: PullRecord, config: RepoConfig) -> Refusal | None:
-    account, is_author = actor.account, actor.account.id == record.pull.author.id
+def refusal(action: str, actor: Actor, record: PullRecord, config: RepoConfig) -> Refusal | None:
     if actor.maintainer:
-        return _restriction(action, account, is_author, config.settings)
+        limits = config.settings.commands
+        return _limit(action, actor, record.pull, limits) if action in PASS_A_CHECK else None
     if action in FOR_MAINTAINERS:
         return "maintainers"
     if is_stranger(actor, record.pull):
@@ -34,16 +25,12 @@ def refusal(action: Action, actor: Actor, record: PullRecord, config: RepoConfig
 
 
 def is_stranger(actor: Actor, pull: Pull) -> bool:
+    """Neither a maintainer, a bot, nor the pull request's author."""
     return not (actor.maintainer or actor.account.is_bot or actor.account.id == pull.author.id)
 
 
-def _restriction(
-    action: Action, account: Account, is_author: bool, settings: RepositorySettings
-) -> Refusal | None:
-    rules = settings.commands
-    listed = {"dismiss": rules.dismissers, "track": rules.dismissers, "override": rules.overriders}
-    if action not in listed:
-        return None
-    if listed[action] and not same_login(account.login, listed[action]):
+def _limit(action: str, actor: Actor, pull: Pull, limits: CommandSettings) -> Refusal | None:
+    allowed = limits.overriders if action == "override" else limits.dismissers
+    if allowed and not same_login(actor.account.login, allowed):
         return "unlisted"
-    return "author" if is_author and rules.exclude_author else None
+    return "author" if limits.exclude_author and actor.account.id == pull.author.id else None

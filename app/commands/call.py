@@ -1,13 +1,13 @@
-"""One command being carried out, inside a transaction."""
+"""What a command's handler is given: the transaction, who asked, and a way to reply."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from sqlalchemy import Connection
 
-from app.commands.authority import MAX_BOT_REQUESTS, Actor, Refusal
 from app.commands.command import Command
-from app.commands.issues import IssueProblem
 from app.config.load import RepoConfig
+from app.github.models import Account
 from app.pulls.comments import upsert_comment
 from app.store import pulls
 from app.store.records import PullRecord, PullRef
@@ -15,6 +15,16 @@ from reviewers.source.secrets import mask
 from templates import phrase
 
 MAX_REASON_CHARACTERS = 1000
+_MAX_BOT_REQUESTS = 3
+
+IssueProblem = Literal["missing", "pull", "closed", "foreign"]
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    account: Account
+    maintainer: bool
+    """A person with write permission. GitHub's permission API knows no bots."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +40,7 @@ class Source:
     finding_id: str | None = None
     """The finding whose thread it is in."""
     edit: str = ""
-    """Tells an edited comment's commands from its first ones."""
+    """Added to `key` after an edit, so that the new commands count as a new request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +56,7 @@ class Call:
     commit: str | None
     """The commit of the pull request that `command.sha` names, if there is one."""
     issue_problem: IssueProblem | None
-    """Why the issue that a `track` names cannot hold a finding."""
+    """Why the issue that a `track` names cannot be used."""
 
     @property
     def ref(self) -> PullRef:
@@ -56,36 +66,33 @@ class Call:
     def login(self) -> str:
         return self.source.actor.account.login
 
-    def reply(self, words: str, /, *, topic: str | None = None, **values: object) -> None:
-        # A bot hears each thing once a head, so two bots cannot keep each other talking.
+    def reply(self, macro: str, /, *, topic: str | None = None, **values: object) -> None:
+        """Reply with a macro of replies.md. With a `topic`, in a comment of its own."""
+        # A bot gets each reply once for a head, so that two bots cannot loop.
         if topic is None and self.source.actor.account.is_bot:
-            topic = f"bot-{words}-{self.record.pull.head_sha}"
-        body = phrase("replies.md", words, **values)
+            topic = f"bot-{macro}-{self.record.pull.head_sha}"
+        body = phrase("replies.md", macro, **values)
         if topic:
             upsert_comment(self.connection, self.ref, topic, body)
         else:
             self.replies[body] = body
 
-    def close_with(self, words: str, /, **values: object) -> None:
+    def reply_last(self, macro: str, /, **values: object) -> None:
         """A last paragraph, which a later command of the same comment replaces."""
-        self.replies.pop(words, None)
-        self.replies[words] = phrase("replies.md", words, **values)
+        self.replies.pop(macro, None)
+        self.replies[macro] = phrase("replies.md", macro, **values)
 
-    def show_command(self, words: str, command: Command) -> None:
+    def suggest(self, macro: str, command: Command) -> None:
         """Reply with the line to paste, filled in as far as the comment allows."""
         text = " ".join(mask(command.text).split())[:MAX_REASON_CHARACTERS]
-        self.reply(words, command=command, text=text, finding_id=self.source.finding_id)
+        self.reply(macro, command=command, text=text, finding_id=self.source.finding_id)
 
-    def refuse(self, reason: Refusal) -> None:
-        once = f"refused-{reason}-{self.source.actor.account.id}"
-        self.reply("refused", topic=once, reason=reason, action=self.command.intent)
-
-    def pay(self) -> PullRecord | None:
-        """Count a request that costs money. None, with a reply, when a bot has none left."""
+    def count_paid_request(self) -> PullRecord | None:
+        """Count a request that calls a model. None, with a reply, when a bot has none left."""
         record = pulls.require(self.connection, self.ref)
         if not self.source.actor.account.is_bot:
             return record
-        if record.bot_requests >= MAX_BOT_REQUESTS:
+        if record.bot_requests >= _MAX_BOT_REQUESTS:
             self.reply("refused", reason="spent", action=self.command.action)
             return None
         return pulls.save(self.connection, record, bot_requests=record.bot_requests + 1)

@@ -1,55 +1,9 @@
-"""One thing that a comment asks for."""
+"""One thing that a comment asks for, and how the words after its verb are read."""
 
 import re
-from typing import Literal
 
 from app.commands.markdown import Text
 from reviewers.types.values import Value
-
-Action = Literal[
-    "config",
-    "dismiss",
-    "forget",
-    "help",
-    "hint",
-    "notes",
-    "override",
-    "pause",
-    "question",
-    "remember",
-    "resume",
-    "retry",
-    "review",
-    "track",
-]
-PASS_A_CHECK: tuple[Action, ...] = ("dismiss", "track", "override")
-
-
-class Command(Value):
-    action: Action
-    sha: str | None = None
-    """The commit that a review names, in lower case and perhaps abbreviated."""
-    focus: str = ""
-    """What a review or a retry is asked to look at."""
-    full: bool = False
-    text: str = ""
-    """The question, the reason, the note, or the issue that tracks a finding."""
-    target: str | None = None
-    """A finding (`h5b2w`, `prior:14dbace critical 1`, `critical 1`, `path:line`) or a note."""
-    paths: tuple[str, ...] = ()
-    """The globs that a note is for."""
-    suggested: "Command | None" = None
-    """For a hint: what the comment may have meant. It is shown, never carried out."""
-
-    @property
-    def intent(self) -> Action:
-        """Decides who may ask, so that nobody is told to paste a command that would be refused."""
-        return (self.suggested or self).action
-
-
-def hint(suggested: Command) -> Command:
-    return Command(action="hint", suggested=suggested)
-
 
 _PARAGRAPH_END = re.compile(r"\n[ \t]*\n")
 _FINDING_ID = r"(?:[a-z][0-9]){2}[a-z]"
@@ -74,54 +28,7 @@ _GLOB = r"(?=[^\s,:]*[*/.])[^\s,:]++"
 _SCOPE = re.compile(rf"for +({_GLOB}(?:[\s,]++(?:and +)?{_GLOB})*+) *:", re.I)
 
 
-def first_paragraph(text: Text) -> Text:
-    end = _PARAGRAPH_END.search(text.source)
-    return text[: end.start()] if end else text
-
-
-def read_arguments(verb: Action, rest: Text) -> Command:
-    """An argument that is missing stays empty, and the command's handler refuses it."""
-    words = _trim(first_paragraph(rest).visible)
-    match verb:
-        case "dismiss":
-            target, words = _split_finding(words)
-            return Command(action=verb, target=target, text=_reason_or_empty(words))
-        case "track":
-            target, words = _split_finding(words)
-            issue = _ISSUE.search(words)
-            return Command(action=verb, target=target, text=issue[0] if issue else "")
-        case "override":
-            return Command(action=verb, text=_reason_or_empty(words))
-        case "remember":
-            scope = _SCOPE.match(words)
-            globs = re.findall(r"[^\s,`]+", scope[1]) if scope else []
-            paths = tuple(glob for glob in globs if glob.lower() != "and")
-            note = _trim(words[scope.end() :]) if scope else words
-            return Command(action=verb, text=_reason_or_empty(note), paths=paths)
-        case "forget":
-            number = _NOTE_ID.match(words)
-            return Command(action=verb, target=number[1] if number else None)
-        case _:
-            return Command(action=verb)
-
-
-def _split_finding(words: str) -> tuple[str | None, str]:
-    found = _FINDING.match(words)
-    if found is None:
-        return None, words
-    target = found["place"] or " ".join(found["name"].lower().replace("#", "").split())
-    return target, _trim(words[found.end() :])
-
-
-def _trim(words: str) -> str:
-    return _SEPARATOR.sub("", words, count=1)
-
-
-def _reason_or_empty(words: str) -> str:
-    return "" if _NO_REASON.fullmatch(words) else words
-
-
-SOMEONE = re.compile(r"(?<![\w/])@[a-z0-9][\w/-]*+(?:\[bot\])?", re.I)
+MENTION = re.compile(r"(?<![\w/])@[a-z0-9][\w/-]*+(?:\[bot\])?", re.I)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。？！])|\n")
 
 # "defaced" is a word, and the parts of a UUID are no commits.
@@ -164,9 +71,83 @@ _FILLER = re.compile(
 )
 
 
+class Command(Value):
+    action: str
+    """A key of `verbs.VERBS`, or `question`, or `hint`."""
+    sha: str | None = None
+    """The commit that a review names, in lower case and perhaps abbreviated."""
+    focus: str = ""
+    """What a review or a retry is asked to look at."""
+    full: bool = False
+    text: str = ""
+    """The question, the reason, the note, or the issue that tracks a finding."""
+    target: str | None = None
+    """A finding (`h5b2w`, `prior:14dbace critical 1`, `critical 1`, `path:line`) or a note."""
+    paths: tuple[str, ...] = ()
+    """The globs that a note is for."""
+    suggested: "Command | None" = None
+    """For a hint: what the comment may have meant. It is shown, never carried out."""
+
+    @property
+    def intent(self) -> str:
+        """The action to authorise, so that no hint suggests a command that would be refused."""
+        return (self.suggested or self).action
+
+
+def hint(suggested: Command) -> Command:
+    return Command(action="hint", suggested=suggested)
+
+
+def read_arguments(verb: str, rest: Text) -> Command:
+    """An argument that is missing stays empty, and the command's handler refuses it."""
+    words = _trim(first_paragraph(rest).visible)
+    match verb:
+        case "dismiss":
+            target, words = _split_finding(words)
+            return Command(action=verb, target=target, text=_reason_or_empty(words))
+        case "track":
+            target, words = _split_finding(words)
+            issue = _ISSUE.search(words)
+            return Command(action=verb, target=target, text=issue[0] if issue else "")
+        case "override":
+            return Command(action=verb, text=_reason_or_empty(words))
+        case "remember":
+            scope = _SCOPE.match(words)
+            globs = re.findall(r"[^\s,`]+", scope[1]) if scope else []
+            paths = tuple(glob for glob in globs if glob.lower() != "and")
+            note = _trim(words[scope.end() :]) if scope else words
+            return Command(action=verb, text=_reason_or_empty(note), paths=paths)
+        case "forget":
+            number = _NOTE_ID.match(words)
+            return Command(action=verb, target=number[1] if number else None)
+        case _:
+            return Command(action=verb)
+
+
+def first_paragraph(text: Text) -> Text:
+    end = _PARAGRAPH_END.search(text.source)
+    return text[: end.start()] if end else text
+
+
+def _split_finding(words: str) -> tuple[str | None, str]:
+    found = _FINDING.match(words)
+    if found is None:
+        return None, words
+    target = found["place"] or " ".join(found["name"].lower().replace("#", "").split())
+    return target, _trim(words[found.end() :])
+
+
+def _trim(words: str) -> str:
+    return _SEPARATOR.sub("", words, count=1)
+
+
+def _reason_or_empty(words: str) -> str:
+    return "" if _NO_REASON.fullmatch(words) else words
+
+
 def read_review(before: Text, verb: str, rest: Text) -> Command:
     """`verb` is the words that ask, such as `full review` or `try again`."""
-    words = rest.until(SOMEONE)
+    words = rest.until(MENTION)
     if re.search(r"(?i)try|re-?run", verb):
         return Command(action="retry", focus=_focus(before, words, subject=""))
     full = "full" in verb.lower() or bool(_FROM_SCRATCH.search(rest.own[:80]))
@@ -177,11 +158,11 @@ def read_review(before: Text, verb: str, rest: Text) -> Command:
 
 
 def _focus(before: Text, rest: Text, subject: str) -> str:
-    """If the comment raises any point, the model gets all of its words. Else there is no focus."""
+    """The whole comment if it asks about anything in particular, and otherwise empty."""
     sentences = SENTENCE_END.split(f"{before.own}\n{rest.own}")
-    points = [it for it in sentences if _FOCUS.search(it) and not SOMEONE.search(it)]
+    points = [it for it in sentences if _FOCUS.search(it) and not MENTION.search(it)]
     asked = SENTENCE_END.split(rest.own)[0]
-    # The question mark of "can you review this when CI is done?" raises no point.
+    # The question mark of "can you review this when CI is done?" is not a focus.
     points = [it for it in points if it != asked or _FOCUS.search(it.rstrip("?？"))]
     if not any(map(_says_something, [subject, *points])):
         return ""

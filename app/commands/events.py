@@ -6,8 +6,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from app.commands.authority import Actor
-from app.commands.call import Source
+from app.commands.call import Actor, Source
 from app.commands.command import Command
 from app.commands.parse import parse
 from app.commands.perform import perform
@@ -30,11 +29,11 @@ async def handle_comment(
     job: Job,
     repository: Repository,
     comment: Comment,
-    was: str | None = None,
+    previous_body: str | None = None,
     *,
     surface: str = "comment",
 ) -> None:
-    """`was` is the text before an edit."""
+    """`previous_body` is the text before an edit."""
     identity = await services.github.identity()
     if is_own_output(comment, identity):
         return
@@ -43,8 +42,8 @@ async def handle_comment(
         return await asyncio.to_thread(parse, body, identity.slug, in_thread=in_thread)
 
     in_thread = bool(comment.in_reply_to_id)
-    earlier = await read(was, in_thread=in_thread) if was else []
-    commands = _added(await read(comment.body, in_thread=in_thread), earlier)
+    earlier = await read(previous_body, in_thread=in_thread) if previous_body else []
+    commands = _new_commands(await read(comment.body, in_thread=in_thread), earlier)
     if not commands:
         return
     api = services.api(job.installation_id, repository)
@@ -54,7 +53,7 @@ async def handle_comment(
         _finding_of_thread(api, job.number, comment, identity),
     )
     if in_thread and finding_id is None:
-        commands = _added(await read(comment.body), earlier)
+        commands = _new_commands(await read(comment.body), earlier)
     source = Source(
         key=f"{'thread' if comment.path else surface}-{comment.id}",
         actor=actor,
@@ -69,7 +68,7 @@ async def handle_comment(
     await perform(services, job, snapshot, source, commands, acknowledge)
 
 
-def _added(commands: list[Command], earlier: list[Command]) -> list[Command]:
+def _new_commands(commands: list[Command], earlier: list[Command]) -> list[Command]:
     """An edit counts if the comment had no command, or if it corrects one that may have failed."""
     if earlier and not any(_is_correctable(it) and it not in commands for it in earlier):
         return []
@@ -92,13 +91,13 @@ async def _on_comment(services: Services, delivery: Delivery) -> None:
     payload = delivery.payload
     if "issue" in payload and not payload["issue"].get("pull_request"):
         return
-    comment, was = Comment.from_api(payload["comment"]), None
+    comment, previous_body = Comment.from_api(payload["comment"]), None
     if delivery.action == "edited":
-        was = payload.get("changes", {}).get("body", {}).get("from")
+        previous_body = payload.get("changes", {}).get("body", {}).get("from")
         # Whoever can write may edit other people's comments, but cannot speak for them.
-        if was is None or payload["sender"]["id"] != comment.author.id:
+        if previous_body is None or payload["sender"]["id"] != comment.author.id:
             return
-    await handle_comment(services, delivery.job, delivery.repository, comment, was)
+    await handle_comment(services, delivery.job, delivery.repository, comment, previous_body)
 
 
 async def _on_review_request(services: Services, delivery: Delivery) -> None:
@@ -124,13 +123,13 @@ async def _on_rerun(services: Services, delivery: Delivery) -> None:
     records = await services.database.read(pulls.open_at, job.repository_id, head)
     for record in records:
         if DESCRIPTION in names:
-            await services.commit(job, _describe_again, record)
+            await services.commit(job, _recheck_description, record)
         # On a shared head the button may be meant for the other one, so it unlocks no outsider.
         if REVIEW in names and (len(records) == 1 or record.insider or record.unlocked):
             await _handle_button(services, delivery, record.pull.number, Command(action="retry"))
 
 
-def _describe_again(connection: Connection, record: PullRecord) -> None:
+def _recheck_description(connection: Connection, record: PullRecord) -> None:
     checks.doubt(connection, record.pull.repository.id, record.pull.head_sha, DESCRIPTION)
     check_description(
         connection, record, repositories.config_of(connection, record.ref.repository_id)

@@ -1,4 +1,4 @@
-"""Tells a comment's own words from what it quotes, shows as code or hides."""
+"""Separates a comment's own words from what it quotes, shows as code or hides."""
 
 import re
 from collections import Counter

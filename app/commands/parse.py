@@ -1,15 +1,16 @@
-"""What a comment asks of Ally. `/ally VERB` at the start of a line is always that verb."""
+"""What a comment asks of Ally.
+
+`/ally VERB` at the start of a line is always that verb. Anything else said to Ally is plain
+English, which can ask for a review, ask a question or get a hint, but never passes a check.
+"""
 
 import re
 from difflib import get_close_matches
 from itertools import islice
-from typing import cast
 
 from app.commands.command import (
-    PASS_A_CHECK,
+    MENTION,
     SENTENCE_END,
-    SOMEONE,
-    Action,
     Command,
     first_paragraph,
     hint,
@@ -17,10 +18,18 @@ from app.commands.command import (
     read_review,
 )
 from app.commands.markdown import BLOCK, HIDDEN, QUOTE, Text, read_markdown
+from app.commands.verbs import FOR_MAINTAINERS, PASS_A_CHECK, VERBS
 
-MAX_MENTIONS = 50
-MAX_LEAD = 200
-WORD_END = r"(?![a-z0-9_'’/(]|[-.][a-z0-9])"
+_MAX_MENTIONS = 50
+_MAX_LEAD = 200
+_REVIEW_VERBS = {"review", "retry"}
+_WORD_END = r"(?![a-z0-9_'’/(]|[-.][a-z0-9])"
+
+
+_COMMAND_LINE = re.compile(
+    rf"^[ \t]*+(?P<slash>/)ally[ \t]++(?P<verb>full[ \t]+review|{'|'.join(VERBS)}){_WORD_END}",
+    re.MULTILINE | re.IGNORECASE | re.ASCII,
+)
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -40,14 +49,14 @@ _REVIEW = (
 )
 _RETRY = r"(?:re-?try|re-?run|try again)(?!\s++(?!(?:the|this|it|please|now|at|on|head)\b)[a-z]+\b)"
 _NOT_AS_NOUN = r"(?! (?:is|was|has|does|did|not|failed|says|said|looks|found|feedback|comments?)\b)"
-_ASKS = rf"\s*+{_POLITE}/?(?P<verb>{_REVIEW}|{_RETRY}){WORD_END}{_NOT_AS_NOUN}"
+_ASKS = rf"\s*+{_POLITE}/?(?P<verb>{_REVIEW}|{_RETRY}){_WORD_END}{_NOT_AS_NOUN}"
 _REQUEST = _pattern(_ASKS)
 _REQUEST_BEFORE = _pattern(rf"(?:^|[,;:]){_ASKS}(?:\W++(?:this|again|please|from))*\W*$")
 _NEXT_CLAUSE = _pattern(
     r"[.!?,;:]\s|[\n。—–]\s*+|\s-\s|\b(?<!not\s)(?<!n['’]t\s)(?=please\b|ready for|awaiting)"
 )
 
-_GAP = _pattern(rf"(?:,?(?: and)? {SOMEONE.pattern})*+[\s,:;.!—–，、：-]*+(?:(?:to|for) )?")
+_GAP = _pattern(rf"(?:,?(?: and)? {MENTION.pattern})*+[\s,:;.!—–，、：-]*+(?:(?:to|for) )?")
 # What comes before a handle that is spoken to, and before one that is only spoken about.
 _OPENS_CLAUSE = _pattern(
     r"(?:^|[,:;(—–-]|[^\x00-\x7f]|@\S+|\b(?:hey|hi|hello|ok|so|and|also|now|please|thanks|you))\s*$"
@@ -70,12 +79,10 @@ _NEEDS_NO_ANSWER = _pattern(
 _THANKS = _pattern(r"\b(?:thanks|thank you|thx)\b")
 _WANTS_ANSWER = _pattern(r"[?？]|\b(?:but|however|disagree|false positive)\b")
 
-# One unknown word is a slip, and worth no model call.
+# One unknown word is a typo, and not worth a model call.
 _ONE_WORD = _pattern(r"\W*+(?!why|how|explain)[a-z-]*+\W*")
-_FIRST_WORD = _pattern(rf"(?P<polite>{_POLITE})/?(?P<word>[a-z]++){WORD_END}")
+_FIRST_WORD = _pattern(rf"(?P<polite>{_POLITE})/?(?P<word>[a-z]++){_WORD_END}")
 _LATER_VERB = _pattern(rf"[.!,;:\n—–]\s?(?={_POLITE}(?:dismiss|override)\b)")
-_CARRIED_OUT_ALONE: tuple[Action, ...] = ("help", "config", "notes", "pause", "resume")
-_HINTED: tuple[Action, ...] = (*PASS_A_CHECK, "remember", "forget", "pause", "resume")
 _SYNONYMS = {"defer": "track", "stop": "pause", "settings": "config"}
 # "Dismiss: it is test code" looks like a command. "Dismiss handler is the culprit" does not.
 _BARE_DISMISS = _pattern(
@@ -84,7 +91,50 @@ _BARE_DISMISS = _pattern(
 )
 
 
-def handle_pattern(slug: str) -> re.Pattern[str]:
+def parse(body: str, slug: str, *, in_thread: bool = False) -> list[Command]:
+    """Each command line in turn, then what the rest of the comment asks in plain English.
+
+    `in_thread`: the comment is a reply under one of Ally's findings.
+    """
+    comment, handle = read_markdown(body), _handle_pattern(slug)
+    handle_line = re.compile(rf"\n[ \t]*+(?:{handle.pattern})", handle.flags)
+    lines = [
+        line
+        for line in _COMMAND_LINE.finditer(comment.source)
+        if comment.own[line.start("slash")] in ("/", QUOTE)
+    ]
+    commands: list[Command] = []
+    remainder = list(comment.own)
+    for line, stop in zip(lines, [*(it.start() for it in lines[1:]), None], strict=False):
+        rest = comment[line.end() : stop].until(handle_line)
+        verb = line["verb"].lower()
+        if verb.split()[-1] in _REVIEW_VERBS:
+            before = comment[: 0 if commands else line.start()]
+            command = read_review(before, verb, rest)
+        else:
+            command = read_arguments(verb, rest)
+        # Markdown draws a line that directly follows a quote as part of it, so it may be either.
+        in_doubt = verb in PASS_A_CHECK and comment.own[line.start("slash")] == QUOTE
+        commands.append(hint(command) if in_doubt else command)
+        end = line.end() + len(first_paragraph(rest))
+        remainder[line.start() : end] = BLOCK * (end - line.start())
+    for command in _read_english(Text(comment.source, "".join(remainder)), handle, in_thread):
+        if _adds_to(commands, command):
+            commands.append(command)
+    return commands
+
+
+def _adds_to(commands: list[Command], guess: Command) -> bool:
+    """Plain English gives one review at most, and beside a command only a clear question."""
+    actions = {command.action for command in commands}
+    if guess.action in _REVIEW_VERBS:
+        return not actions & _REVIEW_VERBS
+    if guess.action == "question":
+        return not commands or ("question" not in actions and bool(re.search("[?？]", guess.text)))
+    return guess not in commands
+
+
+def _handle_pattern(slug: str) -> re.Pattern[str]:
     """Not inside an address or a path, and not the start of a longer name or a team's."""
     name = re.escape(slug.removesuffix("[bot]") or "ally")
     return re.compile(
@@ -94,8 +144,8 @@ def handle_pattern(slug: str) -> re.Pattern[str]:
     )
 
 
-def read_english(comment: Text, handle: re.Pattern[str], in_thread: bool) -> list[Command]:
-    mentions = list(islice(handle.finditer(comment.own), MAX_MENTIONS))
+def _read_english(comment: Text, handle: re.Pattern[str], in_thread: bool) -> list[Command]:
+    mentions = list(islice(handle.finditer(comment.own), _MAX_MENTIONS))
     stops = [*(it.start() for it in mentions[1:]), len(comment)]
     found = [_read_mention(comment, it, stop) for it, stop in zip(mentions, stops, strict=False)]
     commands = [command for each in found for command in each if command]
@@ -108,7 +158,7 @@ def read_english(comment: Text, handle: re.Pattern[str], in_thread: bool) -> lis
 
 def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> list[Command | None]:
     start, end = mention.span()
-    lead = SENTENCE_END.split(comment.own[max(0, start - MAX_LEAD) : start])[-1]
+    lead = SENTENCE_END.split(comment.own[max(0, start - _MAX_LEAD) : start])[-1]
     before, following = comment[: start - len(lead)], comment[end:stop]
     ends_sentence = re.match(r"[^\w\n]*+(?:\n|$)|\s*+[.!?]", following.own)
     if ends_sentence and (asked := _REQUEST_BEFORE.search(lead)):
@@ -120,7 +170,7 @@ def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> list[Comm
     rest = following[gap.end() if gap else 0 :]
     if asked := _REQUEST.match(rest.own):
         return [read_review(before, asked["verb"], rest[asked.end() :])]
-    command, said = _read_verb(rest), rest.until(SOMEONE)
+    command, said = _read_verb(rest), rest.until(MENTION)
     if not addressed:
         return [command] if command and command.action == "hint" else []
     if command is None and (later := _LATER_VERB.search(said.own)):
@@ -133,9 +183,9 @@ def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> list[Comm
 
 def _later_request(rest: Text) -> re.Match[str] | None:
     """As in "All fixed. Please take another look", unless it is said to someone else."""
-    for clause in _NEXT_CLAUSE.finditer(rest.until(SOMEONE).own):
+    for clause in _NEXT_CLAUSE.finditer(rest.until(MENTION).own):
         if asked := _REQUEST.match(rest.own, clause.end()):
-            return None if SOMEONE.search(rest[asked.end() :].until(SENTENCE_END).own) else asked
+            return None if MENTION.search(rest[asked.end() :].until(SENTENCE_END).own) else asked
     return None
 
 
@@ -151,77 +201,26 @@ def _read_remark(comment: Text, mention: re.Match[str], lead: str, said: Text) -
 
 
 def _read_verb(rest: Text) -> Command | None:
-    """A harmless verb that stands alone is carried out. Any other gets the exact form back."""
+    """A verb alone is carried out, unless it is for maintainers. Otherwise it is a hint."""
     first = _FIRST_WORD.match(rest.own)
     if first is None:
         return None
     word, arguments = first["word"].lower(), rest[first.end() :]
-    verbs = _CARRIED_OUT_ALONE + _HINTED
-    close = get_close_matches(_SYNONYMS.get(word, word), verbs, n=1, cutoff=0.85)
-    verb = next((it for it in verbs if it in close), None)
-    if verb is None:
+    verbs = VERBS.keys() - _REVIEW_VERBS
+    if not (close := get_close_matches(_SYNONYMS.get(word, word), verbs, n=1, cutoff=0.85)):
         return None
+    verb = close[0]
     command = read_arguments(verb, arguments)
     is_alone = not re.search(r"\w", re.sub(r"(?i)please", "", arguments.until(SENTENCE_END).source))
-    if verb in _CARRIED_OUT_ALONE and is_alone:
+    if is_alone and verb not in FOR_MAINTAINERS:
         return command
     if is_alone or command.target:
         return hint(command)
     # "track down the leak", "forget it" and "remember when this failed?" are not commands.
     lacks_object = verb in ("track", "forget") and not command.text
     is_talk = lacks_object or (_is_question(arguments) and not first["polite"])
-    return hint(command) if verb in _HINTED and not is_talk else None
+    return None if is_talk or VERBS[verb].read_only else hint(command)
 
 
 def _is_question(text: Text) -> bool:
     return text.until(SENTENCE_END).own.rstrip().endswith(("?", "？"))
-
-
-_COMMAND_LINE = re.compile(
-    r"^[ \t]*+(?P<slash>/)ally[ \t]++(?P<verb>(?:full[ \t]+)?review|retry|pause|resume|config|help"
-    rf"|dismiss|track|override|remember|notes|forget){WORD_END}",
-    re.MULTILINE | re.IGNORECASE | re.ASCII,
-)
-
-
-def parse(body: str, slug: str, *, in_thread: bool = False) -> list[Command]:
-    """Each command line in turn, then what the rest of the comment asks in plain English.
-
-    `in_thread`: the comment is a reply under one of Ally's findings.
-    """
-    comment, handle = read_markdown(body), handle_pattern(slug)
-    handle_line = re.compile(rf"\n[ \t]*+(?:{handle.pattern})", handle.flags)
-    lines = [
-        line
-        for line in _COMMAND_LINE.finditer(comment.source)
-        if comment.own[line.start("slash")] in ("/", QUOTE)
-    ]
-    commands: list[Command] = []
-    remainder = list(comment.own)
-    for line, stop in zip(lines, [*(it.start() for it in lines[1:]), None], strict=False):
-        rest = comment[line.end() : stop].until(handle_line)
-        verb = line["verb"].lower()
-        if verb.endswith("review") or verb == "retry":
-            before = comment[: 0 if commands else line.start()]
-            command = read_review(before, verb, rest)
-        else:
-            command = read_arguments(cast(Action, verb), rest)
-        # Markdown draws a line that directly follows a quote as part of it, so it may be either.
-        in_doubt = verb in PASS_A_CHECK and comment.own[line.start("slash")] == QUOTE
-        commands.append(hint(command) if in_doubt else command)
-        end = line.end() + len(first_paragraph(rest))
-        remainder[line.start() : end] = BLOCK * (end - line.start())
-    for command in read_english(Text(comment.source, "".join(remainder)), handle, in_thread):
-        if _adds_to(commands, command):
-            commands.append(command)
-    return commands
-
-
-def _adds_to(commands: list[Command], guess: Command) -> bool:
-    """Plain English gives one review at most, and beside a command only a clear question."""
-    actions = {command.action for command in commands}
-    if guess.action in ("review", "retry"):
-        return not actions & {"review", "retry"}
-    if guess.action == "question":
-        return not commands or ("question" not in actions and bool(re.search("[?？]", guess.text)))
-    return guess not in commands

@@ -1,16 +1,18 @@
 """Carries out a request's commands, once, for someone who may give them."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from app.commands import questions, verbs
-from app.commands.authority import is_stranger, refusal
-from app.commands.call import Call, Source
-from app.commands.command import Action, Command
-from app.commands.issues import IssueProblem, check_issue
-from app.config.write import as_yaml
+from app.commands import questions
+from app.commands.authority import Refusal, is_stranger, refusal
+from app.commands.call import Call, IssueProblem, Source
+from app.commands.command import Command
+from app.commands.verbs import VERBS
+from app.config.model import RepositorySettings
+from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
 from app.pulls import events
 from app.pulls.comments import upsert_comment
@@ -19,7 +21,8 @@ from app.pulls.reconcile import reconcile
 from app.services import Services
 from app.store import kv, pulls
 
-MAX_COMMANDS = 100
+_MAX_COMMANDS = 100
+_REPOSITORY_NAME = r"[\w-]+/(?!\.\.?[/#])[\w.-]+"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,36 +34,6 @@ class _Lookups:
     issue_problems: dict[Command, IssueProblem | None]
 
 
-def _show_hint(call: Call) -> None:
-    assert call.command.suggested
-    call.show_command("hint", call.command.suggested)
-
-
-def _show_config(call: Call) -> None:
-    config = call.config
-    call.reply(
-        "config", files=config.files, yaml=as_yaml(config.settings), mistakes=config.mistakes
-    )
-
-
-ACTIONS: dict[Action, Callable[[Call], None]] = {
-    "review": verbs.review,
-    "retry": verbs.review,
-    "pause": verbs.pause,
-    "resume": verbs.resume,
-    "question": questions.ask,
-    "dismiss": verbs.dismiss,
-    "track": verbs.track,
-    "override": verbs.override,
-    "remember": verbs.remember,
-    "notes": verbs.list_notes,
-    "forget": verbs.forget,
-    "config": _show_config,
-    "hint": _show_hint,
-    "help": lambda call: call.reply("help"),
-}
-
-
 async def perform(
     services: Services,
     job: Job,
@@ -69,27 +42,29 @@ async def perform(
     commands: Sequence[Command],
     acknowledge: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
-    taken = commands[:MAX_COMMANDS]
+    taken = commands[:_MAX_COMMANDS]
     # Whoever is refused below must not be able to make Ally fetch anything first.
-    heard = () if is_stranger(source.actor, snapshot.pull) else taken
-    shas = {it.sha for it in heard if it.sha}
+    allowed = () if is_stranger(source.actor, snapshot.pull) else taken
+    shas = {it.sha for it in allowed if it.sha}
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
-    actions = {command.action for command in heard}
+    actions = {command.action for command in allowed}
     if actions & {"review", "retry", "override"}:
         snapshot = await events.with_change(services, snapshot, always="override" in actions)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
     settings = snapshot.config.settings
     lookups = _Lookups(
         has_model=services.settings.models() is not None,
-        commits=await _resolve(services, snapshot, shas),
-        issue_problems={it: await check_issue(api, settings, it.text) for it in tracks},
+        commits=await _resolve_commits(services, snapshot, shas),
+        issue_problems={it: await _check_issue(api, settings, it.text) for it in tracks},
     )
     accepted = await services.commit(job, _apply, snapshot, source, commands, lookups)
     if accepted and acknowledge:
         await acknowledge()
 
 
-async def _resolve(services: Services, snapshot: PullSnapshot, shas: set[str]) -> dict[str, str]:
+async def _resolve_commits(
+    services: Services, snapshot: PullSnapshot, shas: set[str]
+) -> dict[str, str]:
     """With git, because GitHub's API lists only 250 of a pull request's commits."""
     pull = snapshot.pull
     commits = [pull.head_sha]
@@ -103,6 +78,33 @@ async def _resolve(services: Services, snapshot: PullSnapshot, shas: set[str]) -
     return {sha: found.pop() for sha, found in matches.items() if len(found) == 1}
 
 
+async def _check_issue(
+    api: RepositoryApi, settings: RepositorySettings, reference: str
+) -> IssueProblem | None:
+    """Why `track` cannot use this issue. Another tracker's key cannot be checked, and passes."""
+    prefix, _, digits = reference.upper().rpartition("-")
+    trackers = [tracker.prefix.upper() for tracker in settings.description.trackers]
+    if prefix in trackers and digits.isdecimal():
+        return None
+    repository = api.repository
+    server = re.escape(repository.html_url.removesuffix(repository.full_name))
+    flags = re.IGNORECASE | re.ASCII
+    named = re.fullmatch(rf"(?:({_REPOSITORY_NAME})?#)?(\d+)", reference, flags) or re.fullmatch(
+        rf"{server}({_REPOSITORY_NAME})/(?:issues|pull)/(\d+)(?:[/?#].*)?", reference, flags
+    )
+    if named is None:
+        return "foreign"
+    if len(named[2]) > 9:
+        return "missing"
+    other = repository.model_copy(update={"full_name": named[1] or repository.full_name})
+    issue = await unless((403,), RepositoryApi(api.client, other).issue(int(named[2])))
+    if issue is None:
+        return "missing"
+    if issue.is_pull:
+        return "pull"
+    return None if issue.open else "closed"
+
+
 def _apply(
     connection: Connection,
     snapshot: PullSnapshot,
@@ -110,14 +112,14 @@ def _apply(
     commands: Sequence[Command],
     lookups: _Lookups,
 ) -> bool:
-    """Whether any command was taken."""
+    """Returns whether any command was accepted."""
     events.save(connection, snapshot)
     is_new = kv.mark_seen(
         connection, f"request:{snapshot.ref.repository_id}:{source.key}{source.edit}"
     )
     accepted = False
     replies: dict[str, str] = {}
-    for command in commands[:MAX_COMMANDS]:
+    for command in commands[:_MAX_COMMANDS]:
         record = pulls.require(connection, snapshot.ref)
         call = Call(
             connection,
@@ -133,11 +135,24 @@ def _apply(
         reason = refusal(command.intent, source.actor, record, snapshot.config)
         accepted = accepted or (reason is None and command.action != "hint")
         if is_new:
-            call.refuse(reason) if reason else ACTIONS[command.action](call)
+            _run(call, reason)
     if replies:
-        if len(commands) > MAX_COMMANDS:
-            call.close_with("too_many", most=MAX_COMMANDS)
+        if len(commands) > _MAX_COMMANDS:
+            call.reply_last("too_many", most=_MAX_COMMANDS)
         reply = "\n\n".join(replies.values())
         upsert_comment(connection, snapshot.ref, f"reply-{source.key}", reply, thread=source.thread)
     reconcile(connection, pulls.require(connection, snapshot.ref), at=source.at)
     return accepted
+
+
+def _run(call: Call, refused: Refusal | None) -> None:
+    command = call.command
+    if refused:
+        once = f"refused-{refused}-{call.source.actor.account.id}"
+        call.reply("refused", topic=once, reason=refused, action=command.intent)
+    elif command.suggested:
+        call.suggest("hint", command.suggested)
+    elif command.action == "question":
+        questions.ask(call)
+    else:
+        VERBS[command.action].run(call)

@@ -25,7 +25,7 @@ from reviewers.types.stages import Reply
 from reviewers.types.values import Value
 from templates import phrase
 
-MAX_TURNS = 8
+_MAX_TURNS = 8
 
 
 class _Question(Value):
@@ -37,16 +37,16 @@ class _Question(Value):
 
 def ask(call: Call) -> None:
     source, text = call.source, call.command.text
-    if call.pay():
+    if call.count_paid_request():
         asked = _Question(
             text=text,
             topic=f"answer-{source.key}",
             thread=source.thread,
             finding_id=source.finding_id,
         )
-        serial_key = queue.name_once(KIND.name, call.ref)
+        serial_key = queue.name_once(JOB_TYPE.name, call.ref)
         queue.enqueue(
-            call.connection, KIND.name, call.ref, asked.model_dump(), serial_key=serial_key
+            call.connection, JOB_TYPE.name, call.ref, asked.model_dump(), serial_key=serial_key
         )
 
 
@@ -60,7 +60,7 @@ async def _answer(services: Services, job: Job) -> None:
         )
     )
     if (models := services.settings.models()) is None:
-        await services.commit(job, _decline, ref, question, None)
+        await services.commit(job, _post_no_answer, ref, question, None)
         return
     if config.mistakes:
         raise ReviewError("CONFIG_INVALID")
@@ -102,7 +102,7 @@ async def _conversation(api: RepositoryApi, number: int, thread: int | None) -> 
         turns = [it for it in listed if thread in (it.id, it.in_reply_to_id)]
     else:
         turns = [it for it in await api.comments(number) if not has_marker(it, "state")]
-    return [Remark(source=turn.author.login, text=turn.body) for turn in turns[-MAX_TURNS:]]
+    return [Remark(source=turn.author.login, text=turn.body) for turn in turns[-_MAX_TURNS:]]
 
 
 def _post_answer(
@@ -115,9 +115,9 @@ def _post_answer(
 ) -> None:
     ref, head = asked_of.ref, asked_of.pull.head_sha
     entry = pulls.ledger(connection, ref).get(finding_id or "")
-    unmoved = pulls.require(connection, ref).pull.head_sha == head
+    same_head = pulls.require(connection, ref).pull.head_sha == head
     withdrawn = (
-        entry.id if entry and entry.state == "open" and reply.withdraws and unmoved else None
+        entry.id if entry and entry.state == "open" and reply.withdraws and same_head else None
     )
     if withdrawn:
         settle(connection, ref, withdrawn, "withdrawn", "Ally", reply.text[:500], fix)
@@ -125,7 +125,7 @@ def _post_answer(
     upsert_comment(connection, ref, question.topic, words, thread=question.thread)
 
 
-def _decline(
+def _post_no_answer(
     connection: Connection, ref: PullRef, question: _Question, problem: Problem | None
 ) -> None:
     words = phrase("replies.md", "no_answer", problem=problem)
@@ -134,7 +134,7 @@ def _decline(
 
 def _reply_on_failure(connection: Connection, job: Job) -> None:
     if job.state == "failed":
-        _decline(connection, job.ref, _Question.model_validate(job.payload), job.problem)
+        _post_no_answer(connection, job.ref, _Question.model_validate(job.payload), job.problem)
 
 
-KIND = JobType("answer", _answer, tries=3, changed=_reply_on_failure)
+JOB_TYPE = JobType("answer", _answer, tries=3, changed=_reply_on_failure)

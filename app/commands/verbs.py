@@ -1,8 +1,14 @@
-"""review, retry, pause and resume."""
+"""Every `/ally VERB` command: its handler, and the table of verbs at the foot of this file.
 
-from dataclasses import replace
+To add a command, write its handler, add a row to `VERBS`, and put its reply and its line of help
+in templates/replies.md. Only a verb that takes arguments needs a case in `read_arguments` too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from app.commands.call import MAX_REASON_CHARACTERS, Call
+from app.config.write import as_yaml
 from app.features.review.conclude import settle
 from app.jobs import queue
 from app.pulls.checks.text import review_check
@@ -17,93 +23,19 @@ from reviewers.source.secrets import mask
 from reviewers.types.request import Note
 
 
-def remember(call: Call) -> None:
-    text, paths = call.command.text, call.command.paths
-    if not text:
-        call.show_command("incomplete_command", call.command)
-        return
-    if _refuse_without_storage(call):
-        return
-    note, repository_id = Note(text=mask(text), paths=paths), call.ref.repository_id
-    existing = notes.of_repository(call.connection, repository_id)
-    kept = next((it for it in existing if it.note == note), None)
-    if kept is None and (len(existing) >= notes.MAX_NOTES or len(text) > notes.MAX_CHARACTERS):
-        call.reply("no_room", notes=notes.MAX_NOTES, characters=notes.MAX_CHARACTERS)
-    else:
-        kept = kept or notes.add(call.connection, repository_id, note, call.login)
-        call.reply("remembered", kept=kept)
+@dataclass(frozen=True, slots=True)
+class Verb:
+    run: Callable[[Call], None]
+    """Called once, in a transaction, and only for someone who may use the verb."""
+    read_only: bool = False
+    """It changes nothing, so a sentence that merely starts with the word is a question."""
+    for_maintainers: bool = False
+    """Needs write permission and the exact `/ally VERB` form. Plain English gets a hint."""
+    passes_a_check: bool = False
+    """For maintainers, and limited further by the `commands:` settings."""
 
 
-def list_notes(call: Call) -> None:
-    if not _refuse_without_storage(call):
-        call.reply("notes", all=notes.of_repository(call.connection, call.ref.repository_id))
-
-
-def forget(call: Call) -> None:
-    if _refuse_without_storage(call):
-        return
-    if target := call.command.target:
-        found = notes.forget(call.connection, call.ref.repository_id, int(target))
-        call.reply("forgotten", target=target, found=found)
-    else:
-        call.show_command("incomplete_command", call.command)
-
-
-def _refuse_without_storage(call: Call) -> bool:
-    if refused := bool(kv.recall(call.connection, notes.NO_HOME)):
-        call.reply("no_notes_here")
-    return refused
-
-
-def dismiss(call: Call) -> None:
-    _settle(call, "dismissed")
-
-
-def track(call: Call) -> None:
-    _settle(call, "tracked")
-
-
-def override(call: Call) -> None:
-    record, pull = call.record, call.record.pull
-    if not call.command.text:
-        call.show_command("incomplete_command", call.command)
-    elif record.moved_at and call.source.written_at < record.moved_at:
-        call.reply("head_moved", head=pull.head_sha)
-    else:
-        given = Override(
-            head=pull.head_sha, base_ref=pull.base_ref, by=call.login, reason=_reason(call)
-        )
-        pulls.save(call.connection, record, override=given)
-        refresh_checks(call.connection, call.ref, pull.head_sha)
-        supersede_reports(call.connection, call.ref)
-        call.reply("overridden", override=given)
-
-
-def _settle(call: Call, state: State) -> None:
-    ledger = pulls.ledger(call.connection, call.ref)
-    target = call.command.target or call.source.finding_id
-    matches = ledger.find(target) if target else []
-    if len(matches) != 1:
-        candidates = [entry for entry in ledger.entries if entry.state == "open"]
-        call.reply("which_finding", target=target, matches=matches, candidates=candidates)
-    elif matches[0].waived:
-        call.reply("already_settled", entry=matches[0])
-    elif not call.command.text:
-        call.show_command("incomplete_command", call.command)
-    elif call.issue_problem:
-        call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
-    else:
-        finding = matches[0].finding
-        ledger = settle(call.connection, call.ref, finding.id, state, call.login, _reason(call))
-        call.reply("settled", entry=ledger.get(finding.id))
-        call.close_with("still_open", blocking=len(ledger.open_blocking))
-
-
-def _reason(call: Call) -> str:
-    return mask(call.command.text)[:MAX_REASON_CHARACTERS]
-
-
-def review(call: Call) -> None:
+def _review(call: Call) -> None:
     command, record, actor = call.command, call.record, call.source.actor
     if command.sha and call.commit is None:
         call.reply("not_a_commit", sha=command.sha, head=record.pull.head_sha)
@@ -122,16 +54,15 @@ def review(call: Call) -> None:
     if status.phase == "closed":
         call.reply("closed")
     elif status.review:
-        _join(call, status.review)
+        _use_existing_review(call, status.review)
     elif status.phase != "due":
         reconcile(call.connection, record, request, commit=call.commit)
         call.reply("not_started", check=review_check(replace(status, override=None)))
-    elif paid := call.pay():
+    elif paid := call.count_paid_request():
         reconcile(call.connection, paid, request, commit=call.commit, at=call.source.at)
 
 
-def _join(call: Call, review: Review) -> None:
-    """An existing review serves the request."""
+def _use_existing_review(call: Call, review: Review) -> None:
     if review.post:
         topic = f"reviewed-{review.id}"
         call.reply("already_reviewed", topic=topic, head=review.spec.head, url=review.post.url)
@@ -141,18 +72,135 @@ def _join(call: Call, review: Review) -> None:
         queue.run_now(call.connection, review.job_id)
 
 
-def pause(call: Call) -> None:
+def _pause(call: Call) -> None:
     # A maintainer's pause also ends an outsider's permission to spend.
     unlocked = call.record.unlocked and not call.source.actor.maintainer
-    _switch(call, "paused", paused=True, pending_request=None, unlocked=unlocked)
+    _pause_or_resume(call, "paused", paused=True, pending_request=None, unlocked=unlocked)
 
 
-def resume(call: Call) -> None:
-    _switch(call, "resumed", paused=False, dormant_head=None)
+def _resume(call: Call) -> None:
+    _pause_or_resume(call, "resumed", paused=False, dormant_head=None)
 
 
-def _switch(call: Call, words: str, **changes: object) -> None:
+def _pause_or_resume(call: Call, macro: str, **changes: object) -> None:
+    """Deliveries can arrive out of order, so the comment that was written last wins."""
     at = call.source.written_at, call.source.at
     if at >= call.record.switched_at:
         pulls.save(call.connection, call.record, switched_at=at, **changes)
-        call.reply(words)
+        call.reply(macro)
+
+
+def _dismiss(call: Call) -> None:
+    _settle(call, "dismissed")
+
+
+def _track(call: Call) -> None:
+    _settle(call, "tracked")
+
+
+def _settle(call: Call, state: State) -> None:
+    ledger = pulls.ledger(call.connection, call.ref)
+    target = call.command.target or call.source.finding_id
+    matches = ledger.find(target) if target else []
+    if len(matches) != 1:
+        candidates = [entry for entry in ledger.entries if entry.state == "open"]
+        call.reply("which_finding", target=target, matches=matches, candidates=candidates)
+    elif matches[0].waived:
+        call.reply("already_settled", entry=matches[0])
+    elif not call.command.text:
+        call.suggest("incomplete_command", call.command)
+    elif call.issue_problem:
+        call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
+    else:
+        finding = matches[0].finding
+        ledger = settle(call.connection, call.ref, finding.id, state, call.login, _reason(call))
+        call.reply("settled", entry=ledger.get(finding.id))
+        call.reply_last("still_open", blocking=len(ledger.open_blocking))
+
+
+def _override(call: Call) -> None:
+    record, pull = call.record, call.record.pull
+    if not call.command.text:
+        call.suggest("incomplete_command", call.command)
+    elif record.moved_at and call.source.written_at < record.moved_at:
+        call.reply("head_moved", head=pull.head_sha)
+    else:
+        given = Override(
+            head=pull.head_sha, base_ref=pull.base_ref, by=call.login, reason=_reason(call)
+        )
+        pulls.save(call.connection, record, override=given)
+        refresh_checks(call.connection, call.ref, pull.head_sha)
+        supersede_reports(call.connection, call.ref)
+        call.reply("overridden", override=given)
+
+
+def _reason(call: Call) -> str:
+    return mask(call.command.text)[:MAX_REASON_CHARACTERS]
+
+
+def _remember(call: Call) -> None:
+    text, paths = call.command.text, call.command.paths
+    if not text:
+        call.suggest("incomplete_command", call.command)
+        return
+    if _refuse_in_action(call):
+        return
+    note, repository_id = Note(text=mask(text), paths=paths), call.ref.repository_id
+    existing = notes.of_repository(call.connection, repository_id)
+    kept = next((it for it in existing if it.note == note), None)
+    if kept is None and (len(existing) >= notes.MAX_NOTES or len(text) > notes.MAX_CHARACTERS):
+        call.reply("note_limit", notes=notes.MAX_NOTES, characters=notes.MAX_CHARACTERS)
+    else:
+        kept = kept or notes.add(call.connection, repository_id, note, call.login)
+        call.reply("remembered", kept=kept)
+
+
+def _forget(call: Call) -> None:
+    if _refuse_in_action(call):
+        return
+    if target := call.command.target:
+        found = notes.forget(call.connection, call.ref.repository_id, int(target))
+        call.reply("forgotten", target=target, found=found)
+    else:
+        call.suggest("incomplete_command", call.command)
+
+
+def _list_notes(call: Call) -> None:
+    if not _refuse_in_action(call):
+        call.reply("notes", all=notes.of_repository(call.connection, call.ref.repository_id))
+
+
+def _refuse_in_action(call: Call) -> bool:
+    """The GitHub Action has nowhere to keep notes."""
+    if refused := bool(kv.recall(call.connection, notes.NO_HOME)):
+        call.reply("no_notes_in_action")
+    return refused
+
+
+def _show_config(call: Call) -> None:
+    config = call.config
+    call.reply(
+        "config", files=config.files, yaml=as_yaml(config.settings), mistakes=config.mistakes
+    )
+
+
+def _help(call: Call) -> None:
+    call.reply("help")
+
+
+VERBS = {
+    "review": Verb(_review),
+    "retry": Verb(_review),
+    "pause": Verb(_pause),
+    "resume": Verb(_resume),
+    "dismiss": Verb(_dismiss, passes_a_check=True),
+    "track": Verb(_track, passes_a_check=True),
+    "override": Verb(_override, passes_a_check=True),
+    "remember": Verb(_remember, for_maintainers=True),
+    "forget": Verb(_forget, for_maintainers=True),
+    "notes": Verb(_list_notes, read_only=True),
+    "config": Verb(_show_config, read_only=True),
+    "help": Verb(_help, read_only=True),
+}
+PASS_A_CHECK = {name for name, verb in VERBS.items() if verb.passes_a_check}
+FOR_MAINTAINERS = PASS_A_CHECK | {name for name, verb in VERBS.items() if verb.for_maintainers}

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from app.commands.authority import FOR_MAINTAINERS
 from app.commands.events import handle_comment
 from app.commands.parse import parse
+from app.commands.verbs import FOR_MAINTAINERS
 from app.deliveries import serial_key_of
 from app.features import merge_queue
 from app.github.markers import is_own_output

@@ -220,4 +220,4 @@ def _changed(connection: Connection, job: Job) -> None:
         _store(connection, due[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem)))
 
 
-KIND = JobType(DESCRIPTION_JOB, _run, changed=_changed)
+JOB_TYPE = JobType(DESCRIPTION_JOB, _run, changed=_changed)

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.commands import verbs
 from app.commands.command import Command, hint
 from app.commands.parse import parse
+from templates import phrase
 
 SLUG = "example-reviewer"
 HEAD = "9f2c41d7b6e05a38c1d4f7a2b9e6c3d08a5f1e74"
@@ -405,8 +407,8 @@ def test_line_endings_change_nothing(body):
         assert parse(unix.replace("\n", "\r\n"), SLUG) == parse(unix, SLUG)
 
 
-TRANSIENT = ["dismiss", "track", "override"]
-VERBS = [*TRANSIENT, "review", "full review", "retry", "pause", "resume", "config", "help"]
+PASS_A_CHECK = ["dismiss", "track", "override"]
+VERBS = [*PASS_A_CHECK, "review", "full review", "retry", "pause", "resume", "config", "help"]
 VERBS += ["remember", "notes", "forget"]
 cases = st.sampled_from([str.lower, str.upper, str.title])
 
@@ -434,7 +436,7 @@ near_misses = st.tuples(
     ),
     st.sampled_from(["/ally ", "/ally ", "@ally ", f"@{SLUG} ", "", "/", "/ally: ", "/ally\n"]),
     st.sampled_from(["", "", "", "please "]),
-    st.sampled_from([*TRANSIENT, *TRANSIENT, "defer", "dismissed", "overide", "dıſmıss"]),
+    st.sampled_from([*PASS_A_CHECK, *PASS_A_CHECK, "defer", "dismissed", "overide", "dıſmıss"]),
     st.sampled_from(["", " h5b2w #12", " it is meant", "-all"]),
 ).map("".join)
 
@@ -448,5 +450,11 @@ def test_nothing_but_a_command_line_passes_a_check(body, case, in_thread):
     ]
     openings = [re.split("[^/a-z]+", line.strip())[:2] for line in lines]
     actions = [command.action for command in parse(body, SLUG, in_thread=in_thread)]
-    for verb in TRANSIENT:
+    for verb in PASS_A_CHECK:
         assert actions.count(verb) <= openings.count(["/ally", verb])
+
+
+@pytest.mark.parametrize("verb", sorted(verbs.VERBS.keys() - {"help"}))
+def test_every_verb_is_parsed_and_listed_in_the_help(verb):
+    assert [command.action for command in parse(f"/ally {verb}", SLUG)] == [verb]
+    assert f"`/ally {verb}" in phrase("replies.md", "help")
