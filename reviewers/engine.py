@@ -16,11 +16,11 @@ from reviewers.ledger.coverage import Plan, plan
 from reviewers.ledger.dispositions import with_findings
 from reviewers.ledger.head import Head
 from reviewers.ledger.inheritance import inherit
-from reviewers.ledger.reconcile import follow, reconcile
+from reviewers.ledger.reconcile import locate_entries, reconcile
 from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.source.scope import is_lockfile, scope
 from reviewers.source.secrets import masked
-from reviewers.source.stack import change_key, moved_on_base, own_work
+from reviewers.source.stack import change_key, merge_change, moved_on_base
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.host import Host, Progress
@@ -54,7 +54,7 @@ async def review(
         report, after = await _review(repo, request, ledger, host or Host(), related)
     except ReviewError as error:
         report = Report(head=head, base=base, verdict="incomplete", problems=(_problem(error),))
-        report, after = with_findings(report, _in_round(ledger, head), ledger), ledger
+        report, after = with_findings(report, _for_head(ledger, head), ledger), ledger
     update = {
         "model": request.models.default if request.models else None,
         "change_key": key,
@@ -68,7 +68,7 @@ async def estimate(repo: Repository, request: Request) -> Usage:
     if request.models is None or request.withheld:
         return Usage()
     request = await with_trusted_folders(repo, request)
-    change, head = await _survey(repo, request)
+    change, head = await _load_change(repo, request)
     if not head.scope.files:
         return Usage()
     await _load_lenses()
@@ -80,47 +80,47 @@ async def estimate(repo: Repository, request: Request) -> Usage:
 async def _review(
     repo: Repository, request: Request, before: Ledger, host: Host, related: Sequence[Related]
 ) -> tuple[Report, Ledger]:
-    change, head = await _survey(repo, request)
+    change, head = await _load_change(repo, request)
     fork = await repo.merge_base(request.base, request.head)
     before = await inherit(repo, request, head, before, related)
     await head.load(repo, await asyncio.to_thread(head.paths_for, before))
-    known = await asyncio.to_thread(follow, before, head)
-    work = await plan(repo, request, change, head, before, known) if request.models else None
-    analysis, reading = await _side_by_side(
+    located = await asyncio.to_thread(locate_entries, before, head)
+    work = await plan(repo, request, change, head, before, located) if request.models else None
+    analysis, reading = await _run_both(
         _analyze(repo, request.base, change, head, host), _read(repo, request, work, host)
     )
-    analysis = _with_given(analysis, request.findings)
-    located = (*analysis.findings, *reading.findings)
-    await head.load(repo, [*(f.path for f in located), *(r.path for r in reading.rulings)])
+    analysis = _with_callers_findings(analysis, request.findings)
+    found = (*analysis.findings, *reading.findings)
+    await head.load(repo, [*(f.path for f in found), *(r.path for r in reading.rulings)])
 
     def conclude() -> tuple[Report, Ledger]:
         same_code = before.head == head.sha or (work and work.carried)
         summary = masked(reading.summary) or (before.summary if same_code else "")
-        ledger = _in_round(before, head.sha)
+        ledger = _for_head(before, head.sha)
         ledger = ledger.model_copy(update={"base": fork, "summary": summary})
-        outcome = reconcile(
+        ledger, dropped = reconcile(
             ledger,
-            known,
+            located,
             head,
             masked(analysis),
             masked(reading),
             lambda finding: request.full or not work or work.coverage.is_new_code(finding),
         )
-        ledger = _with_reading(outcome.ledger, head, work, reading)
+        ledger = _with_reading(ledger, head, work, reading)
         report = _report(request, head, work, analysis, reading, before)
         update = {
             "base": fork,
             "summary": summary,
-            "dropped": (*reading.dropped, *outcome.dropped),
+            "dropped": (*reading.dropped, *dropped),
         }
         return with_findings(report.model_copy(update=update), ledger, before), ledger
 
     return await asyncio.to_thread(conclude)
 
 
-async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
+async def _load_change(repo: Repository, request: Request) -> tuple[Change, Head]:
     shown = await repo.change(request.base, request.head)
-    change, merged = await own_work(repo, request.base, shown)
+    change, merged = await merge_change(repo, request.base, shown)
     change = replace(
         change, moved=await moved_on_base(repo, request.base, change.base, change.head)
     )
@@ -131,19 +131,19 @@ async def _survey(repo: Repository, request: Request) -> tuple[Change, Head]:
 
 
 async def _analyze(repo: Repository, tip: str, change: Change, head: Head, host: Host) -> Analysis:
-    files, screened = head.analyzable, list(head.screened.values())
+    files, secrets_only = head.analyzable, list(head.secrets_only.values())
     analysis = Analysis()
-    if files or screened or any(map(is_lockfile, head.files)):
+    if files or secrets_only or any(map(is_lockfile, head.files)):
         host.progress(Progress("started", ANALYZERS))
-        analysis = await analyze(repo, change, files, head.rules, host.progress, screened)
+        analysis = await analyze(repo, change, files, head.rules, host.progress, secrets_only)
         host.progress(Progress("finished", ANALYZERS))
-    unscreened = {it.path for it in head.scope.skipped} - head.screened.keys()
+    unsearched = {it.path for it in head.scope.skipped} - head.secrets_only.keys()
     side = Side("head", repo, change, head.rules)
-    return await with_removed_secrets(analysis, side, tip, unscreened)
+    return await with_removed_secrets(analysis, side, tip, unsearched)
 
 
-def _with_given(analysis: Analysis, given: tuple[Finding, ...]) -> Analysis:
-    """The caller knows its own file's format, so the YAML analyzer would only repeat it."""
+def _with_callers_findings(analysis: Analysis, given: tuple[Finding, ...]) -> Analysis:
+    """The caller has checked those files' format, so the YAML analyzer would only repeat it."""
     paths = {finding.path for finding in given}
     kept = (f for f in analysis.findings if not (f.path in paths and f.rule.startswith("yaml/")))
     return replace(analysis, findings=(*kept, *given))
@@ -162,14 +162,14 @@ async def _read(repo: Repository, request: Request, work: Plan | None, host: Hos
 
 
 async def _load_lenses() -> None:
-    """Importing the model libraries takes seconds, which the event loop cannot spare."""
+    """Importing the model libraries takes seconds, so it must not block the event loop."""
     await asyncio.to_thread(import_module, "reviewers.lenses")
 
 
-async def _side_by_side(
+async def _run_both(
     first: Coroutine[Any, Any, _A], second: Coroutine[Any, Any, _B]
 ) -> tuple[_A, _B]:
-    """When one fails, the other stops."""
+    """Run both concurrently. If one fails, cancel the other."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = group.create_task(first), group.create_task(second)
@@ -179,12 +179,14 @@ async def _side_by_side(
 
 
 def _problem(error: ReviewError) -> Problem:
+    """The error as a problem for the report. A git failure is raised instead."""
     if error.problem.code == "GIT_FAILED":
         raise error
     return error.problem
 
 
-def _in_round(ledger: Ledger, head: str) -> Ledger:
+def _for_head(ledger: Ledger, head: str) -> Ledger:
+    """The ledger in this head's round: a new head starts a new one."""
     if ledger.head == head:
         return ledger
     return ledger.model_copy(update={"head": head, "round": ledger.round + 1})
@@ -223,7 +225,7 @@ def _report(
     files, oversized, moved = head.scope.files, head.scope.oversized, head.scope.moved
     assignment = work.assignment if work else None
     expected = files if request.withheld else assignment.files if assignment else ()
-    # With nothing to read no model is missed, unless it is the settings that are in doubt.
+    # A withheld model matters only if there is something to read, or the settings are invalid.
     withheld = request.withheld
     missed = withheld and (files or oversized or withheld.code == "CONFIG_INVALID")
     problems = [withheld] if withheld and missed else []

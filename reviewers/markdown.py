@@ -46,7 +46,7 @@ def render_report(
     `override` is who passed this head by hand, and why.
     """
     newer_head = current_head if current_head != report.head else None
-    return _fitted(
+    return _render_within_limit(
         report,
         "review",
         newer_head=newer_head,
@@ -60,20 +60,24 @@ def render_report(
 def render_superseded(
     report: Report, newer_url: str, marker: str = "", *, newer_head: str | None = None
 ) -> str:
-    """An earlier report, without its verdict marker: a script must find only a verdict that stands.
+    """An earlier report, without its verdict marker: a script must find only a current verdict.
 
-    If `newer_head` is this report's head too, the `Reviewed head:` line goes as well.
+    If `newer_head` is this report's head too, the `Reviewed head:` line is left out as well.
     """
-    return _fitted(report, "superseded", url=newer_url, newer_head=newer_head, markers=[marker])
+    return _render_within_limit(
+        report, "superseded", url=newer_url, newer_head=newer_head, markers=[marker]
+    )
 
 
 def render_summary(report: Report, url: str | None = None) -> tuple[str, str]:
     """A check run's title and summary. `url` is the report's."""
-    return phrase(_PARTS, "title", report=report), _fitted(report, "summary", url=url)
+    return phrase(_PARTS, "title", report=report), _render_within_limit(
+        report, "summary", url=url, markers=[]
+    )
 
 
 def inline_comments(report: Report, *, suggestions: bool) -> list[InlineComment]:
-    """For blocking findings that nobody has made yet; with `suggestions`, for the rest too."""
+    """For blocking findings that have no comment yet; with `suggestions`, for the others too."""
     wanted = [
         finding
         for finding in sorted(report.findings, key=_urgency)
@@ -113,13 +117,12 @@ def _urgency(item: Finding | Disposition) -> tuple[bool, int]:
     return not (item.state == "still-present" and item.finding.blocking), item.finding.rank
 
 
-def _fitted(report: Report, form: _Form, **values: object) -> str:
-    """The whole report if it fits; otherwise the longest whose lists are cut to one length."""
+def _render_within_limit(report: Report, form: _Form, **values: object) -> str:
+    """The whole report if it fits; otherwise with every list cut to the most items that do."""
     items: list[Finding | Disposition] = [*report.findings, *report.dispositions]
     items.sort(key=_urgency)
     blocking = report.open_blocking
-    values = {"newer_head": None, "requested_by": None, "unanchored": False, "url": None} | values
-    values = {"markers": [], "override": None} | values
+    values = dict.fromkeys(("newer_head", "requested_by", "override", "unanchored", "url")) | values
 
     @cache
     def line(index: int) -> str:

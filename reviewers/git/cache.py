@@ -17,11 +17,11 @@ from reviewers.git.merging import Conflict, find_conflict
 from reviewers.git.process import GitError
 from reviewers.git.repository import Repository
 
-__all__ = ["Conflict", "GitCache", "Mirror", "Remote"]
+__all__ = ["GitCache", "Mirror", "Remote"]
 
 # Up to this size, fetching everything is quicker than a second round trip for the blobs.
 SMALL_KB = 20 * 1024
-_SCRAP_SECONDS = 60
+_TEMP_SECONDS = 60
 _SHA = re.compile(r"[0-9a-f]{40}")
 _NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^/|[/.]$|^$")
 
@@ -46,10 +46,10 @@ class Mirror:
         optional: Iterable[str] = (),
         since: float = math.inf,
     ) -> dict[str, str]:
-        """Bring these in one round trip, and return each branch's tip.
+        """Fetch these in one round trip, and return each branch's tip.
 
-        The server must have `branches` and `commits`. It may have lost the `optional` commits.
-        A fetch under way serves instead, if it brings the same and began after the time `since`.
+        The server must have `branches` and `commits`. It may have lost the `optional` commits. A
+        running fetch is shared if it covers the same refs and began after the time `since`.
         """
         refs = {branch: _local_ref(branch) for branch in branches}
         required = {_checked(sha) for sha in commits}
@@ -59,9 +59,9 @@ class Mirror:
             wants.append(f"+refs/pull/{pull:d}/head:refs/pull/{pull:d}")
         if not wants:
             return {}
-        with self._listening():
-            lacked = await self._fetcher.history(self._remote, wants, since)
-        if gone := [branch for branch in refs if f"refs/heads/{branch}" in lacked]:
+        with self._reporting_progress():
+            not_found = await self._fetcher.history(self._remote, wants, since)
+        if gone := [branch for branch in refs if f"refs/heads/{branch}" in not_found]:
             raise GitError(f"the server has no branch {gone[0]}")
         if lost := await self._absent(required & missing):
             raise GitError(f"the server has no commit {min(lost)}")
@@ -74,11 +74,11 @@ class Mirror:
         return commits - (await self.repository.resolve_all(commits)).keys()
 
     async def _backfill(self, blobs: Collection[str]) -> None:
-        with self._listening():
+        with self._reporting_progress():
             await self._fetcher.contents(self._remote, blobs)
 
     @contextmanager
-    def _listening(self) -> Iterator[None]:
+    def _reporting_progress(self) -> Iterator[None]:
         if self._progress:
             self._fetcher.listeners.append(self._progress)
         try:
@@ -107,7 +107,7 @@ class GitCache:
         """`size_kb` is GitHub's figure. A large or unknown repository is cached without blobs."""
         git_dir = self._path(installation_id, repository_id)
         small = size_kb is not None and size_kb <= SMALL_KB
-        descriptor = await _hold(git_dir, partial=not small)
+        descriptor = await _lock_shared(git_dir, partial=not small)
         # The inode tells a repository from one that was discarded at the same path.
         key = git_dir, os.fstat(descriptor).st_ino
         if key not in self._fetchers:
@@ -127,18 +127,21 @@ class GitCache:
             os.close(descriptor)
 
     def remove(self, installation_id: int, repository_id: int | None = None) -> None:
-        """Delete the code now, even from under a review: Ally's right to it has ended."""
+        """Delete the code now, even during a review: Ally no longer has access to it."""
         disk.discard(self._path(installation_id, repository_id))
 
     async def evict(self) -> int:
-        """Get under the size cap, sparing what is in use. Returns how many repositories went."""
+        """Get under the size cap, keeping what is in use. Returns how many were deleted."""
         return await asyncio.to_thread(self._evict)
 
     def _evict(self) -> int:
-        for scrap in (*self._folder.glob(f"{disk.SCRAP}*"), *self._folder.glob(f"*/{disk.SCRAP}*")):
+        for temp in (
+            *self._folder.glob(f"{disk.TEMP_PREFIX}*"),
+            *self._folder.glob(f"*/{disk.TEMP_PREFIX}*"),
+        ):
             with suppress(FileNotFoundError):
-                if time.time() - scrap.stat().st_mtime > _SCRAP_SECONDS:
-                    shutil.rmtree(scrap, ignore_errors=True)
+                if time.time() - temp.stat().st_mtime > _TEMP_SECONDS:
+                    shutil.rmtree(temp, ignore_errors=True)
         found = []
         for git_dir in self._folder.glob("[0-9]*/*.git"):
             with suppress(FileNotFoundError):
@@ -146,7 +149,7 @@ class GitCache:
         excess = sum(size for _, size, _ in found) - self._max_bytes
         evicted = 0
         for _, size, git_dir in sorted(found):
-            if excess > 0 and _discard_unless_held(git_dir):
+            if excess > 0 and _discard_unless_locked(git_dir):
                 excess -= size
                 evicted += 1
         return evicted
@@ -156,8 +159,8 @@ class GitCache:
         return folder if repository_id is None else folder / f"{repository_id:d}.git"
 
 
-async def _hold(git_dir: Path, *, partial: bool) -> int:
-    """Make the repository if need be, and keep it from being evicted."""
+async def _lock_shared(git_dir: Path, *, partial: bool) -> int:
+    """Create the repository if it is missing, and lock it against eviction."""
     try:
         while True:
             try:
@@ -170,7 +173,7 @@ async def _hold(git_dir: Path, *, partial: bool) -> int:
         raise GitError(f"the git cache cannot be written: {error.strerror}") from error
 
 
-def _discard_unless_held(git_dir: Path) -> bool:
+def _discard_unless_locked(git_dir: Path) -> bool:
     with suppress(FileNotFoundError):
         if (descriptor := disk.try_lock(git_dir)) is not None:
             try:

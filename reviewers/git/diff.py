@@ -1,4 +1,4 @@
-"""Parsing `git diff-tree`. No I/O."""
+"""The change between two commits, from `git diff-tree`."""
 
 import asyncio
 import heapq
@@ -37,6 +37,22 @@ _BOUNDARY = b"\ndiff --git "
 _INDEX = re.compile(rb"^index ([0-9a-f]+)\.\.([0-9a-f]+)", re.MULTILINE)
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
+MAX_FILES = 3000
+# Enough for every change under the limit, were all its paths as long as paths get.
+_MAX_LISTING_BYTES = 2 * MAX_FILES * 4400
+
+_MAX_SVG_BYTES = 8 * MAX_FILE_BYTES
+MAX_LINK_BYTES = 4096
+
+_DIFF = ("diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none", "-l1000")
+_PATCH = (
+    *("--patch", "--full-index", "--unified=3", "--inter-hunk-context=0", "--find-renames"),
+    *("--diff-algorithm=myers", "--indent-heuristic", "--no-textconv", "--no-ext-diff"),
+)
+_CONFIG = {"core.bigFileThreshold": str(MAX_FILE_BYTES), "diff.suppressBlankEmpty": "false"}
+_SPECIAL: dict[str, Content] = {SYMLINK: "symlink", SUBMODULE: "submodule"}
+_ABSENT = Traits(0, has_nul=False, looks_like_text=True, generated=False)
+
 
 class DiffEntry(NamedTuple):
     """One record of `--raw -z`."""
@@ -54,52 +70,8 @@ class DiffEntry(NamedTuple):
         return [blob for blob, mode in sides if blob and mode != SUBMODULE]
 
 
-def _blob(digits: bytes) -> str | None:
-    return digits.decode() if digits.strip(b"0") else None
-
-
-def parse_raw(output: bytes) -> list[DiffEntry]:
-    entries, at = [], 0
-    while output.startswith(b":", at):
-        end = output.index(b"\0", at)
-        old_mode, new_mode, old, new, status = output[at + 1 : end].split()
-        paths = []
-        for _ in range(2 if status.startswith(b"R") else 1):
-            at, end = end + 1, output.index(b"\0", end + 1)
-            paths.append(decode_path(output[at:end]))
-        modes = old_mode.decode(), new_mode.decode()
-        entries.append(DiffEntry(*modes, _blob(old), _blob(new), paths[0], paths[-1]))
-        at = end + 1
-    return entries
-
-
-def parse_hunks(patch: bytes) -> tuple[Hunk, ...]:
-    parsed: list[tuple[list[int], list[Line]]] = []
-    lines: list[Line] = []
-    old = new = 0
-    for row in split_lines(decode(patch)):
-        mark, text = row[:1], row[1:]
-        if old == 1 or new == 1:
-            text = text.removeprefix("\ufeff")
-        if mark == "+":
-            lines.append(Line("+", None, new, text))
-            new += 1
-        elif mark == " ":
-            lines.append(Line(" ", old, new, text))
-            old += 1
-            new += 1
-        elif mark == "-":
-            lines.append(Line("-", old, None, text))
-            old += 1
-        elif header := _HUNK.match(row):
-            numbers, lines = [int(number) for number in header.groups("1")], []
-            old, new = numbers[0], numbers[2]
-            parsed.append((numbers, lines))
-    return tuple(Hunk(a, b, c, d, tuple(lines)) for (a, b, c, d), lines in parsed)
-
-
 class Patches:
-    """Gathers `--patch --full-index` output in bounded memory, giving up the largest first."""
+    """Collects `--patch --full-index` output in bounded memory, dropping the largest first."""
 
     def __init__(self, max_weight: int = MAX_WEIGHT) -> None:
         self.kept: dict[Pair, bytes] = {}
@@ -144,23 +116,6 @@ class Patches:
             self.too_large.add(dropped)
 
 
-MAX_FILES = 3000
-# Enough for every change under the limit, were all its paths as long as paths get.
-_MAX_LISTING_BYTES = 2 * MAX_FILES * 4400
-
-_MAX_SVG_BYTES = 8 * MAX_FILE_BYTES
-MAX_LINK_BYTES = 4096
-
-_DIFF = ("diff-tree", "-r", "--no-abbrev", "--ignore-submodules=none", "-l1000")
-_PATCH = (
-    *("--patch", "--full-index", "--unified=3", "--inter-hunk-context=0", "--find-renames"),
-    *("--diff-algorithm=myers", "--indent-heuristic", "--no-textconv", "--no-ext-diff"),
-)
-_CONFIG = {"core.bigFileThreshold": str(MAX_FILE_BYTES), "diff.suppressBlankEmpty": "false"}
-_SPECIAL: dict[str, Content] = {SYMLINK: "symlink", SUBMODULE: "submodule"}
-_ABSENT = Traits(0, has_nul=False, legible=True, generated=False)
-
-
 async def compare(git: Git, objects: Objects, base: str, head: str) -> tuple[FileChange, ...]:
     git = git.using(_CONFIG)
     entries = await _entries(git, objects, base, head)
@@ -174,11 +129,11 @@ async def compare(git: Git, objects: Objects, base: str, head: str) -> tuple[Fil
     files = [_describe(entry, found) for entry in entries]
     patches = Patches()
     if any(map(_has_patch, files)):
-        await _gather(git, patches, base, head)
-    if withheld := [file for file in files if _lacks_patch(file, patches)]:
+        await _read_patches(git, patches, base, head)
+    if missing := [file for file in files if _lacks_patch(file, patches)]:
         # Git took these for binary.
-        paths = {path for file in withheld for path in (file.path, file.old_path)}
-        await _gather(git, patches, "--text", base, head, "--", *map(literal, paths))
+        paths = {path for file in missing for path in (file.path, file.old_path)}
+        await _read_patches(git, patches, "--text", base, head, "--", *map(literal, paths))
     pairs = zip(files, entries, strict=True)
     done = (_with_links(_with_hunks(file, patches), entry, targets) for file, entry in pairs)
     return await asyncio.to_thread(tuple, done)
@@ -198,6 +153,55 @@ def as_added(path: str, blob: Object, aliases: Sequence[str] = ()) -> FileChange
     lines = tuple(Line("+", None, number, text) for number, text in enumerate(texts, 1))
     hunks = (Hunk(0, 0, 1, len(lines), lines),) if lines else ()
     return replace(file, content="text", hunks=hunks)
+
+
+def check_count(files: int) -> None:
+    if files > MAX_FILES:
+        raise ReviewError("CHANGE_TOO_LARGE", f"{files:,} files, and the limit is {MAX_FILES:,}")
+
+
+def parse_raw(output: bytes) -> list[DiffEntry]:
+    entries, at = [], 0
+    while output.startswith(b":", at):
+        end = output.index(b"\0", at)
+        old_mode, new_mode, old, new, status = output[at + 1 : end].split()
+        paths = []
+        for _ in range(2 if status.startswith(b"R") else 1):
+            at, end = end + 1, output.index(b"\0", end + 1)
+            paths.append(decode_path(output[at:end]))
+        modes = old_mode.decode(), new_mode.decode()
+        entries.append(DiffEntry(*modes, _blob(old), _blob(new), paths[0], paths[-1]))
+        at = end + 1
+    return entries
+
+
+def parse_hunks(patch: bytes) -> tuple[Hunk, ...]:
+    parsed: list[tuple[list[int], list[Line]]] = []
+    lines: list[Line] = []
+    old = new = 0
+    for row in split_lines(decode(patch)):
+        mark, text = row[:1], row[1:]
+        if old == 1 or new == 1:
+            text = text.removeprefix("\ufeff")
+        if mark == "+":
+            lines.append(Line("+", None, new, text))
+            new += 1
+        elif mark == " ":
+            lines.append(Line(" ", old, new, text))
+            old += 1
+            new += 1
+        elif mark == "-":
+            lines.append(Line("-", old, None, text))
+            old += 1
+        elif header := _HUNK.match(row):
+            numbers, lines = [int(number) for number in header.groups("1")], []
+            old, new = numbers[0], numbers[2]
+            parsed.append((numbers, lines))
+    return tuple(Hunk(a, b, c, d, tuple(lines)) for (a, b, c, d), lines in parsed)
+
+
+def _blob(digits: bytes) -> str | None:
+    return digits.decode() if digits.strip(b"0") else None
 
 
 async def _with_svg_code(objects: Objects, blob: str, found: Traits) -> Traits:
@@ -224,22 +228,14 @@ async def _entries(git: Git, objects: Objects, base: str, head: str) -> list[Dif
 
 
 async def _list(git: Git, renames: str, base: str, head: str) -> list[DiffEntry]:
-    output = bytearray()
-    async with git.running(*_DIFF, "--raw", "-z", renames, base, head) as child:
-        while chunk := await child.read():
-            output += chunk
-            if len(output) > _MAX_LISTING_BYTES:
-                raise ReviewError("CHANGE_TOO_LARGE", f"more than {MAX_FILES:,} files")
-        await child.finish()
-    return await asyncio.to_thread(parse_raw, bytes(output))
+    command = (*_DIFF, "--raw", "-z", renames, base, head)
+    output, complete = await git.run_capped(*command, limit=_MAX_LISTING_BYTES)
+    if not complete:
+        raise ReviewError("CHANGE_TOO_LARGE", f"more than {MAX_FILES:,} files")
+    return await asyncio.to_thread(parse_raw, output)
 
 
-def check_count(files: int) -> None:
-    if files > MAX_FILES:
-        raise ReviewError("CHANGE_TOO_LARGE", f"{files:,} files, and the limit is {MAX_FILES:,}")
-
-
-async def _gather(git: Git, patches: Patches, *arguments: Argument) -> None:
+async def _read_patches(git: Git, patches: Patches, *arguments: Argument) -> None:
     async with git.running(*_DIFF, *_PATCH, *arguments) as child:
         while chunk := await child.read():
             patches.feed(chunk)

@@ -1,6 +1,6 @@
-"""A bare repository's folder: making, locking, repairing and discarding it.
+"""A bare repository's folder: creating, locking, repacking, repairing and discarding it.
 
-Locks are `flock`s on its directories, so they hold across processes and die with their owner.
+Locks are `flock`s on its directories, so they hold across processes and end with their owner.
 """
 
 import fcntl
@@ -16,56 +16,7 @@ from reviewers.git.process import Git
 MAX_PACKS = 40
 KEPT_REFS = 200
 
-
-def small_end(sizes: Sequence[int]) -> int:
-    """How many of these ascending sizes to merge, so that each of the rest dwarfs all below it."""
-    count = total = 0
-    for index, size in enumerate(sizes):
-        if size < 2 * total or len(sizes) - index > MAX_PACKS // 4:
-            count = index + 1
-        total += size
-    return count
-
-
-async def tidy(git: Git, *, partial: bool) -> None:
-    """The caller must be the only writer. Readers find the merged pack by themselves."""
-    folder = git.folder / "objects" / "pack"
-    packs = list(folder.glob("pack-*.pack"))
-    if len(packs) < MAX_PACKS:
-        return
-    packs.sort(key=_pack_size)
-    count = small_end([_pack_size(pack) for pack in packs])
-    # `git repack --geometric` would do this, but it fails in a partial clone.
-    listing = [f"{'' if index < count else '^'}{pack.name}\n" for index, pack in enumerate(packs)]
-    output = await git.run(
-        *("pack-objects", "--stdin-packs", "--delta-base-offset", "--all-progress", "--threads=1"),
-        str(folder / "pack"),
-        stdin="".join(listing).encode(),
-    )
-    merged = f"pack-{output.decode().strip()}"
-    if partial:
-        (folder / f"{merged}.promisor").touch()
-    for pack in packs[:count]:
-        if pack.stem != merged:
-            for ending in (".idx", ".pack", ".rev", ".promisor"):
-                pack.with_suffix(ending).unlink(missing_ok=True)
-    await _forget_old_refs(git)
-
-
-async def _forget_old_refs(git: Git) -> None:
-    """Refs only tell the server what is here already, and every fetch reads them all."""
-    listing = await git.run(
-        "for-each-ref", "--sort=-committerdate", "--format=delete %(refname)", "refs/pull/"
-    )
-    if old := listing.splitlines(keepends=True)[KEPT_REFS:]:
-        await git.run("update-ref", "--stdin", stdin=b"".join(old))
-
-
-def _pack_size(pack: Path) -> int:
-    return pack.stat().st_size
-
-
-SCRAP = ".scrap-"
+TEMP_PREFIX = ".scrap-"
 _PARTIAL = "ally-partial"
 _CONFIG = "[core]\n\trepositoryformatversion = 1\n\tbare = true\n[extensions]\n\tobjectformat = "
 
@@ -80,8 +31,8 @@ def lay_out(git_dir: Path, object_format: str = "sha1") -> None:
 
 
 def create(git_dir: Path, *, partial: bool) -> None:
-    """All at once, so that no one ever finds half a repository."""
-    draft = _scrap_beside(git_dir)
+    """Atomically, so that no one ever finds half a repository."""
+    draft = _temp_beside(git_dir)
     git_dir.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         lay_out(draft)
@@ -99,14 +50,14 @@ def is_partial(git_dir: Path) -> bool:
 
 
 def discard(folder: Path) -> None:
-    scrap = _scrap_beside(folder)
+    temp = _temp_beside(folder)
     with suppress(FileNotFoundError):
-        folder.rename(scrap)
-        shutil.rmtree(scrap, ignore_errors=True)
+        folder.rename(temp)
+        shutil.rmtree(temp, ignore_errors=True)
 
 
 def try_lock(folder: Path, *, shared: bool = False) -> int | None:
-    """A descriptor that holds the lock until it is closed, or None if someone is in the way."""
+    """A descriptor that holds the lock until it is closed, or None if someone else holds it."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
@@ -118,7 +69,7 @@ def try_lock(folder: Path, *, shared: bool = False) -> int | None:
     return None
 
 
-def clear_debris(git_dir: Path) -> None:
+def remove_leftovers(git_dir: Path) -> None:
     """Remove what a killed git leaves behind. The caller must be the only writer."""
     packs = git_dir / "objects" / "pack"
     unindexed = [pack for pack in packs.glob("*.pack") if not pack.with_suffix(".idx").exists()]
@@ -142,5 +93,53 @@ def size(folder: Path) -> int:
     return total
 
 
-def _scrap_beside(folder: Path) -> Path:
-    return folder.with_name(f"{SCRAP}{uuid.uuid4().hex}")
+async def repack(git: Git, *, partial: bool) -> None:
+    """Merge small packs, dropping no object. The caller must be the only writer."""
+    folder = git.folder / "objects" / "pack"
+    packs = list(folder.glob("pack-*.pack"))
+    if len(packs) < MAX_PACKS:
+        return
+    packs.sort(key=_pack_size)
+    count = _count_to_merge([_pack_size(pack) for pack in packs])
+    # `git repack --geometric` would do this, but it fails in a partial clone.
+    listing = [f"{'' if index < count else '^'}{pack.name}\n" for index, pack in enumerate(packs)]
+    output = await git.run(
+        *("pack-objects", "--stdin-packs", "--delta-base-offset", "--all-progress", "--threads=1"),
+        str(folder / "pack"),
+        stdin="".join(listing).encode(),
+    )
+    merged = f"pack-{output.decode().strip()}"
+    if partial:
+        (folder / f"{merged}.promisor").touch()
+    for pack in packs[:count]:
+        if pack.stem != merged:
+            for ending in (".idx", ".pack", ".rev", ".promisor"):
+                pack.with_suffix(ending).unlink(missing_ok=True)
+    await _forget_old_refs(git)
+
+
+def _count_to_merge(sizes: Sequence[int]) -> int:
+    """How many of these ascending sizes to merge, so that each other is twice all below it."""
+    count = total = 0
+    for index, size in enumerate(sizes):
+        if size < 2 * total or len(sizes) - index > MAX_PACKS // 4:
+            count = index + 1
+        total += size
+    return count
+
+
+async def _forget_old_refs(git: Git) -> None:
+    """Refs only tell the server what is here already, and every fetch reads them all."""
+    listing = await git.run(
+        "for-each-ref", "--sort=-committerdate", "--format=delete %(refname)", "refs/pull/"
+    )
+    if old := listing.splitlines(keepends=True)[KEPT_REFS:]:
+        await git.run("update-ref", "--stdin", stdin=b"".join(old))
+
+
+def _pack_size(pack: Path) -> int:
+    return pack.stat().st_size
+
+
+def _temp_beside(folder: Path) -> Path:
+    return folder.with_name(f"{TEMP_PREFIX}{uuid.uuid4().hex}")

@@ -1,4 +1,4 @@
-"""The one writer of a cached repository. Whoever waits meanwhile shares its next fetch."""
+"""Fetching into a cached repository: one fetch at a time, shared by all who wait for it."""
 
 import asyncio
 import base64
@@ -19,13 +19,25 @@ FETCH_OPTIONS = (
     *("--stdin", "--progress", "--no-tags", "--no-write-fetch-head"),
     *("--no-auto-maintenance", "--no-write-commit-graph", "--no-recurse-submodules"),
 )
-# Named only while fetching. A git that knew of it otherwise would fetch blobs one at a time.
-PROMISOR = {"remote.origin.promisor": "true", "remote.origin.partialCloneFilter": "blob:none"}
-BLOBS_ONLY = {**PROMISOR, "fetch.negotiationAlgorithm": "noop", "protocol.version": "2"}
+# Set only while fetching. Otherwise other commands would fetch missing blobs one at a time.
+_PROMISOR = {"remote.origin.promisor": "true", "remote.origin.partialCloneFilter": "blob:none"}
+_BLOBS_ONLY = {**_PROMISOR, "fetch.negotiationAlgorithm": "noop", "protocol.version": "2"}
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_POLL_SECONDS = 0.01
+_MISSING = re.compile(r"(?:couldn't find remote ref|not our ref|unadvertised object) ([^\s;]+)")
+_DAMAGED = re.compile(
+    r"bad object|is corrupt|reference broken|not a git repository|did not send all necessary"
+    r"|unresolved delta|bad config line"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Remote:
+    """A repository on a server."""
+
     url: str
     token: Callable[[], Awaitable[str | None]] | None = None
     """Called before every fetch, so that a long review outlives any one token."""
@@ -46,7 +58,7 @@ class Remote:
         fixed = {
             "remote.origin.url": self.url,
             "http.followRedirects": "false",
-            # Ends a fetch whose parent was killed, should its server fall silent too.
+            # Ends a stalled fetch even if its parent process was killed.
             "http.lowSpeedLimit": "1",
             "http.lowSpeedTime": "600",
             # A pack appears whole or not at all, so a commit that is here has all its history.
@@ -58,81 +70,10 @@ class Remote:
                 "fetch", *FETCH_OPTIONS, "origin", stdin=stdin
             )
         except GitError as error:
-            raise GitError(_publishable(error.problem.detail, git, secrets)) from None
+            raise GitError(_redacted(error.problem.detail, git, secrets)) from None
 
 
-def _publishable(detail: str, git: Git, secrets: Collection[str]) -> str:
-    if "could not read Username" in detail:
-        return "git fetch: the server refused the credentials"
-    for secret in secrets:
-        detail = detail.replace(secret, "***")
-    return detail.replace(str(git.folder), "the cache")
-
-
-Ask = TypeVar("Ask")
-Answer = TypeVar("Answer")
-
-
-@dataclass
-class _Batch(Generic[Ask, Answer]):
-    task: asyncio.Task[Answer] = field(init=False)
-    asks: list[Ask] = field(default_factory=list)
-    waiting: int = 0
-
-
-class Batches(Generic[Ask, Answer]):
-    """One run at a time. A run that has begun could give a stale answer, so it is not joined
-    unless the caller accepts it."""
-
-    def __init__(self, run: Callable[[list[Ask]], Awaitable[Answer]]) -> None:
-        self._run = run
-        self._turn = asyncio.Lock()
-        self._next: _Batch[Ask, Answer] | None = None
-        self._begun: _Batch[Ask, Answer] | None = None
-
-    async def join(self, ask: Ask, accepts: Callable[[list[Ask]], bool] | None = None) -> Answer:
-        """`accepts` is given the asks of the run under way, and says whether it answers this."""
-        begun = self._begun
-        if begun and begun.waiting and not begun.task.done() and accepts and accepts(begun.asks):
-            return await self._wait_for(begun)
-        batch = self._next
-        if batch is None:
-            batch = self._next = _Batch()
-            batch.task = asyncio.create_task(self._take_turn(batch))
-        batch.asks.append(ask)
-        return await self._wait_for(batch)
-
-    async def _wait_for(self, batch: _Batch[Ask, Answer]) -> Answer:
-        batch.waiting += 1
-        try:
-            return await asyncio.shield(batch.task)
-        finally:
-            batch.waiting -= 1
-            if not batch.waiting and not batch.task.done():
-                self._close(batch)
-                batch.task.cancel()
-                await asyncio.wait([batch.task])
-
-    async def _take_turn(self, batch: _Batch[Ask, Answer]) -> Answer:
-        async with self._turn:
-            self._close(batch)
-            self._begun = batch
-            return await self._run(batch.asks)
-
-    def _close(self, batch: _Batch[Ask, Answer]) -> None:
-        if self._next is batch:
-            self._next = None
-
-
-_POLL_SECONDS = 0.01
-_LACKED = re.compile(r"(?:couldn't find remote ref|not our ref|unadvertised object) ([^\s;]+)")
-_DAMAGED = re.compile(
-    r"bad object|is corrupt|reference broken|not a git repository|did not send all necessary"
-    r"|unresolved delta|bad config line"
-)
-
-
-class _Ask(NamedTuple):
+class _FetchRequest(NamedTuple):
     remote: Remote
     wants: Collection[str]
     at: float = 0
@@ -144,49 +85,53 @@ class Fetcher:
         self.users = 0
         self.listeners: list[Callable[[], None]] = []
         """Everyone who is waiting, whether for this fetch or the next."""
-        self._git = replace(Git.isolated(git_dir), progress=self._advance)
+        self._git = replace(Git.isolated(git_dir), progress=self._record_progress)
         self._lock = git_dir / "objects"
         self._unfinished = git_dir / "ally-writing"
         # The old protocol takes a request fewer, but lists every ref that the server has.
         self._config = {"protocol.version": "0" if small else "2"}
-        self._history = Batches(self._fetch_history)
-        self._contents = Batches(self._fetch_contents)
+        self._history = _Batcher(self._fetch_history)
+        self._contents = _Batcher(self._fetch_contents)
         self._last_blobs: set[str] = set()
 
     async def history(self, remote: Remote, refspecs: Collection[str], since: float) -> set[str]:
         """Fetch what the server has of these, and return the refs and SHAs that it lacks."""
 
-        def answers(asks: list[_Ask]) -> bool:
-            brought = {want for ask in asks for want in ask.wants}
-            return asks[-1].at >= since and brought.issuperset(refspecs)
+        def answers(requests: list[_FetchRequest]) -> bool:
+            brought = {want for request in requests for want in request.wants}
+            return requests[-1].at >= since and brought.issuperset(refspecs)
 
-        return await self._history.join(_Ask(remote, refspecs, time.time()), answers)
+        return await self._history.join(_FetchRequest(remote, refspecs, time.time()), answers)
 
     async def contents(self, remote: Remote, blobs: Collection[str]) -> None:
-        await self._contents.join(_Ask(remote, blobs))
+        await self._contents.join(_FetchRequest(remote, blobs))
 
-    async def _fetch_history(self, asks: list[_Ask]) -> set[str]:
-        wants = {want.removeprefix("+").split(":")[0]: want for ask in asks for want in ask.wants}
-        config = self._config | (PROMISOR if self.partial else {})
-        lacked = set()
+    async def _fetch_history(self, requests: list[_FetchRequest]) -> set[str]:
+        wants = {
+            want.removeprefix("+").split(":")[0]: want
+            for request in requests
+            for want in request.wants
+        }
+        config = self._config | (_PROMISOR if self.partial else {})
+        not_found = set()
         async with self._writing():
             while wants:
                 try:
-                    await asks[-1].remote.fetch(self._git, wants.values(), config)
+                    await requests[-1].remote.fetch(self._git, wants.values(), config)
                     break
                 except GitError as error:
                     # One deleted branch must not fail the others that share its fetch.
-                    named = wants.keys() & set(_LACKED.findall(error.problem.detail))
+                    named = wants.keys() & set(_MISSING.findall(error.problem.detail))
                     if not named:
                         raise
-                    lacked |= named
+                    not_found |= named
                     wants = {name: want for name, want in wants.items() if name not in named}
-        return lacked
+        return not_found
 
-    async def _fetch_contents(self, asks: list[_Ask]) -> None:
-        if blobs := {blob for ask in asks for blob in ask.wants} - self._last_blobs:
+    async def _fetch_contents(self, requests: list[_FetchRequest]) -> None:
+        if blobs := {blob for request in requests for blob in request.wants} - self._last_blobs:
             async with self._writing():
-                await asks[-1].remote.fetch(self._git, blobs, BLOBS_ONLY)
+                await requests[-1].remote.fetch(self._git, blobs, _BLOBS_ONLY)
             self._last_blobs = blobs
 
     @asynccontextmanager
@@ -195,16 +140,16 @@ class Fetcher:
             descriptor = await self._wait_for_lock()
             try:
                 if self._unfinished.exists():
-                    await asyncio.to_thread(disk.clear_debris, self._git.folder)
+                    await asyncio.to_thread(disk.remove_leftovers, self._git.folder)
                 self._unfinished.touch()
-                await disk.tidy(self._git, partial=self.partial)
+                await disk.repack(self._git, partial=self.partial)
                 yield
                 self._unfinished.unlink()
             finally:
                 os.close(descriptor)
         except GitError as error:
             if _DAMAGED.search(error.problem.detail):
-                # The next attempt starts afresh.
+                # The next attempt starts with an empty repository.
                 await asyncio.to_thread(disk.discard, self._git.folder)
             raise
         except OSError as error:
@@ -222,7 +167,7 @@ class Fetcher:
                 raise GitError("another worker's fetch of this repository has stalled")
         return descriptor
 
-    def _advance(self) -> None:
+    def _record_progress(self) -> None:
         with suppress(OSError):
             os.utime(self._lock)
         self._notify()
@@ -230,3 +175,72 @@ class Fetcher:
     def _notify(self) -> None:
         for listener in self.listeners:
             listener()
+
+
+@dataclass
+class _Batch(Generic[_Item, _Result]):
+    task: asyncio.Task[_Result] = field(init=False)
+    requests: list[_Item] = field(default_factory=list)
+    waiting: int = 0
+
+
+class _Batcher(Generic[_Item, _Result]):
+    """Runs one batch at a time. Requests that arrive meanwhile make up the next.
+
+    A running batch could give a stale result, so a caller joins it only by choice.
+    """
+
+    def __init__(self, run: Callable[[list[_Item]], Awaitable[_Result]]) -> None:
+        self._run = run
+        self._lock = asyncio.Lock()
+        self._next: _Batch[_Item, _Result] | None = None
+        self._running: _Batch[_Item, _Result] | None = None
+
+    async def join(
+        self, request: _Item, accepts: Callable[[list[_Item]], bool] | None = None
+    ) -> _Result:
+        """`accepts` is given the running batch's requests, and says whether to share its result."""
+        running = self._running
+        if (
+            running
+            and running.waiting
+            and not running.task.done()
+            and accepts
+            and accepts(running.requests)
+        ):
+            return await self._wait_for(running)
+        batch = self._next
+        if batch is None:
+            batch = self._next = _Batch()
+            batch.task = asyncio.create_task(self._run_batch(batch))
+        batch.requests.append(request)
+        return await self._wait_for(batch)
+
+    async def _wait_for(self, batch: _Batch[_Item, _Result]) -> _Result:
+        batch.waiting += 1
+        try:
+            return await asyncio.shield(batch.task)
+        finally:
+            batch.waiting -= 1
+            if not batch.waiting and not batch.task.done():
+                self._close(batch)
+                batch.task.cancel()
+                await asyncio.wait([batch.task])
+
+    async def _run_batch(self, batch: _Batch[_Item, _Result]) -> _Result:
+        async with self._lock:
+            self._close(batch)
+            self._running = batch
+            return await self._run(batch.requests)
+
+    def _close(self, batch: _Batch[_Item, _Result]) -> None:
+        if self._next is batch:
+            self._next = None
+
+
+def _redacted(detail: str, git: Git, secrets: Collection[str]) -> str:
+    if "could not read Username" in detail:
+        return "git fetch: the server refused the credentials"
+    for secret in secrets:
+        detail = detail.replace(secret, "***")
+    return detail.replace(str(git.folder), "the cache")

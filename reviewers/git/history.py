@@ -23,23 +23,18 @@ class Edit(NamedTuple):
     after: str | None
 
 
-async def newest_commits(git: Git, head: str, bases: Sequence[str], most: int) -> list[str]:
+async def newest_commits(git: Git, head: str, bases: Sequence[str], limit: int) -> list[str]:
     """Of those that `head` has and no base has, oldest first."""
-    options = ("--topo-order", "--reverse", f"--max-count={most}")
+    options = ("--topo-order", "--reverse", f"--max-count={limit}")
     output = await git.run("rev-list", *options, head, *(f"^{base}" for base in bases), "--")
     return output.decode().split()
 
 
 async def edits(git: Git, commits: Sequence[str]) -> tuple[list[Edit], bool]:
     """In the order of `commits`, and whether that is all of them. Reads no file."""
-    output = bytearray()
-    async with git.running(*_LIST, stdin="\n".join([*commits, ""]).encode()) as child:
-        while chunk := await child.read():
-            output += chunk
-            if len(output) > _MAX_LISTING_BYTES:
-                return list(_parse(bytes(output))), False
-        await child.finish()
-    return list(_parse(bytes(output))), True
+    stdin = "\n".join([*commits, ""]).encode()
+    output, complete = await git.run_capped(*_LIST, limit=_MAX_LISTING_BYTES, stdin=stdin)
+    return list(_parse(output)), complete
 
 
 def _parse(output: bytes) -> Iterator[Edit]:

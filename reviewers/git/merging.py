@@ -1,4 +1,7 @@
-"""Git's own merge, with no work tree. Its objects last only while the repository is open."""
+"""Merging and finding conflicts with git's own merge, without a work tree.
+
+The objects that a merge writes last only while the repository is open.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,17 +15,47 @@ from reviewers.git.text import decode, decode_path, encode_path, literal
 
 _FIXED_DATES = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
 
+_MAX_BASE_COMMITS = 10
 
-class Merged(NamedTuple):
+
+class MergeResult(NamedTuple):
     tree: str
     conflicts: tuple[str, ...] | None
     """The files in conflict. None if the merge is clean."""
 
 
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str
+    subject: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    files: tuple[str, ...]
+    commits: tuple[Commit, ...]
+    """The newest commits of the base that touch those files and that the head lacks."""
+    stopped_at: str | None = None
+    """In a rebase, the head's commit that does not apply."""
+
+
+async def merge(repo: Repository, ours: str, theirs: str) -> MergeResult:
+    if repo.partial:
+        await repo.prefetch(await _blobs_to_merge(repo, [ours], theirs))
+    return await merge_tree(repo, ours, theirs)
+
+
+async def merge_from(repo: Repository, base: str, ours: str, theirs: str) -> MergeResult:
+    """Merge two trees as if both came from a third. `--merge-base` needs git 2.40."""
+    root = await commit_tree(repo, base)
+    sides = [await commit_tree(repo, side, [root]) for side in (ours, theirs)]
+    return await merge(repo, *sides)
+
+
 async def merge_tree(
     repo: Repository, ours: str, theirs: str, *, moved_folders: bool = False
-) -> Merged:
-    """The blobs that it reads must be here. `moved_folders`: adding a file to one conflicts."""
+) -> MergeResult:
+    """The blobs must be fetched already. With `moved_folders`, adding to a moved one conflicts."""
     config = {
         "merge.default": "text",
         # Renormalizing is the one way in which a commit's .gitattributes would be read.
@@ -35,27 +68,14 @@ async def merge_tree(
         *("--allow-unrelated-histories", ours, theirs),
     )
     tree, *paths = output.rstrip(b"\0").split(b"\0")
-    return Merged(tree.decode(), tuple(map(decode_path, paths)) if status else None)
-
-
-async def merge(repo: Repository, ours: str, theirs: str) -> Merged:
-    if repo.partial:
-        await repo.prefetch(await _blobs_to_merge(repo, [ours], theirs))
-    return await merge_tree(repo, ours, theirs)
-
-
-async def merge_from(repo: Repository, base: str, ours: str, theirs: str) -> Merged:
-    """Merge two trees as if both came from a third. `--merge-base` needs git 2.40."""
-    root = await commit_tree(repo, base)
-    sides = [await commit_tree(repo, side, [root]) for side in (ours, theirs)]
-    return await merge(repo, *sides)
+    return MergeResult(tree.decode(), tuple(map(decode_path, paths)) if status else None)
 
 
 async def commit_tree(repo: Repository, tree: str, parents: Sequence[str] = ()) -> str:
-    """The same tree and parents always make the same commit. A commit stands for its tree."""
+    """The same tree and parents always make the same commit. `tree` may name a commit."""
     git = (await repo.writer()).using(env=_FIXED_DATES)
-    lineage = [part for parent in parents for part in ("-p", parent)]
-    command = ("commit-tree", "--no-gpg-sign", "-m", "Snapshot", *lineage, f"{tree}^{{tree}}")
+    options = [part for parent in parents for part in ("-p", parent)]
+    command = ("commit-tree", "--no-gpg-sign", "-m", "Snapshot", *options, f"{tree}^{{tree}}")
     return (await git.run(*command)).decode().strip()
 
 
@@ -107,27 +127,10 @@ async def _blobs_to_merge(repo: Repository, ours: Sequence[str], theirs: str) ->
     return blobs
 
 
-MAX_CULPRITS = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Commit:
-    sha: str
-    subject: str
-
-
-@dataclass(frozen=True, slots=True)
-class Conflict:
-    files: tuple[str, ...]
-    commits: tuple[Commit, ...]
-    """The newest commits of the base that touch those files and that the head lacks."""
-    stopped_at: str | None = None
-    """In a rebase, the head's commit that does not apply."""
-
-
 async def find_conflict(
     repo: Repository, base: str, head: str, *, by_rebase: bool
 ) -> Conflict | None:
+    """None if the head merges into its base or, with `by_rebase`, rebases onto it."""
     base, head = await repo.require(base, head)
     fork = await repo.merge_base(base, head)
     if repo.partial:
@@ -138,7 +141,9 @@ async def find_conflict(
         stopped_at, files = None, (await merge_tree(repo, base, head, moved_folders=True)).conflicts
     if files is None:
         return None
-    return Conflict(files, await _culprits(repo.git, base, stopped_at or head, files), stopped_at)
+    return Conflict(
+        files, await _base_commits(repo.git, base, stopped_at or head, files), stopped_at
+    )
 
 
 async def _rebase(
@@ -158,9 +163,9 @@ async def _rebase(
     return None, None
 
 
-async def _culprits(git: Git, base: str, head: str, files: Iterable[str]) -> tuple[Commit, ...]:
+async def _base_commits(git: Git, base: str, head: str, files: Iterable[str]) -> tuple[Commit, ...]:
     output = await git.run(
-        *("rev-list", f"--max-count={MAX_CULPRITS}", "--no-commit-header", "--format=%H %s"),
+        *("rev-list", f"--max-count={_MAX_BASE_COMMITS}", "--no-commit-header", "--format=%H %s"),
         *(base, f"^{head}", "--"),
         *map(literal, files),
     )

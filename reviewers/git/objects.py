@@ -1,4 +1,4 @@
-"""A repository's objects, through one long-lived `git cat-file`."""
+"""Reading a repository's objects and trees, through one long-lived `git cat-file`."""
 
 import asyncio
 import re
@@ -23,17 +23,24 @@ class Object(NamedTuple):
     """As much of its beginning as was asked for."""
 
 
+class Folder(NamedTuple):
+    """Object ids by name. Symlinks and submodules are neither files nor folders."""
+
+    files: dict[str, str]
+    folders: dict[str, str]
+
+
 class Objects:
     def __init__(self, git: Git, backfill: Backfill | None) -> None:
         self._git = git
         self._backfill = backfill
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._child: Child | None = None
         self._buffer = bytearray()
 
     async def find(self, names: Iterable[str]) -> dict[str, Object]:
-        """Those that are here, without their contents."""
-        return await self._ask("info", names, 0, lambda found: found)
+        """The objects that exist locally, without their contents."""
+        return await self._query("info", names, 0, lambda found: found)
 
     async def ensure(self, ids: Iterable[str]) -> None:
         """In a partial clone, fetch whichever are missing in one round trip."""
@@ -43,20 +50,20 @@ class Objects:
                 await self._backfill(missing)
 
     async def read(
-        self, ids: Iterable[str], most: int, keep: Callable[[Object], T]
+        self, ids: Iterable[str], limit: int, keep: Callable[[Object], T]
     ) -> dict[str, T]:
-        """What `keep` makes of each object. No more than `most` bytes of one are ever held."""
+        """`keep` applied to each object. No more than `limit` bytes of one are held in memory."""
         wanted = dict.fromkeys(ids)
-        found = await self._ask("contents", wanted, most, keep)
+        found = await self._query("contents", wanted, limit, keep)
         if self._backfill and (missing := wanted.keys() - found.keys()):
             await self._backfill(missing)
-            found |= await self._ask("contents", missing, most, keep)
+            found |= await self._query("contents", missing, limit, keep)
         if missing := wanted.keys() - found.keys():
             raise GitError(f"the repository lacks object {min(missing)}")
         return found
 
     async def reopen(self, git: Git) -> None:
-        async with self._turn:
+        async with self._lock:
             await self.close()
             self._git = git
 
@@ -66,29 +73,29 @@ class Objects:
         if child:
             await child.stop()
 
-    async def _ask(
-        self, verb: str, names: Iterable[str], most: int, keep: Callable[[Object], T]
+    async def _query(
+        self, verb: str, names: Iterable[str], limit: int, keep: Callable[[Object], T]
     ) -> dict[str, T]:
         asked = [name for name in names if name and name.isprintable()]
         found: dict[str, T] = {}
         if not asked:
             return found
-        async with self._turn:
+        async with self._lock:
             if self._child is None:
                 command = ["cat-file", "--batch-command", "--buffer"]
-                self._child = await self._git.start(command, listens=True)
+                self._child = await self._git.start(command, with_stdin=True)
             try:
                 self._child.send(("".join(f"{verb} {n}\n" for n in asked) + "flush\n").encode())
                 for name in asked:
-                    if answer := await self._answer(most if verb == "contents" else None):
+                    if answer := await self._read_reply(limit if verb == "contents" else None):
                         found[name] = keep(answer)
             except BaseException:
-                # Answers that were not read would go to the next caller.
+                # Unread replies would go to the next caller.
                 await self.close()
                 raise
         return found
 
-    async def _answer(self, most: int | None) -> Object | None:
+    async def _read_reply(self, limit: int | None) -> Object | None:
         while (end := self._buffer.find(b"\n")) < 0:
             await self._fill()
         header = self._buffer[:end].decode().split(" ")
@@ -96,7 +103,7 @@ class Objects:
         if not header[-1].isdigit():
             return None
         size = int(header[2])
-        data = b"" if most is None else await self._take(min(size, most), of=size + 1)
+        data = b"" if limit is None else await self._take(min(size, limit), of=size + 1)
         return Object(header[0], header[1], size, data)
 
     async def _take(self, count: int, of: int) -> bytes:
@@ -120,40 +127,9 @@ class Objects:
         self._buffer += chunk
 
 
-class Folder(NamedTuple):
-    """Object ids by name. Symlinks and submodules are neither files nor folders."""
-
-    files: dict[str, str]
-    folders: dict[str, str]
-
-
-def parse_tree(tree: Object) -> Folder:
-    folder = Folder({}, {})
-    entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree.id) // 2), re.DOTALL)
-    for mode, name, raw_id in entry.findall(tree.data):
-        if name in (b".", b"..") or b"/" in name:
-            continue
-        if mode.startswith(b"100"):
-            folder.files[decode_path(name)] = raw_id.hex()
-        elif mode.endswith(b"40000"):
-            folder.folders[decode_path(name)] = raw_id.hex()
-    return folder
-
-
-def is_safe(path: str) -> bool:
-    """Whether the path stays inside any folder that it is joined to."""
-    return not {"", ".", ".."}.intersection(path.split("/"))
-
-
-def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
-
-
-def parent(path: str) -> str:
-    return path.rpartition("/")[0]
-
-
 class Trees:
+    """Walks a commit's folders, reading only those on the way to a path."""
+
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._folders: dict[str, Folder] = {}
@@ -173,7 +149,7 @@ class Trees:
     async def read(self, ids: Iterable[str]) -> dict[str, Folder]:
         wanted = set(ids)
         unread = [tree for tree in wanted if tree not in self._folders]
-        self._folders.update(await self._objects.read(unread, sys.maxsize, parse_tree))
+        self._folders.update(await self._objects.read(unread, sys.maxsize, _parse_tree))
         return {tree: self._folders[tree] for tree in wanted}
 
     async def locate(self, commit: str, folders: Iterable[str]) -> dict[str, str]:
@@ -203,3 +179,29 @@ class Trees:
             if above in trees and (blob := read[trees[above]].files.get(name)):
                 found[path] = blob
         return found
+
+
+def _parse_tree(tree: Object) -> Folder:
+    folder = Folder({}, {})
+    entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree.id) // 2), re.DOTALL)
+    for mode, name, raw_id in entry.findall(tree.data):
+        if name in (b".", b"..") or b"/" in name:
+            continue
+        if mode.startswith(b"100"):
+            folder.files[decode_path(name)] = raw_id.hex()
+        elif mode.endswith(b"40000"):
+            folder.folders[decode_path(name)] = raw_id.hex()
+    return folder
+
+
+def is_safe(path: str) -> bool:
+    """Whether the path stays inside any folder that it is joined to."""
+    return not {"", ".", ".."}.intersection(path.split("/"))
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]

@@ -1,4 +1,7 @@
-"""What a commit's `.gitattributes` files say of some paths. Git itself matches the patterns."""
+"""What a commit says about its paths: their `.gitattributes`, and their symlinked names.
+
+No link is followed on disk.
+"""
 
 import asyncio
 import os
@@ -19,9 +22,54 @@ from reviewers.types.change import Attributes
 from reviewers.types.problems import ReviewError
 
 _SYMLINK_RECORD = re.compile(rb"(?:^|\0)120000 blob ([0-9a-f]+)\t([^\0]+)")
-# Linux gives up after as many.
+# The same limit as on Linux.
 _MAX_HOPS = 40
 _MAX_ALIASES = 10_000
+
+_ATTRIBUTES = ("linguist-generated", "linguist-vendored")
+# Any other value counts as set, as it does on GitHub.
+_ATTRIBUTE_VALUES = {b"unspecified": None, b"unset": False, b"false": False}
+
+
+async def read_attributes(
+    repo: Repository, commit: str | None, paths: Collection[str]
+) -> dict[str, Attributes]:
+    """The linguist attributes of these paths. Git itself matches the patterns."""
+    if commit is None:
+        return {}
+    folders = {folder for path in paths for folder in PurePosixPath(path).parents}
+    ids = await repo.lookup(commit, (str(folder / ".gitattributes") for folder in folders))
+    blobs = await repo.blobs(ids.values())
+    files = {path: blobs[blob] for path, blob in ids.items() if blob in blobs}
+    if not any(b"linguist-" in data for data in files.values()):
+        return {}
+    # In a repository of its own, where no index or `info/attributes` can add to them.
+    with TemporaryDirectory(prefix="ally-") as scratch:
+        git = await asyncio.to_thread(_write_tree, Path(scratch), files)
+        asked = b"".join(encode_path(path) + b"\0" for path in paths)
+        fields = (await git.run("check-attr", "-z", "--stdin", *_ATTRIBUTES, stdin=asked)).split(
+            b"\0"
+        )
+    values = [_ATTRIBUTE_VALUES.get(value, True) for value in fields[2::3]]
+    return dict(
+        zip(
+            map(decode_path, fields[:-1:6]), map(Attributes, values[::2], values[1::2]), strict=True
+        )
+    )
+
+
+def _write_tree(scratch: Path, files: Mapping[str, bytes]) -> Git:
+    git_dir, tree = scratch / "git", scratch / "tree"
+    for folder in (git_dir / "objects", git_dir / "refs", tree):
+        folder.mkdir(parents=True)
+    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
+    for name, data in files.items():
+        path = tree / os.fsdecode(encode_path(name))
+        # Git allows names that a file system does not.
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+    return replace(Git.isolated(git_dir, {"GIT_WORK_TREE": str(tree)}), folder=tree)
 
 
 async def read_symlinks(repo: Repository, commit: str) -> dict[str, str]:
@@ -37,7 +85,7 @@ async def read_symlinks(repo: Repository, commit: str) -> dict[str, str]:
 class Symlinks:
     def __init__(self, targets: Mapping[str, str]) -> None:
         self._links_to: dict[str, list[str]] = defaultdict(list)
-        # Linux heeds case and macOS and Windows do not, so a link may have two ends.
+        # Linux is case-sensitive and macOS and Windows are not, so a link may have two targets.
         folded = {link.lower(): target.lower() for link, target in targets.items()}
         for link in targets:
             ends = (_end(link, targets), _end(link.lower(), folded))
@@ -66,7 +114,7 @@ class Symlinks:
 
 
 def _end(link: str, targets: Mapping[str, str]) -> str | None:
-    """None also for a link to a folder above itself, which only repeats names, without end."""
+    """Where a link leads. None also for a link to its own ancestor, which repeats names forever."""
     end = _resolve(link, targets)
     return None if link.startswith(f"{end}/") else end
 
@@ -90,46 +138,3 @@ def _resolve(path: str, targets: Mapping[str, str]) -> str | None:
             else:
                 pending += target.split("/")[::-1]
     return "/".join(done)
-
-
-_NAMES = ("linguist-generated", "linguist-vendored")
-# Any other value counts as set, as it does on GitHub.
-_VALUES = {b"unspecified": None, b"unset": False, b"false": False}
-
-
-async def read_attributes(
-    repo: Repository, commit: str | None, paths: Collection[str]
-) -> dict[str, Attributes]:
-    if commit is None:
-        return {}
-    folders = {folder for path in paths for folder in PurePosixPath(path).parents}
-    ids = await repo.lookup(commit, (str(folder / ".gitattributes") for folder in folders))
-    blobs = await repo.blobs(ids.values())
-    files = {path: blobs[blob] for path, blob in ids.items() if blob in blobs}
-    if not any(b"linguist-" in data for data in files.values()):
-        return {}
-    # In a repository of its own, where no index or `info/attributes` can add to them.
-    with TemporaryDirectory(prefix="ally-") as scratch:
-        git = await asyncio.to_thread(_lay_out, Path(scratch), files)
-        asked = b"".join(encode_path(path) + b"\0" for path in paths)
-        fields = (await git.run("check-attr", "-z", "--stdin", *_NAMES, stdin=asked)).split(b"\0")
-    values = [_VALUES.get(value, True) for value in fields[2::3]]
-    return dict(
-        zip(
-            map(decode_path, fields[:-1:6]), map(Attributes, values[::2], values[1::2]), strict=True
-        )
-    )
-
-
-def _lay_out(scratch: Path, files: Mapping[str, bytes]) -> Git:
-    git_dir, tree = scratch / "git", scratch / "tree"
-    for folder in (git_dir / "objects", git_dir / "refs", tree):
-        folder.mkdir(parents=True)
-    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
-    for name, data in files.items():
-        path = tree / os.fsdecode(encode_path(name))
-        # Git allows names that a file system does not.
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-    return replace(Git.isolated(git_dir, {"GIT_WORK_TREE": str(tree)}), folder=tree)

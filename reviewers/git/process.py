@@ -1,4 +1,4 @@
-"""Running git: sealed off from configuration, stopped when it stalls, killed when cancelled."""
+"""Running git: isolated from configuration, stopped when it stalls, killed when cancelled."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ _INHERITED = frozenset(
     | {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
     | {"GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 )
-# A repository's own configuration is always read. These override whatever in it could act.
+# A repository's own configuration is always read. These override what could run a program.
 INERT_CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -52,8 +52,8 @@ class Child:
         self._name = name
         self._git = git
         self._errors = b""
-        self._heard = False
-        self._listener = asyncio.create_task(self._listen(process.stderr))
+        self._wrote_stderr = False
+        self._stderr_reader = asyncio.create_task(self._read_stderr(process.stderr))
 
     def send(self, data: bytes, *, last: bool = False) -> None:
         assert self._process.stdin
@@ -64,19 +64,19 @@ class Child:
     async def read(self) -> bytes:
         """The next piece of output; empty at its end."""
         while True:
-            self._heard = False
+            self._wrote_stderr = False
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._git.stall_seconds):
                     return await self._stdout.read(CHUNK_BYTES)
-            if not self._heard:
+            if not self._wrote_stderr:
                 seconds = self._git.stall_seconds
                 raise GitError(f"git {self._name} made no progress for {seconds:g} seconds")
 
     async def finish(self, ok: Collection[int] = (0,)) -> int:
         code = await self._process.wait()
-        await self._listener
+        await self._stderr_reader
         if code not in ok:
-            raise GitError(f"git {self._name}: {self._complaint() or f'exit status {code}'}")
+            raise GitError(f"git {self._name}: {self._error_message() or f'exit status {code}'}")
         return code
 
     async def stop(self) -> None:
@@ -89,15 +89,15 @@ class Child:
         while await self._stdout.read(CHUNK_BYTES):
             pass
         await self._process.wait()
-        await asyncio.wait([self._listener])
+        await asyncio.wait([self._stderr_reader])
 
-    async def _listen(self, stderr: asyncio.StreamReader) -> None:
+    async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(CHUNK_BYTES):
             self._errors = (self._errors + chunk)[-_KEPT_ERROR_BYTES:]
-            self._heard = True
+            self._wrote_stderr = True
             self._git.progress()
 
-    def _complaint(self) -> str:
+    def _error_message(self) -> str:
         lines = [line.strip() for line in decode(self._errors).splitlines() if line.strip()]
         faults = [line for line in lines if line.startswith(("fatal:", "error:"))]
         return "; ".join(line.removeprefix("fatal: ") for line in (faults or lines)[-2:])
@@ -116,7 +116,7 @@ class Git:
 
     @classmethod
     def isolated(cls, git_dir: Path, env: Mapping[str, str] | None = None) -> "Git":
-        """With no user's configuration, work tree, index, network or secret in reach."""
+        """Without access to user configuration, a work tree, an index, the network or a secret."""
         git_dir = git_dir.absolute()
         nowhere = str(git_dir / "nothing")
         inherited = {key: value for key, value in os.environ.items() if key.upper() in _INHERITED}
@@ -148,14 +148,14 @@ class Git:
             self, config={**self.config, **(config or {})}, env={**self.env, **(env or {})}
         )
 
-    async def start(self, arguments: Sequence[Argument], *, listens: bool = False) -> Child:
+    async def start(self, arguments: Sequence[Argument], *, with_stdin: bool = False) -> Child:
         options = [part for pair in self.config.items() for part in ("-c", "=".join(pair))]
         try:
             process = await asyncio.create_subprocess_exec(
                 _program(),
                 *options,
                 *arguments,
-                stdin=PIPE if listens else DEVNULL,
+                stdin=PIPE if with_stdin else DEVNULL,
                 stdout=PIPE,
                 stderr=PIPE,
                 cwd=self.folder,
@@ -171,7 +171,7 @@ class Git:
     async def running(
         self, *arguments: Argument, stdin: bytes | None = None
     ) -> AsyncIterator[Child]:
-        child = await self.start(arguments, listens=stdin is not None)
+        child = await self.start(arguments, with_stdin=stdin is not None)
         try:
             if stdin is not None:
                 child.send(stdin, last=True)
@@ -182,7 +182,7 @@ class Git:
     async def attempt(
         self, *arguments: Argument, stdin: bytes | None = None, ok: Collection[int] = (0, 1)
     ) -> tuple[int, bytes]:
-        """The exit status and output of a command whose status is an answer."""
+        """The exit status and output of a command for which a non-zero status is no error."""
         async with self.running(*arguments, stdin=stdin) as child:
             chunks = []
             while chunk := await child.read():
@@ -191,6 +191,19 @@ class Git:
 
     async def run(self, *arguments: Argument, stdin: bytes | None = None) -> bytes:
         return (await self.attempt(*arguments, stdin=stdin, ok=(0,)))[1]
+
+    async def run_capped(
+        self, *arguments: Argument, limit: int, stdin: bytes | None = None
+    ) -> tuple[bytes, bool]:
+        """The output, and whether it is complete. Git is stopped once it exceeds `limit` bytes."""
+        output = bytearray()
+        async with self.running(*arguments, stdin=stdin) as child:
+            while chunk := await child.read():
+                output += chunk
+                if len(output) > limit:
+                    return bytes(output), False
+            await child.finish()
+        return bytes(output), True
 
 
 @cache

@@ -108,9 +108,9 @@ class Repository:
         found = await self._objects.read(ids, MAX_FILE_BYTES, _unless_oversized)
         return {blob_id: blob.data for blob_id, blob in found.items() if blob}
 
-    async def blob(self, blob_id: str, most: int) -> Object:
+    async def blob(self, blob_id: str, limit: int) -> Object:
         """Its size, and no more than `most` of its first bytes."""
-        return (await self._objects.read([blob_id], most, lambda blob: blob))[blob_id]
+        return (await self._objects.read([blob_id], limit, lambda blob: blob))[blob_id]
 
     async def text(self, commit: str, path: str) -> str | None:
         """None if the file is absent, binary or oversized."""

@@ -33,7 +33,7 @@ class Match(NamedTuple):
 
 class Matches(list[Match]):
     partial = False
-    """Only the files nearest to the change were searched, so silence proves nothing."""
+    """Only the files nearest to the change were searched, so there may be more matches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class Query:
         )
 
     def pathspecs(self) -> list[bytes]:
-        """Cover at least what the selector takes, and spare git the rest where that is easy."""
+        """Cover at least what the selector takes, and exclude the rest where that is easy."""
         if self.under:
             return [literal(self.under)]
         if all(re.fullmatch(r"(\*\*/)?\*[\w.]+", glob) for glob in self.globs):

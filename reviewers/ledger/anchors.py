@@ -1,4 +1,4 @@
-"""Finding a place again in another version of a file."""
+"""Anchoring lines of a file, and finding them again in another version of it."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -14,27 +14,29 @@ from reviewers.types.values import digest
 
 _CONTEXT = 4
 _MAX_TRIED = 40
-ALIKE = 0.5
+SIMILAR = 0.5
 _SAME_SURROUNDINGS = 0.9
 
 
 @dataclass(frozen=True, slots=True)
-class Spot:
+class LineMatch:
+    """Where an anchor's lines are now."""
+
     line: int
     found: bool = False
     """Its first line is there. Otherwise `line` is about where it used to be."""
     intact: bool = False
     """All of its lines are there, exactly."""
-    likeness: float = 0.0
-    """The share of its surroundings that is there."""
-    look: str = ""
-    """Its surroundings now, if it is intact."""
-    at_home: bool = False
+    similarity: float = 0.0
+    """The share of the lines around it that are still there."""
+    context: str = ""
+    """A digest of the lines around it now, if it is intact."""
+    in_owner: bool = False
     """It was found in the function or class that it was in."""
 
 
-class Source:
-    """One file at the head. Lines count from 1."""
+class SourceFile:
+    """One file at the head. Lines count from 1. An owner is an enclosing function or class."""
 
     def __init__(self, path: str, text: str) -> None:
         self._path, self._text = path, text
@@ -48,7 +50,7 @@ class Source:
             return Anchor()
         owner = self._owners[first - 1]
         alike = self._lines_by_tag[self._tags[first - 1]]
-        twins = [line for line in alike if self._owners[line - 1] == owner]
+        duplicates = [line for line in alike if self._owners[line - 1] == owner]
         before, after = self._around(first)
         return Anchor(
             line=self._tags[first - 1],
@@ -58,50 +60,52 @@ class Source:
             after=pack(after),
             owner=owner,
             header=self._header(self._definitions[owner]) if owner else "",
-            twins=len(twins),
-            nth=bisect_left(twins, first),
-            rivals=pack(sorted({self._owners[line - 1] for line in alike} - {owner})[:_MAX_TRIED]),
+            duplicates=len(duplicates),
+            nth=bisect_left(duplicates, first),
+            other_owners=pack(
+                sorted({self._owners[line - 1] for line in alike} - {owner})[:_MAX_TRIED]
+            ),
         )
 
     def defines(self, owner: str) -> bool:
         return owner in self._definitions
 
-    def locate(self, anchor: Anchor, near: int, rivals: Collection[str] = ()) -> Spot:
-        """Within its owner or, if the file no longer defines that, wherever it may be."""
+    def locate(self, anchor: Anchor, near: int, other_owners: Collection[str] = ()) -> LineMatch:
+        """Search the anchor's owner or, if the file no longer defines that, the whole file."""
         if anchor.owner and not self.defines(anchor.owner):
-            return self.search(anchor, near, rivals)
-        if home := self._definitions.get(anchor.owner):
-            near = min(max(near, home.first_line), home.last_line)
+            return self.search(anchor, near, other_owners)
+        if definition := self._definitions.get(anchor.owner):
+            near = min(max(near, definition.first_line), definition.last_line)
         return self._locate(anchor, near, lambda owner: owner == anchor.owner)
 
-    def search(self, anchor: Anchor, near: int, rivals: Collection[str]) -> Spot:
-        """Anywhere but in the owners that have such a line of their own."""
-        others = {*unpack(anchor.rivals), *rivals} - {anchor.owner}
+    def search(self, anchor: Anchor, near: int, other_owners: Collection[str]) -> LineMatch:
+        """Search the whole file, except for the owners that had an equal line of their own."""
+        others = {*unpack(anchor.other_owners), *other_owners} - {anchor.owner}
         return self._locate(anchor, near, lambda owner: owner not in others)
 
     def keeps_a_neighbour(self, anchor: Anchor, line: int) -> bool:
         sides = zip((anchor.before, anchor.after), self._around(line), strict=True)
         return any(now and tags.startswith(now[0]) for tags, now in sides)
 
-    def _locate(self, anchor: Anchor, near: int, may_own: Callable[[str], bool]) -> Spot:
+    def _locate(self, anchor: Anchor, near: int, may_own: Callable[[str], bool]) -> LineMatch:
         def allowed(lines: list[int]) -> list[int]:
             return [line for line in lines if may_own(self._owners[line - 1])]
 
-        twins = allowed(self._lines_by_tag.get(anchor.line, []))
-        if len(twins) == anchor.twins:
-            near = twins[anchor.nth]
-        same, likeness = self._best(anchor, twins, near)
-        gap, gap_likeness = self._best(anchor, allowed(self._by_context(anchor, near)), near)
-        if len(twins) < anchor.twins:  # One of its kind went, and it may be this one.
-            found = likeness >= max(gap_likeness, ALIKE)
+        duplicates = allowed(self._lines_by_tag.get(anchor.line, []))
+        if len(duplicates) == anchor.duplicates:
+            near = duplicates[anchor.nth]
+        same, similarity = self._best(anchor, duplicates, near)
+        gap, gap_similarity = self._best(anchor, allowed(self._by_context(anchor, near)), near)
+        if len(duplicates) < anchor.duplicates:  # The one removed may be this one.
+            found = similarity >= max(gap_similarity, SIMILAR)
         else:
-            found = likeness >= gap_likeness or gap_likeness < _SAME_SURROUNDINGS
-        if not (twins and found):
-            return Spot(gap, likeness=gap_likeness)
+            found = similarity >= gap_similarity or gap_similarity < _SAME_SURROUNDINGS
+        if not (duplicates and found):
+            return LineMatch(gap, similarity=gap_similarity)
         intact = self._span(same, anchor.length) == anchor.span
-        look = digest(self._around(same))[:8] if intact else ""
-        at_home = bool(anchor.owner) and self._owners[same - 1] == anchor.owner
-        return Spot(same, True, intact, likeness, look, at_home)
+        context = digest(self._around(same))[:8] if intact else ""
+        in_owner = bool(anchor.owner) and self._owners[same - 1] == anchor.owner
+        return LineMatch(same, True, intact, similarity, context, in_owner)
 
     @cached_property
     def _outline(self) -> list[tuple[str, Definition]]:
@@ -129,7 +133,7 @@ class Source:
         return [tag(line) for line in self.lines]
 
     @cached_property
-    def _filled(self) -> list[int]:
+    def _non_blank(self) -> list[int]:
         return [number for number, line in enumerate(self.lines, 1) if line.strip()]
 
     @cached_property
@@ -143,14 +147,14 @@ class Source:
         return digest(self.lines[first - 1 : first - 1 + length])[:6]
 
     def _around(self, line: int) -> tuple[list[str], list[str]]:
-        """The nearest filled lines on each side, nearest first."""
-        start, end = bisect_left(self._filled, line), bisect_right(self._filled, line)
-        before = reversed(self._filled[max(start - _CONTEXT, 0) : start])
-        after = self._filled[end : end + _CONTEXT]
+        """The tags of the nearest non-blank lines on each side, nearest first."""
+        start, end = bisect_left(self._non_blank, line), bisect_right(self._non_blank, line)
+        before = reversed(self._non_blank[max(start - _CONTEXT, 0) : start])
+        after = self._non_blank[end : end + _CONTEXT]
         return [self._tags[n - 1] for n in before], [self._tags[n - 1] for n in after]
 
-    def _likeness(self, anchor: Anchor, line: int) -> float:
-        """A neighbour counts half for being near, and half for being in its exact place."""
+    def _similarity(self, anchor: Anchor, line: int) -> float:
+        """A neighbour counts half for being near, and half for being at its exact distance."""
         points = most = 0
         for tags, now in zip((anchor.before, anchor.after), self._around(line), strict=True):
             for distance, neighbour in enumerate(unpack(tags)):
@@ -159,17 +163,17 @@ class Source:
         return points / most if most else float(self._tags[line - 1] == anchor.line)
 
     def _by_context(self, anchor: Anchor, near: int) -> list[int]:
-        """Lines that stand where the anchor's line stood beside one of its neighbours."""
+        """Lines that are as far from one of the anchor's neighbours as the anchor's line was."""
         lines: set[int] = set()
         for tags, direction in ((anchor.before, 1), (anchor.after, -1)):
             for distance, neighbour in enumerate(unpack(tags), 1):
                 for line in _nearest(self._lines_by_tag.get(neighbour, []), near):
-                    index = bisect_left(self._filled, line) + direction * distance
-                    lines.update(self._filled[index : index + 1] if index >= 0 else ())
+                    index = bisect_left(self._non_blank, line) + direction * distance
+                    lines.update(self._non_blank[index : index + 1] if index >= 0 else ())
         return sorted(lines)
 
     def _best(self, anchor: Anchor, lines: list[int], near: int) -> tuple[int, float]:
-        scored = ((line, self._likeness(anchor, line)) for line in _nearest(lines, near))
+        scored = ((line, self._similarity(anchor, line)) for line in _nearest(lines, near))
         fallback = max(min(near, len(self.lines)), 1), 0.0
         return max(scored, key=lambda pair: pair[1], default=fallback)
 

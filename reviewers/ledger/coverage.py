@@ -1,4 +1,4 @@
-"""What a model has read of a change, and what it has still to read."""
+"""What a model has read of a change, and so what it must read at this head."""
 
 import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import get_args
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
 from reviewers.ledger.head import Head
-from reviewers.ledger.matching import Known
+from reviewers.ledger.matching import Located
 from reviewers.ledger.model import FileRead, pack, tag, unpack
 from reviewers.ledger.transitions import needs_ruling
 from reviewers.types.change import Change, FileChange, Hunk
@@ -24,9 +24,8 @@ from reviewers.types.values import digest
 # About one line in eight has a tag that starts with one of these, and ends a passage.
 _PASSAGE_ENDS = tuple("ABCDEFGH")
 
-
-def abbreviated(blob: str | None) -> str:
-    return (blob or "")[:28]
+_LENS_FOLDER = ".github/ally/lenses"
+_NAMED_BY_FOLDER = ("__init__", "index", "mod")
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,13 @@ class Coverage:
     added_lenses: Collection[str] = ()
     """The lenses beyond the built-in ones."""
 
-    def due(self, shaken: Collection[str] = ()) -> tuple[FileChange, ...]:
-        """Each file that needs reading, with the hunks that do. `shaken` ones need all."""
-        parts = (file if file.path in shaken else self._unread(file) for file in self.files)
+    def due(self, invalidated: Collection[str] = ()) -> tuple[FileChange, ...]:
+        """Each file that needs reading, cut to its unread hunks unless it is `invalidated`."""
+        parts = (file if file.path in invalidated else self._unread(file) for file in self.files)
         return tuple(part for part in parts if part)
 
     def after(self, assigned: Sequence[FileChange], done: Collection[str]) -> dict[str, FileRead]:
-        """The record once a reading of `assigned` has finished the paths in `done`."""
+        """The new `Ledger.read`, once a model has read the `done` paths of `assigned`."""
         asked = {file.path for file in assigned}
         record = {}
         for file in self.files:
@@ -52,7 +51,7 @@ class Coverage:
             if file.path in asked and file.path in done:
                 record[file.path] = self._record(file)
             elif earlier:
-                # With nothing in the file itself to show it, the need must be written down.
+                # The file itself does not show that it needs reading, so record that.
                 due = file.path in asked and self._unread(file) is None
                 record[file.path] = earlier.model_copy(update={"due": earlier.due or due})
         return record
@@ -74,7 +73,7 @@ class Coverage:
     def _passages_read(self) -> set[str]:
         return {passage for earlier in self.read.values() for passage in unpack(earlier.passages)}
 
-    def _depth(self, path: str) -> FileRead:
+    def _settings_for(self, path: str) -> FileRead:
         in_force = self.rules.for_path(path)
         off = (name for name, on in in_force.lenses.items() if not on and name != ANALYZERS)
         return FileRead(
@@ -84,7 +83,7 @@ class Coverage:
         )
 
     def _record(self, file: FileChange) -> FileRead:
-        return self._depth(file.path).model_copy(
+        return self._settings_for(file.path).model_copy(
             update={
                 "base": abbreviated(file.old_blob),
                 "blob": abbreviated(file.new_blob),
@@ -95,7 +94,11 @@ class Coverage:
 
     def _unread(self, file: FileChange) -> FileChange | None:
         earlier = self.read.get(file.path)
-        if earlier is None or earlier.due or not _as_deep(earlier, self._depth(file.path)):
+        if (
+            earlier is None
+            or earlier.due
+            or not _was_as_thorough(earlier, self._settings_for(file.path))
+        ):
             return file
         if earlier.base != abbreviated(file.old_blob):  # Both sides changed it.
             return file
@@ -105,42 +108,12 @@ class Coverage:
         if earlier.blob == abbreviated(file.new_blob) and (not seen or seen == now.keys()):
             return None
         new = {key: hunk for key, hunk in now.items() if key not in seen}
-        # The hunks that stay may have relied on one that was taken back.
-        withdrawn = any(
+        # The remaining hunks may have relied on one that was reverted.
+        reverted = any(
             not any(first <= other[1] and other[0] <= last for other in new)
             for first, last, _ in seen - now.keys()
         )
-        return file if withdrawn or not new else replace(file, hunks=tuple(new.values()))
-
-
-def _as_deep(earlier: FileRead, wanted: FileRead) -> bool:
-    efforts = get_args(Effort)
-    return (
-        efforts.index(earlier.effort) >= efforts.index(wanted.effort)
-        and set(earlier.lenses_off) <= set(wanted.lenses_off)
-        and set(earlier.lenses_added) >= set(wanted.lenses_added)
-    )
-
-
-def fingerprint(hunk: Hunk) -> tuple[int, int, str]:
-    content = digest([line.mark + line.text for line in hunk.lines])
-    return hunk.old_start, hunk.old_start + hunk.old_count, content
-
-
-def passages(file: FileChange) -> Iterator[tuple[str, int, int]]:
-    """Added code in pieces that end by their content, so that an edit disturbs only its own."""
-    for hunk in file.hunks:
-        for added, lines in groupby(hunk.lines, lambda line: line.mark == "+" and line.text != ""):
-            run = [(tag(line.text), line.new or 0) for line in lines] if added else []
-            start = 0
-            for end, (line_tag, number) in enumerate(run, 1):
-                if line_tag.startswith(_PASSAGE_ENDS) or end == len(run):
-                    yield tag(pack(part for part, _ in run[start:end])), run[start][1], number
-                    start = end
-
-
-_LENS_FOLDER = ".github/ally/lenses"
-_NAMED_BY_FOLDER = ("__init__", "index", "mod")
+        return file if reverted or not new else replace(file, hunks=tuple(new.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +122,7 @@ class Plan:
     assignment: Assignment | None = None
     """None when a model has nothing to do."""
     carried: bool = False
+    """The change is one that was read before, so that result carries over."""
 
 
 async def plan(
@@ -157,37 +131,38 @@ async def plan(
     change: Change,
     head: Head,
     ledger: Ledger,
-    known: Sequence[Known],
+    located: Sequence[Located],
 ) -> Plan:
     files = head.scope.files
     coverage = Coverage(ledger.read, files, request.rules, await _added_lenses(repo, request))
-    withdrawn = await _withdrawn(repo, head, ledger)
-    due = await asyncio.to_thread(coverage.due, await _dependents(repo, head, withdrawn))
+    reverted = await _reverted_files(repo, head, ledger)
+    due = await asyncio.to_thread(coverage.due, await _dependents(repo, head, reverted))
     everything = (
         request.full or request.again or bool(request.pull_context.focus.strip() and not due)
     )
-    pending = [old for old in known if needs_ruling(old, head, request.full)]
-    if not (files and (due or everything or _worth_asking(pending, head, ledger))):
-        return Plan(coverage, carried=bool(files) and not withdrawn)
+    pending = [old for old in located if needs_ruling(old, head, request.full)]
+    if not (files and (due or everything or _needs_rulings(pending, head, ledger))):
+        return Plan(coverage, carried=bool(files) and not reverted)
     asked = {old.entry.id for old in pending}
-    said = (old.entry for old in known if not old.entry.closed and not old.place.gone)
+    published = (old.entry for old in located if not old.entry.closed and not old.location.gone)
     assignment = Assignment(
         change=change,
         files=files if everything else due,
         follow_up=bool(ledger.read) and not everything,
         open_findings=tuple(old.entry.finding for old in pending),
-        known_findings=tuple(entry.finding for entry in said if entry.id not in asked),
+        known_findings=tuple(entry.finding for entry in published if entry.id not in asked),
     )
     return Plan(coverage, assignment)
 
 
-def _worth_asking(pending: Sequence[Known], head: Head, ledger: Ledger) -> bool:
-    """Whether open findings alone justify a call. After a clean rebase they do not."""
+def _needs_rulings(pending: Sequence[Located], head: Head, ledger: Ledger) -> bool:
+    """Whether open findings alone justify a model call. After a clean rebase they do not."""
     if ledger.head == head.sha or ledger.asked != head.change_digest:
         return bool(pending)
     was_open = {entry.id for entry in ledger.entries if entry.state == "open"}
     return any(
-        old.entry.id not in was_open or not (old.place.spot.intact or old.place.path in head.files)
+        old.entry.id not in was_open
+        or not (old.location.match.intact or old.location.path in head.files)
         for old in pending
     )
 
@@ -198,28 +173,58 @@ async def _added_lenses(repo: Repository, request: Request) -> list[str]:
     return [*custom, "native"] if request.models and request.models.native else custom
 
 
-async def _withdrawn(repo: Repository, head: Head, ledger: Ledger) -> list[str]:
-    """Files whose change was read and then taken back, rather than merged into the base."""
+async def _reverted_files(repo: Repository, head: Head, ledger: Ledger) -> list[str]:
+    """Files whose change was read and then reverted, rather than merged into the base."""
     left = [path for path in ledger.read if path not in head.files]
     blobs = await repo.lookup(head.sha, left)
     return [path for path in left if abbreviated(blobs.get(path)) != ledger.read[path].blob]
 
 
-async def _dependents(repo: Repository, head: Head, withdrawn: Sequence[str]) -> set[str]:
-    """Changed files that may have relied on a withdrawn one: they name it, or lie beside it."""
-    if not withdrawn:
+async def _dependents(repo: Repository, head: Head, reverted: Sequence[str]) -> set[str]:
+    """Changed files that may have relied on a reverted one: they name it, or share its folder."""
+    if not reverted:
         return set()
     texts = await repo.texts(head.sha, (file.path for file in head.scope.files))
-    return await asyncio.to_thread(_related, texts, withdrawn)
+    return await asyncio.to_thread(_likely_dependents, texts, reverted)
 
 
-def _related(texts: Mapping[str, str], withdrawn: Sequence[str]) -> set[str]:
+def _likely_dependents(texts: Mapping[str, str], reverted: Sequence[str]) -> set[str]:
     paths = {path: PurePosixPath(path) for path in texts}
     related, kinds = set(), set()
-    for gone in map(PurePosixPath, withdrawn):
+    for gone in map(PurePosixPath, reverted):
         name = gone.parent.name if gone.stem in _NAMED_BY_FOLDER else gone.stem
         if naming := {path for path, text in texts.items() if name in text}:
             related |= naming
         else:
             kinds.add((gone.parent, gone.suffix))
     return related | {name for name, path in paths.items() if (path.parent, path.suffix) in kinds}
+
+
+def _was_as_thorough(earlier: FileRead, wanted: FileRead) -> bool:
+    efforts = get_args(Effort)
+    return (
+        efforts.index(earlier.effort) >= efforts.index(wanted.effort)
+        and set(earlier.lenses_off) <= set(wanted.lenses_off)
+        and set(earlier.lenses_added) >= set(wanted.lenses_added)
+    )
+
+
+def abbreviated(blob: str | None) -> str:
+    return (blob or "")[:28]
+
+
+def fingerprint(hunk: Hunk) -> tuple[int, int, str]:
+    content = digest([line.mark + line.text for line in hunk.lines])
+    return hunk.old_start, hunk.old_start + hunk.old_count, content
+
+
+def passages(file: FileChange) -> Iterator[tuple[str, int, int]]:
+    """The added code in content-defined chunks, so that an edit changes only its own chunk."""
+    for hunk in file.hunks:
+        for added, lines in groupby(hunk.lines, lambda line: line.mark == "+" and line.text != ""):
+            run = [(tag(line.text), line.new or 0) for line in lines] if added else []
+            start = 0
+            for end, (line_tag, number) in enumerate(run, 1):
+                if line_tag.startswith(_PASSAGE_ENDS) or end == len(run):
+                    yield tag(pack(part for part, _ in run[start:end])), run[start][1], number
+                    start = end

@@ -1,4 +1,4 @@
-"""What a report says of the ledger's findings."""
+"""Filling a report's findings, dispositions and settlements from the ledger."""
 
 from reviewers.ledger.model import Entry, Ledger
 from reviewers.types.report import Disposition, Report, Settlement
@@ -8,7 +8,7 @@ from templates import phrase
 
 def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
     """The report of the review that turned `before` into `ledger`, with its verdict."""
-    said = {entry.id for entry in before.entries}
+    earlier_ids = {entry.id for entry in before.entries}
     raised, prior = [], []
     for entry in ledger.entries:
         age = ledger.round - entry.round
@@ -19,7 +19,7 @@ def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
     raised.sort(key=lambda e: (e.finding.rank, e.first_head != report.head, e.ordinal))
     update = {
         "findings": tuple(entry.finding for entry in raised),
-        "repeated": tuple(entry.id for entry in raised if entry.id in said),
+        "repeated": tuple(entry.id for entry in raised if entry.id in earlier_ids),
         "reopened": tuple(entry.id for entry in raised if entry.first_head != report.head),
         "dispositions": tuple(map(_disposition, prior)),
         **_settled(ledger),
@@ -28,11 +28,11 @@ def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
 
 
 def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Report, Ledger]:
-    """Lay what people settled in `newer` over a review's result, and derive the verdict again."""
+    """Apply what people settled in `newer` to a review's result, and derive the verdict again."""
     entries = {entry.id: entry for entry in ledger.entries}
     for theirs in (entry for entry in newer.entries if entry.waived):
         ours = entries.setdefault(theirs.id, theirs)
-        # A review that knew of the settlement has the last word: a withdrawal may have lapsed.
+        # A review that knew of the settlement takes precedence: a withdrawal may have lapsed.
         knew = (ours.by, ours.reason) == (theirs.by, theirs.reason)
         if not knew or (ours.state != theirs.state and theirs.state != "withdrawn"):
             settled = theirs.model_dump(include={"state", "by", "reason"})
@@ -46,10 +46,10 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
         for finding in listed
         if finding.serious and finding.id in waived and waived[finding.id].state == "tracked"
     )
-    standing = (prior for prior in report.dispositions if prior.finding.id not in waived)
+    remaining = (prior for prior in report.dispositions if prior.finding.id not in waived)
     update = {
         "findings": tuple(finding for finding in report.findings if finding.id not in waived),
-        "dispositions": (*standing, *tracked),
+        "dispositions": (*remaining, *tracked),
         **_settled(ledger),
     }
     overridden = report.verdict == "overridden"
@@ -79,8 +79,8 @@ def _disposition(entry: Entry) -> Disposition:
     if entry.state == "tracked":
         evidence = phrase("report/evidence.md", "tracked", by=entry.by, reason=entry.reason)
     elif entry.state == "fixed" and entry.fix:
-        place = {"path": entry.fix.path, "line": entry.fix.line, "end_line": None}
-        finding = finding.model_copy(update=place)
+        location = {"path": entry.fix.path, "line": entry.fix.line, "end_line": None}
+        finding = finding.model_copy(update=location)
     return Disposition.model_validate(
         {
             "finding": finding,

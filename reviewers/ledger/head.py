@@ -1,4 +1,4 @@
-"""The head under review, as far as the ledger needs it: where each earlier finding is now."""
+"""The commit under review, and where each earlier finding's code is in it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -9,7 +9,7 @@ from operator import gt
 from typing import Literal
 
 from reviewers.git.repository import Repository, decode
-from reviewers.ledger.anchors import ALIKE, Source, Spot
+from reviewers.ledger.anchors import SIMILAR, LineMatch, SourceFile
 from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag, unpack
 from reviewers.source.paths import is_fixture
 from reviewers.source.scope import Scope, is_ignored
@@ -19,15 +19,16 @@ from reviewers.types.settings import ReviewRules
 from reviewers.types.values import digest
 
 Gone = Literal["deleted", "left", "ignored"]
-_MAX_HOLDERS = 16
+"""`left`: the code is no longer part of the change."""
+_MAX_CANDIDATES = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Location:
     path: str
-    spot: Spot
+    match: LineMatch
     gone: Gone | None = None
-    """Why it is no longer this change's concern, whatever anyone rules."""
+    """Why the finding no longer concerns this change, whatever a model rules."""
 
 
 class Head:
@@ -38,7 +39,7 @@ class Head:
         self.scope = scope
         self.analyzable = tuple(f for f in scope.files if rules.for_path(f.path).runs(ANALYZERS))
         self.files = {file.path: file for file in change.files}
-        self.screened = {
+        self.secrets_only = {
             it.path: self.files[it.path]
             for it in scope.skipped
             if it.reason in ("data", "lockfile", "generated")
@@ -53,7 +54,7 @@ class Head:
         self._renamed = {f.old_path: f.path for f in change.files if f.status == "renamed"}
         self._in_scope = {file.path for file in scope.files} | set(scope.oversized)
         self._skipped = {it.path for it in scope.skipped if self._has(it.path)}
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, SourceFile] = {}
         self._existing: set[str] = set()
 
     async def load(self, repo: Repository, paths: Iterable[str]) -> None:
@@ -65,10 +66,10 @@ class Head:
         blobs = await repo.blobs(ids.values())
         for path, blob in ids.items():
             if blob in blobs:
-                self._sources[path] = Source(path, decode(blobs[blob]))
+                self._sources[path] = SourceFile(path, decode(blobs[blob]))
 
     def paths_for(self, ledger: Ledger) -> set[str]:
-        """What `follow` may look at."""
+        """The files that `locate` may need."""
         paths = {self._renamed.get(e.fix.path, e.fix.path) for e in ledger.entries if e.fix}
         for entry in ledger.entries:
             paths |= {self._own_path(entry), *self._other_paths(entry, ledger.read)}
@@ -78,12 +79,13 @@ class Head:
         return path not in self._in_scope and is_ignored(self.rules, path)
 
     def unreadable(self, path: str, rule: str) -> bool:
-        if rule.startswith("lockfiles/") or (rule.startswith("secrets/") and path in self.screened):
+        searched_for_secrets = rule.startswith("secrets/") and path in self.secrets_only
+        if rule.startswith("lockfiles/") or searched_for_secrets:
             return False
         return path in self.files and (path not in self._in_scope or path in self.scope.oversized)
 
-    def graded(self, finding: Finding, moved_from: str = "") -> Finding:
-        """With `blocking` and `on_diff` as they are at this head."""
+    def with_flags(self, finding: Finding, moved_from: str = "") -> Finding:
+        """The finding with `blocking` and `on_diff` set for this head."""
         file = None if finding.commit else self._shown.get(finding.path)
         paths = {finding.path, moved_from or finding.path}
         return finding.model_copy(
@@ -113,7 +115,7 @@ class Head:
         anchor = source.anchor(first, last) if source else Anchor()
         if file is None:
             return anchor
-        holders = self._holders(anchor.header or anchor.line)
+        holders = self._files_adding(anchor.header or anchor.line)
         return anchor.model_copy(
             update={
                 "copies": pack(map(tag, sorted(holders - {path}))),
@@ -124,40 +126,43 @@ class Head:
             }
         )
 
-    def holds(self, fix: FixLocation) -> bool:
+    def has_fix(self, fix: FixLocation) -> bool:
         source = self._sources.get(self._renamed.get(fix.path, fix.path))
         return bool(source and source.locate(fix.anchor, fix.line).intact)
 
-    def follow(self, entry: Entry, known_paths: Collection[str], rivals: Collection[str]) -> Place:
-        """`rivals` are the owners of the ledger's other findings on such a line."""
+    def locate(
+        self, entry: Entry, known_paths: Collection[str], other_owners: Collection[str]
+    ) -> Location:
+        """`other_owners` are those of the ledger's other findings on an equal line."""
         if entry.placeholder:
-            return Place(entry.finding.path, Spot(0))
+            return Location(entry.finding.path, LineMatch(0))
         anchor, path, near = entry.anchor, self._own_path(entry), entry.finding.line
         source = self._sources.get(path)
         if not anchor.line:  # It is about a file as a whole, such as a deleted one.
             bare = not (source and source.lines)
-            spot = Spot(near, bare, bare, float(bare), "bare" if bare else "")
-            return Place(path, spot, self._gone(entry, path, spot))
-        spot = source.locate(anchor, near, rivals) if source else Spot(near)
+            match = LineMatch(near, bare, bare, float(bare), "bare" if bare else "")
+            return Location(path, match, self._gone(entry, path, match))
+        match = source.locate(anchor, near, other_owners) if source else LineMatch(near)
         others = [
             other for other in self._other_paths(entry, known_paths) if other in self._sources
         ]
-        homes = [other for other in others if self._sources[other].defines(anchor.owner)]
-        if homes and not (source and source.defines(anchor.owner)):
-            spots = ((home, self._sources[home].locate(anchor, near)) for home in homes)
-            path, spot = max(spots, key=_promise)
-        elif not spot.found and not (entry.lost and source):
+        defining = [other for other in others if self._sources[other].defines(anchor.owner)]
+        if defining and not (source and source.defines(anchor.owner)):
+            matches = ((other, self._sources[other].locate(anchor, near)) for other in defining)
+            path, match = max(matches, key=_match_quality)
+        elif not match.found and not (entry.lost and source):
             paths = [path, *others] if source else others
-            path, spot = self._moved(entry, paths, rivals, vanished=not source) or (path, spot)
+            if moved := self._moved(entry, paths, other_owners, vanished=not source):
+                path, match = moved
         if path not in self._existing and entry.state == "open":
-            path = self._namesake(entry) or path
-        gone = self._gone(entry, path, spot)
+            path = self._skipped_with_same_name(entry) or path
+        gone = self._gone(entry, path, match)
         if gone == "deleted" and self._may_have_moved(entry, known_paths):
             gone = None
-        return Place(path, spot, gone)
+        return Location(path, match, gone)
 
     def _may_have_moved(self, entry: Entry, known_paths: Collection[str]) -> bool:
-        """A file that went as another came may live on, reworded. Only a model can tell."""
+        """A deleted file's code may be in a new file, rewritten. Only a model can tell."""
         if entry.finding.lens == ANALYZERS or entry.state != "open" or not entry.finding.serious:
             return False
         added = (file.path for file in self.scope.files if file.status == "added")
@@ -176,7 +181,7 @@ class Head:
     def _other_paths(self, entry: Entry, known_paths: Collection[str]) -> list[str]:
         """Files that its code may have moved to."""
         own = self._own_path(entry)
-        paths = self._holders(entry.anchor.line) | self._holders(entry.anchor.header)
+        paths = self._files_adding(entry.anchor.line) | self._files_adding(entry.anchor.header)
         if entry.finding.lens != ANALYZERS and entry.anchor.origin and not self._has(own):
             added = (file.path for file in self.scope.files if file.status == "added")
             paths.update(path for path in added if path not in known_paths)
@@ -187,47 +192,49 @@ class Head:
         return sorted(paths - {own})
 
     def _likeliest_skipped(self, anchor: Anchor) -> list[str]:
-        """Skipped files that have much of its code, and the smallest that show no lines."""
+        """Skipped files that have much of its code, and the smallest of those without a diff."""
         tags = {anchor.line, anchor.header, *unpack(anchor.before + anchor.after)} - {""}
         shared = Counter(
             path for it in tags for path in self._paths_by_added_line.get(it, set()) & self._skipped
         )
-        alike = (path for path, count in shared.items() if count >= ALIKE * len(tags))
-        blind = (path for path in self._skipped if not self.files[path].hunks)
+        alike = (path for path, count in shared.items() if count >= SIMILAR * len(tags))
+        no_diff = (path for path in self._skipped if not self.files[path].hunks)
         return [
-            *nsmallest(_MAX_HOLDERS, alike, key=lambda path: (-shared[path], path)),
-            *nsmallest(_MAX_HOLDERS, blind, key=lambda path: (self.files[path].new_size, path)),
+            *nsmallest(_MAX_CANDIDATES, alike, key=lambda path: (-shared[path], path)),
+            *nsmallest(
+                _MAX_CANDIDATES, no_diff, key=lambda path: (self.files[path].new_size, path)
+            ),
         ]
 
-    def _namesake(self, entry: Entry) -> str | None:
-        """A new, skipped file named like its own. That may be its code, minified or packed."""
+    def _skipped_with_same_name(self, entry: Entry) -> str | None:
+        """A new, skipped file with the same stem, which may be its code, minified or packed."""
         name = _stem(entry.finding.path)
         added = (path for path in self._skipped if self.files[path].status == "added")
         return min((path for path in added if _stem(path) == name), default=None)
 
     def _moved(
-        self, entry: Entry, paths: Iterable[str], rivals: Collection[str], vanished: bool
-    ) -> tuple[str, Spot] | None:
-        """Where its lines went without their owner. If their file is gone, less proof will do."""
+        self, entry: Entry, paths: Iterable[str], other_owners: Collection[str], vanished: bool
+    ) -> tuple[str, LineMatch] | None:
+        """Where its lines moved without their owner. If its file is gone, a weak match will do."""
         anchor, likely = entry.anchor, []
         for path in paths:
             source = self._sources[path]
-            spot = source.search(anchor, entry.finding.line, rivals)
+            match = source.search(anchor, entry.finding.line, other_owners)
             if vanished and not entry.lost:
-                fits = spot.found or spot.likeness >= ALIKE
+                fits = match.found or match.similarity >= SIMILAR
             elif vanished:
-                fits = spot.likeness >= ALIKE
+                fits = match.similarity >= SIMILAR
             else:
-                fits = spot.found and source.keeps_a_neighbour(anchor, spot.line)
-            likely += [(path, spot)] if fits else []
-        return max(likely, key=_promise, default=None)
+                fits = match.found and source.keeps_a_neighbour(anchor, match.line)
+            likely += [(path, match)] if fits else []
+        return max(likely, key=_match_quality, default=None)
 
-    def _holders(self, line: str) -> set[str]:
-        """A line that many files have says nothing of where code went."""
+    def _files_adding(self, line: str) -> set[str]:
+        """The files that add this line. None if many do: a common line does not show a move."""
         paths = self._paths_by_added_line.get(line, set())
-        return paths if len(paths) <= _MAX_HOLDERS else set()
+        return paths if len(paths) <= _MAX_CANDIDATES else set()
 
-    def _gone(self, entry: Entry, path: str, spot: Spot) -> Gone | None:
+    def _gone(self, entry: Entry, path: str, match: LineMatch) -> Gone | None:
         anchor, file = entry.anchor, self.files.get(path)
         if self.ignores(path) and is_ignored(self.rules, entry.moved_from or entry.finding.path):
             return "ignored"
@@ -238,8 +245,8 @@ class Head:
             caused = entry.finding.serious and entry.finding.cause and not anchor.added
             return "left" if (anchor.origin and not caused) or not self._in_scope else None
         on_new_base = (file.old_blob or "")[:8] != anchor.base
-        now_in_base = anchor.added and on_new_base and spot.intact and bool(file.hunks)
-        return "left" if now_in_base and spot.line not in file.added_lines else None
+        now_in_base = anchor.added and on_new_base and match.intact and bool(file.hunks)
+        return "left" if now_in_base and match.line not in file.added_lines else None
 
     @cached_property
     def _paths_by_added_line(self) -> dict[str, set[str]]:
@@ -253,7 +260,7 @@ class Head:
 
 
 async def fix_location(repo: Repository, commit: str, path: str, line: int) -> FixLocation | None:
-    anchor = Source(path, await repo.text(commit, path) or "").anchor(line, line)
+    anchor = SourceFile(path, await repo.text(commit, path) or "").anchor(line, line)
     return FixLocation(path=path, line=line, anchor=anchor) if anchor.line else None
 
 
@@ -261,5 +268,5 @@ def _stem(path: str) -> str:
     return path.rpartition("/")[2].lstrip(".").partition(".")[0]
 
 
-def _promise(candidate: tuple[str, Spot]) -> tuple[bool, float]:
-    return candidate[1].found, candidate[1].likeness
+def _match_quality(candidate: tuple[str, LineMatch]) -> tuple[bool, float]:
+    return candidate[1].found, candidate[1].similarity

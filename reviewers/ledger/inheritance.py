@@ -1,4 +1,4 @@
-"""Taking over what other pull requests know of the code that this change brings too."""
+"""Inheriting the findings of other pull requests, where this change contains the same code."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
@@ -7,12 +7,12 @@ from functools import cached_property
 
 from reviewers.git.repository import Repository
 from reviewers.ledger import transitions
-from reviewers.ledger.anchors import ALIKE
+from reviewers.ledger.anchors import SIMILAR
 from reviewers.ledger.coverage import fingerprint, passages
-from reviewers.ledger.head import Head, Place
-from reviewers.ledger.matching import Known, Sighting, pair_repeats
+from reviewers.ledger.head import Head, Location
+from reviewers.ledger.matching import Located, Occurrence, match_repeats
 from reviewers.ledger.model import Entry, Ledger, Related, free_id, tag, unpack
-from reviewers.ledger.reconcile import follow
+from reviewers.ledger.reconcile import locate_entries
 from reviewers.types.findings import ANALYZERS
 from reviewers.types.request import Request
 
@@ -23,19 +23,19 @@ async def inherit(
     """`ledger` with the others' serious findings on this code, as if from an earlier head."""
     if not related:
         return ledger
-    work = _Work(head, set(await repo.commits(request.base, request.head)))
-    narrowed = await asyncio.to_thread(lambda: [it for it in map(work.narrow, related) if it])
+    current = _CurrentChange(head, set(await repo.commits(request.base, request.head)))
+    narrowed = await asyncio.to_thread(lambda: [it for it in map(current.narrow, related) if it])
     if not narrowed:
         return ledger
     ledgers = [ledger, *(other.ledger for other in narrowed)]
     paths = await asyncio.to_thread(lambda: set().union(*map(head.paths_for, ledgers)))
     await head.load(repo, paths)
-    return await asyncio.to_thread(_merged, ledger, work, narrowed)
+    return await asyncio.to_thread(_with_inherited, ledger, current, narrowed)
 
 
 @dataclass(frozen=True)
-class _Work:
-    """This change, in the terms in which another's ledger can recognise it."""
+class _CurrentChange:
+    """This change, for comparison with another pull request's ledger."""
 
     head: Head
     commits: Collection[str]
@@ -45,7 +45,7 @@ class _Work:
         entries = tuple(
             entry
             for entry in other.ledger.entries
-            # The analyzers find theirs again, so only a settlement of one is worth having.
+            # The analyzers report theirs again, so those matter only if they were settled.
             if entry.finding.serious
             and (entry.finding.lens != ANALYZERS or entry.waived)
             and (
@@ -59,9 +59,10 @@ class _Work:
         ledger = other.ledger.model_copy(update={"entries": entries})
         return other.model_copy(update={"ledger": ledger}) if entries else None
 
-    def brings(self, theirs: Ledger, entry: Entry, place: Place) -> bool:
-        anchor, spot, file = entry.anchor, place.spot, self.head.files.get(place.path)
-        if place.gone:
+    def brings(self, theirs: Ledger, entry: Entry, location: Location) -> bool:
+        """Whether this change contains the code that their finding is about."""
+        anchor, match, file = entry.anchor, location.match, self.head.files.get(location.path)
+        if location.gone:
             return False
         if self.continues(theirs) or entry.first_head in self.commits:
             return True
@@ -71,10 +72,10 @@ class _Work:
             return False
         if anchor.added:
             # A line as common as `return None` is the same code only in the same surroundings.
-            added = spot.found and spot.line in file.added_lines
-            return spot.likeness >= ALIKE and (added or self._repeats_most(theirs, entry))
+            added = match.found and match.line in file.added_lines
+            return match.similarity >= SIMILAR and (added or self._repeats_most(theirs, entry))
         read = {hunk for it in theirs.read.values() for _, _, hunk in it.hunks}
-        around = (hunk for hunk in file.hunks if hunk.covers(spot.line, spot.line))
+        around = (hunk for hunk in file.hunks if hunk.covers(match.line, match.line))
         return any(fingerprint(hunk)[2] in read for hunk in around)
 
     def is_same(self, theirs: Ledger) -> bool:
@@ -84,7 +85,7 @@ class _Work:
         return theirs.head in self.commits or self.is_same(theirs)
 
     def _repeats_most(self, theirs: Ledger, entry: Entry) -> bool:
-        """Of their work on the finding's file or, if they left that alone, of all their work."""
+        """Whether it has most of their edits: to the finding's file if any, else to all files."""
         own = theirs.read.get(entry.finding.path)
         reads = {entry.finding.path: own} if own else theirs.read
         pieces = [
@@ -106,51 +107,57 @@ class _Work:
         return added | {(it.path, fingerprint(hunk)[2]) for it in files for hunk in it.hunks}
 
 
-def _merged(ledger: Ledger, work: _Work, related: Iterable[Related]) -> Ledger:
+def _with_inherited(ledger: Ledger, current: _CurrentChange, related: Iterable[Related]) -> Ledger:
     offered, fixed = [], set()
     for other in related:
         theirs = other.ledger
-        # Each is taken as they stored it: the review follows it to this head by itself.
-        for entry, old in zip(theirs.entries, follow(theirs, work.head), strict=True):
-            if entry.closed and not transitions.needs_ruling(old, work.head, full=True):
-                if entry.state == "fixed" and work.continues(theirs):
+        # Entries are copied as stored: the review locates them at this head later.
+        for entry, old in zip(theirs.entries, locate_entries(theirs, current.head), strict=True):
+            if entry.closed and not transitions.needs_ruling(old, current.head, full=True):
+                if entry.state == "fixed" and current.continues(theirs):
                     fixed.add(_origin(entry))
-            elif work.brings(theirs, entry, old.place) and (
-                taken := _as_inherited(entry, old.place, other, work)
+            elif current.brings(theirs, entry, old.location) and (
+                taken := _as_inherited(entry, old.location, other, current)
             ):
                 offered.append((taken.having(round=0), old))
     offered = [(entry, old) for entry, old in offered if _origin(entry) not in fixed]
-    known, entries = follow(ledger, work.head), list(ledger.entries)
+    located, entries = locate_entries(ledger, current.head), list(ledger.entries)
     for entry, old in sorted(offered, key=lambda it: (not it[0].waived, it[0].closed)):
-        sighting = Sighting(old.entry.finding, entry.anchor)
-        if _is_known(entry, sighting, known, work.head):
+        occurrence = Occurrence(old.entry.finding, entry.anchor)
+        if _is_known(entry, occurrence, located, current.head):
             continue
         if entry.id in (ids := {it.id for it in entries}):
             renamed = entry.finding.model_copy(
-                update={"id": free_id(sighting.finding, entry.anchor, ids)}
+                update={"id": free_id(occurrence.finding, entry.anchor, ids)}
             )
             entry = entry.having(finding=renamed)
         entries.append(entry)
-        known.append(Known(entry, old.place))
+        located.append(Located(entry, old.location))
     return ledger.model_copy(update={"entries": tuple(entries)})
 
 
-def _is_known(entry: Entry, sighting: Sighting, known: list[Known], head: Head) -> bool:
+def _is_known(entry: Entry, occurrence: Occurrence, located: list[Located], head: Head) -> bool:
     """It was inherited before, or this pull request's own reviews found it too."""
-    if any(_origin(old.entry) == _origin(entry) for old in known):
+    if any(_origin(old.entry) == _origin(entry) for old in located):
         return True
     if entry.finding.lens == ANALYZERS:
-        return any(old.entry.id == entry.id for old in known)
-    return any(pair_repeats(known, [sighting], it, ()) for it in (head.version, *entry.present_in))
+        return any(old.entry.id == entry.id for old in located)
+    return any(
+        match_repeats(located, [occurrence], it, ()) for it in (head.version, *entry.present_in)
+    )
 
 
-def _as_inherited(entry: Entry, place: Place, other: Related, work: _Work) -> Entry | None:
-    """A maintainer's settlement holds only for what they saw, or could have seen there."""
+def _as_inherited(
+    entry: Entry, location: Location, other: Related, current: _CurrentChange
+) -> Entry | None:
+    """A maintainer's settlement carries over only for code that they saw, or could have seen."""
     if entry.state not in ("dismissed", "tracked"):
         return entry
     # Its author could have had the same pass by pushing this change to that pull request.
-    as_if_pushed = other.same_author and place.spot.intact and place.path == entry.finding.path
-    if other.same_base and (work.is_same(other.ledger) or as_if_pushed):
+    as_if_pushed = (
+        other.same_author and location.match.intact and location.path == entry.finding.path
+    )
+    if other.same_base and (current.is_same(other.ledger) or as_if_pushed):
         return entry
     return None if entry.finding.lens == ANALYZERS else entry.reopened()
 

@@ -1,4 +1,7 @@
-"""The Ledger, as it is stored. It holds digests where it can, and never needs an old commit."""
+"""The Ledger, as it is stored.
+
+It holds digests instead of code, and never needs an old commit, which a force-push can remove.
+"""
 
 import re
 from base64 import urlsafe_b64encode
@@ -15,65 +18,52 @@ from reviewers.types.settings import Effort
 from reviewers.types.values import Value
 from templates import phrase
 
-_TAG = 4
-
-
-def tag(text: str) -> str:
-    """Only long enough to tell nearby things apart. Spacing makes no difference."""
-    data = "".join(text.split()).encode(errors="replace")
-    return urlsafe_b64encode(blake2b(data, digest_size=3).digest()).decode()
-
-
-def pack(tags: Iterable[str]) -> str:
-    return "".join(tags)
-
-
-def unpack(tags: str) -> list[str]:
-    return [tags[start : start + _TAG] for start in range(0, len(tags), _TAG)]
-
+_TAG_LENGTH = 4
 
 State = Literal["open", "fixed", "no-longer-applicable", "tracked", "dismissed", "withdrawn"]
 
-# Letters and digits take turns, so an id is never a word or a SHA. None looks like another.
+# Letters and digits alternate, so an id is never a word or a SHA. Look-alikes are left out.
 _ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 2 + ("abcdefghjkmnpqrstuvwxyz",)
 _NUMBERED = re.compile(
     r"(?:(?:prior\s*:?\s*)?([0-9a-f]{7,40})\s+)?"
     rf"({'|'.join(SEVERITIES)})(?: issue)?\s*#?(\d{{1,6}})",
     re.IGNORECASE,
 )
-_PLACE = re.compile(r"(?:\./)?(.+?)(?::|#L)(\d{1,9})(?:-L?\d+)?")
+_PATH_AND_LINE = re.compile(r"(?:\./)?(.+?)(?::|#L)(\d{1,9})(?:-L?\d+)?")
 
 
 class Anchor(Value):
-    """Enough about a place in the code to know it again."""
+    """Digests of some lines and of their context, by which to find them in a later version."""
 
     line: str = ""
-    """The first line, whatever its spacing. Empty if the file had no such line."""
+    """The tag of the first line. Empty if the file had no such line."""
     span: str = ""
-    """All of the lines, exactly."""
+    """A digest of all the lines, including their spacing."""
     length: int = 1
     before: str = ""
     after: str = ""
-    """The nearest lines that are not blank."""
+    """The tags of the nearest non-blank lines on each side."""
     owner: str = ""
+    """The tag of the enclosing function's or class's name."""
     header: str = ""
-    """The name of the function or class around it, and the line that has that name."""
-    twins: int = 1
+    """The tag of the line that declares the owner."""
+    duplicates: int = Field(default=1, alias="twins")
     nth: int = 0
-    """How often its owner has this line, and which of them this is."""
-    rivals: str = ""
-    """Other owners in the file that have this line too."""
+    """How many equal lines the owner has, and which of them this is."""
+    other_owners: str = Field(default="", alias="rivals")
+    """Other owners in the file that have an equal line."""
     copies: str = ""
     """Other changed files that have the header too or, with no owner, the line."""
     origin: str = ""
     """The file's path at the base. Empty if the change does not touch the file."""
     base: str = ""
-    """The file at the base."""
+    """The start of the file's blob id at the base."""
     added: bool = False
+    """Whether the change added the line."""
 
 
 class FixLocation(Value):
-    """The code that a ruling of `fixed`, or a withdrawal, pointed to."""
+    """The code that a model cited when it ruled a finding fixed, or withdrew it."""
 
     path: str
     line: int
@@ -82,7 +72,7 @@ class FixLocation(Value):
 
 class Entry(Value):
     finding: Finding
-    """At its place in the last head, or its last known one."""
+    """At its location in the last head, or its last known one."""
     state: State = "open"
     first_head: str
     ordinal: int
@@ -91,21 +81,21 @@ class Entry(Value):
     reason: str = ""
     """Who settled it, and why."""
     evidence: str = ""
-    """What the last review found of it."""
+    """Why the last review left it in this state."""
     round: int = 0
-    """The round in which it came into its state."""
+    """The round in which it entered its state."""
     anchor: Anchor = Anchor()
     lost: bool = False
-    """Its line was not there at the last head."""
+    """Its line was not found at the last head."""
     moved_from: str = ""
     """Its earlier path, while it is at one that is reviewed less strictly."""
     present_in: tuple[str, ...] = ()
-    """Versions of the code that are known to have the defect."""
-    closed_look: str = ""
-    """How its place looked when the code settled it. Empty if its lines were gone."""
+    """Each `Head.version` that is known to have the defect."""
+    closed_context: str = Field(default="", alias="closed_look")
+    """A digest of the lines around it when it was closed. Empty if its own lines were gone."""
     fix: FixLocation | None = Field(default=None, alias="cure")
     placeholder: bool = Field(default=False, alias="stand_in")
-    """It stands for findings that were lost. It has no place, and only a person can settle it."""
+    """It replaces findings that were lost. It has no location; only a person can settle it."""
 
     @property
     def id(self) -> str:
@@ -113,12 +103,12 @@ class Entry(Value):
 
     @property
     def closed(self) -> bool:
-        """Settled by the code, which can bring it back."""
+        """Settled by a review. It reopens if the defect comes back."""
         return self.state in ("fixed", "no-longer-applicable")
 
     @property
     def waived(self) -> bool:
-        """Settled in conversation: for good or, if withdrawn, while its `cure` is there."""
+        """Settled in conversation: permanently or, if withdrawn, while the code at `fix` stays."""
         return self.state in ("tracked", "dismissed", "withdrawn")
 
     def reopened(self) -> Self:
@@ -129,14 +119,14 @@ class Entry(Value):
 
 
 class FileRead(Value):
-    """The version of one changed file that a model has read, and how closely."""
+    """The version of one changed file that a model has read, and under which settings."""
 
     base: str = ""
     blob: str = ""
     hunks: tuple[tuple[int, int, str], ...] = ()
     """Each one's first and last line at the base, and its fingerprint."""
     passages: str = ""
-    """The added code, a few lines to a digest."""
+    """Tags of the added code, one for every few lines."""
     effort: Effort = "standard"
     lenses_off: tuple[str, ...] = ()
     lenses_added: tuple[str, ...] = ()
@@ -156,10 +146,10 @@ class Ledger(Value):
     read_head: str = ""
     """The last head that a model read."""
     asked: str = ""
-    """The change at the last reading that finished."""
+    """The `Head.change_digest` of the last model review that ended without a problem."""
     summary: str = ""
-    unsaid: str = ""
-    """The analyzers' Suggestions that did not fit under the cap."""
+    omitted: str = Field(default="", alias="unsaid")
+    """The `rule_key` of each analyzer Suggestion that did not fit under the cap."""
 
     @property
     def open_blocking(self) -> tuple[Entry, ...]:
@@ -200,8 +190,8 @@ class Ledger(Value):
                 if entry.first_head.startswith(sha)
                 and (entry.finding.severity, entry.ordinal) == (severity, int(ordinal))
             ]
-        if place := _PLACE.fullmatch(reference):
-            path, line = place[1], int(place[2])
+        if location := _PATH_AND_LINE.fullmatch(reference):
+            path, line = location[1], int(location[2])
             here = [e for e in self.entries if e.finding.line <= line <= e.finding.last_line]
             exact = [entry for entry in here if entry.finding.path == path]
             return exact or [entry for entry in here if entry.finding.path.endswith(f"/{path}")]
@@ -209,33 +199,15 @@ class Ledger(Value):
 
 
 class Related(Value):
-    """Another unmerged pull request, whose code this change may bring too."""
+    """The ledger of another unmerged pull request, whose code this change may contain too."""
 
     ledger: Ledger
     same_base: bool
     same_author: bool
 
 
-def free_id(finding: Finding, anchor: Anchor, taken: Container[str]) -> str:
-    """Drawn from the code, so that runs without a ledger agree too."""
-    seed = f"{finding.path} {rule_key(finding, anchor)} {anchor.nth}"
-    ids = (_spell(f"{seed} {attempt}") for attempt in count())
-    return next(finding_id for finding_id in ids if finding_id not in taken)
-
-
-def _spell(seed: str) -> str:
-    data = blake2b(seed.encode(errors="replace"), digest_size=len(_ID_ALPHABETS)).digest()
-    return "".join(
-        letters[byte % len(letters)] for letters, byte in zip(_ID_ALPHABETS, data, strict=True)
-    )
-
-
-def rule_key(finding: Finding, anchor: Anchor) -> str:
-    return tag(finding.rule + anchor.line)
-
-
 def placeholder(head: str, count: int, beside: Collection[Entry] = ()) -> Entry:
-    """For `count` findings that were open at `head`."""
+    """A blocking entry in place of `count` lost findings, so that losing them passes nothing."""
     finding = Finding(
         severity="critical",
         lens="ally",
@@ -252,3 +224,36 @@ def placeholder(head: str, count: int, beside: Collection[Entry] = ()) -> Entry:
         ordinal=earlier + 1,
         placeholder=True,
     )
+
+
+def free_id(finding: Finding, anchor: Anchor, taken: Container[str]) -> str:
+    """An unused id. It is derived from the code, so that runs without a ledger agree on it."""
+    seed = f"{finding.path} {rule_key(finding, anchor)} {anchor.nth}"
+    ids = (_id_from(f"{seed} {attempt}") for attempt in count())
+    return next(finding_id for finding_id in ids if finding_id not in taken)
+
+
+def _id_from(seed: str) -> str:
+    data = blake2b(seed.encode(errors="replace"), digest_size=len(_ID_ALPHABETS)).digest()
+    return "".join(
+        letters[byte % len(letters)] for letters, byte in zip(_ID_ALPHABETS, data, strict=True)
+    )
+
+
+def rule_key(finding: Finding, anchor: Anchor) -> str:
+    """Identifies a rule's finding on a line, wherever the line moves."""
+    return tag(finding.rule + anchor.line)
+
+
+def tag(text: str) -> str:
+    """A digest just long enough to tell nearby lines apart. It ignores spacing."""
+    data = "".join(text.split()).encode(errors="replace")
+    return urlsafe_b64encode(blake2b(data, digest_size=3).digest()).decode()
+
+
+def pack(tags: Iterable[str]) -> str:
+    return "".join(tags)
+
+
+def unpack(tags: str) -> list[str]:
+    return [tags[start : start + _TAG_LENGTH] for start in range(0, len(tags), _TAG_LENGTH)]

@@ -1,12 +1,11 @@
-"""Bringing what one review found into the ledger."""
+"""Updating the ledger with what one review found."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from reviewers.ledger import transitions
 from reviewers.ledger.head import Head
-from reviewers.ledger.matching import Known, Sighting, merge, pair_alarms, pair_repeats
+from reviewers.ledger.matching import Located, Occurrence, match_diagnostics, match_repeats, merge
 from reviewers.ledger.model import Entry, Ledger, free_id, pack, rule_key, unpack
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.report import Dropped
@@ -14,78 +13,75 @@ from reviewers.types.stages import Analysis, LensResults, ruled_out
 from templates import phrase
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    ledger: Ledger
-    dropped: tuple[Dropped, ...]
-
-
-def follow(ledger: Ledger, head: Head) -> list[Known]:
+def locate_entries(ledger: Ledger, head: Head) -> list[Located]:
     owners = defaultdict(set)
     for entry in ledger.entries:
         owners[entry.anchor.line].add(entry.anchor.owner)
-    places = (head.follow(e, ledger.read, owners[e.anchor.line] - {""}) for e in ledger.entries)
+    locations = (head.locate(e, ledger.read, owners[e.anchor.line] - {""}) for e in ledger.entries)
     return [
-        transitions.relocated(Known(entry, place), head)
-        for entry, place in zip(ledger.entries, places, strict=True)
+        transitions.relocated(Located(entry, location), head)
+        for entry, location in zip(ledger.entries, locations, strict=True)
     ]
 
 
 def reconcile(
     ledger: Ledger,
-    known: Sequence[Known],
+    located: Sequence[Located],
     head: Head,
     analysis: Analysis,
     reading: LensResults,
     is_new_code: Callable[[Finding], bool],
-) -> Outcome:
-    """`ledger` is already in this head's round, and `known` is its entries at this head."""
+) -> tuple[Ledger, tuple[Dropped, ...]]:
+    """The next ledger, and the findings that are not published.
+
+    `ledger` is already in this head's round, and `located` has its entries at this head.
+    """
     analyzed = (
         f for f in analysis.findings if f.mandatory or head.rules.for_path(f.path).runs(ANALYZERS)
     )
-    alarms, remarks = _sightings(head, analyzed), _sightings(head, reading.findings)
+    diagnostics, from_lenses = _occurrences(head, analyzed), _occurrences(head, reading.findings)
 
-    entries, unknown = _analyzer_entries(known, alarms, head, analysis)
-    fresh, merged = merge(unknown, remarks)
-    current = [Known(entries.get(old.entry.id, old.entry), old.place) for old in known]
-    repeated = pair_repeats(current, fresh, head.version, ruled_out(reading.rulings))
-    entries |= _model_entries(known, [(e, fresh[at]) for at, e in repeated.items()], head, reading)
+    entries, unknown = _analyzer_entries(located, diagnostics, head, analysis)
+    unmatched, duplicates = merge(unknown, from_lenses)
+    current = [Located(entries.get(old.entry.id, old.entry), old.location) for old in located]
+    repeated = match_repeats(current, unmatched, head.version, ruled_out(reading.rulings))
+    repeats = [(entry, unmatched[index]) for index, entry in repeated.items()]
+    entries |= _model_entries(located, repeats, head, reading)
 
-    earlier = [_in_round(entries[old.entry.id], old.entry, ledger.round) for old in known]
-    new = [sighting for index, sighting in enumerate(fresh) if index not in repeated]
-    said, unsaid = _worth_saying(new, earlier, ledger, head, is_new_code)
+    earlier = [_with_round(entries[old.entry.id], old.entry, ledger.round) for old in located]
+    new = [occurrence for index, occurrence in enumerate(unmatched) if index not in repeated]
+    shown, omitted = _choose(new, earlier, ledger, head, is_new_code)
     dropped = (
-        *_dropped([*merged, *(fresh[index] for index in repeated)], "said_already"),
-        *_dropped(unsaid, "not_suggested"),
+        *_dropped([*duplicates, *(unmatched[index] for index in repeated)], "duplicate"),
+        *_dropped(omitted, "not_suggested"),
     )
+    keys = {rule_key(it.finding, it.anchor) for it in omitted if it.finding.lens == ANALYZERS}
     update = {
-        "entries": (*earlier, *_entered(said, earlier, ledger.round, head)),
-        "unsaid": pack(
-            sorted({rule_key(s.finding, s.anchor) for s in unsaid if s.finding.lens == ANALYZERS})
-        ),
+        "entries": (*earlier, *_new_entries(shown, earlier, ledger.round, head)),
+        "omitted": pack(sorted(keys)),
     }
-    return Outcome(ledger.model_copy(update=update), dropped)
+    return ledger.model_copy(update=update), dropped
 
 
 def _analyzer_entries(
-    known: Sequence[Known], alarms: Sequence[Sighting], head: Head, analysis: Analysis
-) -> tuple[dict[str, Entry], list[Sighting]]:
-    """The analyzers' entries after this review, by id, and the alarms that are none of them."""
-    paired = pair_alarms(known, alarms)
+    located: Sequence[Located], diagnostics: Sequence[Occurrence], head: Head, analysis: Analysis
+) -> tuple[dict[str, Entry], list[Occurrence]]:
+    """The analyzers' entries after this review, by id, and the diagnostics that match none."""
+    paired = match_diagnostics(located, diagnostics)
     entries = {
-        old.entry.id: transitions.sighted(old, alarms[paired[old.entry.id]], head)
+        old.entry.id: transitions.reported(old, diagnostics[paired[old.entry.id]], head)
         if old.entry.id in paired
         else transitions.unreported(old, head, analysis)
-        for old in known
+        for old in located
         if old.entry.finding.lens == ANALYZERS
     }
     taken = set(paired.values())
-    return entries, [alarm for index, alarm in enumerate(alarms) if index not in taken]
+    return entries, [it for index, it in enumerate(diagnostics) if index not in taken]
 
 
 def _model_entries(
-    known: Sequence[Known],
-    repeated: Iterable[tuple[Entry, Sighting]],
+    located: Sequence[Located],
+    repeated: Iterable[tuple[Entry, Occurrence]],
     head: Head,
     reading: LensResults,
 ) -> dict[str, Entry]:
@@ -93,70 +89,69 @@ def _model_entries(
     again = {e.id: new for e, new in repeated if new.finding.serious or not e.finding.serious}
     rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
     return {
-        old.entry.id: transitions.sighted(old, again[old.entry.id], head)
-        if old.entry.id in again and not old.place.gone
-        else transitions.ruled(old, head, rulings.get(old.entry.id))
-        for old in known
+        old.entry.id: transitions.reported(old, again[old.entry.id], head)
+        if old.entry.id in again and not old.location.gone
+        else transitions.after_ruling(old, head, rulings.get(old.entry.id))
+        for old in located
         if old.entry.finding.lens != ANALYZERS
     }
 
 
-def _sightings(head: Head, findings: Iterable[Finding]) -> list[Sighting]:
+def _occurrences(head: Head, findings: Iterable[Finding]) -> list[Occurrence]:
     unique = {
         (f.path, f.line, f.rule, f.message, f.secret): f
         for f in findings
         if f.mandatory or not head.ignores(f.path)
     }
-    return [Sighting.at(head, finding) for finding in unique.values()]
+    return [Occurrence.at(head, finding) for finding in unique.values()]
 
 
-def _in_round(entry: Entry, before: Entry, this_round: int) -> Entry:
+def _with_round(entry: Entry, before: Entry, this_round: int) -> Entry:
     """Only a serious finding is announced again when it comes back."""
-    news = entry.state != before.state and (entry.closed or entry.finding.serious)
-    if news:
+    announce = entry.state != before.state and (entry.closed or entry.finding.serious)
+    if announce:
         return entry.having(round=this_round)
     return entry.having(round=0) if entry.state != before.state else entry
 
 
-def _worth_saying(
-    new: Sequence[Sighting],
+def _choose(
+    new: Sequence[Occurrence],
     earlier: Sequence[Entry],
     ledger: Ledger,
     head: Head,
     is_new_code: Callable[[Finding], bool],
-) -> tuple[list[Sighting], list[Sighting]]:
-    """Said and unsaid. A Suggestion needs code that is new, and room under the cap."""
+) -> tuple[list[Occurrence], list[Occurrence]]:
+    """Shown and omitted. A Suggestion is shown only on new code, and only up to the cap."""
     room = head.rules.max_suggestions - sum(
         (e.finding.severity, e.state, e.round) == ("suggestion", "open", ledger.round)
         for e in earlier
     )
-    passed_over = set(unpack(ledger.unsaid))
-    said, unsaid = [], []
-    for sighting in new:
-        finding = sighting.finding
+    passed_over = set(unpack(ledger.omitted))
+    shown, omitted = [], []
+    for occurrence in new:
+        finding = occurrence.finding
         if finding.serious:
-            said.append(sighting)
+            shown.append(occurrence)
         elif room > 0 and (
-            rule_key(finding, sighting.anchor) not in passed_over
+            rule_key(finding, occurrence.anchor) not in passed_over
             if finding.lens == ANALYZERS
             else is_new_code(finding)
         ):
-            said.append(sighting)
+            shown.append(occurrence)
             room -= 1
         else:
-            unsaid.append(sighting)
-    return said, unsaid
+            omitted.append(occurrence)
+    return shown, omitted
 
 
-def _entered(
-    new: Iterable[Sighting], earlier: Sequence[Entry], this_round: int, head: Head
+def _new_entries(
+    new: Iterable[Occurrence], earlier: Sequence[Entry], this_round: int, head: Head
 ) -> Iterator[Entry]:
     ids = {entry.id for entry in earlier}
     ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
-    for sighting in sorted(new, key=lambda s: (s.finding.rank, s.finding.path, s.finding.line)):
-        finding = sighting.finding.model_copy(
-            update={"id": free_id(sighting.finding, sighting.anchor, ids)}
-        )
+    for occurrence in sorted(new, key=lambda s: (s.finding.rank, s.finding.path, s.finding.line)):
+        finding_id = free_id(occurrence.finding, occurrence.anchor, ids)
+        finding = occurrence.finding.model_copy(update={"id": finding_id})
         ids.add(finding.id)
         ordinals[finding.severity] += 1
         yield Entry(
@@ -164,12 +159,12 @@ def _entered(
             first_head=head.sha,
             ordinal=ordinals[finding.severity],
             round=this_round,
-            anchor=sighting.anchor,
+            anchor=occurrence.anchor,
             present_in=(head.version,),
         )
 
 
-def _dropped(sightings: Iterable[Sighting], why: str) -> Iterator[Dropped]:
+def _dropped(occurrences: Iterable[Occurrence], why: str) -> Iterator[Dropped]:
     reason = phrase("report/evidence.md", why)
-    for f in (sighting.finding for sighting in sightings):
+    for f in (occurrence.finding for occurrence in occurrences):
         yield Dropped(lens=f.lens, path=f.path, line=f.line, message=f.message, reason=reason)

@@ -1,7 +1,7 @@
-"""What becomes of one earlier finding at a new head."""
+"""How one ledger entry changes state at a new head."""
 
 from reviewers.ledger.head import Head
-from reviewers.ledger.matching import Known, Sighting
+from reviewers.ledger.matching import Located, Occurrence
 from reviewers.ledger.model import Entry, FixLocation, State
 from reviewers.source.paths import is_example, is_fixture, is_test
 from reviewers.types.findings import ANALYZERS, Finding
@@ -9,121 +9,129 @@ from reviewers.types.stages import Analysis, Ruling
 from templates import phrase
 
 _VERSIONS_KEPT = 4
-_SAME_PLACE = 0.3
+_MIN_SIMILARITY = 0.3
 # Rules whose finding means that the rest of the file went unchecked.
 _STOPS_ANALYSIS = ("/syntax", "conflicts/marker")
 
 
-def relocated(old: Known, head: Head) -> Known:
-    """The entry at its place in this head, graded by today's rules."""
-    entry, path, spot = old.entry, old.place.path, old.place.spot
-    finding = _moved(entry.finding, path, spot.line, whole=spot.intact)
-    if not spot.intact or entry.state != "open":
+def relocated(old: Located, head: Head) -> Located:
+    """The entry at its location in this head, under the current settings."""
+    entry, path, match = old.entry, old.location.path, old.location.match
+    finding = _moved(entry.finding, path, match.line, whole=match.intact)
+    if not match.intact or entry.state != "open":
         finding = finding.model_copy(update={"replacement": None})
     moved_from = head.moved_from(entry, path)
-    finding = head.graded(finding, moved_from)
-    entry = entry.having(finding=finding, lost=not spot.found, moved_from=moved_from)
-    if entry.state == "withdrawn" and spot.found and not (entry.fix and head.holds(entry.fix)):
+    finding = head.with_flags(finding, moved_from)
+    entry = entry.having(finding=finding, lost=not match.found, moved_from=moved_from)
+    if entry.state == "withdrawn" and match.found and not (entry.fix and head.has_fix(entry.fix)):
         entry = entry.having(state="open", fix=None)
-    # An anchor that may have to recognise a reverted fix keeps the look of the defect.
-    if spot.intact and not old.place.gone and (_is_final(entry) or not _may_be_fixed(entry)):
+    # Any other entry keeps its old anchor, by which a reverted fix is recognised.
+    if match.intact and not old.location.gone and (_is_final(entry) or not _may_be_fixed(entry)):
         entry = entry.having(anchor=head.anchor(path, finding.line, finding.last_line))
-    return Known(entry, old.place)
+    return Located(entry, old.location)
 
 
-def needs_ruling(old: Known, head: Head, full: bool) -> bool:
+def needs_ruling(old: Located, head: Head, full: bool) -> bool:
     entry = old.entry
-    if entry.finding.lens == ANALYZERS or not entry.finding.serious or old.place.gone:
+    if entry.finding.lens == ANALYZERS or not entry.finding.serious or old.location.gone:
         return False
     if entry.placeholder:
         return False
     changed = head.version not in entry.present_in
-    return (entry.state == "open" or _is_back(old, head)) and (changed or full)
+    return (entry.state == "open" or _is_reintroduced(old, head)) and (changed or full)
 
 
-def sighted(old: Known, sighting: Sighting, head: Head) -> Entry:
-    """A source reported it again."""
-    entry, finding = old.entry, sighting.finding
+def reported(old: Located, occurrence: Occurrence, head: Head) -> Entry:
+    """An analyzer or a lens reported it again."""
+    entry, finding = old.entry, occurrence.finding
     if finding.commit:
-        return entry if entry.waived else entry.having(state="open", evidence=_say("unrevoked"))
+        return (
+            entry if entry.waived else entry.having(state="open", evidence=_evidence("unrevoked"))
+        )
     by_analyzer = finding.lens == ANALYZERS
     if entry.finding.lens == ANALYZERS or entry.closed:
         kept = {"id": entry.id, "severity": entry.finding.severity, "lens": entry.finding.lens}
-        entry = entry.having(finding=head.graded(finding.model_copy(update=kept), entry.moved_from))
-        entry = entry.having(anchor=sighting.anchor, lost=False)
-    elif not old.place.spot.found:
-        entry = _placed(entry, finding.path, finding.line, head)
+        entry = entry.having(
+            finding=head.with_flags(finding.model_copy(update=kept), entry.moved_from)
+        )
+        entry = entry.having(anchor=occurrence.anchor, lost=False)
+    elif not old.location.match.found:
+        entry = _anchored_at(entry, finding.path, finding.line, head)
     if entry.waived:
         return entry
-    evidence = _say("reported", rule=finding.rule) if by_analyzer else _say("found_again")
+    evidence = _evidence("reported", rule=finding.rule) if by_analyzer else _evidence("found_again")
     return _present(entry, head, evidence)
 
 
-def unreported(old: Known, head: Head, analysis: Analysis) -> Entry:
+def unreported(old: Located, head: Head, analysis: Analysis) -> Entry:
     """An analyzer's finding that it did not report this time."""
-    entry, place, rule = old.entry, old.place, old.entry.finding.rule
+    entry, location, rule = old.entry, old.location, old.entry.finding.rule
     if entry.state != "open":
         return entry
     if entry.finding.mandatory:
-        return _closed(old, "fixed", _say("not_reported", rule=rule))
-    if entry.finding.needs_revoking and not _is_excused(old, head, analysis):
-        return entry.having(evidence=_say("unrevoked"))
-    # Taking a change back is a way to fix it.
-    if place.gone and (place.gone != "left" or place.spot.found):
-        return _closed(old, "no-longer-applicable", _say(place.gone))
-    unchecked_here = head.ignores(place.path) or not head.rules.for_path(place.path).runs(ANALYZERS)
-    if entry.moved_from and (unchecked_here or (place.spot.found and is_fixture(place.path))):
-        return entry.having(evidence=_say("out_of_review", path=entry.moved_from))
-    idle = not head.analyzable and place.path not in head.files and not place.gone
-    if idle or not head.rules.for_path(place.path).runs(ANALYZERS):
-        return _closed(old, "no-longer-applicable", _say("switched_off"))
-    others = [other for other in analysis.findings if other.path == place.path]
-    alike = (other for other in others if (other.rule, other.line) == (rule, place.spot.line))
+        return _closed(old, "fixed", _evidence("not_reported", rule=rule))
+    if entry.finding.needs_revoking and not _is_exempt(old, head, analysis):
+        return entry.having(evidence=_evidence("unrevoked"))
+    # Code that was reverted, and not merged into the base, counts as fixed below.
+    if location.gone and (location.gone != "left" or location.match.found):
+        return _closed(old, "no-longer-applicable", _evidence(location.gone))
+    unchecked_here = head.ignores(location.path) or not head.rules.for_path(location.path).runs(
+        ANALYZERS
+    )
+    if entry.moved_from and (
+        unchecked_here or (location.match.found and is_fixture(location.path))
+    ):
+        return entry.having(evidence=_evidence("out_of_review", path=entry.moved_from))
+    idle = not head.analyzable and location.path not in head.files and not location.gone
+    if idle or not head.rules.for_path(location.path).runs(ANALYZERS):
+        return _closed(old, "no-longer-applicable", _evidence("switched_off"))
+    others = [other for other in analysis.findings if other.path == location.path]
+    alike = (other for other in others if (other.rule, other.line) == (rule, location.match.line))
     if any(other.severity != entry.finding.severity for other in alike):
-        return _closed(old, "no-longer-applicable", _say("regraded", rule=rule))
-    unparsed = place.spot.found and any(
+        return _closed(old, "no-longer-applicable", _evidence("regraded", rule=rule))
+    unparsed = location.match.found and any(
         other.rule.endswith(_STOPS_ANALYSIS) and other.rule != rule for other in others
     )
-    if rule.startswith(tuple(analysis.failed)) or head.unreadable(place.path, rule) or unparsed:
-        return entry.having(evidence=_say("unchecked", rule=rule))
+    if rule.startswith(tuple(analysis.failed)) or head.unreadable(location.path, rule) or unparsed:
+        return entry.having(evidence=_evidence("unchecked", rule=rule))
     if head.version in entry.present_in:
-        return _closed(old, "no-longer-applicable", _say("retired", rule=rule))
-    return _closed(old, "fixed", _say("not_reported", rule=rule))
+        return _closed(old, "no-longer-applicable", _evidence("retired", rule=rule))
+    return _closed(old, "fixed", _evidence("not_reported", rule=rule))
 
 
-def ruled(old: Known, head: Head, ruling: Ruling | None) -> Entry:
-    """A model's finding that no source reported this time."""
-    entry, place = old.entry, old.place
-    if entry.waived or (entry.closed and not _is_back(old, head)):
+def after_ruling(old: Located, head: Head, ruling: Ruling | None) -> Entry:
+    """A lens's finding that was not reported this time. Without a ruling it stays open."""
+    entry, location = old.entry, old.location
+    if entry.waived or (entry.closed and not _is_reintroduced(old, head)):
         return entry
-    if place.gone:
-        return _closed(old, "no-longer-applicable", _say(place.gone))
+    if location.gone:
+        return _closed(old, "no-longer-applicable", _evidence(location.gone))
     unchanged = head.version in entry.present_in
     if ruling is None or (ruling.state == "fixed" and unchanged):
-        evidence = _say("unchanged" if unchanged else "unruled")
-        return entry.having(state="open", evidence=evidence, closed_look="", fix=None)
+        evidence = _evidence("unchanged" if unchanged else "unruled")
+        return entry.having(state="open", evidence=evidence, closed_context="", fix=None)
     if ruling.state == "still-present":
-        lost = not place.spot.found
-        entry = _placed(entry, ruling.path, ruling.line, head) if lost else entry
+        lost = not location.match.found
+        entry = _anchored_at(entry, ruling.path, ruling.line, head) if lost else entry
         return _present(entry, head, ruling.reason)
     anchor = head.anchor(ruling.path, ruling.line, ruling.line)
     fix = FixLocation(path=ruling.path, line=ruling.line, anchor=anchor) if anchor.line else None
     entry = _closed(old, entry.state if entry.closed else ruling.state, ruling.reason)
-    # A ruling on unchanged code corrects the finding, so that code must not bring it back.
+    # A ruling on unchanged code says that the finding was wrong, so that code must not reopen it.
     return entry.having(fix=fix, present_in=() if unchanged else entry.present_in)
 
 
-def _is_excused(old: Known, head: Head, analysis: Analysis) -> bool:
-    """Whether the settings now leave a credential's file out, or a waiver at its line lowers it."""
-    entry, place = old.entry, old.place
+def _is_exempt(old: Located, head: Head, analysis: Analysis) -> bool:
+    """Whether the settings now exclude a credential's file, or its line has a waiver."""
+    entry, location = old.entry, old.location
     if entry.moved_from:
         return False
-    if place.gone == "ignored" or not head.rules.for_path(place.path).runs(ANALYZERS):
+    if location.gone == "ignored" or not head.rules.for_path(location.path).runs(ANALYZERS):
         return True
     same = (it for it in analysis.findings if entry.finding.secret in ("", it.secret))
-    here = (entry.finding.rule, place.path, place.spot.line)
+    here = (entry.finding.rule, location.path, location.match.line)
     lowered = any((it.rule, it.path, it.line) == here and not it.serious for it in same)
-    return lowered and not is_test(place.path) and not is_example(place.path)
+    return lowered and not is_test(location.path) and not is_example(location.path)
 
 
 def _is_final(entry: Entry) -> bool:
@@ -134,17 +142,17 @@ def _may_be_fixed(entry: Entry) -> bool:
     return entry.closed or entry.finding.serious
 
 
-def _is_back(old: Known, head: Head) -> bool:
-    """Whether what closed it seems to have been undone."""
-    entry, spot = old.entry, old.place.spot
-    if not entry.closed or old.place.gone or not spot.intact:
+def _is_reintroduced(old: Located, head: Head) -> bool:
+    """Whether the change that closed it seems to have been undone."""
+    entry, match = old.entry, old.location.match
+    if not entry.closed or old.location.gone or not match.intact:
         return False
     if head.version in entry.present_in:
         return True
-    if not entry.closed_look:
-        return spot.at_home or spot.likeness >= _SAME_PLACE
-    as_it_was = spot.likeness == 1 and spot.look != entry.closed_look
-    return as_it_was or (entry.fix is not None and not head.holds(entry.fix))
+    if not entry.closed_context:
+        return match.in_owner or match.similarity >= _MIN_SIMILARITY
+    as_it_was = match.similarity == 1 and match.context != entry.closed_context
+    return as_it_was or (entry.fix is not None and not head.has_fix(entry.fix))
 
 
 def _present(entry: Entry, head: Head, evidence: str) -> Entry:
@@ -155,19 +163,19 @@ def _present(entry: Entry, head: Head, evidence: str) -> Entry:
         evidence=evidence,
         anchor=head.anchor(finding.path, finding.line, finding.last_line),
         present_in=(first, *later[1 - _VERSIONS_KEPT :]),
-        closed_look="",
+        closed_context="",
         fix=None,
     )
 
 
-def _closed(old: Known, state: State, evidence: str) -> Entry:
-    look = "" if old.place.gone else old.place.spot.look
+def _closed(old: Located, state: State, evidence: str) -> Entry:
+    context = "" if old.location.gone else old.location.match.context
     finding = old.entry.finding.model_copy(update={"replacement": None})
-    return old.entry.having(finding=finding, state=state, evidence=evidence, closed_look=look)
+    return old.entry.having(finding=finding, state=state, evidence=evidence, closed_context=context)
 
 
-def _placed(entry: Entry, path: str, line: int, head: Head) -> Entry:
-    finding = head.graded(_moved(entry.finding, path, line, whole=False), entry.moved_from)
+def _anchored_at(entry: Entry, path: str, line: int, head: Head) -> Entry:
+    finding = head.with_flags(_moved(entry.finding, path, line, whole=False), entry.moved_from)
     return entry.having(finding=finding, anchor=head.anchor(path, line, line), lost=False)
 
 
@@ -176,5 +184,5 @@ def _moved(finding: Finding, path: str, line: int, whole: bool) -> Finding:
     return finding.model_copy(update={"path": path, "line": line, "end_line": end})
 
 
-def _say(what: str, **values: object) -> str:
+def _evidence(what: str, **values: object) -> str:
     return phrase("report/evidence.md", what, **values)

@@ -1,4 +1,4 @@
-"""Completes a change with what its scope depends on: symlinks, attributes and renames."""
+"""Reading from git what a change's scope depends on: symlinks, attributes, renames, folders."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -14,51 +14,6 @@ from reviewers.types.change import Change, FileChange
 from reviewers.types.request import Request
 from reviewers.types.settings import ReviewRules, matches_no_folder, with_folders
 
-
-async def with_trusted_folders(repo: Repository, request: Request) -> Request:
-    """The request with those folders named in its globs."""
-    rules = request.rules
-    lists = (
-        rules.ignore,
-        *(r.match for r in rules.paths),
-        *(n.paths for n in request.pull_context.notes),
-    )
-    if not request.trusted or not any(matches_no_folder(it) for globs in lists for it in globs):
-        return request
-    tree = await repo.root(request.trusted)
-    listing = await repo.git.run("ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", tree)
-    folders = [decode_path(path) for path in listing.split(b"\0") if b"." in path]
-    return await asyncio.to_thread(_naming, request, folders)
-
-
-def _naming(request: Request, folders: Sequence[str]) -> Request:
-    rules, pull_context = request.rules, request.pull_context
-    paths = (it.model_copy(update={"match": with_folders(it.match, folders)}) for it in rules.paths)
-    notes = (
-        it.model_copy(update={"paths": with_folders(it.paths, folders)})
-        for it in pull_context.notes
-    )
-    ignore = with_folders(rules.ignore, folders)
-    return request.model_copy(
-        update={
-            "rules": rules.model_copy(update={"ignore": ignore, "paths": tuple(paths)}),
-            "pull_context": pull_context.model_copy(update={"notes": tuple(notes)}),
-        }
-    )
-
-
-def split_ignored(file: FileChange, rules: ReviewRules) -> list[FileChange]:
-    """Such a file counts as deleted, so that nothing at the ignored path reaches a model."""
-    old = file.old_path
-    if old == file.path or not is_ignored(rules, file.path) or is_ignored(rules, old):
-        return [file]
-    file = replace(file, hunks=())
-    return [
-        replace(file, path=old, status="deleted", new_blob=None, new_size=0, new_link=None),
-        replace(file, old_path=file.path, status="added", old_blob=None, old_size=0, old_link=None),
-    ]
-
-
 _MAX_BYTES = 16 * 1024 * 1024
 
 
@@ -73,7 +28,7 @@ async def prepare(repo: Repository, change: Change, request: Request) -> Change:
     moved = {file.path: file.new_blob for file in renamed if file.new_blob}
     whole = await _read_whole(repo, linked, moved, classifier)
     files = {file.path: file for file in change.files}
-    parts = (part for it in (files | whole).values() for part in split_ignored(it, request.rules))
+    parts = (part for it in (files | whole).values() for part in _split_ignored(it, request.rules))
     return replace(change, files=await asyncio.to_thread(tuple, parts))
 
 
@@ -136,3 +91,47 @@ async def _read_whole(
                 file = replace(file, content="oversized", hunks=())
             whole[path] = file
     return whole
+
+
+def _split_ignored(file: FileChange, rules: ReviewRules) -> list[FileChange]:
+    """A rename to an ignored path counts as a deletion, so that no model sees the new file."""
+    old = file.old_path
+    if old == file.path or not is_ignored(rules, file.path) or is_ignored(rules, old):
+        return [file]
+    file = replace(file, hunks=())
+    return [
+        replace(file, path=old, status="deleted", new_blob=None, new_size=0, new_link=None),
+        replace(file, old_path=file.path, status="added", old_blob=None, old_size=0, old_link=None),
+    ]
+
+
+async def with_trusted_folders(repo: Repository, request: Request) -> Request:
+    """Make a glob such as `*.xcodeproj` cover the default branch's folders, but no new one."""
+    rules = request.rules
+    lists = (
+        rules.ignore,
+        *(r.match for r in rules.paths),
+        *(n.paths for n in request.pull_context.notes),
+    )
+    if not request.trusted or not any(matches_no_folder(it) for globs in lists for it in globs):
+        return request
+    tree = await repo.root(request.trusted)
+    listing = await repo.git.run("ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", tree)
+    folders = [decode_path(path) for path in listing.split(b"\0") if b"." in path]
+    return await asyncio.to_thread(_with_folder_paths, request, folders)
+
+
+def _with_folder_paths(request: Request, folders: Sequence[str]) -> Request:
+    rules, pull_context = request.rules, request.pull_context
+    paths = (it.model_copy(update={"match": with_folders(it.match, folders)}) for it in rules.paths)
+    notes = (
+        it.model_copy(update={"paths": with_folders(it.paths, folders)})
+        for it in pull_context.notes
+    )
+    ignore = with_folders(rules.ignore, folders)
+    return request.model_copy(
+        update={
+            "rules": rules.model_copy(update={"ignore": ignore, "paths": tuple(paths)}),
+            "pull_context": pull_context.model_copy(update={"notes": tuple(notes)}),
+        }
+    )

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache, cached
 
-_DEEPEST_BRACKETS = 12
-_REMEMBERED_PARTS = 40_000
+_MAX_BRACKET_DEPTH = 12
+_CACHE_SIZE = 40_000
 
 _STRING = "|".join(
     rf"{q}{q}{q}(?:[^{q}\\]++|\\[\s\S]|{q}(?!{q}{q}))*+(?:{q}{q}{q})?"
@@ -28,7 +28,7 @@ def _bracketed(depth: int) -> str:
     return rf"[(\[{{](?:{inside})*+[)\]}}]?"
 
 
-_ENCLOSED = rf"{_STRING}|{_bracketed(_DEEPEST_BRACKETS)}|\\\r?\n?"
+_ENCLOSED = rf"{_STRING}|{_bracketed(_MAX_BRACKET_DEPTH)}|\\\r?\n?"
 _STATEMENT = re.compile(
     r"(?:[ \t\r\f]*+(?:#.*+)?\n)*+\f*+(?P<indent>[ \t]*+)(?:#.*+)?"
     rf"(?P<code>(?:{_KEYWORD}[ \t]*+(?P<name>\w++))?(?:[^#'\"(\[{{\\\n]++|{_ENCLOSED})*+)"
@@ -74,7 +74,7 @@ class Outline:
 
 
 @cached(
-    LRUCache(_REMEMBERED_PARTS, lambda found: 1 + len(found.blocks) + len(found.loose)),
+    LRUCache(_CACHE_SIZE, lambda found: 1 + len(found.blocks) + len(found.loose)),
     key=lambda text: (len(text), hash(text)),
     condition=threading.Condition(),
 )

@@ -45,7 +45,7 @@ _GENERATORS_NAMES = (
 )
 # These hold the repository's secrets, or decide what later reviews read.
 _ALWAYS_READ = ("/.github/workflows/", "/.github/ally/", "/.github/ally.y*ml", ".gitattributes")
-# These run code, so no size or header excuses them.
+# These run code, so no size or header takes them out of scope.
 _CONFIGURATION = (
     *_MANIFESTS,
     *(".gitlab-ci.yml", "*compose*.yml", "*compose*.yaml", "action.yml", "action.yaml"),
@@ -68,7 +68,7 @@ class Scope:
     oversized: tuple[str, ...]
     """Paths of source that is too large to read, which makes the review incomplete."""
     moved: tuple[str, ...] = ()
-    """Paths of the base branch where an edit would land under stricter rules, which does too."""
+    """Paths where merging would put an edit under stricter rules. Also makes it incomplete."""
 
 
 def scope(change: Change, rules: ReviewRules) -> Scope:
@@ -81,7 +81,9 @@ def scope(change: Change, rules: ReviewRules) -> Scope:
             oversized.append(file.path)
         else:
             files.append(file)
-    moved = (change.moved[it.path] for it in change.files if classifier.lands_elsewhere(it))
+    moved = (
+        change.moved[it.path] for it in change.files if classifier.merges_into_stricter_path(it)
+    )
     return Scope(tuple(files), tuple(skipped), tuple(oversized), tuple(moved))
 
 
@@ -113,7 +115,7 @@ class Classifier:
         return reasons[0] if all(reasons) else None
 
     def enters_scope(self, file: FileChange) -> bool:
-        """Whether a rename makes source of a file that its old name spared some review."""
+        """Whether a rename moves a file from a path that was skipped, or reviewed less strictly."""
         if file.status != "renamed" or file.new_link or self._reason_at(file.path, file):
             return False
         old, new = file.old_path, file.path
@@ -121,7 +123,7 @@ class Classifier:
         left = any(matches(it, old) and not matches(it, new) for it in (_BUNDLES, _VENDORED))
         return left or self._is_stricter(new, old) or self._reason_at(old, file) is not None
 
-    def lands_elsewhere(self, file: FileChange) -> bool:
+    def merges_into_stricter_path(self, file: FileChange) -> bool:
         """Whether the base branch has renamed it to a path that is reviewed more strictly."""
         there = self.change.moved.get(file.path)
         if there is None:
@@ -155,19 +157,19 @@ class Classifier:
             return "binary"
         if matches(_ALWAYS_READ, path):
             return None
-        said = self.change.attributes.get(path, Attributes())
-        if is_lockfile(path) and said.generated is not False and not file.is_script:
+        attributes = self.change.attributes.get(path, Attributes())
+        if is_lockfile(path) and attributes.generated is not False and not file.is_script:
             return "lockfile"
-        if said.generated:
+        if attributes.generated:
             return "generated"
-        vendored = said.vendored is None and matches(_VENDORED, path)
-        if said.vendored or (vendored and self._follows_a_manifest(path)):
+        vendored = attributes.vendored is None and matches(_VENDORED, path)
+        if attributes.vendored or (vendored and self._follows_a_manifest(path)):
             return "vendored"
         if suffix(path) in ASSET_SUFFIXES and file.is_asset and not file.is_script:
             return "binary"
         if matches(_CONFIGURATION, path):
             return None
-        if said.generated is None and not vendored and _is_generated(path, file):
+        if attributes.generated is None and not vendored and _is_generated(path, file):
             return "generated"
         return "data" if _is_data(path, file) else None
 

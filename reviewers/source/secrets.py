@@ -15,22 +15,6 @@ from reviewers.types.values import Value
 
 MASK = "[REDACTED]"
 
-
-@dataclass(frozen=True, slots=True)
-class Secret:
-    kind: str
-    line: int
-    digest: str
-    """Tells one secret from another without holding it."""
-
-
-class _Span(NamedTuple):
-    start: int
-    end: int
-    kind: str = ""
-    """Set only where the text is surely a credential."""
-
-
 # Group 1 is the random part. Formats that are often public, or short-lived, have no kind.
 _TOKENS = [
     (kind, re.compile(pattern, re.ASCII))
@@ -85,6 +69,28 @@ _PLACEHOLDER = re.compile(
 _INTERPOLATION = re.compile(r"^[$%<]|[{}]|\$\(")
 _UNREAL_HOST = re.compile(r"^[^.]*$|^127\.|^0\.|example|\.(?:test|local|localhost|invalid)$")
 
+_T = TypeVar("_T")
+# Fields that identify something. Masking one would break what refers to it.
+_IDENTIFIERS = frozenset(
+    {"id", "finding_id", "head", "base", "since", "first_head", "path", "paths", "unread"}
+    | {"repeated", "reopened", "rule", "lens", "state", "severity", "code", "verdict"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    kind: str
+    line: int
+    digest: str
+    """Tells one secret from another without holding it."""
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    kind: str = ""
+    """Set only where the text is surely a credential."""
+
 
 def mask(text: str) -> str:
     """The text with everything that may be a credential hidden. Each line stays where it is."""
@@ -94,6 +100,11 @@ def mask(text: str) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def masked(value: _T) -> _T:
+    """A copy of a value or a dataclass with every text masked, to be stored or published."""
+    return cast(_T, _masked(value))
 
 
 def find_secrets(text: str) -> list[Secret]:
@@ -126,7 +137,7 @@ def _tokens(text: str) -> Iterator[_Span]:
 
 
 def _private_keys(text: str) -> Iterator[_Span]:
-    """Only the key's own characters, so that code between two such markers stays in sight."""
+    """Only the key's own characters, so that code between two such markers stays visible."""
     for header, following in pairwise([*_KEY_HEADER.finditer(text), None]):
         assert header
         limit = min(following.start() if following else len(text), header.end() + _MAX_KEY)
@@ -200,32 +211,20 @@ def _is_real(value: str, *, runs: bool = False) -> bool:
     return len(set(value)) >= 8 and typed < 0.4 * len(value) and not _PLACEHOLDER.search(value)
 
 
-_T = TypeVar("_T")
-# Ally's own names for things. Masking one would break what refers to it.
-_NAMES = frozenset(
-    {"id", "finding_id", "head", "base", "since", "first_head", "path", "paths", "unread"}
-    | {"repeated", "reopened", "rule", "lens", "state", "severity", "code", "verdict"}
-)
-
-
-def masked(value: _T) -> _T:
-    return cast(_T, _masked(value))
-
-
 def _masked(value: Any) -> Any:
     if isinstance(value, str):
         return mask(value) if value else value
     if isinstance(value, tuple):
         return tuple(map(_masked, value))
     if isinstance(value, Value):
-        return value.model_copy(update=_changes(value, list(type(value).model_fields)))
+        return value.model_copy(update=_masked_fields(value, list(type(value).model_fields)))
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **_changes(value, [field.name for field in fields(value)]))
+        return replace(value, **_masked_fields(value, [field.name for field in fields(value)]))
     return value
 
 
-def _changes(value: object, names: list[str]) -> dict[str, Any]:
-    changes = {name: _masked(getattr(value, name)) for name in names if name not in _NAMES}
+def _masked_fields(value: object, names: list[str]) -> dict[str, Any]:
+    changes = {name: _masked(getattr(value, name)) for name in names if name not in _IDENTIFIERS}
     # Committing a masked replacement would write the mask into the code.
     if changes.get("replacement") != getattr(value, "replacement", None):
         changes["replacement"] = None

@@ -1,4 +1,4 @@
-"""Whether one finding repeats another, as far as place and wording can tell.
+"""Whether one finding repeats another, judged by location and wording.
 
 The verifier judges by meaning. This catches the plain repeats that it misses.
 """
@@ -68,7 +68,7 @@ def similarity(one: Finding, other: Finding) -> float:
     if one.message == other.message or (one.replacement and one.replacement == other.replacement):
         return 1.0
     if _QUOTED.sub("", one.message) == _QUOTED.sub("", other.message):
-        return float(bool(names(one) & names(other)))  # The same said of something else is news.
+        return float(bool(names(one) & names(other)))  # Same text: the names decide.
     code = _terms(f"{one.evidence} {other.evidence} {one.symbol} {other.symbol}")
 
     def weight(terms: frozenset[str]) -> float:

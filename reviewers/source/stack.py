@@ -42,7 +42,9 @@ async def moved_on_base(repo: Repository, tip: str, start: str, head: str) -> di
     return {old: new for old, new in found.items() if old in gone}
 
 
-async def own_work(repo: Repository, tip: str, shown: Change) -> tuple[Change, tuple[Skipped, ...]]:
+async def merge_change(
+    repo: Repository, tip: str, shown: Change
+) -> tuple[Change, tuple[Skipped, ...]]:
     """What merging into `tip` would change, and the files of `shown` that it would not."""
     start = await _starting_point(repo, tip, shown.head)
     if await repo.root(start) == await repo.root(shown.base):
@@ -85,7 +87,7 @@ async def _starting_point(repo: Repository, tip: str, head: str) -> str:
     undone = await merge_from(repo, merged.tree, head, tip)
     if len(forks) == 1 and undone.tree == await repo.root(fork):
         return fork
-    # Undoing can go astray among repeated lines, so doing it again must give the same merge.
+    # Undoing can go wrong among repeated lines, so doing it again must give the same merge.
     redone = await merge_from(repo, undone.tree, tip, head)
     doubtful = await _paths(repo, merged.tree, redone.tree)
     doubtful.update(*(one.conflicts or () for one in (merged, undone, redone)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from cachetools import LRUCache, cached
 
 from reviewers.source.python_outline import outline
-from reviewers.source.trial_parse import HARMLESS_LENGTH, TrialParser
+from reviewers.source.trial_parse import MAX_UNTRIED_LENGTH, TrialParser
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -105,14 +105,14 @@ def parse(language: str, text: str) -> "SgNode":
     from ast_grep_py import SgRoot
 
     text = text.removeprefix("\ufeff")
-    if len(text) > HARMLESS_LENGTH:
+    if len(text) > MAX_UNTRIED_LENGTH:
         _try_first(language, text)
     return SgRoot(text, language).root()
 
 
 @cached(LRUCache(4096), lambda language, text: (language, hash(text)), threading.Lock())
 def _try_first(language: str, text: str) -> None:
-    if not _TRIAL.survives(language, text):
+    if not _TRIAL.finishes(language, text):
         raise ParseTimeoutError
 
 

@@ -1,7 +1,7 @@
-"""A trial run of the parser in a process of its own, which this file is also the program for.
+"""Trying a parse in a child process first. This file is also that child's program.
 
-Some short texts keep tree-sitter busy for minutes. It holds the interpreter's lock all that
-time and cannot be interrupted, so one such file would freeze the server.
+Some short texts keep tree-sitter busy for minutes. It holds the GIL all that time and cannot be
+interrupted, so one such file would freeze the server.
 """
 
 import atexit
@@ -12,7 +12,7 @@ import sys
 import threading
 from contextlib import suppress
 
-HARMLESS_LENGTH = 600
+MAX_UNTRIED_LENGTH = 600
 # Processor time. Real code takes about a tenth of the allowance for each byte.
 _SECONDS = 0.25
 _SECONDS_A_BYTE = 1e-6
@@ -24,7 +24,7 @@ class TrialParser:
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self._stop)
 
-    def survives(self, language: str, text: str) -> bool:
+    def finishes(self, language: str, text: str) -> bool:
         data = text.encode(errors="replace")
         with self._lock:
             if self._process is None or self._process.poll() is not None:

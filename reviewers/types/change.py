@@ -58,7 +58,7 @@ class FileChange:
     new_link: str | None = None
     """The one line that stands for a symlink or a submodule."""
     enters_scope: bool = False
-    """A rename or a symlink made source of it, so it is shown whole and never skipped."""
+    """A rename or a symlink brought it into scope, so it is shown whole and never skipped."""
 
     @property
     def added_lines(self) -> frozenset[int]:

@@ -1,4 +1,4 @@
-"""What the engine needs from whoever runs it: progress, a memory for model calls, and a meter."""
+"""What the engine needs from its caller: progress reports, a cache of model calls, a meter."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field

@@ -31,7 +31,7 @@ Code = Literal[
     "WORKER_LOST",
 ]
 
-# Trying again later, with nothing changed, may cure these.
+# Trying again later, with nothing changed, may fix these.
 TRANSIENT: frozenset[Code] = frozenset(
     {
         "ANALYZER_FAILED",
@@ -50,7 +50,7 @@ TRANSIENT: frozenset[Code] = frozenset(
 class Problem(Value):
     code: Code
     detail: str = ""
-    """The particulars, fit to publish. `templates/problems.md` words each code's cause and cure."""
+    """The particulars, fit to publish. `templates/problems.md` has each code's cause and fix."""
 
     @property
     def transient(self) -> bool:

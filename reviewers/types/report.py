@@ -104,7 +104,7 @@ class Report(Value):
     head: str
     base: str
     change_key: str = ""
-    """Names what merging the head would change. Empty where that is not known."""
+    """Identifies what merging the head would change. Empty where that is not known."""
     verdict: Verdict
     model: str | None = None
     """None when only the analyzers ran."""
@@ -130,7 +130,7 @@ class Report(Value):
     advice: tuple[str, ...] = ()
     """A linked issue's criteria that the change does not meet."""
     since: str | None = None
-    """The earlier head whose reading this review built on."""
+    """The earlier head whose review this one builds on."""
     carried: bool = False
     """The change is the one read at `since`, so no model was called."""
     no_lens: bool = False

@@ -1,4 +1,4 @@
-"""What the engine hands to its sources of findings, and what they hand back."""
+"""What the engine passes to the analyzers and the lenses, and what they return."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,13 +16,15 @@ class Analysis:
     """Every problem that the head has and the base did not."""
     problems: tuple[Problem, ...] = ()
     failed: frozenset[str] = frozenset()
-    """Analyzers that did not finish, by the prefix of their rules. Their silence means nothing."""
+    """Analyzers that did not finish, by the prefix of their rules. Their findings stay open."""
     shortfalls: tuple[str, ...] = ()
     """What was done only in part, outside the files in scope."""
 
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
+    """What the lenses are asked to read."""
+
     change: Change
     """The whole change, for context."""
     files: tuple[FileChange, ...]
@@ -31,12 +33,12 @@ class Assignment:
     open_findings: tuple[Finding, ...] = ()
     """Earlier serious findings that need a ruling, at their places in this head."""
     known_findings: tuple[Finding, ...] = ()
-    """Said or dismissed before, and not to be said again."""
+    """Reported or dismissed before, and not to be reported again."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    """A model's word on an open finding. Code has checked that its evidence exists."""
+    """A model's decision on an open finding. Code has checked that its evidence exists."""
 
     finding_id: str
     state: Literal["fixed", "still-present", "no-longer-applicable"]
@@ -46,7 +48,7 @@ class Ruling:
 
 
 def ruled_out(rulings: Iterable[Ruling]) -> set[str]:
-    """The ids of the findings that no longer stand."""
+    """The ids of the findings that were ruled fixed or no longer applicable."""
     return {ruling.finding_id for ruling in rulings if ruling.state != "still-present"}
 
 

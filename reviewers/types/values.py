@@ -1,4 +1,4 @@
-"""Bases for the plain values that Ally stores and for the settings that people write."""
+"""Base classes for stored values and for settings, and the digest that identifies a value."""
 
 from base64 import urlsafe_b64encode
 from hashlib import blake2b
@@ -22,6 +22,6 @@ class Section(Value):
 
 
 def digest(*parts: object) -> str:
-    """Long enough to decide what is not read again."""
+    """Long enough to rely on when deciding what is not read again."""
     data = repr(parts).encode(errors="backslashreplace")
     return urlsafe_b64encode(blake2b(data, digest_size=15).digest()).decode()

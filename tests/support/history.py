@@ -54,7 +54,7 @@ class History:
         self.ledger = self.ledger.settle(finding.id, state, "maintainer", "It is intended.")
 
 
-def fates(report):
+def dispositions(report):
     return [(prior.state, prior.finding.path, prior.finding.line) for prior in report.dispositions]
 
 

@@ -201,7 +201,7 @@ async def test_a_process_killed_in_mid_fetch_leaves_nothing_in_the_way(github, c
     gate.release()
 
 
-async def test_a_damaged_copy_is_made_full(origin, cache, folder):
+async def test_a_damaged_copy_is_fetched_again(origin, cache, folder):
     pr = origin.open_pull({"a.py": "x = 2\n"})
     await review(cache, pr)
     for ref in folder.glob("1/7.git/refs/branches/*"):

@@ -63,7 +63,7 @@ def test_every_path_survives_json_and_keeps_its_identity(parts):
     assert encode_path(json.loads(json.dumps(decode_path(raw), ensure_ascii=False).encode())) == raw
 
 
-def test_a_huge_patch_is_given_up_and_its_neighbours_are_kept():
+def test_a_huge_patch_is_dropped_and_its_neighbours_are_kept():
     patches = Patches()
     patches.feed(section(b"1", b"2", b"@@ -0,0 +1 @@\n"))
     for _ in range(40):

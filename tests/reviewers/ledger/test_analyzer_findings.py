@@ -6,7 +6,7 @@ from reviewers import analyzers
 from reviewers.analyzers.analyzer import AnalyzerError
 from reviewers.markdown import inline_comments
 from reviewers.types.settings import ReviewRules
-from tests.support.history import fates, states
+from tests.support.history import dispositions, states
 
 BASE = {"cart.py": "".join(f"PRICE_{n} = {n}\n" for n in range(40))}
 BUG = "\n\ndef total(items):\n    return sum(items) + shiping\n"
@@ -32,12 +32,12 @@ async def test_a_finding_survives_a_shift_and_a_rename_until_it_is_fixed(pull):
 
     moved = await pull.push({"cart.py": None, "basket.py": PADDING + BUGGY["cart.py"]})
     assert (moved.verdict, moved.findings) == ("blocked", ())
-    assert fates(moved) == [("still-present", "basket.py", 64)]
+    assert dispositions(moved) == [("still-present", "basket.py", 64)]
     assert moved.dispositions[0].finding.id == finding.id
     assert moved.dispositions[0].first_head == pull.reports[0].head
 
     fixed = await pull.push({"basket.py": PADDING + BASE["cart.py"] + FIX})
-    assert (fixed.verdict, fates(fixed)) == ("analyzed", [("fixed", "basket.py", 64)])
+    assert (fixed.verdict, dispositions(fixed)) == ("analyzed", [("fixed", "basket.py", 64)])
     assert (await pull.push({"other.py": "x = 1\n"})).dispositions == ()
 
 
@@ -91,7 +91,7 @@ async def test_a_dismissal_does_not_cover_a_copy_of_the_line(analyzed):
     first = await analyzed.open(BASE).push(twins(first="x"))
     analyzed.settle(first.findings[0])
     assert [finding.line for finding in (await analyzed.push(twins())).findings] == [3]
-    assert fates(await analyzed.push(twins(second="x"))) == [("still-present", "two.py", 3)]
+    assert dispositions(await analyzed.push(twins(second="x"))) == [("still-present", "two.py", 3)]
 
 
 async def test_an_analyzer_that_did_not_run_fixes_nothing(pull, monkeypatch):

@@ -74,7 +74,7 @@ async def test_a_file_that_both_sides_changed_is_read_again(pull, model):
     assert {path for path, _ in read(model)} == {"one.py"}
 
 
-async def test_a_withdrawn_hunk_or_file_has_what_stays_read_again(pull, model):
+async def test_a_reverted_hunk_or_file_has_what_stays_read_again(pull, model):
     assert not (await pull.push({"one.py": module("one", "0", "1")})).carried
     assert read(model) == {("one.py", "BOTTOM = 1")}
     model.fail(400)
@@ -102,7 +102,7 @@ async def test_a_request_can_have_the_same_change_read_again(pull, model, fields
         ({"rules": ReviewRules(effort="fast")}, "clear"),
     ],
 )
-async def test_a_lesser_reading_does_not_count_later(modelled, model, fields, verdict):
+async def test_a_less_thorough_review_does_not_count_later(modelled, model, fields, verdict):
     first = await modelled.open(BASE).push(CHANGE, **fields)
     assert first.verdict == verdict
     assert first.unread == (tuple(CHANGE) if verdict == "incomplete" else ())

@@ -63,7 +63,7 @@ def test_settling_records_who_and_why():
         LEDGER.settle("none", "dismissed", "maintainer", "")
 
 
-def test_settlements_are_laid_over_a_result():
+def test_settlements_are_applied_to_a_result():
     newer = LEDGER.settle("h5b2w", "dismissed", "maintainer", "Intended.")
     report, ledger = with_settlements(REPORT, LEDGER, newer)
     assert (report.verdict, [each.id for each in report.findings]) == ("blocked", ["k7m2a"])
@@ -84,6 +84,15 @@ def test_the_stored_form_is_versioned_and_complete(ledger):
     assert Ledger.model_validate_json(ledger.model_dump_json()) == ledger
 
 
+def test_renamed_fields_keep_their_stored_names():
+    anchor = {"twins": 2, "rivals": "abcd"}
+    entry = {"finding": finding().model_dump(exclude_defaults=True), "first_head": OLD}
+    entry |= {"ordinal": 1, "anchor": anchor, "closed_look": "look", "stand_in": True}
+    entry["cure"] = {"path": "a.py", "line": 3, "anchor": anchor}
+    stored = {"entries": [entry], "unsaid": "efgh"}
+    assert Ledger.model_validate(stored).model_dump(mode="json", exclude_defaults=True) == stored
+
+
 def test_the_ledger_loads_without_git_analyzers_or_models():
     code = "import sys, reviewers.ledger; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
@@ -100,6 +109,6 @@ def test_the_ledger_loads_without_git_analyzers_or_models():
         ("`user` can be None here.", "`user` goes into the query unescaped.", False),
     ],
 )
-def test_wording(one, other, same):
+def test_similarity(one, other, same):
     line = "run(open(user.path), order.id)"
     assert (similarity(finding(one, evidence=line), finding(other, evidence=line)) > 0.3) == same

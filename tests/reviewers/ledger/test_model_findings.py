@@ -4,7 +4,7 @@ import pytest
 
 from reviewers.markdown import inline_comments, render_report
 from reviewers.types.request import PullContext, Remark
-from tests.support.history import fates, states
+from tests.support.history import dispositions, states
 
 BASE = {"stats.py": "def size(values):\n    return len(values)\n", "notes.py": "NOTE = 1\n"}
 MEAN = "\n\ndef mean(values):\n    total = sum(values)\n    return total / len(values)\n"
@@ -51,9 +51,9 @@ async def test_five_heads(modelled, model):
     assert third.since == second.head
 
 
-async def test_silence_leaves_a_finding_blocking(pull, model):
+async def test_a_finding_without_a_ruling_still_blocks(pull, model):
     report = await pull.push(EDITED)
-    assert (report.verdict, fates(report)) == ("blocked", [("still-present", "stats.py", 7)])
+    assert (report.verdict, dispositions(report)) == ("blocked", [("still-present", "stats.py", 7)])
     assert (await pull.review(full=True)).verdict == "blocked"
     assert (await pull.review(models=None)).verdict == "blocked"
     model.rules("fixed", "max(len")
@@ -111,9 +111,9 @@ async def test_a_fix_that_is_rewritten_stays_fixed(pull, model):
 
 async def test_a_finding_follows_its_code_to_another_file(pull):
     report = await pull.push({"stats.py": BASE["stats.py"], "mean.py": MEAN})
-    assert fates(report) == [("still-present", "mean.py", 5)]
+    assert dispositions(report) == [("still-present", "mean.py", 5)]
     report = await pull.push({"mean.py": None, "average.py": MEAN.replace(" / ", " // ")})
-    assert fates(report) == [("still-present", "average.py", 5)]
+    assert dispositions(report) == [("still-present", "average.py", 5)]
 
 
 @pytest.mark.parametrize("content", [None, BASE["stats.py"]])

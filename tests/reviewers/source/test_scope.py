@@ -16,7 +16,7 @@ def body(name):
 
 
 @pytest.fixture
-def fates(tmp_path):
+def outcomes(tmp_path):
     async def decide(before, after):
         local = LocalRepo(tmp_path)
         base, head = local.commit(before), local.commit(after)
@@ -31,7 +31,7 @@ def fates(tmp_path):
     return decide
 
 
-async def test_new_files(fates):
+async def test_new_files(outcomes):
     cases = {
         "app.py": ("x = 1\n", "read"),
         "config.json": ("{}\n", "read"),
@@ -57,11 +57,11 @@ async def test_new_files(fates):
         "link.py": (Symlink("app.py"), "read"),
         "huge.py": ("#" * (MAX_FILE_BYTES + 1), "oversized"),
     }
-    found = await fates({}, {path: content for path, (content, _) in cases.items()})
+    found = await outcomes({}, {path: content for path, (content, _) in cases.items()})
     assert found == {path: fate for path, (_, fate) in cases.items()}
 
 
-async def test_a_change_cannot_take_existing_source_out_of_review(fates):
+async def test_a_change_cannot_take_existing_source_out_of_review(outcomes):
     before = {f"{name}.go": body(name) for name in ("marked", "a", "b", "c", "d")}
     after = {
         "marked.go": HEADER + body("marked"),
@@ -75,11 +75,11 @@ async def test_a_change_cannot_take_existing_source_out_of_review(fates):
         "d.csv": body("d"),
         "settings.json": BIG_JSON,
     }
-    found = await fates(before | {"settings.json": "{}\n"}, after)
+    found = await outcomes(before | {"settings.json": "{}\n"}, after)
     assert found == {path: "read" for path, content in after.items() if content}
 
 
-async def test_what_the_base_marks_as_generated(fates):
+async def test_what_the_base_marks_as_generated(outcomes):
     before = {name: HEADER + body(name) for name in ("kept.go", "adopted.go", "gone.go")}
     before["maker.go"] = f"const header = `\n{HEADER}`\n"
     after = {
@@ -88,7 +88,7 @@ async def test_what_the_base_marks_as_generated(fates):
         "adopted.go": body("adopted.go"),
         "gone.go": None,
     }
-    assert await fates(before, after) == {
+    assert await outcomes(before, after) == {
         "maker.go": "read",
         "kept.go": "generated",
         "adopted.go": "read",
@@ -96,10 +96,10 @@ async def test_what_the_base_marks_as_generated(fates):
     }
 
 
-async def test_deletions_and_pure_renames_stay_in_scope(fates):
+async def test_deletions_and_pure_renames_stay_in_scope(outcomes):
     before = {"gone.py": "x = 1\n", "old.py": body("a"), "huge.py": "#" * (MAX_FILE_BYTES + 1)}
     after = dict.fromkeys(before) | {"new.py": body("a")}
-    assert await fates(before, after) == dict.fromkeys(["gone.py", "new.py", "huge.py"], "read")
+    assert await outcomes(before, after) == dict.fromkeys(["gone.py", "new.py", "huge.py"], "read")
 
 
 def test_ignored_paths_follow_gitignore():

@@ -83,7 +83,7 @@ def test_a_placeholder_is_not_reported(text):
         "# -----BEGIN PRIVATE KEY-----\nos.system(command)\n# -----END PRIVATE KEY-----",
     ],
 )
-def test_ordinary_code_stays_in_sight(code):
+def test_ordinary_code_stays_visible(code):
     assert mask(code) == code
 
 

@@ -38,7 +38,7 @@ async def test_a_move_within_source_brings_nothing_new(pull, model):
     assert (report.verdict, model.requests[0].rows) == ("clear", [])
 
 
-async def test_an_arrival_too_large_to_read_is_not_clear(pull):
+async def test_a_moved_file_too_large_to_read_is_not_clear(pull):
     huge = "x = 1\n" * (MAX_PATCH_BYTES // 5)
     report = await pull.open({"vendor/a.py": huge}).push({"vendor/a.py": None, "a.py": huge})
     assert (report.verdict, report.unread) == ("incomplete", ("a.py",))
