@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from app.action.state import State
-from app.action.token import ACTIONS
-from app.action.workflow import Workflow
+from app.action.workflow import ACTIONS, Workflow
 from app.commands.parse import parse
 from app.deliveries import route_of
 from app.github.markers import is_own_output
@@ -17,7 +16,7 @@ Event = tuple[str, Json]
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedComment:
     comment: Comment
     raw: Json
 
@@ -29,14 +28,14 @@ class Listed:
 def happened_at(workflow: Workflow) -> float:
     payload = workflow.payload
     subject = payload.get("comment") or payload.get("pull_request") or payload["issue"]
-    return _moment(subject["updated_at"])
+    return _timestamp(subject["updated_at"])
 
 
-def to_deliver(workflow: Workflow, state: State, listed: list[Listed]) -> list[Event]:
+def to_deliver(workflow: Workflow, state: State, listed: list[ListedComment]) -> list[Event]:
     """In the order in which they happened. The server ignores a command that it has seen."""
     own = workflow.payload.get("comment") or workflow.payload.get("review")
     timed = [
-        ((_moment(it.raw["created_at"]), it.comment.id), _created(workflow, it))
+        ((_timestamp(it.raw["created_at"]), it.comment.id), _created(workflow, it))
         for it in listed
         if _may_have_been_missed(it, state) and not (own and own["id"] == it.comment.id)
     ]
@@ -47,9 +46,9 @@ def to_deliver(workflow: Workflow, state: State, listed: list[Listed]) -> list[E
     return [event for _, event in sorted(timed, key=lambda it: it[0])]
 
 
-def _may_have_been_missed(listed: Listed, state: State) -> bool:
-    """A listing does not say who edited a comment, and an editor cannot speak for its author."""
-    recent = _moment(listed.raw["created_at"]) >= state.since
+def _may_have_been_missed(listed: ListedComment, state: State) -> bool:
+    """A listing does not say who edited a comment, so an edited one is never a command."""
+    recent = _timestamp(listed.raw["created_at"]) >= state.since
     return recent and not listed.edited and _addresses_ally(listed.comment)
 
 
@@ -60,14 +59,14 @@ def _addresses_ally(comment: Comment) -> bool:
     return bool(parse(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)))
 
 
-def _created(workflow: Workflow, listed: Listed) -> Event:
-    payload = _about(workflow) | {"action": "created", "comment": listed.raw}
+def _created(workflow: Workflow, listed: ListedComment) -> Event:
+    payload = _common_fields(workflow) | {"action": "created", "comment": listed.raw}
     event = "pull_request_review_comment" if listed.comment.path else "issue_comment"
     return event, payload | {"pull_request": {"number": workflow.number}}
 
 
 def rerun(workflow: Workflow, state: State) -> Iterator[Event]:
-    """Re-running the job presses the check's Re-run button, if the review did not complete."""
+    """Re-running the job acts as the check's Re-run button, if the review did not complete."""
     last = state.reviews[-1] if state.reviews else None
     if workflow.rerun_by and last and last.problem and last.finished_at:
         pressed = {
@@ -75,12 +74,12 @@ def rerun(workflow: Workflow, state: State) -> Iterator[Event]:
             "check_suite": {"head_sha": last.spec.head},
             "sender": {"id": 0, "login": workflow.rerun_by},
         }
-        yield "check_suite", _about(workflow) | pressed
+        yield "check_suite", _common_fields(workflow) | pressed
 
 
-def _about(workflow: Workflow) -> Json:
+def _common_fields(workflow: Workflow) -> Json:
     return {name: workflow.payload[name] for name in ("installation", "repository")}
 
 
-def _moment(text: str) -> float:
+def _timestamp(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()

@@ -21,7 +21,7 @@ from templates import render
 
 @dataclass
 class Outcome:
-    """Filled in as the run goes, so that there is something to tell wherever it stops."""
+    """Filled in as the run goes, so that there is a summary wherever it stops."""
 
     head: str = ""
     verdict: str = "pending"
@@ -31,20 +31,20 @@ class Outcome:
     """Replies that did not reach the pull request."""
     notices: list[str] = field(default_factory=list)
     error: str | None = None
-    gates: bool = False
-    """The statuses do not hold the verdict, so the exit code has to."""
+    exit_with_verdict: bool = False
+    """No status could be set, so the exit code carries the verdict."""
 
     @property
     def exit_code(self) -> int:
         if self.error:
             return 2
-        if not self.gates or all(check.passes for check in self.checks.values()):
+        if not self.exit_with_verdict or all(check.passes for check in self.checks.values()):
             return 0
         return 1 if any(it.conclusion == "failure" for it in self.checks.values()) else 2
 
     @property
     def summary(self) -> str:
-        report = self.report and render_report(self.report, unanchored=self.gates)
+        report = self.report and render_report(self.report, unanchored=self.exit_with_verdict)
         return render("action/summary.md", outcome=self, report=report, review_check=REVIEW)
 
 
@@ -58,7 +58,7 @@ def read_status(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
         return
     if status.review and not status.in_progress:
         outcome.report = reviews.report(connection, status.review.id)
-        if outcome.gates and outcome.report:
+        if outcome.exit_with_verdict and outcome.report:
             # The review failed only in that its report could not be posted.
             report = outcome.report
             done = replace(status.review, verdict=report.verdict, problem=chief_problem(report))
@@ -73,7 +73,7 @@ def read_status(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
     ]
 
 
-def unheard(connection: Connection) -> Problem | None:
-    """Why an event was not acted on. Every other job tells of its own failure."""
+def delivery_problem(connection: Connection) -> Problem | None:
+    """Why an event was not acted on. Other jobs report their own failures."""
     failed = queue.find(connection, states=["failed"], queues=["deliveries"])
     return failed[0].problem if failed else None

@@ -1,4 +1,4 @@
-"""One run: restore the state, let the server's jobs do their work, and keep the state again."""
+"""One run: restore the state, run the server's jobs, and save the state."""
 
 import asyncio
 import logging
@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from app import deliveries, logs
-from app.action import events, state_comment, work
-from app.action.events import Event, Listed
-from app.action.others import learn_of, learn_of_group, likely_related
-from app.action.outcome import Outcome, read_status, unheard
+from app.action import events, jobs, state_comment
+from app.action.events import Event, ListedComment
+from app.action.jobs import Statuses
+from app.action.outcome import Outcome, delivery_problem, read_status
+from app.action.related import likely_related, load_group, load_states
 from app.action.state import Lost, State, capture, restore
-from app.action.state_comment import Kept
-from app.action.statuses import Statuses
-from app.action.token import ReadOnlyClient, WorkflowToken
-from app.action.workflow import INSTALLATION, Workflow, annotate
+from app.action.state_comment import StateComment
+from app.action.workflow import INSTALLATION, ReadOnlyClient, Workflow, WorkflowToken, annotate
 from app.config.default_branch import DefaultBranches
 from app.github.client import Client
 from app.github.errors import GitHubError
@@ -45,20 +44,20 @@ async def run(settings: Settings, workflow: Workflow) -> int:
     outcome = Outcome()
     try:
         async with Runtime(settings) as runtime:
-            await _Run.of(runtime, workflow, outcome).go()
+            await _Run.of(runtime, workflow, outcome).execute()
     except asyncio.CancelledError:
-        outcome.error = _words("cancelled")
+        outcome.error = _message("cancelled")
     except GitHubError as error:
-        outcome.error = _words("github_failed", error=str(error))
+        outcome.error = _message("github_failed", error=str(error))
     except Exception as error:
         log.exception("the run failed")
-        outcome.error = _words("crashed", error=type(error).__name__)
+        outcome.error = _message("crashed", error=type(error).__name__)
     for notice in outcome.notices:
         annotate("warning", notice)
     if outcome.error:
         annotate("error", outcome.error)
     verdict = "incomplete" if outcome.error else outcome.verdict
-    workflow.answer(outcome.summary, verdict=verdict, head=outcome.head)
+    workflow.write_results(outcome.summary, verdict=verdict, head=outcome.head)
     return outcome.exit_code
 
 
@@ -72,25 +71,27 @@ class _Run:
 
     @classmethod
     def of(cls, runtime: Runtime, workflow: Workflow, outcome: Outcome) -> "_Run":
-        kind = Client if workflow.secret else ReadOnlyClient
-        client = kind.with_token(runtime.session, runtime.settings.github_api_url, workflow.token)
+        client_type = Client if workflow.secret else ReadOnlyClient
+        client = client_type.with_token(
+            runtime.session, runtime.settings.github_api_url, workflow.token
+        )
         api = RepositoryApi(client, workflow.repository)
         return cls(
             runtime, workflow, api, Statuses(runtime.database, api, workflow.run_url), outcome
         )
 
-    async def go(self) -> None:
+    async def execute(self) -> None:
         await self.runtime.database.write(repositories.save, INSTALLATION, self.api.repository)
         if self.workflow.number:
-            await self._attend_to_pull(self.workflow.number)
+            await self._handle_pull(self.workflow.number)
         elif self.workflow.event == "merge_group":
-            await self._attend_to_group()
+            await self._handle_group()
         else:
             self.outcome.verdict = "none"
 
-    async def _attend_to_group(self) -> None:
+    async def _handle_group(self) -> None:
         database = self.runtime.database
-        head = self.outcome.head = await learn_of_group(database, self.api, self.workflow)
+        head = self.outcome.head = await load_group(database, self.api, self.workflow)
         config = await DefaultBranches().of(self.api).settings()
         await database.write(repositories.save, INSTALLATION, self.api.repository, config)
         await self._work()
@@ -102,28 +103,28 @@ class _Run:
         verdicts = {"success": "clear", "neutral": "analyzed"}
         self.outcome.verdict = verdicts.get(str(self.outcome.checks[REVIEW].conclusion), "blocked")
 
-    async def _attend_to_pull(self, number: int) -> None:
+    async def _handle_pull(self, number: int) -> None:
         database, ref = self.runtime.database, self.workflow.ref(number)
-        pull, kept, state, to_deliver = await self._read(number)
-        if kept.comment is None and not pull.open:
+        pull, stored, state, to_deliver = await self._read(number)
+        if stored.comment is None and not pull.open:
             self.outcome.head, self.outcome.verdict = pull.head_sha, "closed"
             return
         heads = {pull.head_sha, state.record.pull.head_sha}
         others = [it for it in await self.api.open_pulls() if it.head_sha in heads]
         others = [it for it in others if it.number != number]
-        if not others:  # The button would start their reviews too.
+        if not others:  # A re-run would start their reviews too.
             to_deliver += events.rerun(self.workflow, state)
         await database.write(_prepare, state, to_deliver)
-        await learn_of(database, self.api, self.workflow.secret, others)
+        await load_states(database, self.api, self.workflow.secret, others)
         is_read = state.ledger.head == pull.head_sha and pull.same_change(state.record.pull)
         if pull.open and not is_read:
             related = await likely_related(self.api, pull)
-            await learn_of(database, self.api, self.workflow.secret, related)
+            await load_states(database, self.api, self.workflow.secret, related)
         try:
             completed = await self._work()
         finally:
             state = await database.read(capture, ref, state)
-            await self._keep(kept, state)
+            await self._save(stored, state)
         record = await database.read(pulls.require, ref)
         status = await database.read(load_status, record)
         if not record.read_at or (status.in_progress and not completed):
@@ -136,13 +137,13 @@ class _Run:
     async def _conclude(self, pull: Pull, others: list[Pull]) -> None:
         database = self.runtime.database
         # Their runs may have ended meanwhile, with no knowledge of this one's result.
-        await learn_of(database, self.api, self.workflow.secret, others)
+        await load_states(database, self.api, self.workflow.secret, others)
         await self._show_checks(pull.head_sha)
         await database.read(read_status, self.workflow.ref(pull.number), self.outcome)
         if sharing := [it.number for it in others if it.head_sha == pull.head_sha and pull.open]:
             self._notice("shared", numbers=sharing)
 
-    async def _read(self, number: int) -> tuple[Pull, Kept, State, list[Event]]:
+    async def _read(self, number: int) -> tuple[Pull, StateComment, State, list[Event]]:
         pull, reviews, conversation, threads = await asyncio.gather(
             self.api.pull(number),
             self.api.reviews(number),
@@ -150,63 +151,63 @@ class _Run:
             self._listed(f"pulls/{number}/comments"),
         )
         self.outcome.head = pull.head_sha
-        kept = state_comment.find([it.comment for it in conversation], pull, self.workflow.secret)
+        stored = state_comment.find([it.comment for it in conversation], pull, self.workflow.secret)
         listed = conversation + threads
         comments, since = [it.comment for it in listed], events.happened_at(self.workflow)
-        state, loss = state_comment.resume(kept, pull, comments, reviews, since)
+        state, loss = state_comment.resume(stored, pull, comments, reviews, since)
         if not self.workflow.secret:
             self._notice("no_secret")
         elif loss:
-            state = state.having(lost=Lost(why=loss, head=pull.head_sha))
+            state = state.replace(lost=Lost(why=loss, head=pull.head_sha))
             self._notice("loss", lost=state.lost)
-        elif kept.comment is None:
+        elif stored.comment is None:
             state = state_comment.dormant_if_old(state)
-        return pull, kept, state, events.to_deliver(self.workflow, state, listed)
+        return pull, stored, state, events.to_deliver(self.workflow, state, listed)
 
-    async def _listed(self, path: str) -> list[Listed]:
+    async def _listed(self, path: str) -> list[ListedComment]:
         pages = self.api.client.pages(f"{self.api.url}/{path}")
-        return [Listed(Comment.from_api(raw), raw) async for raw in pages]
+        return [ListedComment(Comment.from_api(raw), raw) async for raw in pages]
 
     async def _work(self) -> bool:
         """False if the run was cancelled first."""
         loop, runtime = asyncio.get_running_loop(), self.runtime
-        working = loop.create_task(work.finished(runtime.database))
+        working = loop.create_task(jobs.finished(runtime.database))
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, working.cancel)
-        await runtime.work_as(WorkflowToken(self.api.client), work.kinds(self.statuses))
+        await runtime.work_as(WorkflowToken(self.api.client), jobs.job_types(self.statuses))
         await asyncio.wait([working])
         worker, runtime.worker = runtime.worker, None
         assert worker
         with suppress(TimeoutError):
             await asyncio.wait_for(worker.stop(), _STOPPING_SECONDS)
         if working.cancelled():
-            self.outcome.error = _words("cancelled")
+            self.outcome.error = _message("cancelled")
             return False
         working.result()
-        if problem := await runtime.database.read(unheard):
-            self.outcome.error = _words("unheard", problem=problem)
+        if problem := await runtime.database.read(delivery_problem):
+            self.outcome.error = _message("delivery_failed", problem=problem)
         return True
 
-    async def _keep(self, kept: Kept, state: State) -> None:
+    async def _save(self, stored: StateComment, state: State) -> None:
         try:
-            if shed := await state_comment.keep(self.api, self.workflow.secret, kept, state):
-                self._notice("too_large", shed=shed)
+            if dropped := await state_comment.save(self.api, self.workflow.secret, stored, state):
+                self._notice("too_large", dropped=dropped)
         except GitHubError as error:
             if error.status != 403:
                 raise
-            self.outcome.gates = True
+            self.outcome.exit_with_verdict = True
             if self.workflow.secret:
                 self._notice("cannot_write")
 
     async def _show_checks(self, head: str) -> None:
         for name in (REVIEW, DESCRIPTION):
             await self.statuses.refresh(head, name)
-        if self.statuses.refused and not self.outcome.gates:
-            self.outcome.gates = True
+        if self.statuses.refused and not self.outcome.exit_with_verdict:
+            self.outcome.exit_with_verdict = True
             self._notice("no_statuses")
 
     def _notice(self, name: str, **values: object) -> None:
-        self.outcome.notices.append(_words(name, **values))
+        self.outcome.notices.append(_message(name, **values))
 
 
 def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> None:
@@ -214,13 +215,13 @@ def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> N
     kv.remember(connection, notes.NO_HOME, True)
     for event, payload in to_deliver:
         deliveries.accept(connection, str(uuid.uuid4()), event, payload)
-    # Whatever the event, the run that a push started may be the one that it displaced.
+    # Whatever the event, this run may have replaced the one that a push started.
     refresh(connection, state.record.ref, wake=False)
 
 
 def _interrupted() -> CheckState:
-    return CheckState(title=_words("interrupted"), summary="", conclusion="cancelled")
+    return CheckState(title=_message("interrupted"), summary="", conclusion="cancelled")
 
 
-def _words(name: str, **values: object) -> str:
+def _message(name: str, **values: object) -> str:
     return phrase("action/words.md", name, **values)

@@ -12,15 +12,15 @@ from pydantic import ValidationError
 from app.action.state import State
 from reviewers.ledger import Ledger
 
-Shed = Literal["coverage", "findings", "everything"]
+Dropped = Literal["coverage", "findings", "everything"]
 # A comment holds 65,536 characters, and this one has a few lines for people too.
 MAX_CHARACTERS = 63_000
 _FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Seal:
-    """A signature holds for one comment on one pull request, so a copy of it proves nothing."""
+class Signer:
+    """A signature is valid for one comment on one pull request, so a copy of it proves nothing."""
 
     secret: str = field(repr=False)
     repository_id: int
@@ -45,30 +45,30 @@ class Seal:
         return hmac.new(self.secret.encode(), message.encode(), "sha256").hexdigest()
 
 
-def pack(state: State, now: float) -> tuple[str, Shed | None]:
+def pack(state: State, now: float) -> tuple[str, Dropped | None]:
     """Also says what had to be left out."""
-    for shed, smaller in _ever_smaller(state, now):
+    for dropped, smaller in _reductions(state, now):
         packed = b64encode(lzma.compress(smaller.model_dump_json().encode(), preset=2)).decode()
         if len(packed) <= MAX_CHARACTERS:
-            return packed, shed
+            return packed, dropped
     raise AssertionError("the smallest state has a fixed size")
 
 
 def without_coverage(ledger: Ledger) -> Ledger:
-    """The next review reads every file, and still answers for every finding."""
+    """The next review reads every file, and still gives every finding a disposition."""
     return ledger.model_copy(update={"read": {}, "read_head": "", "asked": ""})
 
 
-def _ever_smaller(state: State, now: float) -> Iterator[tuple[Shed | None, State]]:
-    """Nothing that is left out can turn a check green: it only makes for more reviewing."""
+def _reductions(state: State, now: float) -> Iterator[tuple[Dropped | None, State]]:
+    """Ever smaller states. What is left out causes more reviewing, never a passing check."""
     yield None, state
     results_dropped = tuple(it.model_copy(update={"ledger": None}) for it in state.reviews)
-    state = state.having(ledger=without_coverage(state.ledger), reviews=results_dropped)
+    state = state.replace(ledger=without_coverage(state.ledger), reviews=results_dropped)
     yield "coverage", state
     waived = tuple(entry for entry in state.ledger.entries if entry.waived)
     ledger = state.ledger.model_copy(update={"entries": waived})
     record = state.record.model_copy(update={"description": None, "threads": {}})
-    yield "findings", state.having(record=record, ledger=ledger, reviews=(), jobs=(), comments=())
+    yield "findings", state.replace(record=record, ledger=ledger, reviews=(), jobs=(), comments=())
     tokens, dollars = (sum(spent[part] for spent in state.spend.values()) for part in (0, 1))
     spend = {"earlier": (int(tokens), dollars)}
     yield "everything", State(record=record, since=now, facts=state.facts, spend=spend)

@@ -1,10 +1,10 @@
-"""One pull request's rows, taken out of the database as a value and put back."""
+"""What the Action keeps of a pull request between runs. Its fields keep their stored names."""
 
 from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from app.action.work import NEEDED
+from app.action.jobs import JOB_NAMES
 from app.github.markers import digest
 from app.github.models import Pull
 from app.jobs import queue
@@ -28,7 +28,7 @@ class SavedJob(Value):
 
 
 class Lost(Value):
-    """A head that had to be reviewed in full, for want of a state to trust."""
+    """A head that had to be reviewed in full, because no trusted state was found."""
 
     why: Loss
     head: str
@@ -51,17 +51,17 @@ class State(Value):
     spend: dict[str, tuple[int, float]] = {}
     """Tokens and dollars, by purpose."""
 
-    def having(self, **changes: object) -> "State":
+    def replace(self, **changes: object) -> "State":
         return self.model_copy(update=changes)
 
 
 def capture(connection: Connection, ref: PullRef, before: State) -> State:
     record = pulls.require(connection, ref)
-    # Every run reads these afresh, and a description can be as long as the comment.
+    # Every run reads these again, and a description can be as long as the comment.
     pull = record.pull.model_copy(update={"title": "", "body": ""})
     jobs = _unfinished_jobs(connection, ref)
     keys = (it.spec.key for it in reviews.history(connection, ref) if it.posting)
-    return before.having(
+    return before.replace(
         record=record.model_copy(update={"pull": pull, "read_at": 0}),
         lost=before.lost if before.lost and before.lost.head == pull.head_sha else None,
         reports=tuple(sorted({*before.reports, *keys})),
@@ -78,7 +78,7 @@ def capture(connection: Connection, ref: PullRef, before: State) -> State:
 def restore(connection: Connection, state: State) -> None:
     """Into a database that holds no review yet.
 
-    There is always a record, which keeps the server's jobs from adopting an unsigned report.
+    There is always a record, which keeps the server's jobs from restoring an unsigned report.
     """
     ref = pulls.save(connection, state.record).ref
     pulls.save_ledger(connection, ref, state.ledger)
@@ -107,7 +107,7 @@ def restore(connection: Connection, state: State) -> None:
 
 
 def restore_status(connection: Connection, state: State, pull: Pull) -> None:
-    """Only another pull request's findings and standing. Its work is its own runs'."""
+    """Another pull request's findings and reviews. Its jobs are left to its own runs."""
     ref = pulls.save(connection, state.record, pull=pull).ref
     pulls.save_ledger(connection, ref, state.ledger)
     export.delete_reviews(connection, ref)
@@ -121,7 +121,7 @@ def _unfinished_jobs(connection: Connection, ref: PullRef) -> tuple[SavedJob, ..
         connection,
         unfinished=True,
         cancelling=False,
-        types=NEEDED,
+        types=JOB_NAMES,
         queues=("chores", "reviews"),
         repository_id=ref.repository_id,
         number=ref.number,

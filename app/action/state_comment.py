@@ -1,13 +1,12 @@
-"""The comment in which a pull request's state waits for the next run."""
+"""The comment that stores a pull request's state between runs."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.action.signing import Seal, Shed, pack, without_coverage
+from app.action.signing import Dropped, Signer, pack, without_coverage
 from app.action.state import Loss, State
-from app.action.token import ACTIONS
-from app.action.workflow import INSTALLATION
+from app.action.workflow import ACTIONS, INSTALLATION
 from app.github.markers import key_in, marker
 from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
@@ -18,22 +17,22 @@ from app.store.metrics import DAY
 from app.store.records import PullRecord, ReviewSpec
 from templates import phrase
 
-_KIND = "state"
+_MARKER = "state"
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class StateComment:
     comment: Comment | None
     state: State | None
-    """None unless its signature holds."""
+    """None unless its signature is valid."""
 
 
-def find(comments: Sequence[Comment], pull: Pull, secret: str) -> Kept:
-    marked = [(it, signed) for it in comments if (signed := key_in(it, _KIND, ACTIONS))]
+def find(comments: Sequence[Comment], pull: Pull, secret: str) -> StateComment:
+    marked = [(it, signed) for it in comments if (signed := key_in(it, _MARKER, ACTIONS))]
     for comment, signed in marked if secret else ():
-        if state := _seal(secret, pull, comment).open(signed):
-            return Kept(comment, state)
-    return Kept(marked[0][0] if marked else None, None)
+        if state := _signer(secret, pull, comment).open(signed):
+            return StateComment(comment, state)
+    return StateComment(marked[0][0] if marked else None, None)
 
 
 def blank(pull: Pull, since: float) -> State:
@@ -53,41 +52,70 @@ def dormant_if_old(state: State) -> State:
     pull = state.record.pull
     if pull.created_at.timestamp() > state.since - DAY:
         return state
-    return state.having(record=state.record.model_copy(update={"dormant_head": pull.head_sha}))
+    return state.replace(record=state.record.model_copy(update={"dormant_head": pull.head_sha}))
 
 
 def resume(
-    kept: Kept, pull: Pull, comments: Sequence[Comment], reviews: Sequence[Review], since: float
+    stored: StateComment,
+    pull: Pull,
+    comments: Sequence[Comment],
+    reviews: Sequence[Review],
+    since: float,
 ) -> tuple[State, Loss | None]:
-    """The state to go on from, held against what Ally can be seen to have written."""
+    """The state to continue from, checked against the reports and comments that Ally posted."""
     reports = {key for it in reviews if (key := key_in(it, "report", ACTIONS))}
-    state = kept.state or blank(pull, since)
+    state = stored.state or blank(pull, since)
     loss: Loss | None = None
-    if kept.state is None:
-        loss = "unverified" if kept.comment else "missing" if reports else None
+    if stored.state is None:
+        loss = "unverified" if stored.comment else "missing" if reports else None
     elif not reports <= set(state.reports):
-        loss, state = "outdated", _to_be_read_again(state, pull)
+        loss, state = "outdated", _without_verdict(state, pull)
     if loss or not state.reviews:
         state = _with_reported_findings(state, reviews)
-    state = _with_strays(state, reports - set(state.reports))
-    return _adopt(state, comments).having(reports=tuple(sorted(reports))), loss
+    state = _with_unknown_reports(state, reports - set(state.reports))
+    return _with_posted_comments(state, comments).replace(reports=tuple(sorted(reports))), loss
+
+
+async def save(
+    api: RepositoryApi, secret: str, stored: StateComment, state: State
+) -> Dropped | None:
+    """Only the first run adds a comment, so people are notified once."""
+    pull = state.record.pull
+    packed, dropped = pack(state, time.time())
+    text = phrase("action/words.md", "comment", lost=state.lost, dropped=dropped)
+
+    def body(comment: Comment) -> str:
+        return f"{text}\n\n{marker(_MARKER, _signer(secret, pull, comment).sign(packed))}"
+
+    async def find_created() -> Comment | None:
+        return find(await api.comments(pull.number), pull, secret).comment
+
+    own = stored.comment
+    if own and (own.body == body(own) or await unless((404,), api.edit_comment(own.id, body(own)))):
+        return dropped
+    # The signature covers the comment's id, which it has only once it exists.
+    own = await api.create_comment(
+        pull.number, f"{text}\n\n{marker(_MARKER, 'new')}", find=find_created
+    )
+    await api.edit_comment(own.id, body(own))
+    return dropped
 
 
 def _with_reported_findings(state: State, reviews: Sequence[Review]) -> State:
-    """A report is unsigned, so it can add a finding but settle none."""
+    """A report is unsigned, so it can add a finding but cannot close one."""
     found = findings_in(reviews, ACTIONS)
     if found is None:
         return state
     unknown = (it for it in found.ledger.entries if state.ledger.get(it.id) is None)
     entries = tuple(it.reopened() if it.waived else it for it in unknown)
     copy = found.ledger.model_copy(update={"entries": entries})
-    return state.having(ledger=restored(state.ledger, copy))
+    return state.replace(ledger=restored(state.ledger, copy))
 
 
-def _with_strays(state: State, keys: set[str]) -> State:
-    """Reports that the state does not know of count for nothing, and the next supersedes them."""
+def _with_unknown_reports(state: State, keys: set[str]) -> State:
+    """A report that the state lacks gives no verdict, and the next report supersedes it."""
     pull, last = state.record.pull, max((it.id for it in state.reviews), default=0)
-    strays = (
+    unknown = (
         SavedReview(
             id=review_id,
             spec=ReviewSpec(key=key, head=pull.head_sha, base_ref=pull.base_ref, trusted=False),
@@ -97,10 +125,10 @@ def _with_strays(state: State, keys: set[str]) -> State:
         )
         for review_id, key in enumerate(sorted(keys), last + 1)
     )
-    return state.having(reviews=(*state.reviews, *strays))
+    return state.replace(reviews=(*state.reviews, *unknown))
 
 
-def _to_be_read_again(state: State, pull: Pull) -> State:
+def _without_verdict(state: State, pull: Pull) -> State:
     """Its findings and dismissals are genuine. Its verdict may since have been overturned."""
     reviews = tuple(
         it.model_copy(update={"status": "cancelled"})
@@ -108,43 +136,22 @@ def _to_be_read_again(state: State, pull: Pull) -> State:
         else it.model_copy(update={"ledger": None})
         for it in state.reviews
     )
-    return state.having(ledger=without_coverage(state.ledger), reviews=reviews)
+    return state.replace(ledger=without_coverage(state.ledger), reviews=reviews)
 
 
-def _adopt(state: State, comments: Sequence[Comment]) -> State:
+def _with_posted_comments(state: State, comments: Sequence[Comment]) -> State:
     """An unsigned marker decides nothing. It only keeps a comment from being repeated."""
-    said = {it.topic: it for it in state.comments}
+    by_topic = {it.topic: it for it in state.comments}
     threads = dict(state.record.threads)
     for comment in comments:
         if topic := key_in(comment, "comment", ACTIONS):
             found = SavedComment(topic=topic, github_id=comment.id, thread=comment.in_reply_to_id)
-            said.setdefault(topic, found)
+            by_topic.setdefault(topic, found)
         elif comment.path and (finding_id := key_in(comment, "finding", ACTIONS)):
             threads.setdefault(finding_id, "unknown")
     record = state.record.model_copy(update={"threads": threads})
-    return state.having(record=record, comments=tuple(said.values()))
+    return state.replace(record=record, comments=tuple(by_topic.values()))
 
 
-async def keep(api: RepositoryApi, secret: str, kept: Kept, state: State) -> Shed | None:
-    """Only the first run adds a comment, so people are notified once."""
-    pull = state.record.pull
-    packed, shed = pack(state, time.time())
-    words = phrase("action/words.md", "comment", lost=state.lost, shed=shed)
-
-    def body(comment: Comment) -> str:
-        return f"{words}\n\n{marker(_KIND, _seal(secret, pull, comment).sign(packed))}"
-
-    async def made() -> Comment | None:
-        return find(await api.comments(pull.number), pull, secret).comment
-
-    own = kept.comment
-    if own and (own.body == body(own) or await unless((404,), api.edit_comment(own.id, body(own)))):
-        return shed
-    # The signature covers the comment's id, which it has only once it exists.
-    own = await api.create_comment(pull.number, f"{words}\n\n{marker(_KIND, 'new')}", find=made)
-    await api.edit_comment(own.id, body(own))
-    return shed
-
-
-def _seal(secret: str, pull: Pull, comment: Comment) -> Seal:
-    return Seal(secret, pull.repository.id, pull.number, comment.id)
+def _signer(secret: str, pull: Pull, comment: Comment) -> Signer:
+    return Signer(secret, pull.repository.id, pull.number, comment.id)

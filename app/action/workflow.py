@@ -1,17 +1,23 @@
-"""What the runner tells a step, and the files in which the step answers."""
+"""What the runner gives a step (its event and token), and the files that take its results."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NoReturn
 
-from app.github.models import Json, Repository
+from app.github.client import Client
+from app.github.errors import GitHubError
+from app.github.models import Identity, Json, Repository
 from app.settings import SettingsError
 from app.store.records import PullRef
 
+# Every workflow writes under this one account.
+ACTIONS = Identity(app_id=15368, slug="github-actions", login="github-actions[bot]")
+
 # A workflow has no installation, and zero would mean every one.
 INSTALLATION = 1
-_SHORTEST_SECRET = 32
+_MIN_SECRET_LENGTH = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +39,9 @@ class Workflow:
             if not variables.get(name):
                 raise SettingsError(f"{name} must be set: `ally action` runs in GitHub Actions.")
         secret = variables.get("ALLY_SIGNING_SECRET", "").strip()
-        if 0 < len(secret) < _SHORTEST_SECRET:
+        if 0 < len(secret) < _MIN_SECRET_LENGTH:
             raise SettingsError(
-                f"ALLY_SIGNING_SECRET must have {_SHORTEST_SECRET} characters or more, since its "
+                f"ALLY_SIGNING_SECRET must have {_MIN_SECRET_LENGTH} characters or more, since its "
                 "signatures are public. `openssl rand -hex 32` makes one."
             )
         try:
@@ -66,7 +72,7 @@ class Workflow:
     def ref(self, number: int = 0) -> PullRef:
         return PullRef(INSTALLATION, self.repository.id, number)
 
-    def answer(self, summary: str, **outputs: str) -> None:
+    def write_results(self, summary: str, **outputs: str) -> None:
         """With no file for the summary, as outside a runner, it is printed."""
         if self.summary_file:
             _append(self.summary_file, summary)
@@ -74,6 +80,28 @@ class Workflow:
             print(summary)
         if self.output_file:
             _append(self.output_file, "\n".join(f"{key}={value}" for key, value in outputs.items()))
+
+
+@dataclass(frozen=True, slots=True)
+class WorkflowToken:
+    """Used in place of the App."""
+
+    client: Client
+
+    def installation(self, installation_id: int) -> Client:
+        return self.client
+
+    async def identity(self) -> Identity:
+        return ACTIONS
+
+
+class ReadOnlyClient(Client):
+    """For a run that cannot sign its state: it would repeat its posts on every run."""
+
+    async def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise GitHubError(403, "nothing is written without a signing secret")
+
+    create = post = patch = put = delete = _refuse
 
 
 def annotate(level: str, message: str) -> None:

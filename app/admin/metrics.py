@@ -1,4 +1,4 @@
-"""Prometheus metrics. They come from the database, so any one server speaks for all processes."""
+"""Prometheus metrics. They come from the database, so one server reports for all processes."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,8 +13,7 @@ from sqlalchemy import Connection
 
 from app.jobs import listing
 from app.jobs.job import Queue
-from app.store import counters, quotas
-from app.store import metrics as tallies
+from app.store import counters, metrics, quotas
 from reviewers.types.report import Verdict
 
 Samples = Mapping[Any, float]
@@ -85,7 +84,7 @@ def _totals(connection: Connection) -> Iterator[Metric]:
         yield _counter(name, labels, meaning, totals[stored] or ({} if labels else {(): 0}))
     for stored, name, labels, meaning in _HISTOGRAMS:
         yield _histogram(name, labels, meaning, totals[stored])
-    days = tallies.read(connection, "spend", 0).values()
+    days = metrics.read(connection, "spend", 0).values()
     for stored, name in (("tokens", "model_tokens"), ("dollars", "model_cost_dollars")):
         spent = sum(day.get(stored, 0) for day in days)
         yield _counter(name, [], f"The {stored} spent on models.", {(): spent})

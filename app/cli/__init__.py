@@ -1,18 +1,8 @@
-"""The `ally` command. Each command imports its work when it runs, so that `--help` is quick."""
+"""The `ally` command."""
 
 import typer
 
-from app.cli import (
-    action,
-    admin,
-    check,
-    doctor_command,
-    init,
-    review,
-    serve,
-    sweep,
-    worker,
-)
+from app.cli import admin, commands
 
 cli = typer.Typer(
     help="Ally reviews pull requests, one exact commit at a time.",
@@ -22,14 +12,14 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
-cli.command()(review.review)
-cli.command()(check.check)
-cli.command()(init.init)
-cli.command()(serve.serve)
-cli.command()(worker.worker)
-cli.command()(doctor_command.doctor)
-cli.command()(sweep.sweep)
+cli.command()(commands.review)
+cli.command()(commands.check)
+cli.command()(commands.init)
+cli.command()(commands.serve)
+cli.command()(commands.worker)
+cli.command()(commands.doctor)
+cli.command()(commands.sweep)
 # So that -1 reaches the limit's own check, and is not taken for an option.
 cli.command(context_settings={"ignore_unknown_options": True})(admin.concurrency)
-cli.command()(action.action)
+cli.command()(commands.action)
 cli.add_typer(admin.jobs, name="jobs")

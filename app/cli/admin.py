@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.failing import plain_errors
+from app.cli.commands import plain_errors
 
 if TYPE_CHECKING:
     from app.jobs.listing import JobSummary
     from app.settings import Settings
     from app.store.database import Database
+
 
 _WORDS = "operate.md"
 
@@ -54,7 +55,11 @@ States = Annotated[
     list[State] | None,
     typer.Option(help="May be repeated. By default: running, waiting and failed."),
 ]
+
+
 OneQueue = Annotated[Queue | None, typer.Option(help="Only this queue.")]
+
+
 Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most so many.")]
 
 

@@ -12,18 +12,18 @@ from app.credentials import Credentials, find_credentials
 from app.runtime import Runtime
 from app.settings import Settings, SettingsError
 from app.web.server import listening
-from app.web.setup.heroku import require_lasting_storage
-from app.web.setup.link import announce
+from app.web.setup.heroku import require_persistent_storage
+from app.web.setup.session import print_link
 
 log = logging.getLogger(__name__)
 
 
 async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     logs.configure(settings.log_level)
-    require_lasting_storage(settings)
+    require_persistent_storage(settings)
     # The database's threads need the interpreter back after every statement.
     sys.setswitchinterval(0.001)
-    credentials = _enough_credentials(settings, web=web)
+    credentials = _require_credentials(settings, web=web)
     stop = asyncio.Event()
     runtime = Runtime(settings, reviews=reviews)
 
@@ -43,7 +43,7 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
             port = await stack.enter_async_context(listening(runtime))
             log.info("listening on port %d", port, extra={"port": port})
             if credentials is None:
-                announce(runtime, port)
+                print_link(runtime, port)
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
         if runtime.services:
             # A full collection stops every thread, and would walk all that was imported.
@@ -52,7 +52,7 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
         log.info("stopping")
 
 
-def _enough_credentials(settings: Settings, *, web: bool) -> Credentials | None:
+def _require_credentials(settings: Settings, *, web: bool) -> Credentials | None:
     """A server may start with none, and offer set-up."""
     credentials = find_credentials(settings)
     if credentials is None:

@@ -1,45 +1,126 @@
-"""`ally sweep`."""
+"""`ally sweep`: by the running server if there is one, and otherwise by this process."""
 
-from typing import Annotated
+import asyncio
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import typer
+import aiohttp
+from sqlalchemy import Connection
 
-from app.cli.failing import plain_errors
+from app.credentials import Credentials, find_credentials
+from app.github.app import GitHubApp
+from app.github.errors import GitHubError
+from app.github.models import Json
+from app.jobs import listing, queue
+from app.jobs.job import Queue
+from app.registry import ROUTES
+from app.runtime import Runtime
+from app.services import Services
+from app.settings import Settings, SettingsError
+from app.store.database import Database
+from app.store.schema import migrate, revisions, stored_revision
+from app.sweep.context import Sweep
+from app.sweep.feature import is_polling
+from app.sweep.requests import ended, join_sweep, why_failed
+from app.sweep.run import run_sweep
+from reviewers.git.cache import GitCache
+
+# A job that is to be tried again later than this is left for the next run.
+_MAX_WAIT_SECONDS = 20
+_OTHER_QUEUES: tuple[Queue, ...] = ("deliveries", "chores")
 
 
-def sweep(
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what a sweep would do, and change nothing.")
-    ] = False,
-    review: Annotated[
-        bool, typer.Option(help="When no server is running, also run the queued reviews here.")
-    ] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
-) -> None:
-    """Find the heads that were missed or failed, and repair them.
+class SweepError(Exception):
+    pass
 
-    Exit 0: swept. 1: some repository could not be swept. 2: could not sweep.
-    """
-    import asyncio
-    import json
 
-    from app import logs
-    from app.cli.sweep_run import SweepError, rehearse, sweep_once
-    from app.settings import Settings, from_environment
-    from templates import render
+@dataclass(frozen=True)
+class Outcome:
+    counts: Json
+    served: bool = False
+    """A server or a worker is running, and carries on from here."""
+    subjects: dict[str, list[str]] = field(default_factory=dict)
 
-    with plain_errors():
-        settings = from_environment(Settings)
-        logs.configure(
-            settings.log_level if "log_level" in settings.model_fields_set else "warning"
-        )
+
+async def sweep_once(settings: Settings, *, reviews: bool) -> Outcome:
+    credentials = _credentials(settings)
+    async with Runtime(settings, reviews=reviews) as runtime:
+        database = runtime.database
+        job_id = await database.write(join_sweep)
+        while (job := await ended(database, job_id)) is None:
+            if runtime.worker is None and not await database.read(listing.has_live_worker):
+                await runtime.connect(credentials)
+        if job.state != "done":
+            raise SweepError(why_failed(job))
+        quiet = 0
+        while runtime.worker and quiet < 2:
+            quiet = 0 if await database.read(_has_work_soon, reviews) else quiet + 1
+            await asyncio.sleep(0.05)
+        left = await database.read(_left)
+        return Outcome(job.result | left, served=runtime.worker is None)
+
+
+async def dry_run_sweep(settings: Settings) -> Outcome:
+    """Uses an empty database where there is none yet."""
+    credentials = _credentials(settings)
+    settings = credentials.applied_to(settings)
+    with TemporaryDirectory(prefix="ally-sweep-") as scratch:
+        database = await _readable_database(settings, Path(scratch))
         try:
-            work = rehearse(settings) if dry_run else sweep_once(settings, reviews=review)
-            outcome = asyncio.run(work)
-        except SweepError as error:
-            typer.echo(error, err=True)
-            raise typer.Exit(2) from None
-    counts = {"left_reviews": 0, "left_jobs": 0} | outcome.counts
-    values = {"subjects": outcome.subjects, "served": outcome.served, "dry_run": dry_run}
-    typer.echo(json.dumps(counts) if as_json else render("sweep.txt", counts=counts, **values))
-    raise typer.Exit(1 if counts["failed"] else 0)
+            async with aiohttp.ClientSession() as session:
+                url = settings.github_api_url
+                app = GitHubApp(session, url, credentials.app_id, credentials.private_key)
+                unused = asyncio.get_running_loop().create_future()
+                services = Services(settings, database, app, GitCache(Path(scratch), 0), unused)
+                sweep = Sweep(services, None, await app.identity(), await is_polling(services))
+                await run_sweep(sweep, app, ROUTES)
+        except GitHubError as error:
+            raise SweepError(f"The sweep failed: {error}") from None
+        finally:
+            database.close()
+    subjects = {str(action): sorted(done) for action, done in sweep.done.items()}
+    return Outcome(sweep.counts, subjects=subjects)
+
+
+async def _readable_database(settings: Settings, scratch: Path) -> Database:
+    elsewhere = settings.model_copy(update={"data_dir": scratch})
+    if settings.database_url or (settings.data_dir / "ally.db").exists():
+        database = Database(elsewhere if settings.database_url else settings)
+        present = await database.read(stored_revision)
+        if present == revisions()[-1]:
+            return database
+        database.close()
+        if present:
+            raise SettingsError(
+                f"The database has format {present}, and a dry run changes nothing."
+            )
+    database = Database(elsewhere.model_copy(update={"database_url": None}))
+    await database.write(migrate)
+    return database
+
+
+def _credentials(settings: Settings) -> Credentials:
+    if credentials := find_credentials(settings):
+        return credentials
+    raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set, or run `ally serve` first.")
+
+
+def _has_work_soon(connection: Connection, reviews: bool) -> bool:
+    return queue.has(
+        connection,
+        unfinished=True,
+        has_installation=True,
+        queues=(*_OTHER_QUEUES, "reviews") if reviews else _OTHER_QUEUES,
+        due_before=time.time() + _MAX_WAIT_SECONDS,
+    )
+
+
+def _left(connection: Connection) -> Json:
+    count = partial(queue.count, connection, unfinished=True, has_installation=True)
+    return {
+        "left_reviews": count(queues=["reviews"]),
+        "left_jobs": count(queues=_OTHER_QUEUES, min_failures=1),
+    }

@@ -49,12 +49,49 @@ class Gate:
     why_lower: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class JobSummary:
+    id: int
+    kind: str
+    queue: Queue
+    state: State
+    installation_id: int
+    repository_id: int
+    number: int
+    queued_at: float
+    due_at: float
+    """A waiting job does not start before this."""
+    started_at: float | None
+    finished_at: float | None
+    attempt: int
+    worker_id: str | None
+    cancelling: bool
+    repository: str | None
+    """`owner/name`."""
+    head: str | None
+    """A review's commit."""
+    position: int | None
+    """A waiting job's place in its installation's queue. 1 is next."""
+    urgent: bool
+    problem: Problem | None
+
+
+class Timing(NamedTuple):
+    due_at: float
+    started_at: float
+    finished_at: float
+
+
 def fleet(connection: Connection) -> Fleet:
     totals = select(func.count(), func.sum(workers.c.capacity), func.max(workers.c.concurrency))
     count, capacity, default = connection.execute(
         totals.where(_live(), workers.c.capacity > 0)
     ).one()
     return Fleet(count, int(capacity or 0), default)
+
+
+def has_live_worker(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(_live()))))
 
 
 def list_gates(connection: Connection, fallback: int = DEFAULT_LIMIT) -> list[Gate]:
@@ -76,6 +113,64 @@ def shortfalls(connection: Connection) -> dict[int, str]:
     own = {it for it, slots in state.limits.items() if slots} if state.fleet.workers else set()
     found = (state.gate(it) for it in sorted({EVERY_INSTALLATION, *own}))
     return {it.installation_id: it.why_lower for it in found if it.why_lower}
+
+
+def list_jobs(
+    connection: Connection,
+    *,
+    states: Collection[State] = ("running", "waiting"),
+    installation_id: int | None = None,
+    queue_name: Queue | None = None,
+    limit: int = 100,
+) -> list[JobSummary]:
+    """State by state: waiting jobs from the front of each queue, finished ones newest first."""
+    found: list[JobSummary] = []
+    for state in dict.fromkeys(states):
+        chosen = _in_order(state, installation_id, queue_name).limit(limit - len(found)).subquery()
+        rows = connection.execute(
+            select(*(jobs.c[name] for name in _SHOWN), jobs.c.rank, jobs.c.problem)
+            .add_columns(chosen.c.place, reviews.c.head, repositories.c.repository)
+            .join_from(chosen, jobs, jobs.c.id == chosen.c.id)
+            .outerjoin(reviews, reviews.c.job_id == jobs.c.id)
+            .outerjoin(repositories, repositories.c.id == jobs.c.repository_id)
+            .order_by(chosen.c.place, jobs.c.id)
+        )
+        found += (
+            JobSummary(
+                **{name: row._mapping[name] for name in _SHOWN},
+                repository=row.repository
+                and Repository.model_validate_json(row.repository).full_name,
+                head=row.head,
+                position=row.place if state == "waiting" else None,
+                urgent=row.rank == queue.URGENT,
+                problem=read_problem(row.problem),
+            )
+            for row in rows
+        )
+    return found
+
+
+def backlog(connection: Connection, now: float) -> Sequence[Row[State, Queue, int, float]]:
+    """For each state and queue, the number of unfinished jobs and the earliest due time."""
+    by = (jobs.c.state, jobs.c.queue)
+    # A periodic job that waits for its next run is no backlog.
+    scheduled = (jobs.c.queue == "chores") & (jobs.c.due_at > now)
+    totals = select(*by, func.count(), func.min(jobs.c.due_at)).where(UNFINISHED, ~scheduled)
+    return connection.execute(totals.group_by(*by)).all()
+
+
+def review_timings(connection: Connection, since: float) -> dict[int, list[Timing]]:
+    """Of the latest reviews that finished, by installation."""
+    done = (
+        select(jobs.c.installation_id, jobs.c.due_at, jobs.c.started_at, jobs.c.finished_at)
+        .where(jobs.c.finished_at > since, jobs.c.queue == "reviews", jobs.c.state == "done")
+        .order_by(jobs.c.finished_at.desc())
+        .limit(_MAX_SAMPLE)
+    )
+    timings: dict[int, list[Timing]] = {}
+    for installation_id, *times in connection.execute(done):
+        timings.setdefault(installation_id, []).append(Timing(*times))
+    return timings
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,74 +219,8 @@ def _limits(connection: Connection) -> dict[int, int | None]:
     return {row.installation_id: row.slots for row in connection.execute(stored)}
 
 
-def has_live_worker(connection: Connection) -> bool:
-    return bool(connection.scalar(select(exists().where(_live()))))
-
-
 def _live() -> ColumnElement[bool]:
     return workers.c.heartbeat_at + workers.c.lease >= time.time()
-
-
-@dataclass(frozen=True, slots=True)
-class JobSummary:
-    id: int
-    kind: str
-    queue: Queue
-    state: State
-    installation_id: int
-    repository_id: int
-    number: int
-    queued_at: float
-    due_at: float
-    """A waiting job does not start before this."""
-    started_at: float | None
-    finished_at: float | None
-    attempt: int
-    worker_id: str | None
-    cancelling: bool
-    repository: str | None
-    """`owner/name`."""
-    head: str | None
-    """A review's commit."""
-    position: int | None
-    """A waiting job's place in its installation's queue. 1 is next."""
-    urgent: bool
-    problem: Problem | None
-
-
-def list_jobs(
-    connection: Connection,
-    *,
-    states: Collection[State] = ("running", "waiting"),
-    installation_id: int | None = None,
-    queue_name: Queue | None = None,
-    limit: int = 100,
-) -> list[JobSummary]:
-    """State by state: waiting jobs from the front of each queue, finished ones newest first."""
-    found: list[JobSummary] = []
-    for state in dict.fromkeys(states):
-        chosen = _in_order(state, installation_id, queue_name).limit(limit - len(found)).subquery()
-        rows = connection.execute(
-            select(*(jobs.c[name] for name in _SHOWN), jobs.c.rank, jobs.c.problem)
-            .add_columns(chosen.c.place, reviews.c.head, repositories.c.repository)
-            .join_from(chosen, jobs, jobs.c.id == chosen.c.id)
-            .outerjoin(reviews, reviews.c.job_id == jobs.c.id)
-            .outerjoin(repositories, repositories.c.id == jobs.c.repository_id)
-            .order_by(chosen.c.place, jobs.c.id)
-        )
-        found += (
-            JobSummary(
-                **{name: row._mapping[name] for name in _SHOWN},
-                repository=row.repository
-                and Repository.model_validate_json(row.repository).full_name,
-                head=row.head,
-                position=row.place if state == "waiting" else None,
-                urgent=row.rank == queue.URGENT,
-                problem=read_problem(row.problem),
-            )
-            for row in rows
-        )
-    return found
 
 
 def _in_order(
@@ -205,32 +234,3 @@ def _in_order(
     if queue_name:
         chosen = chosen.where(jobs.c.queue == queue_name)
     return chosen.order_by(place, jobs.c.id)
-
-
-def backlog(connection: Connection, now: float) -> Sequence[Row[State, Queue, int, float]]:
-    """For each state and queue, the number of unfinished jobs and the earliest due time."""
-    by = (jobs.c.state, jobs.c.queue)
-    # A periodic job that waits for its next run is no backlog.
-    scheduled = (jobs.c.queue == "chores") & (jobs.c.due_at > now)
-    totals = select(*by, func.count(), func.min(jobs.c.due_at)).where(UNFINISHED, ~scheduled)
-    return connection.execute(totals.group_by(*by)).all()
-
-
-class Timing(NamedTuple):
-    due_at: float
-    started_at: float
-    finished_at: float
-
-
-def review_timings(connection: Connection, since: float) -> dict[int, list[Timing]]:
-    """Of the latest reviews that finished, by installation."""
-    done = (
-        select(jobs.c.installation_id, jobs.c.due_at, jobs.c.started_at, jobs.c.finished_at)
-        .where(jobs.c.finished_at > since, jobs.c.queue == "reviews", jobs.c.state == "done")
-        .order_by(jobs.c.finished_at.desc())
-        .limit(_MAX_SAMPLE)
-    )
-    timings: dict[int, list[Timing]] = {}
-    for installation_id, *times in connection.execute(done):
-        timings.setdefault(installation_id, []).append(Timing(*times))
-    return timings

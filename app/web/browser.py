@@ -1,6 +1,7 @@
 """What set-up and the dashboard share: pages, forms, cookies, and refusing other sites' forms."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from functools import cache
@@ -9,8 +10,11 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from app.web.keys import RUNTIME
+from app.web import RUNTIME
 from templates import FOLDER, render
+
+# The most that a BIGINT holds has 19 digits.
+ID = r"[0-9]{1,18}"
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -95,3 +99,7 @@ def _sent_from_here(request: web.Request) -> bool:
 
 def _host(url: str) -> str:
     return url.partition("://")[2].partition("/")[0].lower()
+
+
+def whole_number(text: str) -> int | None:
+    return int(text) if re.fullmatch(ID, text) else None

@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app import deliveries
 from app.registry import ROUTES
-from app.web.keys import RUNTIME
+from app.web import RUNTIME
 
 log = logging.getLogger(__name__)
 

@@ -37,7 +37,7 @@ async def app(settings: Settings, credentials: Credentials) -> Results:
         page = _settings_page(api_url, registered)
         needed = yaml.safe_load(manifest.FILE.read_bytes())
         events = [] if settings.poll else needed["default_events"]
-        if lacking := _lacking(registered, needed["default_permissions"], events):
+        if lacking := _missing(registered, needed["default_permissions"], events):
             yield problem("app_lacks", lacking=lacking, page=page)
         else:
             yield ok("permissions", poll=settings.poll)
@@ -57,7 +57,7 @@ def _settings_page(api_url: str, registered: Json) -> str:
     return f"{site_of(api_url)}{within}/settings/apps/{registered['slug']}"
 
 
-def _lacking(holder: Json, permissions: Mapping[str, str], events: Sequence[str]) -> list[str]:
+def _missing(holder: Json, permissions: Mapping[str, str], events: Sequence[str]) -> list[str]:
     return [
         *(
             f"{name}: {level}"
@@ -69,14 +69,14 @@ def _lacking(holder: Json, permissions: Mapping[str, str], events: Sequence[str]
 
 
 def _installations(installed: list[Json], registered: Json, events: list[str]) -> Iterator[Result]:
-    """Each is held to what the App asks for now, since its owner can accept no more than that."""
+    """Each is compared with what the App requests now, since its owner can accept no more."""
     asked = [event for event in events if event in registered["events"]]
     working = 0
     for it in installed:
         named = {"account": it["account"].get("login") or it["id"], "page": it["html_url"]}
         if it.get("suspended_at"):
             yield note("suspended", **named)
-        elif lacking := _lacking(it, registered["permissions"], asked):
+        elif lacking := _missing(it, registered["permissions"], asked):
             yield problem("not_accepted", lacking=lacking, **named)
         else:
             working += 1

@@ -1,4 +1,4 @@
-"""The programs that Ally runs, and the folder that it writes in."""
+"""Checks what a review needs: git, the analyzers, the data folder and the model."""
 
 import asyncio
 import re
@@ -10,26 +10,30 @@ from ruff import find_ruff_bin  # type: ignore[import-untyped]
 from ty import find_ty_bin
 
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
+from app.settings import Settings
 from reviewers.analyzers.analyzer import AnalyzerError
 from reviewers.analyzers.execution import run_tool
 from reviewers.git.process import Git, GitError
+from reviewers.llm import check_models, ping
+from reviewers.types.problems import ReviewError
+from templates import render
 
 # The first with `merge-tree --write-tree`.
-OLDEST_GIT = (2, 38)
-_LITTLE_ROOM = 1024**3
+MIN_GIT = (2, 38)
+_LOW_DISK_BYTES = 1024**3
 
 
 async def git() -> Results:
     with tempfile.TemporaryDirectory(prefix="ally-") as folder:
         program = Git.isolated(Path(folder))
         try:
-            said = (await program.run("version")).decode()
+            output = (await program.run("version")).decode()
         except GitError as error:
-            yield problem("no_git", cause=one_line(error.problem.detail), oldest=OLDEST_GIT)
+            yield problem("no_git", cause=one_line(error.problem.detail), oldest=MIN_GIT)
             return
-        version = tuple(map(int, re.findall(r"\d+", said)[:3]))
-        if version < OLDEST_GIT:
-            yield problem("old_git", version=version, oldest=OLDEST_GIT)
+        version = tuple(map(int, re.findall(r"\d+", output)[:3]))
+        if version < MIN_GIT:
+            yield problem("old_git", version=version, oldest=MIN_GIT)
             return
         try:
             # The helper for HTTPS is a program of its own. This question needs no network.
@@ -61,6 +65,51 @@ def _data_folder(folder: Path) -> Result:
             free = shutil.disk_usage(nearest).free
     except OSError as error:
         return problem("unwritable", folder=folder, cause=error.strerror)
-    if free < _LITTLE_ROOM:
+    if free < _LOW_DISK_BYTES:
         return note("little_room", folder=folder, megabytes=free // 1024**2)
     return ok("folder", folder=folder, gigabytes=free // 1024**3, exists=nearest == folder)
+
+
+async def model(settings: Settings) -> Results:
+    if (models := settings.models()) is None:
+        yield ok("analyzers_only") if settings.model else note("no_model")
+        return
+    try:
+        check_models(models)
+        await ping(models)
+    except ValueError as error:
+        yield problem("unusable_model", cause=one_line(error))
+    except ReviewError as error:
+        name = "silent_model" if error.problem.transient else "refusing_model"
+        yield problem(name, cause=one_line(error.problem.detail))
+    else:
+        yield ok("model", names=sorted(models.names))
+
+
+async def native_lens(settings: Settings) -> Results:
+    if name := settings.native_lens:
+        yield await _native_lens(name) if settings.models() else problem("native_without_model")
+
+
+async def _native_lens(name: str) -> Result:
+    from reviewers.lenses.native.programs import PROGRAMS
+    from reviewers.lenses.native.proxy import api_key
+    from reviewers.lenses.native.sandbox import PORT, Sandbox, empty_snapshot
+
+    agent = PROGRAMS[name]
+    if not (program := shutil.which(name)):
+        return problem("no_agent", name=name)
+    if not api_key(agent.provider):
+        return problem("no_agent_key", name=name, provider=agent.provider.name)
+    if not (bwrap := shutil.which("bwrap")):
+        return problem("no_bubblewrap", name=name)
+    async with empty_snapshot() as snapshot:
+        files = {inside: snapshot.folder.with_name(Path(inside).name) for inside in agent.files}
+        for inside, file in files.items():
+            file.write_text(render(agent.files[inside], port=PORT))
+        sandbox = Sandbox(bwrap, await asyncio.to_thread(Path(program).resolve), ())
+        async with sandbox.run(agent.trial, agent.environment, snapshot.folder, files) as trial:
+            _, stderr = await trial.process.communicate(b"")
+    if trial.process.returncode:
+        return problem("unconfined", name=name, cause=one_line(stderr.decode(errors="replace")))
+    return ok("native_lens", name=name)

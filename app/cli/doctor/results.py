@@ -16,13 +16,13 @@ class Result:
     finding: str
     fix: str
     topic: str | None = None
-    """Where it is not its check's."""
+    """Set where it differs from its check's topic."""
 
 
 Results = AsyncIterator[Result]
 
 
-def _worded(level: Level, name: str, /, **values: object) -> Result:
+def _result(level: Level, name: str, /, **values: object) -> Result:
     """A macro of `doctor.txt` gives the finding on its first line, and the fix after it."""
     finding, _, fix = phrase("doctor.txt", name, **values).partition("\n")
     return Result(level, finding, one_line(fix))
@@ -32,6 +32,6 @@ def one_line(text: object) -> str:
     return " ".join(str(text).split())
 
 
-ok = partial(_worded, "ok")
-note = partial(_worded, "note")
-problem = partial(_worded, "problem")
+ok = partial(_result, "ok")
+note = partial(_result, "note")
+problem = partial(_result, "problem")

@@ -1,1 +1,1 @@
-"""`ally review`: the engine, run on a checkout or a pull request from a terminal."""
+"""`ally review` and `ally check`: the engine and the description check, run from a terminal."""

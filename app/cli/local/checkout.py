@@ -4,21 +4,37 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Collection, Mapping
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.cli.local.subject import CannotReview
 from reviewers.git import disk
+from reviewers.git.content import MAX_FILE_BYTES
+from reviewers.git.diff import check_count
 from reviewers.git.fetcher import FETCH_OPTIONS
 from reviewers.git.objects import Objects
 from reviewers.git.process import INERT_CONFIG, INERT_ENV, Git, GitError
 from reviewers.git.repository import Repository
+from reviewers.git.text import decode_path
+from reviewers.types.report import Skipped
 
-_PLACES = ("objects", "index", "shallow", "info")
+_GIT_PATHS = ("objects", "index", "shallow", "info")
 # The user's git starts ssh and credential helpers, which need their environment but not these.
 _OWN_KEYS = re.compile(r"^(?:ALLY|ANTHROPIC|OPENAI)_|_API_KEY$|_BEDROCK$", re.IGNORECASE)
+
+# What decides how a file on disk becomes a blob. None of these names a program.
+_COPIED_CONFIG = (
+    *("core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase"),
+    *("core.precomposeunicode", "core.trustctime", "core.checkstat"),
+    *("core.excludesfile", "core.attributesfile"),
+)
+_HUGE_BYTES = 16 * MAX_FILE_BYTES
+
+
+class CannotReview(Exception):
+    """Its message is one line that names the cause."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +43,8 @@ class Checkout:
     """The user's own, with their configuration."""
     config: Mapping[str, str]
     git_dir: Path
-    places: Mapping[str, Path]
-    """Where git keeps each of _PLACES. A linked worktree shares some with the main one."""
+    paths: Mapping[str, Path]
+    """Where git keeps each of _GIT_PATHS. A linked worktree shares some with the main one."""
     top: Path | None
     """None in a bare repository."""
     object_format: str
@@ -62,9 +78,9 @@ class Checkout:
 
     def _lay_out(self, folder: Path) -> None:
         disk.lay_out(folder, self.object_format)
-        (folder / "objects/info/alternates").write_bytes(bytes(self.places["objects"]) + b"\n")
-        if self.places["shallow"].exists():
-            shutil.copyfile(self.places["shallow"], folder / "shallow")
+        (folder / "objects/info/alternates").write_bytes(bytes(self.paths["objects"]) + b"\n")
+        if self.paths["shallow"].exists():
+            shutil.copyfile(self.paths["shallow"], folder / "shallow")
 
     def _promisor(self) -> str | None:
         """The remote that a partial clone gets its missing blobs from."""
@@ -80,7 +96,7 @@ async def find_checkout(folder: Path) -> Checkout:
     try:
         output = await git.run(
             *("rev-parse", "--show-object-format", "--is-inside-work-tree", "--absolute-git-dir"),
-            *(part for place in _PLACES for part in ("--git-path", place)),
+            *(part for name in _GIT_PATHS for part in ("--git-path", name)),
             "--show-cdup",
         )
     except GitError as error:
@@ -89,18 +105,146 @@ async def find_checkout(folder: Path) -> Checkout:
                 "Run this inside a git checkout, or give a pull request's URL."
             ) from None
         raise
-    object_format, inside, git_dir, *paths = os.fsdecode(output).split("\n")
+    object_format, inside, git_dir, *lines = os.fsdecode(output).split("\n")
     settings = os.fsdecode(await git.run("config", "-z", "--list")).split("\0")
     return Checkout(
         git=git,
         config=dict(_setting(entry) for entry in settings if entry),
         git_dir=Path(git_dir),
-        places={place: folder / path for place, path in zip(_PLACES, paths, strict=False)},
-        top=(folder / paths[len(_PLACES)]).resolve() if inside == "true" else None,
+        paths={name: folder / path for name, path in zip(_GIT_PATHS, lines, strict=False)},
+        top=(folder / lines[len(_GIT_PATHS)]).resolve() if inside == "true" else None,
         object_format=object_format,
     )
+
+
+class Snapshot:
+    """The working tree or the index as a git tree, made with a copy of the index."""
+
+    def __init__(self, checkout: Checkout, scratch: Git) -> None:
+        if checkout.top is None:
+            raise CannotReview("There is no working tree here. Name a commit with --head.")
+        self._checkout = checkout
+        self._top = checkout.top
+        self._index = scratch.folder / "index"
+        self._copy_index(scratch.folder)
+        config = {key: value for key, value in scratch.config.items() if "attributes" not in key}
+        config |= {key: checkout.config[key] for key in _COPIED_CONFIG if key in checkout.config}
+        config |= {"core.compression": "1", "core.fsync": "none", "core.safecrlf": "false"}
+        env = {key: os.environ[key] for key in ("HOME", "XDG_CONFIG_HOME") if key in os.environ}
+        env |= {"GIT_INDEX_FILE": str(self._index), "GIT_WORK_TREE": str(self._top)}
+        self._git = replace(scratch, folder=self._top, config=config).using(env=env)
+
+    async def tree(self) -> str:
+        if await self._git.run("ls-files", "--unmerged"):
+            raise CannotReview("The index has unresolved conflicts. Resolve and stage them first.")
+        return (await self._git.run("write-tree", "--missing-ok")).decode().strip()
+
+    async def add_working_tree(self) -> tuple[Skipped, ...]:
+        """As `git add --all` does, but running nothing in submodules. Returns what it left out."""
+        paths = await self._unstaged()
+        gone = {path for path in paths if not self._is_present(path)}
+        filtered = await self._filtered(paths - gone)
+        left_out = await self._leave_out(filtered)
+        present = paths - gone - filtered.keys()
+        huge = {path for path in present if self._file(path).lstat().st_size > _HUGE_BYTES}
+        await self._update(gone, "--force-remove")
+        await self._update(present - huge, "--add", "--remove", "--replace")
+        for path in huge:
+            await self._add_truncated(path)
+        return left_out
+
+    def _copy_index(self, scratch: Path) -> None:
+        paths = self._checkout.paths
+        if paths["index"].exists():
+            # With its time, by which git knows which entries it cannot trust.
+            shutil.copy2(paths["index"], self._index)
+        for shared in self._checkout.git_dir.glob("sharedindex.*"):
+            shutil.copy2(shared, scratch)
+        (scratch / "info").mkdir()
+        for name in ("exclude", "attributes"):
+            if (paths["info"] / name).is_file():
+                shutil.copyfile(paths["info"] / name, scratch / "info" / name)
+
+    async def _unstaged(self) -> set[bytes]:
+        output = await self._git.run("ls-files", "-zt", "-m", "--others", "--exclude-standard")
+        # A name that ends in a slash is another repository.
+        records = [record for record in output.split(b"\0")[:-1] if not record.endswith(b"/")]
+        check_count(sum(record.startswith(b"?") for record in records))
+        return {record[2:] for record in records}
+
+    async def _filtered(self, paths: set[bytes]) -> dict[bytes, str]:
+        """The filter's name for each path that the user's git would pass through one."""
+        config = self._checkout.config
+        if not paths or not any(key.startswith("filter.") for key in config):
+            return {}
+        output = await self._git.run("check-attr", "-z", "--stdin", "filter", stdin=_list(paths))
+        fields = output.split(b"\0")
+        names = zip(fields[::3], map(os.fsdecode, fields[2::3]), strict=False)
+        return {
+            path: name
+            for path, name in names
+            if config.get(f"filter.{name}.clean") or config.get(f"filter.{name}.process")
+        }
+
+    async def _leave_out(self, filtered: dict[bytes, str]) -> tuple[Skipped, ...]:
+        """Unfiltered, such a file may be the plain text of something kept encrypted."""
+        changed = sorted(await self._touched(set(filtered)))
+        for path in changed:
+            if filtered[path] != "lfs":
+                raise CannotReview(
+                    f"{decode_path(path)} goes through the git filter {filtered[path]}, which Ally"
+                    " does not run. Stage it with `git add`, or use --staged."
+                )
+        return tuple(Skipped(path=decode_path(path), reason="data") for path in changed)
+
+    async def _touched(self, paths: set[bytes]) -> set[bytes]:
+        """Git rereads files from the index's own second, and unfiltered they always differ."""
+        if not paths or not self._index.exists():
+            return paths
+        was = self._index.stat()
+        newer = {path for path in paths if self._file(path).lstat().st_mtime_ns > was.st_mtime_ns}
+        os.utime(self._index, (time.time() + 60,) * 2)
+        try:
+            return newer | (paths & await self._unstaged())
+        finally:
+            os.utime(self._index, ns=(was.st_atime_ns, was.st_mtime_ns))
+
+    async def _update(self, paths: set[bytes], *options: str) -> None:
+        if paths:
+            await self._git.run("update-index", *options, "-z", "--stdin", stdin=_list(paths))
+
+    async def _add_truncated(self, path: bytes) -> None:
+        """Enough to tell what the file is, and that it is too large."""
+        with self._file(path).open("rb") as file:
+            beginning = file.read(MAX_FILE_BYTES + 1)
+        blob = await self._git.run("hash-object", "-w", "--stdin", stdin=beginning)
+        entry = b"100644,%s,%s" % (blob.strip(), path)
+        await self._git.run("update-index", "--add", "--replace", "--cacheinfo", entry)
+
+    def _file(self, path: bytes) -> Path:
+        return self._top / os.fsdecode(path)
+
+    def _is_present(self, path: bytes) -> bool:
+        file = self._file(path)
+        return os.path.lexists(file) and file.parent.resolve() == file.parent
 
 
 def _setting(entry: str) -> tuple[str, str]:
     key, has_value, value = entry.partition("\n")
     return key, value if has_value else "true"
+
+
+async def commit(git: Git, tree: str, parents: Sequence[str]) -> str:
+    """The same tree and parents always make the same commit."""
+    dates = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
+    parent_options = [part for parent in parents for part in ("-p", parent)]
+    output = await git.using(env=dates).run("commit-tree", "-m", "Snapshot", *parent_options, tree)
+    return output.decode().strip()
+
+
+async def empty_commit(git: Git) -> str:
+    return await commit(git, (await git.run("mktree", stdin=b"")).decode().strip(), [])
+
+
+def _list(paths: Iterable[bytes]) -> bytes:
+    return b"".join(path + b"\0" for path in sorted(paths))

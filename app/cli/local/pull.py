@@ -9,7 +9,8 @@ from urllib.parse import quote, urlsplit
 
 import aiohttp
 
-from app.cli.local.subject import CannotReview, Subject
+from app.cli.local.checkout import CannotReview
+from app.cli.local.subject import Subject
 from app.config.default_branch import DefaultBranches
 from app.config.load import RepoConfig
 from app.github.client import Client, on_same_server, site_of

@@ -1,1 +1,1 @@
-"""The pages by which an operator watches and steers Ally."""
+"""The operator's dashboard."""

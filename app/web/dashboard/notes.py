@@ -7,9 +7,8 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from app.store import dashboard, notes
-from app.web.browser import page, redirect
-from app.web.dashboard.query import ID, whole_number
-from app.web.keys import RUNTIME
+from app.web import RUNTIME
+from app.web.browser import ID, page, redirect, whole_number
 
 log = logging.getLogger(__name__)
 

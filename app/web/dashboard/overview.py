@@ -1,7 +1,13 @@
-"""The overview: the plots, and each installation's gate."""
+"""The overview: time to review, spend, findings fixed against dismissed, and each gate."""
 
 import logging
+import math
 import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Any
 
 from aiohttp import web
@@ -10,18 +16,72 @@ from sqlalchemy import Connection
 from app.admin import operations
 from app.jobs import listing
 from app.settings import MAX_CONCURRENCY
-from app.store import dashboard
-from app.web import browser
-from app.web.browser import page, redirect
-from app.web.dashboard import trends
-from app.web.dashboard.query import ID
-from app.web.keys import RUNTIME
+from app.store import dashboard, metrics
+from app.web import RUNTIME, browser
+from app.web.browser import ID, page, redirect
 
 log = logging.getLogger(__name__)
+
+DAYS = 30
+_ROUND_SECONDS = (2, 4, 10, 20, 40, 60, 80, 120, 240, 360, 600, 1200, 2400, 7200, 14_400, 43_200)
 
 _BUSIEST = 20
 
 routes = web.RouteTableDef()
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """One day, or all of the days together."""
+
+    start: datetime
+    reviews: int
+    median: float
+    slow: float
+    """Nine in ten reviews took no longer."""
+    dollars: float
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Outcomes:
+    lens: str
+    fixed: int
+    dismissed: int
+
+    @property
+    def settled(self) -> int:
+        return self.fixed + self.dismissed
+
+    @property
+    def share(self) -> float:
+        return self.fixed / self.settled
+
+
+@dataclass(frozen=True, slots=True)
+class Trends:
+    days: list[Period]
+    total: Period
+    lenses: list[Outcomes]
+
+    @property
+    def every_lens(self) -> Outcomes:
+        return Outcomes(
+            "", sum(it.fixed for it in self.lenses), sum(it.dismissed for it in self.lenses)
+        )
+
+    @property
+    def top_seconds(self) -> float:
+        most = max(day.slow for day in self.days)
+        return next((top for top in _ROUND_SECONDS if top >= most), most)
+
+    @property
+    def top_dollars(self) -> float:
+        return _round_up(max(0.02, *(day.dollars for day in self.days)))
+
+    @property
+    def top_tokens(self) -> float:
+        return _round_up(max(2, *(day.tokens for day in self.days)))
 
 
 async def show(request: web.Request) -> web.Response:
@@ -32,22 +92,10 @@ async def show(request: web.Request) -> web.Response:
     return await page(
         "overview",
         model=models.default if models else None,
-        most_slots=MAX_CONCURRENCY,
+        max_slots=MAX_CONCURRENCY,
         did=request.query.get("did"),
         **found,
     )
-
-
-def _read(connection: Connection, fallback: int, most: int | None) -> dict[str, Any]:
-    shared, *own = listing.list_gates(connection, fallback)
-    own.sort(key=lambda gate: (-gate.running - gate.waiting, gate.source != "installation"))
-    return {
-        "trends": trends.read(connection, time.time()),
-        "shared": shared,
-        "gates": own[:most],
-        "installations": len(own),
-        "owners": dashboard.owners(connection, (gate.installation_id for gate in own[:most])),
-    }
 
 
 @routes.post(f"/gates/{{installation:{ID}}}")
@@ -61,3 +109,61 @@ async def change_limit(request: web.Request) -> web.Response:
         await database.write(operations.set_limit, limit, installation_id)
     log.info("a limit was changed", extra={"installation_id": installation_id, "limit": limit})
     return redirect("/?did=limit#gates")
+
+
+def _read(connection: Connection, fallback: int, most: int | None) -> dict[str, Any]:
+    shared, *own = listing.list_gates(connection, fallback)
+    own.sort(key=lambda gate: (-gate.running - gate.waiting, gate.source != "installation"))
+    return {
+        "trends": read_trends(connection, time.time()),
+        "shared": shared,
+        "gates": own[:most],
+        "installations": len(own),
+        "owners": dashboard.owners(connection, (gate.installation_id for gate in own[:most])),
+    }
+
+
+def read_trends(connection: Connection, now: float) -> Trends:
+    first = metrics.day_of(now) - DAYS + 1
+    times = metrics.read(connection, "seconds", first)
+    spend = metrics.read(connection, "spend", first)
+    days = [_period(it, times.get(it, {}), spend.get(it, {})) for it in range(first, first + DAYS)]
+    return Trends(days, _period(first, _sum(times), _sum(spend)), _outcomes(connection))
+
+
+def _sum(days: Mapping[int, Mapping[str, float]]) -> Mapping[str, float]:
+    total: Counter[str] = Counter()
+    for amounts in days.values():
+        total.update(amounts)
+    return total
+
+
+def _period(day: int, times: Mapping[str, float], spend: Mapping[str, float]) -> Period:
+    counts = sorted((float(seconds), count) for seconds, count in times.items())
+    reviews = sum(times.values())
+
+    def quantile(share: float) -> float:
+        running = zip(counts, accumulate(count for _, count in counts), strict=True)
+        return next((seconds for (seconds, _), seen in running if seen >= share * reviews), 0)
+
+    return Period(
+        start=datetime.fromtimestamp(metrics.start_of(day), UTC),
+        reviews=int(reviews),
+        median=quantile(0.5),
+        slow=quantile(0.9),
+        dollars=spend.get("dollars", 0),
+        tokens=int(spend.get("tokens", 0)),
+    )
+
+
+def _outcomes(connection: Connection) -> list[Outcomes]:
+    fixed = _sum(metrics.read(connection, "fixed", metrics.ALL_TIME))
+    dismissed = _sum(metrics.read(connection, "dismissed", metrics.ALL_TIME))
+    outcomes = (Outcomes(it, int(fixed[it]), int(dismissed[it])) for it in {*fixed, *dismissed})
+    return sorted((it for it in outcomes if it.settled), key=lambda it: (-it.settled, it.lens))
+
+
+def _round_up(most: float) -> float:
+    """The top of an axis whose half is a round number too."""
+    unit = 10.0 ** math.floor(math.log10(most))
+    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= most)

@@ -13,15 +13,14 @@ from app.jobs.job import State
 from app.registry import JOB_TYPES
 from app.store import dashboard
 from app.store.records import PullRef
-from app.web.browser import page, redirect
-from app.web.dashboard.query import ID
-from app.web.keys import RUNTIME
+from app.web import RUNTIME
+from app.web.browser import ID, page, redirect
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 5
 _PERIODIC = {name for name, kind in JOB_TYPES.items() if kind.every}
-_MOST: dict[State, int] = {"running": 100, "waiting": 50, "failed": 20}
+_MAX_ROWS: dict[State, int] = {"running": 100, "waiting": 50, "failed": 20}
 
 routes = web.RouteTableDef()
 
@@ -38,8 +37,8 @@ async def show(request: web.Request) -> web.Response:
 
 def _read(connection: Connection) -> dict[str, Any]:
     listed: dict[str, list[listing.JobSummary]] = {
-        state: listing.list_jobs(connection, states=[state], limit=most)
-        for state, most in _MOST.items()
+        state: listing.list_jobs(connection, states=[state], limit=limit)
+        for state, limit in _MAX_ROWS.items()
     }
     own = listing.list_jobs(connection, states=["waiting"], installation_id=0)
     scheduled = [job for job in own if job.kind in _PERIODIC]

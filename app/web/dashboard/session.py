@@ -9,10 +9,9 @@ import jwt
 from aiohttp import web
 
 from app.store import kv, locks
-from app.web import browser
-from app.web.admin import has_bearer, is_admin_token
+from app.web import RUNTIME, browser
+from app.web.auth import has_bearer, is_admin_token
 from app.web.browser import Handler, page, redirect
-from app.web.keys import RUNTIME
 
 log = logging.getLogger(__name__)
 

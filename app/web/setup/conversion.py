@@ -12,9 +12,9 @@ from app.credentials import Credentials, store_credentials
 from app.github.client import DEFAULT_LIMITS, Client
 from app.github.errors import GitHubError
 from app.runtime import Runtime
-from app.web.setup import claim
-from app.web.setup.choices import GITHUB_API, Choices
-from app.web.setup.claim import Created
+from app.web.setup import session
+from app.web.setup.manifest import GITHUB_API, Choices
+from app.web.setup.session import CreatedApp
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _LIMITS = replace(DEFAULT_LIMITS, timeout=20)
 class UnsavedError(Exception):
     """GitHub gives the key only once, so it must reach the person instead."""
 
-    def __init__(self, credentials: Credentials, created: Created, cause: str) -> None:
+    def __init__(self, credentials: Credentials, created: CreatedApp, cause: str) -> None:
         super().__init__(cause)
         self.credentials, self.created = credentials, created
 
@@ -46,7 +46,7 @@ async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
         poll=choices.public_url is None,
         api_url=choices.api_url,
     )
-    created = Created(
+    created = CreatedApp(
         name=answer.get("name") or choices.name,
         url=answer.get("html_url") or "",
         secret_unsent=secret not in (None, theirs),
@@ -56,7 +56,7 @@ async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
         await runtime.connect(credentials)
         if created.secret_unsent and await _send_secret(runtime, secret):
             created = created.model_copy(update={"secret_unsent": False})
-        await runtime.database.write(claim.finish, created)
+        await runtime.database.write(session.finish, created)
     except (OSError, SQLAlchemyError) as error:
         cause = str(getattr(error, "orig", error))
         log.error("could not store what set-up made: %s", cause)

@@ -1,18 +1,99 @@
-"""The manifest from which GitHub creates the App."""
+"""The set-up form's answers, checked, and the App manifest that is built from them."""
 
+import re
+import secrets
+from collections.abc import Mapping
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
 import yaml
+from yarl import URL
 
 import app
 from app.github.client import site_of
-from app.web.setup.choices import Choices
+from app.settings import Settings
+from reviewers.types.values import Value
+
+GITHUB_API = "https://api.github.com"
+MAX_NAME = 34
+_LOGIN = re.compile(r"[A-Za-z0-9][\w-]{0,38}", re.ASCII)
+_HOST = re.compile(r"[a-z0-9_.:-]+")
+_PRIVATE_ENDINGS = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
+
+Form = Mapping[str, str]
 
 FILE = Path(app.__file__).parent.parent / "app.yml"
 
 
-def manifest(choices: Choices) -> dict[str, Any]:
+class Choices(Value):
+    name: str
+    api_url: str
+    organisation: str
+    """Empty for a personal account."""
+    public_url: str | None
+    """None for polling."""
+    resolve_threads: bool
+    home: str
+    """This server, as the browser that sets it up addresses it."""
+
+
+class FormError(Exception):
+    def __init__(self, mistakes: dict[str, str]) -> None:
+        super().__init__(mistakes)
+        self.mistakes = mistakes
+        """For each field, the name of what is wrong with it."""
+
+
+def fixed_api(settings: Settings) -> str | None:
+    """The page offers no other GitHub than the one that the operator's settings name."""
+    return settings.github_api_url if "github_api_url" in settings.model_fields_set else None
+
+
+def suggest(settings: Settings, home: str) -> dict[str, str]:
+    address = (settings.public_url or home).rstrip("/")
+    reachable = _reaches(settings.github_api_url, _url(address))
+    return {
+        "name": f"Ally {secrets.token_hex(3)}",
+        "owner": "personal",
+        "github": "cloud",
+        "news": "webhooks" if reachable and not settings.poll else "polling",
+        "public_url": address if reachable else "",
+    }
+
+
+def read_form(form: Form, settings: Settings, home: str) -> Choices:
+    """Raises FormError."""
+    mistakes = {}
+    name = " ".join(form.get("name", "").split())
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        mistakes["name"] = "name"
+    organisation = _login(form.get("organisation", "")) if form.get("owner") == "org" else ""
+    if form.get("owner") == "org" and not _LOGIN.fullmatch(organisation):
+        mistakes["organisation"] = "organisation"
+    api_url = fixed_api(settings) or _chosen_api(form)
+    if api_url is None:
+        mistakes["server"] = "address"
+    public = None
+    if form.get("news") != "polling":
+        public = _url(form.get("public_url", ""))
+        if public is None:
+            mistakes["public_url"] = "address"
+        elif api_url and not _reaches(api_url, public):
+            mistakes["public_url"] = "unreachable"
+    if mistakes or api_url is None:
+        raise FormError(mistakes)
+    return Choices(
+        name=name,
+        api_url=api_url,
+        organisation=organisation,
+        public_url=str(public).rstrip("/").removesuffix("/webhook") if public else None,
+        resolve_threads="resolve_threads" in form,
+        home=home,
+    )
+
+
+def build(choices: Choices) -> dict[str, Any]:
     address = choices.public_url or choices.home
     made: dict[str, Any] = yaml.safe_load(FILE.read_bytes()) | {
         "name": choices.name,
@@ -34,3 +115,60 @@ def manifest(choices: Choices) -> dict[str, Any]:
 def creation_url(choices: Choices, state: str) -> str:
     owner = f"/organizations/{choices.organisation}" if choices.organisation else ""
     return f"{site_of(choices.api_url)}{owner}/settings/apps/new?state={state}"
+
+
+def _chosen_api(form: Form) -> str | None:
+    if form.get("github") != "enterprise":
+        return GITHUB_API
+    if (server := _url(form.get("server", ""))) is None:
+        return None
+    host = server.host or ""
+    if _in_the_cloud(host):
+        return f"https://api.{host.removeprefix('api.').removeprefix('www.')}"
+    return f"{server.origin()}/api/v3"
+
+
+def _login(typed: str) -> str:
+    """From `acme`, `@acme` or the address of its page."""
+    if "/" in typed.strip("/") and (url := _url(typed)):
+        return next((part for part in url.parts[1:] if part not in ("orgs", "organizations")), "")
+    return typed.strip("/").removeprefix("@")
+
+
+def _url(typed: str) -> URL | None:
+    try:
+        url = URL(typed if "://" in typed else f"https://{typed}")
+        usable = (
+            url.scheme in ("http", "https") and url.host and _HOST.fullmatch(url.raw_host or "")
+        )
+    except ValueError:
+        return None
+    return url.with_query(None).with_fragment(None) if usable and not url.user else None
+
+
+def _reaches(api_url: str, address: URL | None) -> bool:
+    """An Enterprise Server may share a private network with Ally. GitHub's cloud cannot."""
+    if address is None:
+        return False
+    github, host = URL(api_url).host or "", address.host or ""
+    if _in_the_cloud(github):
+        return _is_public(host)
+    return _is_loopback(github) or not _is_loopback(host)
+
+
+def _in_the_cloud(host: str) -> bool:
+    return f".{host}".endswith((".github.com", ".ghe.com"))
+
+
+def _is_public(host: str) -> bool:
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith(_PRIVATE_ENDINGS)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return f".{host}".endswith(".localhost")

@@ -10,15 +10,13 @@ from aiohttp import web
 from app.credentials import Credentials
 from app.github.client import site_of
 from app.github.errors import GitHubError
-from app.web import browser
+from app.web import RUNTIME, browser
 from app.web.browser import page, redirect, refusal
 from app.web.dashboard.session import signed_in
-from app.web.keys import RUNTIME
-from app.web.setup import choices, claim
-from app.web.setup.claim import Claim, Created
+from app.web.setup import manifest, session
 from app.web.setup.conversion import UnsavedError, convert, variables
 from app.web.setup.heroku import on_heroku
-from app.web.setup.manifest import creation_url, manifest
+from app.web.setup.session import CreatedApp, SetupSession
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +28,7 @@ routes = web.RouteTableDef()
 
 async def welcome(request: web.Request) -> web.Response:
     """GET /, while there is no App."""
-    if (held := await _claim(request)) and not held.created:
+    if (current := await _session(request)) and not current.created:
         return redirect("/setup")
     return await page("setup/welcome", heroku=on_heroku())
 
@@ -40,38 +38,38 @@ async def open_link(request: web.Request) -> web.Response:
     """Redirects at once, so that no page ever has the token in its address."""
     runtime, cookie = request.app[RUNTIME], None
     if runtime.credentials is None:
-        cookie = await runtime.database.write(claim.open_link, request.query.get("token", ""))
+        cookie = await runtime.database.write(session.open_link, request.query.get("token", ""))
     response = redirect("/setup")
     if cookie:
         log.info("the set-up link was opened", extra={"by": request.remote})
-        browser.set_cookie(request, response, _COOKIE, cookie, claim.SECONDS_TO_CREATE)
+        browser.set_cookie(request, response, _COOKIE, cookie, session.SECONDS_TO_CREATE)
     return response
 
 
 @routes.get("/setup")
 async def choose(request: web.Request) -> web.Response:
-    if elsewhere := await _turn_away(request, await _claim(request)):
-        return elsewhere
-    suggested = choices.suggest(request.app[RUNTIME].settings, browser.origin(request))
+    if refused := await _refuse_others(request, await _session(request)):
+        return refused
+    suggested = manifest.suggest(request.app[RUNTIME].settings, browser.origin(request))
     return await _form(request, suggested, {})
 
 
 @routes.post("/setup")
-async def hand_over(request: web.Request) -> web.Response:
-    if elsewhere := await _turn_away(request, await _claim(request)):
-        return elsewhere
+async def send_to_github(request: web.Request) -> web.Response:
+    if refused := await _refuse_others(request, await _session(request)):
+        return refused
     runtime, form = request.app[RUNTIME], await browser.form(request)
     try:
-        chosen = choices.read(form, runtime.settings, browser.origin(request))
-    except choices.FormError as error:
+        chosen = manifest.read_form(form, runtime.settings, browser.origin(request))
+    except manifest.FormError as error:
         return await _form(request, form, error.mistakes)
-    state = await runtime.database.write(claim.send, chosen)
-    made = await asyncio.to_thread(manifest, chosen)
+    state = await runtime.database.write(session.send, chosen)
+    made = await asyncio.to_thread(manifest.build, chosen)
     response = await page(
         "setup/create",
         chosen=chosen,
         site=site_of(chosen.api_url),
-        action=creation_url(chosen, state),
+        action=manifest.creation_url(chosen, state),
         permissions=made["default_permissions"],
         manifest=json.dumps(made),
     )
@@ -82,12 +80,12 @@ async def hand_over(request: web.Request) -> web.Response:
 
 
 @routes.get("/setup/created", allow_head=False)
-async def come_back(request: web.Request) -> web.Response:
+async def return_from_github(request: web.Request) -> web.Response:
     async with request.app[CONVERTING]:
-        held = await _claim(request)
-        if elsewhere := await _turn_away(request, held):
-            return elsewhere
-        chosen = held and held.choices_for(request.query.get("state", ""))
+        current = await _session(request)
+        if refused := await _refuse_others(request, current):
+            return refused
+        chosen = current and current.choices_for(request.query.get("state", ""))
         if not chosen or not (code := request.query.get("code")):
             return await refusal(400, "wrong_state")
         try:
@@ -95,7 +93,7 @@ async def come_back(request: web.Request) -> web.Response:
         except GitHubError as error:
             cause = str(error).replace(code, "CODE")
             log.warning("set-up could not get the App's credentials: %s", cause)
-            return await page("setup/failed", status=502, cause=cause, passing=error.transient)
+            return await page("setup/failed", status=502, cause=cause, transient=error.transient)
         except UnsavedError as error:
             return await _install(request, error.credentials, error.created, unsaved=str(error))
     return redirect("/setup/install")
@@ -103,10 +101,10 @@ async def come_back(request: web.Request) -> web.Response:
 
 @routes.get("/setup/install")
 async def install(request: web.Request) -> web.Response:
-    held, credentials = await _claim(request), request.app[RUNTIME].credentials
-    if not (held and held.created and credentials):
+    current, credentials = await _session(request), request.app[RUNTIME].credentials
+    if not (current and current.created and credentials):
         return redirect("/")
-    return await _install(request, credentials, held.created)
+    return await _install(request, credentials, current.created)
 
 
 @routes.get("/setup/done")
@@ -118,43 +116,45 @@ async def done(request: web.Request) -> web.Response:
     settings, models = runtime.settings, runtime.settings.models()
     return await page(
         "setup/done",
-        operator=await signed_in(request) or await _claim(request) is not None,
+        operator=await signed_in(request) or await _session(request) is not None,
         model=models.default if models else None,
         poll_interval=settings.poll_interval if settings.poll else None,
         dashboard=settings.admin_token is not None,
     )
 
 
-async def _claim(request: web.Request) -> Claim | None:
+async def _session(request: web.Request) -> SetupSession | None:
     cookie = request.cookies.get(_COOKIE)
-    return await request.app[RUNTIME].database.read(claim.held_by, cookie) if cookie else None
+    return await request.app[RUNTIME].database.read(session.of_cookie, cookie) if cookie else None
 
 
-async def _turn_away(request: web.Request, held: Claim | None) -> web.Response | None:
+async def _refuse_others(request: web.Request, current: SetupSession | None) -> web.Response | None:
     """None for the one browser that may still create the App."""
-    if held and held.created:
+    if current and current.created:
         return redirect("/setup/install")
     if request.app[RUNTIME].credentials:
         return await refusal(403, "already_set_up")
-    return None if held else await refusal(403, "no_link")
+    return None if current else await refusal(403, "no_link")
 
 
-async def _form(request: web.Request, form: choices.Form, mistakes: dict[str, str]) -> web.Response:
+async def _form(
+    request: web.Request, form: manifest.Form, mistakes: dict[str, str]
+) -> web.Response:
     settings = request.app[RUNTIME].settings
-    fixed = choices.fixed_api(settings)
+    fixed = manifest.fixed_api(settings)
     return await page(
         "setup/choose",
         status=422 if mistakes else 200,
         form=form,
         mistakes=mistakes,
         fixed_site=fixed and site_of(fixed),
-        longest_name=choices.MAX_NAME,
+        max_name=manifest.MAX_NAME,
         poll_interval=settings.poll_interval,
     )
 
 
 async def _install(
-    request: web.Request, credentials: Credentials, created: Created, unsaved: str | None = None
+    request: web.Request, credentials: Credentials, created: CreatedApp, unsaved: str | None = None
 ) -> web.Response:
     settings = request.app[RUNTIME].settings
     needed = variables(credentials) if unsaved or settings.database_url or on_heroku() else {}

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.action import state_comment as keeping
-from app.action.signing import MAX_CHARACTERS, Seal, pack
+from app.action.signing import MAX_CHARACTERS, Signer, pack
 from app.github.models import Pull
 from app.store import tables
 from app.store.export import SavedComment, SavedReview
@@ -25,8 +25,8 @@ def read_again(model, action, **variables):
     return ran, any("def mean" in asked.prompt for asked in model.asked("review")[before:])
 
 
-@pytest.mark.parametrize("fate", ["edited", "deleted", "new secret", "copied"])
-def test_a_state_that_cannot_be_verified_forces_a_full_review(action, repo, model, fate):
+@pytest.mark.parametrize("tampering", ["edited", "deleted", "new secret", "copied"])
+def test_a_state_that_cannot_be_verified_forces_a_full_review(action, repo, model, tampering):
     model.finds(FAULT)
     pr = open_pull(repo, body="")
     pr.created_at -= 60
@@ -36,13 +36,13 @@ def test_a_state_that_cannot_be_verified_forces_a_full_review(action, repo, mode
     for comment in pr.comments:
         comment.created_at = comment.updated_at = comment.created_at - 60
     said, own, variables = len(replies(pr)), state_comment(pr), {}
-    if fate == "edited":
+    if tampering == "edited":
         own.edit(own.body.replace("ally-state:/", "ally-state:A"))
-    elif fate == "new secret":
+    elif tampering == "new secret":
         variables = {"ALLY_SIGNING_SECRET": "another-secret-" * 3}
     else:
         own.delete()
-    if fate == "copied":
+    if tampering == "copied":
         pr.comment(own.body, by=BOT)
     pr.label("small")
 
@@ -96,28 +96,28 @@ def blank(repo):
 
 
 def test_a_signature_holds_for_one_secret_repository_pull_request_and_comment(blank):
-    seal = Seal("secret", 1, 2, 3)
-    signed = seal.sign(pack(blank, 0)[0])
-    assert seal.open(signed) == blank
+    signer = Signer("secret", 1, 2, 3)
+    signed = signer.sign(pack(blank, 0)[0])
+    assert signer.open(signed) == blank
     for other in [
         ("other", 1, 2, 3),
         ("secret", 9, 2, 3),
         ("secret", 1, 9, 3),
         ("secret", 1, 2, 9),
     ]:
-        assert Seal(*other).open(signed) is None
+        assert Signer(*other).open(signed) is None
 
     @settings(derandomize=True, max_examples=100, deadline=None)
     @given(st.integers(0, len(signed) - 1), st.text(max_size=3))
     def any_change_breaks_it(at, text):
         changed = signed[:at] + text + signed[at + 1 :]
-        assert (seal.open(changed) is None) == (changed != signed)
+        assert (signer.open(changed) is None) == (changed != signed)
 
     any_change_breaks_it()
 
 
 @pytest.mark.parametrize(
-    ("files", "open_findings", "dismissed", "shed"),
+    ("files", "open_findings", "dismissed", "dropped"),
     [
         (300, 20, 2, None),
         (3000, 20, 2, "coverage"),
@@ -126,7 +126,7 @@ def test_a_signature_holds_for_one_secret_repository_pull_request_and_comment(bl
     ],
 )
 def test_a_large_state_loses_the_least_that_makes_it_fit(
-    blank, files, open_findings, dismissed, shed
+    blank, files, open_findings, dismissed, dropped
 ):
     chance = random.Random(1)
 
@@ -139,12 +139,12 @@ def test_a_large_state_loses_the_least_that_makes_it_fit(
 
     entries = tuple(map(entry, ["open"] * open_findings + ["dismissed"] * dismissed))
     read = {noise(12): FileRead(base=noise(20), blob=noise(20)) for _ in range(files)}
-    state = blank.having(ledger=Ledger(entries=entries, read=read), spend={"a": (7, 0.5)})
+    state = blank.replace(ledger=Ledger(entries=entries, read=read), spend={"a": (7, 0.5)})
     packed, lost = pack(state, now=2)
-    assert (lost, len(packed) <= MAX_CHARACTERS) == (shed, True)
+    assert (lost, len(packed) <= MAX_CHARACTERS) == (dropped, True)
 
-    seal = Seal("secret", 1, 2, 3)
-    kept = seal.open(seal.sign(packed))
-    left = {"findings": dismissed, "everything": 0}.get(shed, len(entries))
-    assert (len(kept.ledger.entries), bool(kept.ledger.read)) == (left, shed is None)
+    signer = Signer("secret", 1, 2, 3)
+    kept = signer.open(signer.sign(packed))
+    left = {"findings": dismissed, "everything": 0}.get(dropped, len(entries))
+    assert (len(kept.ledger.entries), bool(kept.ledger.read)) == (left, dropped is None)
     assert list(kept.spend.values()) == [(7, 0.5)]

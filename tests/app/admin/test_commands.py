@@ -59,7 +59,7 @@ def test_it_says_when_no_worker_runs_and_when_an_installation_is_unknown(run):
 def test_jobs_are_listed_with_their_positions(run, database):
     assert run("jobs").stdout == "No jobs match.\n"
     running, first, other = (add_review(database, it) for it in (1, 1, 2))
-    urgent = add_review(database, 1, rank=queue.URGENT)
+    urgent = add_review(database, 1, priority=queue.URGENT)
     database.write_now(queue.update, running, state="running", started_at=time.time())
     listed = json.loads(run("jobs", "--format", "json").stdout)
     positions = [(it["id"], it["position"]) for it in listed]

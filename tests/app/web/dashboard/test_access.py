@@ -3,7 +3,7 @@ import time
 from unittest import mock
 
 from app.jobs import listing
-from app.web import guesses
+from app.web import auth
 from app.web.dashboard import session
 from app.web.server import create_app
 from tests.support.browser import Visitor
@@ -135,7 +135,7 @@ def test_guesses_are_limited_and_shut_nobody_else_out(ally):
         return Visitor(ally.url).get("/metrics", headers).status
 
     stranger, operator = Visitor(ally.url), Visitor(ally.url).sign_in()
-    with mock.patch.object(guesses, "time") as clock:
+    with mock.patch.object(auth, "time") as clock:
         clock.monotonic.return_value = 0
         wrong = [stranger.post("/sign-in", {"token": number}).status for number in range(11)]
         assert wrong == [401] * 10 + [429]

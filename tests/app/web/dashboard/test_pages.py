@@ -3,9 +3,8 @@ import time
 import pytest
 
 from app.store import metrics
-from app.web.dashboard import trends
-from app.web.dashboard.listing import PAGE
-from app.web.dashboard.timeline import lay_out
+from app.web.dashboard import overview
+from app.web.dashboard.reviews import PAGE, lay_out
 from bench.dashboard.sample import fill
 from reviewers.ledger.model import Entry, Ledger
 from reviewers.types.findings import Finding
@@ -67,10 +66,10 @@ def test_the_overview_follows_reviews_spend_and_findings(reviewer, model, open_p
     pr.push({"a.py": "first = 3\n"})
     reviewer.settle()
 
-    seen = reviewer.database.read_now(trends.read, time.time())
+    seen = reviewer.database.read_now(overview.read_trends, time.time())
     operator = Visitor(reviewer.url).sign_in()
 
-    assert seen.lenses == [trends.Fate("code", 1, 0), trends.Fate("errors", 0, 1)]
+    assert seen.lenses == [overview.Outcomes("code", 1, 0), overview.Outcomes("errors", 0, 1)]
     assert (seen.total.reviews, seen.total.tokens > 0) == (2, True)
     assert "50%of 2 findings" in operator.get("/").text
     assert "Dismissed by maintainer: It is meant" in operator.get("/reviews/1").text
@@ -83,8 +82,8 @@ def test_a_finding_counts_once_by_its_latest_outcome(ally):
         entry = state and Entry(finding=finding, state=state, first_head="", ordinal=1)
         old, ledger = ledger, Ledger(entries=(entry,) if entry else ())
         ally.database.write_now(metrics.count_findings, old, ledger)
-        fate = ally.database.read_now(trends.read, time.time()).every_lens
-        seen.append((fate.fixed, fate.dismissed))
+        outcomes = ally.database.read_now(overview.read_trends, time.time()).every_lens
+        seen.append((outcomes.fixed, outcomes.dismissed))
     assert seen == [(0, 0), (1, 0), (1, 0), (0, 0), (0, 1), (0, 1)]
 
 
@@ -98,7 +97,7 @@ def test_the_plots_cover_thirty_days(ally):
             metrics.count_spend(connection, Usage(input_tokens=10, cost=1.5), now - age * day)
 
     ally.database.write_now(record)
-    seen = ally.database.read_now(trends.read, now)
+    seen = ally.database.read_now(overview.read_trends, now)
 
     assert [seen.total.median, seen.total.slow] == pytest.approx([50, 90], rel=0.02)
     assert (seen.total.dollars, seen.days[0].dollars, seen.days[-1].reviews) == (3, 1.5, 100)

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from app.web.setup.link import announce
+from app.web.setup.session import print_link
 from tests.support.browser import Visitor
 from tests.support.server import until
 from tests.support.thread import BODY
@@ -20,7 +20,7 @@ NO_APP = dict.fromkeys(
 @pytest.fixture
 def link_of(capsys):
     def link_of(server):
-        announce(server.runtime, int(server.url.rpartition(":")[2]))
+        print_link(server.runtime, int(server.url.rpartition(":")[2]))
         return re.search(r"http\S+", capsys.readouterr().err)[0]
 
     return link_of
@@ -39,7 +39,7 @@ def begin(start_ally, link_of):
     return begin
 
 
-def hand_over(github, owner, /, **changes):
+def send_to_github(github, owner, /, **changes):
     form = {"name": "Ally test", "github": "enterprise", "server": github.url}
     answer = owner.post("/setup", form | {"public_url": owner.url} | changes)
     assert answer.status == 200, answer.text
@@ -48,7 +48,7 @@ def hand_over(github, owner, /, **changes):
 
 def create(github, owner, /, **changes):
     """Where GitHub sends the browser back to."""
-    action, manifest = hand_over(github, owner, **changes)
+    action, manifest = send_to_github(github, owner, **changes)
     return Visitor(github.url).post(action, {"manifest": manifest}).location
 
 
@@ -134,7 +134,7 @@ def test_the_app_runs_at_once_and_again_after_a_restart(github, begin, start_all
 def test_an_answer_needs_both_the_state_and_the_browser(github, begin):
     server, owner = begin()
     back = create(github, owner)
-    hand_over(github, owner)
+    send_to_github(github, owner)
 
     assert Visitor(server.url).get(back).status == 403
     assert owner.get(back + "x").status == 400
@@ -151,7 +151,7 @@ def test_another_sites_form_is_refused(begin):
 
 def test_the_manifest_for_github_dot_com(github, begin):
     server, owner = begin()
-    action, text = hand_over(github, owner, github="cloud", public_url="ally.example.com/")
+    action, text = send_to_github(github, owner, github="cloud", public_url="ally.example.com/")
     manifest = json.loads(text)
 
     assert action.startswith("https://github.com/settings/apps/new?state=")
@@ -242,7 +242,7 @@ def test_heroku_is_shown_config_vars_for_an_hour(github, begin, start_ally):
     assert "heroku config:set ALLY_APP_ID=" in answer.text
     assert answer.headers["Cache-Control"] == "no-store"
     assert Visitor(server.url).get("/setup/install").location == "/"
-    with mock.patch("app.web.setup.claim.time") as clock:
+    with mock.patch("app.web.setup.session.time") as clock:
         clock.time.return_value = time.time() + 3601
         assert owner.get("/setup/install").location == "/"
     server.stop()

@@ -1,20 +1,26 @@
-"""The report for a terminal: each finding in its code."""
+"""The report as text for a terminal, and as SARIF 2.1.0 for code scanning and editors."""
 
 import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import typer
 
-from app.cli.local.printable import printable
 from app.cli.local.subject import Subject
+from app.cli.local.terminal import printable
 from reviewers.git.repository import split_lines
+from reviewers.git.text import encode_path
 from reviewers.source.secrets import mask
 from reviewers.types.findings import Finding
 from reviewers.types.report import Report
-from templates import render
+from templates import phrase, render
+
+Json = dict[str, Any]
+LEVELS = {"critical": "error", "important": "warning", "suggestion": "note"}
 
 CONTEXT_LINES = 2
 MAX_LINES = 8
@@ -81,3 +87,60 @@ def _excerpt(finding: Finding, files: Mapping[str, list[str]]) -> list[Row]:
 def _fit(line: str) -> str:
     line = line.expandtabs(4)
     return line if len(line) <= MAX_COLUMNS else f"{line[:MAX_COLUMNS]}…"
+
+
+def sarif(report: Report) -> Json:
+    rules = sorted({_rule(finding) for finding in report.findings})
+    notifications = [
+        {
+            "level": "error",
+            "descriptor": {"id": problem.code},
+            "message": _message(phrase("terminal/words.txt", "explain", problem=problem)),
+        }
+        for problem in report.problems
+    ]
+    driver = {
+        "name": "Ally",
+        "version": version("ally-review"),
+        "rules": [{"id": rule, "shortDescription": {"text": rule}} for rule in rules],
+    }
+    invocation = {
+        "executionSuccessful": not report.problems and not report.unread,
+        "toolExecutionNotifications": notifications,
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": [_result(finding) for finding in report.findings],
+        "properties": {"head": report.head, "base": report.base, "verdict": report.verdict},
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return {"$schema": schema, "version": "2.1.0", "runs": [run]}
+
+
+def _rule(finding: Finding) -> str:
+    return finding.rule or finding.lens
+
+
+def _message(text: str) -> Json:
+    """In SARIF, `[text](target)` is a link even in plain text."""
+    return {"text": text.replace("](", "] (")}
+
+
+def _result(finding: Finding) -> Json:
+    line = max(finding.line, 1)
+    artifact = {"uri": quote(encode_path(finding.path)), "uriBaseId": "%SRCROOT%"}
+    region = {"startLine": line, "endLine": max(finding.end_line or line, line)}
+    result: Json = {
+        "ruleId": _rule(finding),
+        "level": "error" if finding.blocking else LEVELS[finding.severity],
+        "message": _message(f"{finding.message} {finding.remedy}".strip()),
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
+        "partialFingerprints": {"ally/v1": finding.id},
+        "properties": {"severity": finding.severity, "blocking": finding.blocking},
+    }
+    if finding.replacement is not None:
+        edit = {"deletedRegion": region, "insertedContent": {"text": finding.replacement}}
+        change = {"artifactLocation": artifact, "replacements": [edit]}
+        result["fixes"] = [{"artifactChanges": [change]}]
+    return result

@@ -1,4 +1,4 @@
-"""What a run needs of other pull requests: to share a check with them, or take their findings."""
+"""Other pull requests that a run reads: those that share its check, or may hold its findings."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,39 +17,40 @@ from app.store.merge_groups import Group
 _MAX_RELATED = 10
 
 
-async def learn_of(
+async def load_states(
     database: Database, api: RepositoryApi, secret: str, pulls: Iterable[Pull]
 ) -> None:
     """One whose state cannot be verified counts as not reviewed."""
     for pull in pulls:
-        kept = state_comment.find(await api.comments(pull.number), pull, secret)
-        await database.write(restore_status, kept.state or state_comment.blank(pull, 0), pull)
+        stored = state_comment.find(await api.comments(pull.number), pull, secret)
+        await database.write(restore_status, stored.state or state_comment.blank(pull, 0), pull)
 
 
 async def likely_related(api: RepositoryApi, pull: Pull) -> list[Pull]:
     """Each one's state costs a request, so only a few are searched for findings on this code."""
     latest = [it for it in await api.latest_pulls() if it.number != pull.number and not it.merged]
 
-    def ties(other: Pull) -> tuple[bool, bool, bool]:
+    def likeness(other: Pull) -> tuple[bool, bool, bool]:
         same_author = other.author.id == pull.author.id
         return other.head_sha == pull.head_sha, other.head_ref == pull.head_ref, same_author
 
-    return sorted((it for it in latest if any(ties(it))), key=ties, reverse=True)[:_MAX_RELATED]
+    related = [it for it in latest if any(likeness(it))]
+    return sorted(related, key=likeness, reverse=True)[:_MAX_RELATED]
 
 
-async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workflow) -> str:
+async def load_group(database: Database, api: RepositoryApi, workflow: Workflow) -> str:
     """Gives the group's head. No later run would end a wait, so its deadline is already past."""
-    told = workflow.payload["merge_group"]
-    folder = told["head_ref"].removeprefix("refs/").rpartition("/")[0]
+    event = workflow.payload["merge_group"]
+    folder = event["head_ref"].removeprefix("refs/").rpartition("/")[0]
     refs = await api.client.get(f"{api.url}/git/matching-refs/{quote(folder)}/pr-")
     by_tip = {ref["object"]["sha"]: ref["ref"] for ref in refs}
-    commits = dict(_queued(told["head_ref"], told["head_sha"], by_tip))
+    commits = dict(_queue_entries(event["head_ref"], event["head_sha"], by_tip))
     pulls = await asyncio.gather(*map(api.pull, reversed(commits)))
-    await learn_of(database, api, workflow.secret, pulls)
+    await load_states(database, api, workflow.secret, pulls)
     group = Group(
         **workflow.ref()._asdict(),
-        head=told["head_sha"],
-        branch=told["base_ref"].removeprefix("refs/heads/"),
+        head=event["head_sha"],
+        branch=event["base_ref"].removeprefix("refs/heads/"),
         deadline=0,
         # A push takes a pull request out of the queue, so its head is the one in the group.
         members=tuple(
@@ -62,7 +63,9 @@ async def learn_of_group(database: Database, api: RepositoryApi, workflow: Workf
     return group.head
 
 
-def _queued(ref: str | None, commit: str, by_tip: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+def _queue_entries(
+    ref: str | None, commit: str, by_tip: Mapping[str, str]
+) -> Iterator[tuple[int, str]]:
     """A workflow's token may not read the queue, but each group's branch is `pr-NUMBER-PARENT`."""
     unvisited = dict(by_tip)
     while ref:

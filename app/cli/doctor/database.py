@@ -1,9 +1,12 @@
-"""The database, and what it says of the workers, the gates and failed jobs."""
+"""Checks the database, and the workers, queue waits and failed jobs that it records."""
 
 import asyncio
+import heapq
+import math
 import time
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,26 +15,30 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from app.cli.doctor import waits
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from app.jobs import listing, queue
+from app.jobs.listing import Timing
 from app.settings import Settings, SettingsError
 from app.store import kv, schema
 from app.store.database import Database
 from app.store.metrics import DAY
-from app.web.setup.heroku import require_lasting_storage
+from app.web.setup.heroku import require_persistent_storage
+
+# Nine reviews in ten should start within this many seconds.
+TARGET_WAIT = 120
+MIN_REVIEWS = 10
 
 _WEEK = 7 * DAY
 
 
-async def database(settings: Settings, *, set_up: bool) -> Results:
+async def check(settings: Settings, *, set_up: bool) -> Results:
     for result in await asyncio.to_thread(lambda: list(_database(settings, set_up))):
         yield result
 
 
 def _database(settings: Settings, set_up: bool) -> Iterator[Result]:
     try:
-        require_lasting_storage(settings)
+        require_persistent_storage(settings)
     except SettingsError as error:
         yield problem("wiped_disk", cause=one_line(error))
         return
@@ -78,23 +85,49 @@ def _workers(connection: Connection) -> Iterator[Result]:
 
 def _gates(connection: Connection, settings: Settings) -> Iterator[Result]:
     timings = listing.review_timings(connection, time.time() - _WEEK)
-    measured = {key: it for key, it in timings.items() if len(it) >= waits.FEWEST_REVIEWS}
-    slow = {key: it for key, it in measured.items() if waits.usual_wait(it) > waits.GOOD_WAIT}
+    measured = {key: it for key, it in timings.items() if len(it) >= MIN_REVIEWS}
+    slow = {key: it for key, it in measured.items() if p90_wait(it) > TARGET_WAIT}
     for installation_id, own in sorted(slow.items()):
         gate = listing.gate_of(connection, installation_id, settings.concurrency)
-        needed = waits.slots_needed(own)
-        figures = {"gate": gate, "wait": waits.usual_wait(own), "count": len(own)}
+        needed = slots_needed(own)
+        figures = {"gate": gate, "wait": p90_wait(own), "count": len(own)}
         if needed > gate.configured:
-            yield problem("tight_gate", needed=needed, good=waits.GOOD_WAIT, **figures)
+            yield problem("tight_gate", needed=needed, good=TARGET_WAIT, **figures)
         else:
             yield note("waited_anyway", **figures)
     if not measured:
-        yield ok("unmeasured", fewest=waits.FEWEST_REVIEWS)
+        yield ok("unmeasured", fewest=MIN_REVIEWS)
     elif not slow:
-        yield ok("gates", wait=max(map(waits.usual_wait, measured.values())))
+        yield ok("gates", wait=max(map(p90_wait, measured.values())))
 
 
 def _failed(connection: Connection) -> Iterator[Result]:
     failed = queue.find(connection, states=["failed"], finished_after=time.time() - DAY)
     if codes := Counter(job.problem.code for job in failed if job.problem):
         yield note("failed_jobs", codes=codes.most_common())
+
+
+def p90_wait(timings: Sequence[Timing]) -> float:
+    return _p90([it.started_at - it.due_at for it in timings])
+
+
+def slots_needed(timings: Sequence[Timing]) -> int:
+    """The lowest limit under which the same reviews would have met the target wait."""
+    in_order = sorted(timings)
+    limits = range(1, len(timings) + 1)
+    return limits[
+        bisect_left(limits, True, key=lambda it: _simulated_p90(in_order, it) <= TARGET_WAIT)
+    ]
+
+
+def _simulated_p90(in_order: Sequence[Timing], slots: int) -> float:
+    free_at, waits = [-math.inf] * slots, []
+    for timing in in_order:
+        start = max(timing.due_at, free_at[0])
+        heapq.heapreplace(free_at, start + timing.finished_at - timing.started_at)
+        waits.append(start - timing.due_at)
+    return _p90(waits)
+
+
+def _p90(waits: list[float]) -> float:
+    return sorted(waits)[math.ceil(0.9 * len(waits)) - 1]

@@ -11,12 +11,10 @@ from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.cli.local.changes import open_checkout
-from app.cli.local.printable import printable
-from app.cli.local.progress import display
-from app.cli.local.sarif import sarif
-from app.cli.local.subject import CannotReview, Subject
-from app.cli.local.text import render_text
+from app.cli.local.checkout import CannotReview
+from app.cli.local.output import render_text, sarif
+from app.cli.local.subject import Subject, open_checkout
+from app.cli.local.terminal import printable, progress_display
 from app.config.load import load_checkout
 from app.features.review.request import with_settings
 from app.settings import ModelSettings, SettingsError, from_environment
@@ -49,14 +47,14 @@ class Options:
     format: str
 
 
-def run(options: Options) -> int:
+def run_review(options: Options) -> int:
     # The report names every failure, and a log line would reach the terminal unscrubbed.
     logging.getLogger().addHandler(logging.NullHandler())
     try:
-        _check(options)
+        _validate(options)
         if options.url is None:
             _warn_of_invalid_settings()
-        with display() as progress:
+        with progress_display() as progress:
             output, status = asyncio.run(_review(options, progress))
     except (CannotReview, SettingsError) as error:
         return _fail(str(error).replace("\n", " "))
@@ -73,7 +71,7 @@ def run(options: Options) -> int:
     return status
 
 
-def _check(options: Options) -> None:
+def _validate(options: Options) -> None:
     if options.url is not None and (options.base or options.head or options.staged):
         raise CannotReview("A pull request's URL cannot go with --base, --head or --staged.")
     if options.head and options.staged:
@@ -86,15 +84,15 @@ def _warn_of_invalid_settings() -> None:
     """The default branch's are in force, so an edit here could otherwise go unnoticed."""
     with suppress(OSError):
         for mistake in load_checkout(Path.cwd()).mistakes:
-            _complain(mask(phrase("config/mistakes.md", "in_working_tree", mistake=mistake)))
+            _print_error(mask(phrase("config/mistakes.md", "in_working_tree", mistake=mistake)))
 
 
-def _complain(message: str) -> None:
+def _print_error(message: str) -> None:
     print(f"ally: {printable(message)}", file=sys.stderr)
 
 
 def _fail(message: str) -> int:
-    _complain(message)
+    _print_error(message)
     return FAILED
 
 

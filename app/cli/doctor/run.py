@@ -1,4 +1,4 @@
-"""Runs every check that the settings allow, side by side, and tells the results in order."""
+"""Runs every check that the settings allow, concurrently, and prints the results in order."""
 
 import asyncio
 import os
@@ -6,37 +6,39 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from app.cli.doctor import github, machine, models, store
+from app.cli.doctor import database, github, machine
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from app.credentials import find_credentials
 from app.settings import Settings, SettingsError, from_environment
 from reviewers.source.secrets import MASK, mask
 from templates import phrase
 
-_PATIENCE_SECONDS = 90
+_TIMEOUT_SECONDS = 90
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|DATABASE_URL", re.IGNORECASE)
 _USER_IN_URL = re.compile(r"(?<=://)[^\s/]+@")
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 _MAX_QUOTED = 20
 
 
-async def examine(tell: Callable[[str], object]) -> bool:
-    """Whether all is well."""
+async def run_checks(echo: Callable[[str], object]) -> bool:
+    """True if no problem was found."""
     secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
     settings, wrong = _settings()
     checks = {
-        "settings": _given([problem("setting", rule=it) for it in wrong.values()] or [ok("valid")]),
+        "settings": _from_results(
+            [problem("setting", rule=it) for it in wrong.values()] or [ok("valid")]
+        ),
         "git": machine.git(),
         "analyzers": machine.analyzers(),
         **_checks_with(settings, set(wrong)),
     }
-    running = {topic: asyncio.create_task(_finish(check)) for topic, check in checks.items()}
+    running = {topic: asyncio.create_task(_collect(check)) for topic, check in checks.items()}
     problems = 0
     for topic, task in running.items():
         for result in await task:
             problems += result.level == "problem"
-            tell(_without(secrets, phrase("doctor.txt", "line", topic=topic, result=result)))
-    tell(f"\n{phrase('doctor.txt', 'total', problems=problems)}")
+            echo(_redact(secrets, phrase("doctor.txt", "line", topic=topic, result=result)))
+    echo(f"\n{phrase('doctor.txt', 'total', problems=problems)}")
     return not problems
 
 
@@ -54,10 +56,14 @@ def _settings() -> tuple[Settings, dict[str, str]]:
 
 
 def _checks_with(settings: Settings, wrong: set[str]) -> dict[str, Results]:
-    """A check is skipped where a wrong setting's default would aim it somewhere else."""
+    """A check is skipped where a wrong setting's default would point it at the wrong target."""
 
     def unless_wrong(names: set[str], check: Callable[[], Results]) -> Results:
-        return _given([note("skipped", names=sorted(names & wrong))]) if names & wrong else check()
+        return (
+            _from_results([note("skipped", names=sorted(names & wrong))])
+            if names & wrong
+            else check()
+        )
 
     credentials = None
     with suppress(SettingsError):
@@ -65,10 +71,10 @@ def _checks_with(settings: Settings, wrong: set[str]) -> dict[str, Results]:
     return {
         "folder": machine.data_folder(settings.data_dir),
         "app": unless_wrong({"ALLY_APP_ID", "ALLY_GITHUB_API_URL"}, lambda: _app(settings)),
-        "model": unless_wrong({"ALLY_MODEL"}, lambda: models.model(settings)),
-        "native": models.native_lens(settings),
+        "model": unless_wrong({"ALLY_MODEL"}, lambda: machine.model(settings)),
+        "native": machine.native_lens(settings),
         "database": unless_wrong(
-            {"DATABASE_URL"}, lambda: store.database(settings, set_up=credentials is not None)
+            {"DATABASE_URL"}, lambda: database.check(settings, set_up=credentials is not None)
         ),
     }
 
@@ -86,16 +92,16 @@ async def _app(settings: Settings) -> Results:
         yield result
 
 
-async def _given(results: Iterable[Result]) -> Results:
+async def _from_results(results: Iterable[Result]) -> Results:
     for result in results:
         yield result
 
 
-async def _finish(check: Results) -> list[Result]:
+async def _collect(check: Results) -> list[Result]:
     """One check's failure does not hide the others' results, nor its own earlier ones."""
     results = []
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             async for result in check:
                 results.append(result)
     except Exception as error:
@@ -103,9 +109,9 @@ async def _finish(check: Results) -> list[Result]:
     return results
 
 
-def _without(secrets: list[str], text: str) -> str:
+def _redact(secrets: list[str], text: str) -> str:
     """Servers and libraries quote what they were given."""
     for secret in secrets:
-        if len(secret) >= _SHORTEST_SECRET:
+        if len(secret) >= _MIN_SECRET_LENGTH:
             text = text.replace(secret, MASK)
     return mask(_USER_IN_URL.sub("", text))

@@ -1,16 +1,26 @@
-"""What the review is doing, shown on a terminal's standard error and gone when it ends."""
+"""Writing to a terminal: escaping untrusted text, and showing progress."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from app.cli.local.printable import printable
 from reviewers.types.host import Progress
 from templates import phrase
 
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """On one line, with each control character escaped."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
 
 @contextmanager
-def display() -> Iterator[Callable[[Progress], None]]:
+def progress_display() -> Iterator[Callable[[Progress], None]]:
+    """Shown on standard error if that is a terminal, and erased at the end."""
     if not sys.stderr.isatty():
         yield lambda progress: None
         return

@@ -5,14 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.settings import Settings
-from app.web.setup.choices import FormError, read
-from app.web.setup.manifest import creation_url
+from app.web.setup.manifest import FormError, creation_url, read_form
 
 FAIR = {"name": "Ally", "public_url": "https://ally.example.com"}
 
 
 def choose(**form):
-    return read(FAIR | form, Settings.model_construct(), "http://localhost:3000")
+    return read_form(FAIR | form, Settings.model_construct(), "http://localhost:3000")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,104 @@
+"""Who may set this server up, and how far they have come.
+
+It is kept in the database, since the next request may reach another process. Only digests of its
+secrets are stored.
+"""
+
+import secrets
+import sys
+import time
+from hashlib import sha256
+
+from sqlalchemy import Connection
+
+from app.runtime import Runtime
+from app.store import kv
+from app.web.setup.manifest import Choices
+from reviewers.types.values import Value
+from templates import render
+
+SECONDS_TO_CREATE = 86_400
+_SECONDS_TO_FINISH = 3600
+_MAX_TRIES = 10
+_KEY = "setup"
+
+
+class CreatedApp(Value):
+    name: str
+    url: str
+    """The App's page on GitHub."""
+    secret_unsent: bool = False
+    """GitHub does not have the webhook secret that Ally checks."""
+
+
+class SetupSession(Value):
+    link: str = ""
+    """Empty once the link has been opened."""
+    browser: str = ""
+    """The cookie of whoever opened it."""
+    expires_at: float = 0
+    sent: dict[str, Choices] = {}
+    """By the `state` that went to GitHub with them."""
+    created: CreatedApp | None = None
+
+    def choices_for(self, state: str) -> Choices | None:
+        return self.sent.get(_digest(state))
+
+
+def print_link(runtime: Runtime, port: int) -> None:
+    """Printed, not logged: no log level may hide it, and the log masks tokens."""
+    settings = runtime.settings
+    token = runtime.database.write_now(new_link)
+    host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
+    own = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    link = f"{(settings.public_url or own).rstrip('/')}/setup/start?token={token}"
+    text = render("pages/setup/link.txt", link=link, guessed=settings.public_url is None)
+    print(f"\n{text}\n", file=sys.stderr, flush=True)
+
+
+def new_link(connection: Connection) -> str:
+    """Ends every earlier link, and whatever was begun with one."""
+    token = secrets.token_urlsafe(24)
+    _save(connection, SetupSession(), link=_digest(token))
+    return token
+
+
+def open_link(connection: Connection, token: str) -> str | None:
+    """Exchanges the link, once, for a cookie."""
+    if _load(connection).link != _digest(token):
+        return None
+    cookie = secrets.token_urlsafe(24)
+    expires_at = time.time() + SECONDS_TO_CREATE
+    _save(connection, SetupSession(), browser=_digest(cookie), expires_at=expires_at)
+    return cookie
+
+
+def of_cookie(connection: Connection, cookie: str) -> SetupSession | None:
+    session = _load(connection)
+    valid = session.browser == _digest(cookie) and time.time() < session.expires_at
+    return session if valid else None
+
+
+def send(connection: Connection, choices: Choices) -> str:
+    """The `state` by which GitHub's answer will be known."""
+    session, state = _load(connection), secrets.token_urlsafe(24)
+    sent = [*session.sent.items(), (_digest(state), choices)]
+    _save(connection, session, sent=dict(sent[-_MAX_TRIES:]))
+    return state
+
+
+def finish(connection: Connection, created: CreatedApp) -> None:
+    expires_at = time.time() + _SECONDS_TO_FINISH
+    _save(connection, _load(connection), sent={}, created=created, expires_at=expires_at)
+
+
+def _load(connection: Connection) -> SetupSession:
+    return SetupSession.model_validate(kv.recall(connection, _KEY) or {})
+
+
+def _save(connection: Connection, session: SetupSession, **changes: object) -> None:
+    kv.remember(connection, _KEY, session.model_copy(update=changes).model_dump(mode="json"))
+
+
+def _digest(secret: str) -> str:
+    return sha256(secret.encode(errors="replace")).hexdigest()
