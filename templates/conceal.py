@@ -1,10 +1,10 @@
-"""Takes what is the operator's business out of an error's text, before others read it."""
+"""Removes the operator's private details from an error's text before it is published."""
 
 import re
 
 _NAME = r"[a-z0-9][\w-]*(?:\.[\w-]+)*"
 _DOMAINS = "internal|intranet|local|localdomain|lan|corp|svc|arpa|com|net|org|io|dev|cloud"
-# What stands in, the words that lead up to it, and the thing itself. A URL holds the others.
+# The placeholder, the text before the detail, and the detail. URLs go first: they contain others.
 _PRIVATE = (
     ("URL", r"\b", r"\w+://[^\s'\"]+"),
     ("id", r"\b", r"arn:aws[\w-]*:[^\s'\"]+"),
@@ -44,6 +44,6 @@ _PATTERNS = [
 def concealed(value: object) -> str:
     """Without addresses, hosts, absolute paths, or the ids of accounts and projects."""
     text = str(value)
-    for pattern, stand_in in _PATTERNS:
-        text = pattern.sub(stand_in, text)
+    for pattern, placeholder in _PATTERNS:
+        text = pattern.sub(placeholder, text)
     return text

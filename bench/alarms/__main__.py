@@ -39,8 +39,8 @@ def review(checkout: Path, commit: str) -> Counter[str]:
     for problem in report["problems"]:
         print(where, problem["code"], problem["detail"], flush=True)
     for found in report["findings"]:
-        place = f"{found['path']}:{found['line']}"
-        print(where, found["severity"], found["rule"], place, found["message"], flush=True)
+        location = f"{found['path']}:{found['line']}"
+        print(where, found["severity"], found["rule"], location, found["message"], flush=True)
     advised = any(found["severity"] == "suggestion" for found in report["findings"])
     facts = (True, report["verdict"] == "blocked", advised, bool(report["problems"]))
     return Counter(column for column, holds in zip(COLUMNS, facts, strict=True) if holds)

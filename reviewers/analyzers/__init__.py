@@ -57,11 +57,13 @@ async def analyze(
     """Run every analyzer on `files`, which are in scope, and look for secrets in `screened` too."""
     head = Side("head", repo, change, rules)
     changed = await _sources(head, files)
-    suspects = await _sources(head, await compute(lambda: list(filter(secrets.adds_one, screened))))
+    with_secrets = await _sources(
+        head, await compute(lambda: list(filter(secrets.adds_secret, screened)))
+    )
     outcomes = await asyncio.gather(
         *(
-            _attempt(
-                one, head, changed + suspects if one is secrets.ANALYZER else changed, progress
+            _run(
+                one, head, changed + with_secrets if one is secrets.ANALYZER else changed, progress
             )
             for one in ALL
         )
@@ -74,7 +76,9 @@ async def analyze(
         else:
             findings += outcome
     shortfalls = tuple(sorted(head.shortfalls))
-    return Analysis(_said_once(findings), tuple(failures.values()), frozenset(failures), shortfalls)
+    return Analysis(
+        _without_redundant(findings), tuple(failures.values()), frozenset(failures), shortfalls
+    )
 
 
 async def _sources(head: Side, files: Sequence[FileChange]) -> list[Source]:
@@ -82,7 +86,7 @@ async def _sources(head: Side, files: Sequence[FileChange]) -> list[Source]:
     return await head.read({file.path: blobs[file.path] for file in files if file.path in blobs})
 
 
-async def _attempt(
+async def _run(
     analyzer: Analyzer, head: Side, changed: Sequence[Source], progress: Callable[[Progress], None]
 ) -> list[Finding] | Problem:
     try:
@@ -97,10 +101,10 @@ async def _attempt(
     return Problem(code="ANALYZER_FAILED", detail=f"{analyzer.name}: {cause}")
 
 
-def _said_once(findings: list[Finding]) -> tuple[Finding, ...]:
-    """A file with a conflict in it does not parse either, which is no news."""
-    marked = {
+def _without_redundant(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Sorted, and without the syntax errors that a reported merge conflict explains."""
+    conflicted = {
         f.path for f in findings if f.rule == "conflicts/marker" and f.severity != "suggestion"
     }
-    kept = (f for f in findings if not (f.path in marked and f.rule.endswith("/syntax")))
+    kept = (f for f in findings if not (f.path in conflicted and f.rule.endswith("/syntax")))
     return tuple(sorted(kept, key=lambda finding: (finding.path, finding.line, finding.rule)))

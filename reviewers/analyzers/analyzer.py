@@ -23,15 +23,15 @@ _UTF_16_MARK = "\xff\xfe"
 _SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|da)?sh))\b")
 
 SYNTAX = "syntax"
-"""The code for a file that does not parse. It is raised once a file."""
+"""The code for a file that does not parse. It is reported once per file."""
 
 
-# Helm, Jinja, ERB and the like. `${{ }}` is a workflow's own.
+# Template tags of Helm, Jinja, ERB and the like, but not a workflow's `${{ }}`.
 _TAG = r"(?:(?<!\$)\{\{|\{%|<%)"
-_ANYWHERE = re.compile(_TAG)
-_OPENS_A_LINE = re.compile(rf"^[ \t]*+(?:{_TAG}|[#%](?:if|for)\b)", re.M)
+_TAG_ANYWHERE = re.compile(_TAG)
+_TAG_AT_LINE_START = re.compile(rf"^[ \t]*+(?:{_TAG}|[#%](?:if|for)\b)", re.M)
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'?""")
-_PATH = re.compile(r"cookiecutter|\{\{|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
+_TEMPLATE_PATH = re.compile(r"cookiecutter|\{\{|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Source:
         return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
 
-# Reviews of one repository at one time read mostly the same files, and so share them.
+# Concurrent reviews of one repository read mostly the same files, so they share them.
 _IN_USE: WeakValueDictionary[tuple[Path, str, str], Source] = WeakValueDictionary()
 
 
@@ -91,19 +91,19 @@ class Diagnostic:
     detail: str = ""
     """Goes into the message, so it holds no line number."""
     subject: str = ""
-    """Tells two defects of one code apart where their place does not. It survives renames."""
+    """Distinguishes diagnostics with the same code and location. A rename must not change it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Side:
-    """One of the two commits."""
+    """The base or the head of a change."""
 
     name: Literal["base", "head"]
     repo: Repository
     change: Change
     rules: ReviewRules
     shortfalls: set[str] = field(default_factory=set)
-    """Where an analyzer notes, for the report, what it could do only in part."""
+    """Notes for the report on what an analyzer could check only in part."""
 
     @property
     def commit(self) -> str:
@@ -121,13 +121,13 @@ class Side:
 
     async def read(self, blobs: Mapping[str, str]) -> list[Source]:
         keys = {path: (self.repo.git.folder, path, blob) for path, blob in blobs.items()}
-        held = {path: source for path, key in keys.items() if (source := _IN_USE.get(key))}
-        unread = {path: blob for path, blob in blobs.items() if path not in held}
+        sources = {path: source for path, key in keys.items() if (source := _IN_USE.get(key))}
+        unread = {path: blob for path, blob in blobs.items() if path not in sources}
         found = await self.repo.blobs(unread.values()) if unread else {}
         for path, blob in unread.items():
             if blob in found:
-                held[path] = _IN_USE.setdefault(keys[path], Source(path, blob, found[blob]))
-        return [held[path] for path in blobs if path in held]
+                sources[path] = _IN_USE.setdefault(keys[path], Source(path, blob, found[blob]))
+        return [sources[path] for path in blobs if path in sources]
 
     async def open(self, paths: Sequence[str]) -> list[Source]:
         return await self.read(await self.repo.lookup(self.commit, paths))
@@ -139,24 +139,24 @@ Scan = Callable[[Side, Sequence[Source]], Awaitable[list[Diagnostic]]]
 @dataclass(frozen=True, slots=True)
 class Analyzer:
     name: str
-    """The prefix of its rules, and the name of its wording in `templates/analyzers/`."""
+    """The prefix of its rules, and the name of its template in `templates/analyzers/`."""
     reads: Callable[[Source], bool]
     scan: Scan
-    """Every alarm in these files, old or new."""
+    """Every diagnostic in these files, old or new."""
     targets: Callable[[Side, Sequence[Source]], Awaitable[list[Source]]] | None = None
     """The files to scan at the head, where they are not just the changed ones that it reads."""
     waives: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
-    """Whether a comment at the line says that the author means it."""
-    mutes: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
-    """Whether a directive switches the rule off for the file. Only the base is asked."""
+    """Whether a comment at the line, such as `# noqa`, waives the diagnostic."""
+    disables: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
+    """Whether a directive switches the rule off for the file. Checked at the base only."""
 
 
 class AnalyzerError(Exception):
-    """Its message is fit to publish."""
+    """Its message is safe to publish."""
 
 
 def comment_waiver(directive: str) -> Callable[[Source, Diagnostic], bool]:
-    """A directive on the alarm's line, or in a comment alone on the line above."""
+    """A directive on the diagnostic's line, or in a comment alone on the line above."""
     pattern = re.compile(directive)
 
     def waives(source: Source, diagnostic: Diagnostic) -> bool:
@@ -168,11 +168,11 @@ def comment_waiver(directive: str) -> Callable[[Source, Diagnostic], bool]:
 
 
 def has_tag_at(source: Source, line: int) -> bool:
-    """Whether a tag outside quotes, here or just above, explains a parse error."""
+    """Whether an unquoted template tag on this line or the one above explains a parse error."""
     near = (_QUOTED.sub("", source.line(number)) for number in (line - 1, line))
-    return any(map(_ANYWHERE.search, near)) or bool(_PATH.search(source.path))
+    return any(map(_TAG_ANYWHERE.search, near)) or bool(_TEMPLATE_PATH.search(source.path))
 
 
 def has_tag_lines(source: Source) -> bool:
-    """A tag on a line of its own, such as a condition, can cause an error anywhere below."""
-    return bool(_OPENS_A_LINE.search(source.text))
+    """A template tag that starts a line, such as an `if`, can cause an error anywhere below."""
+    return bool(_TAG_AT_LINE_START.search(source.text))

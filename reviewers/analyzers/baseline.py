@@ -1,4 +1,4 @@
-"""Which of the head's alarms are new: each alarm at the base excuses one, and only one."""
+"""Which of the head's diagnostics are new. Each one at the base cancels at most one of them."""
 
 import re
 from bisect import bisect_right
@@ -23,7 +23,7 @@ class _Diff:
         self._new_starts = [hunk.new_start + (not hunk.new_count) for hunk in file.hunks]
         self._shown = {line.old: line.new for hunk in file.hunks for line in hunk.lines}
 
-    def follow(self, old: int) -> int | None:
+    def head_line(self, old: int) -> int | None:
         """Where a line of the base is now; None if it was edited or removed."""
         if old in self._shown or self.file.status == "deleted":
             return self._shown.get(old)
@@ -42,8 +42,8 @@ class _Diff:
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
-    """An alarm of either side, in the head's terms."""
+class _Located:
+    """A diagnostic of either side, with its position mapped to the head."""
 
     diagnostic: Diagnostic
     path: str
@@ -53,17 +53,21 @@ class _Place:
     text: str
 
 
-def _shape(place: _Place) -> str:
-    return _NAME.sub("_", place.text)
+def _normalized(line: str) -> str:
+    return line.translate(_LAYOUT)
 
 
-# Ways to be the same problem, surest first. None: this way does not apply.
-_SAMENESS: tuple[Callable[[_Place], Hashable], ...] = (
+def _without_names(line: str) -> str:
+    return _NAME.sub("_", _normalized(line))
+
+
+# Two diagnostics match if one of these keys is equal and not None. The most reliable comes first.
+_MATCH_KEYS: tuple[Callable[[_Located], Hashable], ...] = (
     lambda at: (at.path, at.line) if at.line else None,  # untouched
     lambda at: (at.path, at.text),  # moved or indented
     lambda at: None if at.line else at.text,  # moved to another file
     lambda at: None if at.line else (at.path, at.hunk),  # edited in place
-    lambda at: None if at.line else _shape(at),  # moved and renamed
+    lambda at: None if at.line else _without_names(at.text),  # moved and renamed
     lambda at: at.path if at.diagnostic.code == SYNTAX else None,
 )
 
@@ -83,64 +87,60 @@ def new_diagnostics(
     # A file that did not parse hid its other problems; repairing it does not make them new.
     unparsed = {old.path for old in olds if old.diagnostic.code == SYNTAX}
     news = [new for new in news if not (new.line and new.path in unparsed)]
-    for sameness in _SAMENESS:
-        olds, news = _unpaired(olds, news, sameness), _unpaired(news, olds, sameness)
+    for match_key in _MATCH_KEYS:
+        olds, news = _unmatched(olds, news, match_key), _unmatched(news, olds, match_key)
     return [new.diagnostic for new in news]
 
 
-def normalized(line: str) -> str:
-    return line.translate(_LAYOUT)
-
-
-def _unpaired(
-    these: list[_Place], others: list[_Place], sameness: Callable[[_Place], Hashable]
-) -> list[_Place]:
-    def key(place: _Place) -> Hashable:
-        same = sameness(place)
-        return None if same is None else (place.diagnostic.code, place.diagnostic.subject, same)
+def _unmatched(
+    these: list[_Located], others: list[_Located], match_key: Callable[[_Located], Hashable]
+) -> list[_Located]:
+    def key(located: _Located) -> Hashable:
+        same = match_key(located)
+        return None if same is None else (located.diagnostic.code, located.diagnostic.subject, same)
 
     partners = Counter(filter(None, map(key, others)))
     left = []
-    for place in these:
-        if partners[same := key(place)]:
+    for located in these:
+        if partners[same := key(located)]:
             partners[same] -= 1
         else:
-            left.append(place)
+            left.append(located)
     return left
 
 
-def _at_base(diagnostic: Diagnostic, diff: _Diff | None, source: Source) -> _Place:
-    text = normalized(source.line(diagnostic.line))
+def _at_base(diagnostic: Diagnostic, diff: _Diff | None, source: Source) -> _Located:
+    text = _normalized(source.line(diagnostic.line))
     if diff is None:
-        return _Place(diagnostic, diagnostic.path, diagnostic.line, 0, text)
+        return _Located(diagnostic, diagnostic.path, diagnostic.line, 0, text)
     hunk = diff.hunk_at_base(diagnostic.line)
-    return _Place(diagnostic, diff.file.path, diff.follow(diagnostic.line), hunk, text)
+    return _Located(diagnostic, diff.file.path, diff.head_line(diagnostic.line), hunk, text)
 
 
-def _at_head(diagnostic: Diagnostic, diff: _Diff | None, source: Source) -> _Place:
-    text = normalized(source.line(diagnostic.line))
+def _at_head(diagnostic: Diagnostic, diff: _Diff | None, source: Source) -> _Located:
+    text = _normalized(source.line(diagnostic.line))
     if diff is None:
-        return _Place(diagnostic, diagnostic.path, diagnostic.line, 0, text)
+        return _Located(diagnostic, diagnostic.path, diagnostic.line, 0, text)
     line = None if diagnostic.line in diff.added else diagnostic.line
-    return _Place(diagnostic, diagnostic.path, line, diff.hunk_at_head(diagnostic.line), text)
+    return _Located(diagnostic, diagnostic.path, line, diff.hunk_at_head(diagnostic.line), text)
 
 
-def origins(
+def move_sources(
     files: Sequence[FileChange], diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source]
 ) -> list[str]:
-    """Base paths of the files that lost a line like an added one that alarms: it may have moved."""
+    """Base paths of the files from which an added line with a diagnostic may have been moved."""
     added = {file.path: file.added_lines for file in files}
     lines = [
         sources[it.path].line(it.line) for it in diagnostics if it.line in added.get(it.path, ())
     ]
     if not lines:
         return []
-    shapes = {_NAME.sub("_", normalized(line)) for line in lines}
+    shapes = set(map(_without_names, lines))
     return [
         file.old_path
         for file in files
         if any(
-            line.mark == "-" and _NAME.sub("_", normalized(line.text)) in shapes
+            line.mark == "-" and _without_names(line.text) in shapes
             for hunk in file.hunks
             for line in hunk.lines
         )

@@ -1,4 +1,4 @@
-"""Slips of logic that look alike in Go and JavaScript."""
+"""Rules that Go and JavaScript share."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.tree_rules import Rules, at, kind, parts, repeats, text
+from reviewers.analyzers.tree_rules import Rules, at, first_part, kind, parts, repeats, text
 
 RULES = Rules()
 
@@ -16,17 +16,17 @@ _JUMPS = ("return_statement", "throw_statement", "break_statement", "continue_st
 _ACTIONS = ("expression_statement", "assignment_statement", "if_statement", "defer_statement")
 
 
-def _is_repeatable(code: str) -> bool:
+def _is_pure(code: str) -> bool:
     """Whether it gives the same value each time, as far as its text shows."""
     return not _EFFECTS.search(code)
 
 
 def _has_equal_sides(node: SgNode) -> bool:
-    """Lengths first, since the left side of a long chain holds the whole chain."""
+    """Compares lengths first, since the left side of a long chain contains the whole chain."""
     spans = [side.range() for side in (node.field("left"), node.field("right")) if side]
     if len({span.end.index - span.start.index for span in spans}) != 1:
         return False
-    return text(node, "left") == text(node, "right") and _is_repeatable(text(node, "left"))
+    return text(node, "left") == text(node, "right") and _is_pure(text(node, "left"))
 
 
 @RULES.flags("identical-operands", "binary_expression")
@@ -63,7 +63,7 @@ def _impossible_condition(node: SgNode) -> bool:
         and kind(one, "right") == kind(other, "right") in LITERALS
         and text(one, "right").strip("'\"") != text(other, "right").strip("'\"")
         and text(one, "left") == text(other, "left")
-        and _is_repeatable(text(one, "left"))
+        and _is_pure(text(one, "left"))
     )
 
 
@@ -75,14 +75,14 @@ def _duplicate_condition(node: SgNode) -> Iterator[SgNode]:
     branch: SgNode | None = node
     while branch and branch.kind() == "if_statement":
         condition = branch.field("condition")
-        if branch.field("initializer") or not _is_repeatable(text(condition)):
+        if branch.field("initializer") or not _is_pure(text(condition)):
             yield from repeats(conditions)
             conditions = []
-        if condition and _is_repeatable(condition.text()):
+        if condition and _is_pure(condition.text()):
             conditions.append((condition.text(), condition))
         branch = branch.field("alternative")
         if kind(branch) == "else_clause":
-            branch = next(iter(parts(branch)), None)
+            branch = first_part(branch)
     yield from repeats(conditions)
 
 
@@ -92,7 +92,7 @@ def _duplicate_case(node: SgNode) -> Iterator[SgNode]:
     for case in parts(node):
         if case.kind().endswith("_case") and (value := case.field("value")):
             labels += parts(value) if value.kind() == "expression_list" else [value]
-    return repeats((label.text(), label) for label in labels if _is_repeatable(label.text()))
+    return repeats((label.text(), label) for label in labels if _is_pure(label.text()))
 
 
 @RULES.finds("unreachable", "statement_block switch_case statement_list", "suggestion")

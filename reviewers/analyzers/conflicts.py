@@ -8,7 +8,7 @@ from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Source
 from reviewers.analyzers.execution import file_by_file
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 
-# Prompts for coding agents borrow the markers, with these labels.
+# Prompts for coding agents use the same markers with these labels.
 _MARKER = re.compile(r"(?:<{7}|>{7}) (?!(?:SEARCH|REPLACE|ORIGINAL|UPDATED)\b)\S")
 
 
@@ -18,7 +18,7 @@ def _check(source: Source) -> Iterator[Diagnostic]:
     is_open = False
     for number, (line, quoted) in enumerate(zip(source.lines, _quoted(source), strict=True), 1):
         if _MARKER.match(line):
-            # A conflict is reported where it opens, and so is a marker that lost its partner.
+            # Report each opening marker, and each closing marker that has no opening one.
             if line[0] == "<" or not is_open:
                 yield Diagnostic(
                     source.path, number, "marker", "suggestion" if quoted else "important"
@@ -27,7 +27,7 @@ def _check(source: Source) -> Iterator[Diagnostic]:
 
 
 def _quoted(source: Source) -> Iterator[bool]:
-    """For each line, whether it may be an example: in a manual's fence, or a test's long string."""
+    """For each line, whether it may be an example: in a Markdown fence or a test's long string."""
     quotes: tuple[str, ...] = ()
     if source.path.endswith((".md", ".mdx")):
         quotes = ("```",)

@@ -1,4 +1,4 @@
-"""Where analysis runs: off the event loop, in bounded numbers, and once for each blob."""
+"""Runs analysis off the event loop, with bounded concurrency, and caches its results."""
 
 import asyncio
 import os
@@ -19,26 +19,26 @@ from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, 
 T = TypeVar("T")
 
 TOOL_SECONDS = 120.0
-_FILES_A_TURN = 16
+_BATCH_SIZE = 16
 
-# One thread is all that the interpreter can use; more would only starve the event loop.
-_THINKER = ThreadPoolExecutor(1, "analyzer")
-_TOOLS_AT_ONCE = max(2, os.cpu_count() or 2)
-_TOOLS = ThreadPoolExecutor(_TOOLS_AT_ONCE, "analyzer-tool")
+# Because of the GIL, more threads would gain nothing and would starve the event loop.
+_CPU_THREAD = ThreadPoolExecutor(1, "analyzer")
+_MAX_TOOLS = max(2, os.cpu_count() or 2)
+_TOOL_THREADS = ThreadPoolExecutor(_MAX_TOOLS, "analyzer-tool")
 _RESULTS: LRUCache[Hashable, list[Diagnostic]] = LRUCache(
     50_000, lambda diagnostics: 1 + len(diagnostics)
 )
 
 
 async def compute(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_THINKER, work)
+    return await asyncio.get_running_loop().run_in_executor(_CPU_THREAD, work)
 
 
 async def compute_each(work: Callable[[Source], T], sources: Sequence[Source]) -> list[T]:
-    """In turns, so that a large change neither holds up others nor outlives its cancellation."""
+    """In batches, so that a large change does not delay others and can be cancelled."""
     done: list[T] = []
-    for start in range(0, len(sources), _FILES_A_TURN):
-        done += await compute(partial(list, map(work, sources[start : start + _FILES_A_TURN])))
+    for start in range(0, len(sources), _BATCH_SIZE):
+        done += await compute(partial(list, map(work, sources[start : start + _BATCH_SIZE])))
     return done
 
 
@@ -54,40 +54,42 @@ def cached_by_blob(scan: Scan) -> Scan:
     """For a scan whose result for a file depends on that file alone."""
 
     async def cached(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
-        known = {source.path: recall(side, (scan, source.path, source.blob)) for source in sources}
+        known = {
+            source.path: cache_get(side, (scan, source.path, source.blob)) for source in sources
+        }
         unknown = [source for source in sources if known[source.path] is None]
         fresh = defaultdict(list)
         for diagnostic in await scan(side, unknown) if unknown else ():
             fresh[diagnostic.path].append(diagnostic)
         for source in unknown:
             known[source.path] = fresh[source.path]
-            remember(side, (scan, source.path, source.blob), fresh[source.path])
+            cache_put(side, (scan, source.path, source.blob), fresh[source.path])
         return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
 
     return cached
 
 
-def recall(side: Side, key: Hashable) -> list[Diagnostic] | None:
+def cache_get(side: Side, key: Hashable) -> list[Diagnostic] | None:
     return _RESULTS.get((side.repo.git.folder, key))
 
 
-def remember(side: Side, key: Hashable, diagnostics: list[Diagnostic]) -> None:
+def cache_put(side: Side, key: Hashable, diagnostics: list[Diagnostic]) -> None:
     if len(diagnostics) < _RESULTS.maxsize:
         _RESULTS[side.repo.git.folder, key] = diagnostics
 
 
 @lru_cache(maxsize=8)
-def room_for_copies(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """Hold it while a tool's files are in memory, or a burst would keep every review's there."""
-    return asyncio.Semaphore(2 * _TOOLS_AT_ONCE)
+def tool_input_slots(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Limits how many reviews hold a tool's input files in memory at once."""
+    return asyncio.Semaphore(2 * _MAX_TOOLS)
 
 
 async def run_tool(command: Sequence[str], files: Mapping[str, str]) -> bytes:
-    """The output of a program run in a new folder that holds only `files`, under our own names."""
+    """Runs a program in a temporary folder with only `files`. Their names must be trusted."""
     cancelled = threading.Event()
     try:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(_TOOLS, _run, command, files, cancelled)
+        return await loop.run_in_executor(_TOOL_THREADS, _run, command, files, cancelled)
     finally:
         cancelled.set()
 
@@ -110,7 +112,7 @@ def _run(command: Sequence[str], files: Mapping[str, str], cancelled: threading.
 
 
 def _write(folder: str, files: Mapping[str, str]) -> None:
-    """In few system calls, since after each this thread waits its turn for the interpreter."""
+    """Uses few system calls, since this thread must reacquire the GIL after each."""
     for above in {os.path.dirname(name) for name in files} - {""}:
         os.makedirs(os.path.join(folder, above), exist_ok=True)
     for name, text in files.items():

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import templates
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source
-from reviewers.analyzers.baseline import new_diagnostics, origins
+from reviewers.analyzers.baseline import move_sources, new_diagnostics
 from reviewers.analyzers.execution import compute
 from reviewers.git.repository import decode, split_lines
 from reviewers.source.paths import is_fixture, is_meant_to_be_broken
@@ -20,6 +20,7 @@ _SECRET_DIGITS = 10
 
 
 async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) -> list[Finding]:
+    """Scans the head, and then the base of only those files that have a diagnostic."""
     targets = await compute(lambda: list(filter(analyzer.reads, changed)))
     if analyzer.targets:
         targets = await analyzer.targets(head, targets)
@@ -35,24 +36,24 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     now = {source.path: source for source in targets}
     old_paths = {diagnostic.path: diagnostic.path for diagnostic in diagnostics}
     old_paths |= {file.path: file.old_path for file in files if file.path in old_paths}
-    moved_from = await compute(lambda: origins(files, diagnostics, now))
-    before = {old.path: old for old in await base.open([*old_paths.values(), *moved_from])}
+    moved = await compute(lambda: move_sources(files, diagnostics, now))
+    before = {old.path: old for old in await base.open([*old_paths.values(), *moved])}
     readable = await compute(lambda: list(filter(analyzer.reads, before.values())))
     old_diagnostics = await analyzer.scan(base, readable) if readable else []
 
-    def judge() -> list[Finding]:
+    def compare() -> list[Finding]:
         new = new_diagnostics(files, diagnostics, old_diagnostics, now, before)
-        weighed = (_weigh(analyzer, one, now, before.get(old_paths[one.path])) for one in new)
-        return list(as_findings(analyzer.name, list(filter(None, weighed)), now))
+        kept = (_with_waivers(analyzer, one, now, before.get(old_paths[one.path])) for one in new)
+        return list(as_findings(analyzer.name, list(filter(None, kept)), now))
 
-    return await compute(judge)
+    return await compute(compare)
 
 
-def _weigh(
+def _with_waivers(
     analyzer: Analyzer, diagnostic: Diagnostic, now: Mapping[str, Source], before: Source | None
 ) -> Diagnostic | None:
-    """An author can lower a finding at its line, in plain sight, but cannot hide it."""
-    if before and analyzer.mutes(before, diagnostic):
+    """A waiver or a fixture's path lowers it by one step, so a blocking one stays visible."""
+    if before and analyzer.disables(before, diagnostic):
         return None
     if is_fixture(diagnostic.path) and is_meant_to_be_broken(diagnostic.path):
         return None
@@ -80,9 +81,9 @@ def as_findings(
     for path, in_file in groupby(in_order, lambda diagnostic: diagnostic.path):
         masked = split_lines(mask(decode(sources[path].data)))
         defined = definitions(path, sources[path].text)
-        distinct = {(it.line, it.code, it.detail, _secret(analyzer, it)): it for it in in_file}
+        distinct = {(it.line, it.code, it.detail, _secret_id(analyzer, it)): it for it in in_file}
         for diagnostic in distinct.values():
-            message, remedy = _words(analyzer, diagnostic)
+            message, remedy = _message_and_remedy(analyzer, diagnostic)
             around = enclosing(defined, diagnostic.line)
             yield Finding(
                 severity=diagnostic.severity,
@@ -94,15 +95,15 @@ def as_findings(
                 remedy=remedy,
                 evidence="".join(masked[diagnostic.line - 1 : diagnostic.line])[:_MAX_EVIDENCE],
                 symbol=around.qualified_name if around else "",
-                secret=_secret(analyzer, diagnostic),
+                secret=_secret_id(analyzer, diagnostic),
             )
 
 
-def _secret(analyzer: str, diagnostic: Diagnostic) -> str:
+def _secret_id(analyzer: str, diagnostic: Diagnostic) -> str:
     return diagnostic.subject[:_SECRET_DIGITS] if analyzer == "secrets" else ""
 
 
-def _words(analyzer: str, diagnostic: Diagnostic) -> tuple[str, str]:
+def _message_and_remedy(analyzer: str, diagnostic: Diagnostic) -> tuple[str, str]:
     """Each template gives the message on its first line and the remedy on its second."""
     detail = " ".join(mask(diagnostic.detail).split())
     if len(detail) > _MAX_DETAIL:

@@ -20,8 +20,8 @@ from reviewers.analyzers.execution import file_by_file
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
 
-# The parser recurses in C, where too deep a document would end the process.
-_DEEPEST = 200
+# The parser recurses in C, where too deep a document would crash the process.
+_MAX_YAML_DEPTH = 200
 
 
 _ALLOWS_COMMENTS = re.compile(
@@ -30,22 +30,22 @@ _ALLOWS_COMMENTS = re.compile(
     r"|appsettings[\w.]*|launchSettings|language-configuration|renovate|wrangler|nx)\.json$)",
     re.I,
 )
-_ALLOWS_NOTHING = re.compile(r"(?:^|/)(?:package|composer)\.json$")
+_STRICT_JSON = re.compile(r"(?:^|/)(?:package|composer)\.json$")
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _SUBSTITUTION = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z_]+__)")
-_TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
+_TOML_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _TOML_1_1 = re.compile(r"\\e|\\x[0-9A-Fa-f]{2}|\d\d:\d\d(?!:)|,\s*\}|\{\s*(?:#.*)?$")
 # The TOML parser takes quadratic time over the parts of one key.
-_ENDLESS_KEY = re.compile(r"^(?:[^.=\n]*+\.){500}", re.M)
+_HUGE_KEY = re.compile(r"^(?:[^.=\n]*+\.){500}", re.M)
 
 
 def _json(source: Source) -> Iterator[Diagnostic]:
     text = source.text
     if not (error := _json_error(text)) or not text.strip():
         return
-    plain = text if _ALLOWS_NOTHING.search(source.path) else _COMMENT.sub(_blank, text)
+    plain = text if _STRICT_JSON.search(source.path) else _COMMENT.sub(_blank, text)
     if plain != text or _ALLOWS_COMMENTS.search(source.path):
         text = _TRAILING_COMMA.sub(_blank, plain)
         error = _json_error(text) if text.strip() else None
@@ -53,9 +53,9 @@ def _json(source: Source) -> Iterator[Diagnostic]:
         return
     before = text[: error.pos + 1].rstrip("]}").rstrip()
     if before.endswith(",") and text[len(before) :].lstrip().startswith(("]", "}")):
-        yield from _broken(source, source.line_at(len(before) - 1), "Trailing comma")
+        yield from _syntax_error(source, source.line_at(len(before) - 1), "Trailing comma")
     else:
-        yield from _broken(source, source.line_at(error.pos), error.msg.removesuffix(" at"))
+        yield from _syntax_error(source, source.line_at(error.pos), error.msg.removesuffix(" at"))
 
 
 def _json_error(text: str) -> json.JSONDecodeError | None:
@@ -78,11 +78,11 @@ def _yaml(source: Source) -> Iterator[Diagnostic]:
         at_start = "scanning" in (error.context or "") or "flow" in (error.context or "")
         mark = error.context_mark if at_start else error.problem_mark
         if not re.search("anchor|directive|YAML|depth", f"{error.context} {error.problem}"):
-            yield from _broken(
+            yield from _syntax_error(
                 source, source.line_at(mark.index if mark else 0), f"{error.problem}"
             )
     except yaml.reader.ReaderError:
-        return  # Parsers differ in the control characters that they take.
+        return  # Parsers differ in the control characters that they accept.
     else:
         for document in roots if not has_tag_lines(source) else ():
             yield from _duplicate_keys(source, document)
@@ -100,19 +100,19 @@ def _duplicate_keys(source: Source, document: yaml.Node) -> Iterator[Diagnostic]
 
 def _toml(source: Source) -> Iterator[Diagnostic]:
     try:
-        if not _ENDLESS_KEY.search(source.text):
+        if not _HUGE_KEY.search(source.text):
             tomllib.loads(source.text)
     except tomllib.TOMLDecodeError as error:
-        place = _TOML_PLACE.search(str(error))
-        line = int(place[1]) if place and place[1] else len(source.lines)
+        position = _TOML_POSITION.search(str(error))
+        line = int(position[1]) if position and position[1] else len(source.lines)
         # TOML 1.1 adds escapes, short times, and inline tables of several lines.
         is_open = source.line(line).count("{") > source.line(line).count("}")
         is_newer = is_open or _TOML_1_1.search(source.line(line))
         if not (is_newer and source.text.count("{") == source.text.count("}")):
-            yield from _broken(source, line, _TOML_PLACE.sub("", str(error)))
+            yield from _syntax_error(source, line, _TOML_POSITION.sub("", str(error)))
 
 
-def _broken(source: Source, line: int, problem: str) -> Iterator[Diagnostic]:
+def _syntax_error(source: Source, line: int, problem: str) -> Iterator[Diagnostic]:
     is_template = has_tag_lines(source) or has_tag_at(source, line)
     if not is_template and not _SUBSTITUTION.search(source.line(line)):
         severity: Severity = "suggestion" if is_test(source.path) else "important"
@@ -138,12 +138,12 @@ TOML = _analyzer("toml", _toml, ".toml")
 
 
 def documents(source: Source) -> list[yaml.Node]:
-    """Raises `yaml.YAMLError`, or RecursionError for nesting past any real use."""
+    """Constructs no objects, so any tag is allowed. Raises YAMLError or RecursionError."""
     depth = 0
     for event in yaml.parse(source.text, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _DEEPEST:
+        if depth > _MAX_YAML_DEPTH:
             raise RecursionError
     return list(yaml.compose_all(source.text, yaml.CBaseLoader))
 

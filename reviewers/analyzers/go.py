@@ -1,4 +1,4 @@
-"""Go: what the compiler or `go vet` would refuse, as far as one file shows it."""
+"""Go: what the compiler or `go vet` would reject, as far as one file shows it."""
 
 import re
 from collections import Counter
@@ -10,12 +10,12 @@ from ast_grep_py import SgNode
 from reviewers.analyzers import common_rules
 from reviewers.analyzers.analyzer import Analyzer, comment_waiver
 from reviewers.analyzers.execution import file_by_file
-from reviewers.analyzers.tree_rules import Rules, at, kind, parts, text
+from reviewers.analyzers.tree_rules import Rules, at, first_part, kind, parts, text
 from reviewers.source.syntax import select
 
 RULES = Rules(common_rules.RULES)
 
-# Standard packages whose names nobody gives to a variable of their own package.
+# Standard packages whose names are unlikely to be package-level variables of another file.
 _STANDARD = "bufio bytes filepath fmt io os slices sort strconv strings sync time errors context"
 _STANDARD_PATH = re.compile(
     r"(?:(?:archive|compress|container|crypto|database|encoding|hash|html|io|log|math|mime|net"
@@ -38,12 +38,12 @@ def _arguments(call: SgNode) -> list[SgNode]:
 
 
 def _call(statement: SgNode) -> str:
-    """What a statement that is only a call, deferred or not, calls."""
-    return text(next(iter(parts(statement)), None), "function")
+    """The function that a call statement or a `defer` calls."""
+    return text(first_part(statement), "function")
 
 
 def _qualifiers(root: SgNode) -> list[SgNode]:
-    """Whatever stands before a dot."""
+    """Each `a` in `a.b`."""
     found = select(root, "selector_expression qualified_type")
     firsts = (node.field("operand") or node.field("package") for node in found)
     return [first for first in firsts if first and first.kind().endswith("identifier")]
@@ -51,7 +51,7 @@ def _qualifiers(root: SgNode) -> list[SgNode]:
 
 @RULES.finds("unused-import", "source_file")
 def _unused_import(root: SgNode) -> Iterator[SgNode]:
-    """Only an alias or a standard path tells a package's name for sure."""
+    """A package's name is certain only from an alias or a standard library path."""
     used = {name.text() for name in _qualifiers(root)}
     for spec in select(root, "import_spec"):
         standard = _STANDARD_PATH.fullmatch(text(spec, "path")[1:-1])

@@ -13,25 +13,24 @@ from reviewers.analyzers.analyzer import (
     SYNTAX,
     Analyzer,
     Diagnostic,
-    Scan,
     Side,
     Source,
     comment_waiver,
 )
 from reviewers.analyzers.common_rules import LITERALS
 from reviewers.analyzers.execution import file_by_file
-from reviewers.analyzers.tree_rules import Rules, at, kind, parts, repeats, text
+from reviewers.analyzers.tree_rules import Rules, at, first_part, kind, parts, repeats, text
 from reviewers.source.paths import is_test
 from reviewers.source.syntax import select
 
-LANGUAGES = ("javascript", "typescript", "tsx")
+_LANGUAGES = ("javascript", "typescript", "tsx")
 RULES = Rules(common_rules.RULES)
 
 _EQUALITY = ("==", "===", "!=", "!==")
 _TYPES = "undefined object boolean number string function symbol bigint unknown"
 _CONDITIONALS = "if_statement while_statement ternary_expression"
 
-FUNCTIONS = (
+_FUNCTIONS = (
     *("arrow_function", "function_declaration", "function_expression", "method_definition"),
     *("generator_function", "generator_function_declaration"),
 )
@@ -44,12 +43,8 @@ def _operands(node: SgNode) -> list[SgNode]:
 def _condition(node: SgNode) -> SgNode | None:
     condition = node.field("condition")
     if node.kind() != "ternary_expression" and kind(condition) == "parenthesized_expression":
-        return next(iter(parts(condition)), None)
+        return first_part(condition)
     return condition
-
-
-def _statement(node: SgNode) -> SgNode | None:
-    return next(iter(parts(node)), None)
 
 
 @RULES.flags("debugger", "debugger_statement")
@@ -112,10 +107,6 @@ def _self_assignment(node: SgNode) -> bool:
 
 
 @RULES.finds("duplicate-key", "object")
-def _duplicate_key(node: SgNode) -> Iterator[SgNode]:
-    return repeats((_key(member), member) for member in parts(node))
-
-
 @RULES.finds("duplicate-member", "class_body")
 def _duplicate_member(node: SgNode) -> Iterator[SgNode]:
     return repeats((_key(member), member) for member in parts(node))
@@ -144,7 +135,7 @@ def _key(member: SgNode) -> str:
 
 @RULES.flags("await-outside-async", "await_expression")
 def _await_outside_async(node: SgNode) -> bool:
-    outer = next((n for n in node.ancestors() if n.kind() in FUNCTIONS), None)
+    outer = next((n for n in node.ancestors() if n.kind() in _FUNCTIONS), None)
     return outer is not None and not any(part.kind() == "async" for part in outer.children())
 
 
@@ -152,7 +143,7 @@ def _await_outside_async(node: SgNode) -> bool:
 def _async_foreach(node: SgNode) -> bool:
     if text(node, "function", "property") != "forEach":
         return False
-    callback = next(iter(parts(node.field("arguments"))), None)
+    callback = first_part(node.field("arguments"))
     return (
         callback is not None and kind(callback.child(0)) == "async" and "await " in text(callback)
     )
@@ -161,25 +152,27 @@ def _async_foreach(node: SgNode) -> bool:
 @RULES.flags("unthrown-error", "expression_statement")
 def _unthrown_error(node: SgNode) -> bool:
     in_callback = kind((node.parent() or node).parent()) in ("arrow_function", "try_statement")
-    return text(_statement(node), "constructor").endswith("Error") and not in_callback
+    return text(first_part(node), "constructor").endswith("Error") and not in_callback
 
 
 @RULES.flags("uncalled-matcher", "expression_statement")
 def _uncalled_matcher(node: SgNode) -> bool:
     """`expect(x).toBeTruthy;` passes whatever `x` is. Chai's `.to.be.true` is no call."""
-    matcher = text(_statement(node), "property")
+    matcher = text(first_part(node), "property")
     return bool(re.match(r"to[A-Z]", matcher)) and node.text().startswith("expect(")
 
 
 @RULES.flags("unused-comparison", "expression_statement", "suggestion")
 def _unused_comparison(node: SgNode) -> bool:
-    return text(_statement(node), "operator") in _EQUALITY
+    return text(first_part(node), "operator") in _EQUALITY
 
 
 @RULES.finds("jump-in-finally", "finally_clause", "suggestion")
 def _jump_in_finally(node: SgNode) -> list[SgNode]:
     return [one for one in parts(at(node, "body")) if one.kind() == "return_statement"]
 
+
+# Rules on what a name is bound to.
 
 _BLOCKS = "program statement_block"
 _WRITES = "assignment_expression augmented_assignment_expression update_expression"
@@ -225,10 +218,10 @@ def _is_using(write: SgNode) -> bool:
 def _bindings(scope: SgNode) -> dict[str, bool]:
     """Each name that this node binds for the code inside it, and whether it is constant."""
     found: dict[str, bool] = {}
-    if scope.kind() in FUNCTIONS:
+    if scope.kind() in _FUNCTIONS:
         for hoisted in select(scope, "variable_declaration"):
             found |= {n.text(): False for one in parts(hoisted) for n in _bound(at(one, "name"))}
-    if scope.kind() in (*FUNCTIONS, "catch_clause", "for_in_statement"):
+    if scope.kind() in (*_FUNCTIONS, "catch_clause", "for_in_statement"):
         pattern = scope.field("parameters") or scope.field("parameter") or scope.field("left")
         found |= {name.text(): False for name in _bound(pattern)}
     statements = parts(scope)
@@ -265,10 +258,12 @@ def _bound(pattern: SgNode | None) -> Iterator[SgNode]:
             stack += [inner] if inner else reversed(parts(node))
 
 
-CODE = "undefined-name"
+# The rule on names that a module uses and nothing defines.
+
+_UNDEFINED = "undefined-name"
 
 _GLOBALS = frozenset(Path(__file__).with_name("javascript_globals.txt").read_text().split())
-# Capitals, and these prefixes, are how platforms and frameworks name what they provide.
+# Globals of platforms and frameworks tend to start with a capital or with one of these prefixes.
 _OWN_NAME = re.compile(r"(?!use[A-Z]|define[A-Z]|webkit|moz|ms[A-Z])[a-z]\w*")
 _COMPONENT = re.compile(r"[A-Z]\w*[a-z]\w*")
 _TAGS = ("jsx_opening_element", "jsx_self_closing_element", "jsx_closing_element")
@@ -276,7 +271,7 @@ _IS_MODULE = re.compile(r"^(?:import|export) |\brequire\(", re.M)
 _GLOBALS_COMMENT = re.compile(r"/\* ?globals? ([^*]*+)")
 _MADE_GLOBAL = re.compile(r"\b(?:class |(?:global|globalThis|window|self)\.)(\w+)")
 _MAX_NAMES = 3
-"""A file with more undefined names than this may get them from somewhere that we cannot see."""
+"""A file with more undefined names than this probably gets them from outside."""
 
 # Where an identifier is a plain read of a value. Anywhere else it may be a binding.
 _READ_IN = {
@@ -301,7 +296,7 @@ _SCRIPTS = ("*.js", "*.jsx", "*.mjs", "*.ts", "*.tsx")
 _MAX_USERS = 20
 
 
-@RULES.finds(CODE, "program")
+@RULES.finds(_UNDEFINED, "program")
 def _undefined(root: SgNode) -> Iterator[SgNode]:
     """A name that is bound anywhere in the file, or probed with `typeof`, counts as defined."""
     code = root.text()
@@ -333,23 +328,23 @@ def _is_read(name: SgNode) -> bool:
     return kind(holder) in (*_READ_IN, "object") or is_negated
 
 
-async def without_globals(
-    side: Side, diagnostics: Sequence[Diagnostic], scan: Scan
-) -> list[Diagnostic]:
+async def _without_globals(side: Side, diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
     """Leave out the names that the project provides everywhere."""
-    names = {diagnostic.detail for diagnostic in diagnostics if diagnostic.code == CODE}
+    names = {diagnostic.detail for diagnostic in diagnostics if diagnostic.code == _UNDEFINED}
     if names and side.name == "head":
         names -= await _project_globals(side, names)
-        names -= await _assumed_globals(replace(side, name="base"), names, scan)
-    counts = Counter(diagnostic.path for diagnostic in diagnostics if diagnostic.code == CODE)
+        names -= await _assumed_globals(replace(side, name="base"), names)
+    counts = Counter(diagnostic.path for diagnostic in diagnostics if diagnostic.code == _UNDEFINED)
     return [
-        _named(diagnostic, counts[diagnostic.path]) if diagnostic.code == CODE else diagnostic
+        _graded(diagnostic, counts[diagnostic.path])
+        if diagnostic.code == _UNDEFINED
+        else diagnostic
         for diagnostic in diagnostics
-        if diagnostic.code != CODE or diagnostic.detail in names
+        if diagnostic.code != _UNDEFINED or diagnostic.detail in names
     ]
 
 
-def _named(diagnostic: Diagnostic, in_file: int) -> Diagnostic:
+def _graded(diagnostic: Diagnostic, in_file: int) -> Diagnostic:
     """Test runners and their plugins add globals of their own."""
     severity = (
         "suggestion" if is_test(diagnostic.path) or in_file > _MAX_NAMES else diagnostic.severity
@@ -363,12 +358,14 @@ async def _project_globals(side: Side, names: set[str]) -> set[str]:
     return {name for line in lines for name in _PROVIDES.findall(line)}
 
 
-async def _assumed_globals(base: Side, names: set[str], scan: Scan) -> set[str]:
+async def _assumed_globals(base: Side, names: set[str]) -> set[str]:
     """The names that several files already use without defining them."""
     found = await base.repo.grep(base.commit, names, globs=_SCRIPTS, word=True)
     users = await base.open(list(dict.fromkeys(match.path for match in found))[:_MAX_USERS])
     counts = Counter(
-        diagnostic.detail for diagnostic in await scan(base, users) if diagnostic.code == CODE
+        diagnostic.detail
+        for diagnostic in await _scan_files(base, users)
+        if diagnostic.code == _UNDEFINED
     )
     return {name for name, count in counts.items() if count > 1}
 
@@ -377,8 +374,8 @@ _HAS_GLOBALS = re.compile(r"eslint-env|<reference |eslint-disable .{0,200}no-und
 _FILE_DIRECTIVE = re.compile(r"/\* ?eslint-disable ?\*/")
 
 
-def _mutes(source: Source, diagnostic: Diagnostic) -> bool:
-    if diagnostic.code == CODE and _HAS_GLOBALS.search(source.text):
+def _disables(source: Source, diagnostic: Diagnostic) -> bool:
+    if diagnostic.code == _UNDEFINED and _HAS_GLOBALS.search(source.text):
         return True
     return diagnostic.code != SYNTAX and bool(_FILE_DIRECTIVE.search(source.text))
 
@@ -387,16 +384,15 @@ _scan_files = file_by_file(RULES.check)
 
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
-    diagnostics = await _scan_files(side, sources)
-    return await without_globals(side, diagnostics, _scan_files)
+    return await _without_globals(side, await _scan_files(side, sources))
 
 
 ANALYZER = Analyzer(
     "javascript",
-    reads=lambda source: source.language in LANGUAGES,
+    reads=lambda source: source.language in _LANGUAGES,
     scan=_scan,
     waives=comment_waiver(
         r"(?:es|ox)lint-disable-(?:next-)?line|-lint-ignore|biome-ignore|@ts-(?:ig|ex)"
     ),
-    mutes=_mutes,
+    disables=_disables,
 )

@@ -36,7 +36,7 @@ _FIELDS = frozenset(
     """.split()  # noqa: SIM905
 )
 # Nothing is downloaded from a URL under these.
-_ABOUT = frozenset(
+_METADATA = frozenset(
     """
     $schema _readme authors bugs changelog deprecated description docs documentation extra funding
     homepage issues license licenses notification-url scripts suggest support
@@ -52,7 +52,7 @@ _MAX_BYTES = 32 * 1024 * 1024
 _OVERRIDES = {"npm-shrinkwrap.json": "package-lock.json"}
 
 
-class Download(NamedTuple):
+class _Download(NamedTuple):
     entry: str
     host: str
     """Empty where the line only shows that the entry exists."""
@@ -68,7 +68,7 @@ class _Block:
 
 
 async def _targets(head: Side, _: Sequence[Source]) -> list[Source]:
-    """Whatever their size or bytes, so that neither can hide an entry."""
+    """Includes lockfiles that look binary or oversized, so that neither hides an entry."""
     return [
         await _read(head, file.path, file.new_blob)
         for file in head.change.files
@@ -112,17 +112,17 @@ async def _before(head: Side, file: FileChange) -> Source | None:
 
 
 def _compare(old: Source, new: Source, declared: str) -> Iterator[Diagnostic]:
-    """One alarm for each host, at its first entry."""
+    """One diagnostic for each host, at its first entry."""
     before: dict[str, set[str]] = defaultdict(set)
-    for download in downloads(old.lines):
+    for download in _downloads(old.lines):
         before[download.entry].add(download.host)
     known = {host for hosts in before.values() for host in hosts if host}
-    said = {""}
-    for download in downloads(new.lines):
+    reported = {""}
+    for download in _downloads(new.lines):
         entry, host, path, line = download
-        if host in said or host in before.get(entry, ()):
+        if host in reported or host in before.get(entry, ()):
             continue
-        # The package's own place on a registry that the lockfile already uses.
+        # The package's own path on a registry that the lockfile already uses.
         if host in known and path.startswith(f"/{entry}/-/"):
             continue
         if entry and entry in before:
@@ -131,14 +131,14 @@ def _compare(old: Source, new: Source, declared: str) -> Iterator[Diagnostic]:
             continue
         else:
             code = "new-host"
-        said.add(host)
+        reported.add(host)
         # With no host at the base, this one may be the usual registry.
         blocks = code == "changed-host" or known
         severity: Severity = "important" if blocks else "suggestion"
         yield Diagnostic(new.path, line, code, severity, f"{entry} {host}", subject=host)
 
 
-def _is_declared(download: Download, declared: str) -> bool:
+def _is_declared(download: _Download, declared: str) -> bool:
     """Whether a manifest, which a model reads, asks for it by host or as `owner/repository`."""
     repository = "/".join(download.path.lower().strip("/:").split("/")[:2])
     repository = repository.partition("#")[0].removesuffix(".git")
@@ -146,7 +146,11 @@ def _is_declared(download: Download, declared: str) -> bool:
     return shorthand or any(f"{start}{download.host}" in declared for start in ("//", "@"))
 
 
-def downloads(lines: Iterable[str]) -> Iterator[Download]:
+def _downloads(lines: Iterable[str]) -> Iterator[_Download]:
+    """Reads JSON, TOML, YAML and similar formats with one rule, by indentation.
+
+    A URL belongs to the nearest outer key that names a package, or else to the `name` beside it.
+    """
     blocks = [_Block(-1, "")]
     for number, raw in enumerate(lines, 1):
         text = _ESCAPE.sub(lambda it: it[3] or chr(int(it[1] or it[2], 16)), raw).lstrip()
@@ -163,10 +167,10 @@ def downloads(lines: Iterable[str]) -> Iterator[Download]:
             (block if text[0] in "{-" else blocks[-1]).name = name[1]
         blocks.append(block)
         if name or text.endswith(("{", ":")) or _INLINE_RECORD.match(text):
-            yield Download(_entry(blocks), "", "", number)
+            yield _Download(_entry(blocks), "", "", number)
         for url in _URL.finditer(text):
             if _is_downloaded(text[max(url.start() - 60, 0) : url.start()], blocks):
-                yield Download(_entry(blocks), *_place(url), number)
+                yield _Download(_entry(blocks), *_host_and_path(url), number)
 
 
 def _entry(blocks: list[_Block]) -> str:
@@ -186,14 +190,14 @@ def _is_downloaded(before: str, blocks: list[_Block]) -> bool:
     if re.search(r"(?: @ | \()[\w+]*$", before):
         return False
     above = {block.key.lower() for block in blocks[:-1]} - _FIELDS
-    return key not in _ABOUT and not above & _ABOUT
+    return key not in _METADATA and not above & _METADATA
 
 
-def _place(url: re.Match[str]) -> tuple[str, str]:
+def _host_and_path(url: re.Match[str]) -> tuple[str, str]:
     if url["forge"]:
         return _FORGES[url["forge"].lower()], url["repository"]
     host = url["host"].lower().rstrip(".")
-    # Cargo names a registry by its index, which lies on a host that anyone can publish to.
+    # Cargo names a registry by its index, which is on a host that anyone can publish to.
     return host + url["path"] if url["index"] else _SAME_HOST.get(host, host), url["path"]
 
 

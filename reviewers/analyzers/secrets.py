@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source, comment_waiver
-from reviewers.analyzers.execution import compute, compute_each, file_by_file, recall, remember
+from reviewers.analyzers.execution import cache_get, cache_put, compute, compute_each, file_by_file
 from reviewers.analyzers.findings import as_findings
 from reviewers.git import history
 from reviewers.git.content import ASSET_SUFFIXES, suffix
@@ -23,12 +23,12 @@ MAX_BYTES = 16 * 1024 * 1024
 _VERSIONS_AT_ONCE = 16
 
 
-def adds_one(file: FileChange) -> bool:
+def adds_secret(file: FileChange) -> bool:
     added = (line.text for hunk in file.hunks for line in hunk.lines if line.mark == "+")
     return bool(find_secrets("\n".join(added)))
 
 
-def check(source: Source) -> Iterator[Diagnostic]:
+def _check(source: Source) -> Iterator[Diagnostic]:
     for secret in find_secrets(source.text):
         severity: Severity = "suggestion" if _is_sample(source.path, secret.kind) else "critical"
         yield Diagnostic(source.path, secret.line, secret.kind, severity, subject=secret.digest)
@@ -37,14 +37,14 @@ def check(source: Source) -> Iterator[Diagnostic]:
 def _is_sample(path: str, kind: str) -> bool:
     if kind == "private-key":
         return is_test(path) or is_example(path)
-    # Every finding in a fixture is lowered later, and a recorded token should still be heard of.
+    # Every finding in a fixture is lowered later, and a recorded token should still be reported.
     return is_test(path) and not is_fixture(path)
 
 
 ANALYZER = Analyzer(
     "secrets",
     reads=lambda source: True,
-    scan=file_by_file(check),
+    scan=file_by_file(_check),
     waives=comment_waiver(r"pragma: ?allowlist (?:nextline )?secret|gitleaks:allow|hog:ignore"),
 )
 
@@ -107,7 +107,7 @@ def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[
 
 async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list[Diagnostic]]:
     """As many as the limits allow, in their order. An earlier review's results cost nothing."""
-    known = {it: diagnostics for it in versions if (diagnostics := recall(head, it)) is not None}
+    known = {it: diagnostics for it in versions if (diagnostics := cache_get(head, it)) is not None}
     due = [version for version in versions if version not in known][:MAX_VERSIONS]
     await head.repo.prefetch(version.blob for version in due)
     room = MAX_BYTES
@@ -121,7 +121,7 @@ async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list
         ):
             version = _Version(source.path, source.blob)
             known[version] = diagnostics
-            remember(head, version, diagnostics)
+            cache_put(head, version, diagnostics)
     return known
 
 
@@ -131,7 +131,7 @@ def _diagnostics(source: Source) -> list[Diagnostic]:
         replace(diagnostic, severity="suggestion")
         if is_fixture(source.path) or ANALYZER.waives(source, diagnostic)
         else diagnostic
-        for diagnostic in check(source)
+        for diagnostic in _check(source)
     ]
 
 

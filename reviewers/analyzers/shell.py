@@ -30,7 +30,7 @@ _NOUNSET = re.compile(r"^(?:#!.*|[ \t]*set) -(?:[a-z]*u|o nounset)", re.M)
 _OTHER_SHEBANG = re.compile(r"#!(?!.{0,80}\b(?:ba|da)?sh\b)")
 # With -n, bash reads a script and runs none of it.
 _PARSE_ONLY = 'for script in *; do "$0" --norc -O extglob -n "$script" 2>&1; done; exit 0'
-_COMPLAINT = re.compile(r"^(\d+): line (\d+): (?!warning)(.*?)(?: on line \d+)?$", re.M)
+_BASH_ERROR = re.compile(r"^(\d+): line (\d+): (?!warning)(.*?)(?: on line \d+)?$", re.M)
 
 
 def _is_single(test: SgNode) -> bool:
@@ -100,43 +100,43 @@ def _unguarded_removal(command: SgNode) -> bool:
     return is_recursive and any(map(_UNGUARDED.fullmatch, words))
 
 
-def _suspect(source: Source, root: SgNode, error: SgNode) -> list[Diagnostic]:
+def _possible_syntax_error(source: Source, root: SgNode, error: SgNode) -> list[Diagnostic]:
     return [Diagnostic(source.path, min(line_of(error), len(source.lines)), SYNTAX, "important")]
 
 
 def _check(source: Source) -> list[Diagnostic]:
-    excused = {
+    exempt = {
         SYNTAX: has_tag_lines(source) or is_meant_to_be_broken(source.path),
         "unguarded-removal": _NOUNSET.search(source.text),
     }
     return [
         diagnostic
-        for diagnostic in RULES.check(source, _suspect)
-        if not excused.get(diagnostic.code)
+        for diagnostic in RULES.check(source, _possible_syntax_error)
+        if not exempt.get(diagnostic.code)
     ]
 
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
-    """The grammar trips over much that is valid, so bash, where installed, has the last word."""
+    """The grammar rejects much valid code, so a syntax error counts only if bash confirms it."""
     diagnostics = [
         diagnostic for found in await compute_each(_check, sources) for diagnostic in found
     ]
-    suspects = [diagnostic for diagnostic in diagnostics if diagnostic.code == SYNTAX]
+    unconfirmed = [diagnostic for diagnostic in diagnostics if diagnostic.code == SYNTAX]
     diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.code != SYNTAX]
-    if not suspects or not (bash := shutil.which("bash", path=os.defpath)):
+    if not unconfirmed or not (bash := shutil.which("bash", path=os.defpath)):
         return diagnostics
     by_path = {source.path: source for source in sources}
     copies = {
-        str(index): by_path[diagnostic.path].text for index, diagnostic in enumerate(suspects)
+        str(index): by_path[diagnostic.path].text for index, diagnostic in enumerate(unconfirmed)
     }
     output = await run_tool([bash, "--norc", "-c", _PARSE_ONLY, bash], copies)
-    complaints = _COMPLAINT.findall(output.decode(errors="replace"))
-    for index, (line, problem) in {name: rest for name, *rest in reversed(complaints)}.items():
-        suspect = suspects[int(index)]
-        line = suspect.line if "end of file" in problem else int(line)
-        if not has_tag_at(by_path[suspect.path], line):
+    errors = _BASH_ERROR.findall(output.decode(errors="replace"))
+    for index, (line, problem) in {name: rest for name, *rest in reversed(errors)}.items():
+        candidate = unconfirmed[int(index)]
+        line = candidate.line if "end of file" in problem else int(line)
+        if not has_tag_at(by_path[candidate.path], line):
             diagnostics.append(
-                Diagnostic(suspect.path, line, SYNTAX, "important", problem.replace("`", "'"))
+                Diagnostic(candidate.path, line, SYNTAX, "important", problem.replace("`", "'"))
             )
     return diagnostics
 

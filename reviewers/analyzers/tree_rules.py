@@ -25,7 +25,7 @@ Test = Callable[[SgNode], object]
 Search = Callable[[SgNode], Iterable[SgNode]]
 OnError = Callable[[Source, SgNode, SgNode], Iterable[Diagnostic]]
 
-_SECONDS_A_FILE = 20
+_MAX_SECONDS_PER_FILE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +67,14 @@ class Rules:
 
     def check(self, source: Source, on_error: OnError | None = None) -> Iterator[Diagnostic]:
         assert source.language
-        root, deadline = source.tree(), time.thread_time() + _SECONDS_A_FILE
+        root, deadline = source.tree(), time.thread_time() + _MAX_SECONDS_PER_FILE
         if error := first_error(root):
             yield from (on_error or syntax_diagnostic)(source, root, error)
         for node in select(root, self._kinds(source.language)):
             if time.thread_time() > deadline:
-                raise AnalyzerError(f"did not finish {source.path} in {_SECONDS_A_FILE} seconds")
+                raise AnalyzerError(
+                    f"did not finish {source.path} in {_MAX_SECONDS_PER_FILE} seconds"
+                )
             for rule in self._by_kind[node.kind()]:
                 for fault in rule.search(node):
                     # Around a parse error the tree may not be what the author wrote.
@@ -96,18 +98,24 @@ def _has_kind(language: str, name: str) -> bool:
 
 
 def syntax_diagnostic(source: Source, root: SgNode, error: SgNode) -> Iterator[Diagnostic]:
+    """Reports only an unmatched bracket or a missing operand.
+
+    A grammar lags its language, so other parse errors may be valid new syntax.
+    """
     if is_meant_to_be_broken(source.path) or "<%" in source.line(line_of(error)):
         return
-    # Go's tokens are simple. For JavaScript, a scan and the parser each err, so both must agree.
+    # Go's tokens are simple. For JavaScript, the regex and the parser must agree.
     is_go = source.language == "go"
-    lone = _lone_bracket(source.text, _GO_TOKEN if is_go else _TOKEN)
-    if lone and (is_go or _is_uneven(root)):
-        yield Diagnostic(source.path, source.line_at(lone.start()), SYNTAX, "important", lone[0])
+    bracket = _unmatched_bracket(source.text, _GO_TOKEN if is_go else _TOKEN)
+    if bracket and (is_go or _is_unbalanced(root)):
+        yield Diagnostic(
+            source.path, source.line_at(bracket.start()), SYNTAX, "important", bracket[0]
+        )
     elif _NO_OPERAND.search(re.sub(_SKIPPED, "_", source.line(line_of(error)))):
         yield Diagnostic(source.path, line_of(error), SYNTAX, "important")
 
 
-def _lone_bracket(text: str, tokens: re.Pattern[str]) -> re.Match[str] | None:
+def _unmatched_bracket(text: str, tokens: re.Pattern[str]) -> re.Match[str] | None:
     opened: list[re.Match[str]] = []
     for token in tokens.finditer(text):
         if token["bracket"] in _PAIRS:
@@ -119,7 +127,7 @@ def _lone_bracket(text: str, tokens: re.Pattern[str]) -> re.Match[str] | None:
     return opened[-1] if opened else None
 
 
-def _is_uneven(root: SgNode) -> bool:
+def _is_unbalanced(root: SgNode) -> bool:
     counts, stack = Counter[str](), [root]
     while stack:
         stack += (children := (node := stack.pop()).children())
@@ -131,6 +139,10 @@ def _is_uneven(root: SgNode) -> bool:
 def parts(node: SgNode | None) -> list[SgNode]:
     """The named children, without comments."""
     return [child for child in node.named_children() if child.kind() != "comment"] if node else []
+
+
+def first_part(node: SgNode | None) -> SgNode | None:
+    return next(iter(parts(node)), None)
 
 
 def text(node: SgNode | None, *fields: str) -> str:
@@ -151,7 +163,7 @@ def at(node: SgNode | None, *fields: str) -> SgNode | None:
 
 
 def repeats(keyed: Iterable[tuple[str, SgNode]]) -> Iterator[SgNode]:
-    """Each node whose key, unless empty, came before."""
+    """Each node whose key is not empty and has occurred before."""
     seen = set()
     for key, node in keyed:
         if key in seen:

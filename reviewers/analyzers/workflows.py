@@ -25,12 +25,12 @@ _FREE_TEXT = (
     r"|workflow_run\.display_title|pages(?:\.\*|\[\d+\])\.page_name)"
 )
 _UNTRUSTED = re.compile(rf"github\.(?:(?P<branch>{_BRANCH})|{_FREE_TEXT})\b", re.I)
-# What leaves of these is only true or false.
-_TEST = re.compile(
+# These yield only true or false, so their operands do not reach the script.
+_BOOLEAN = re.compile(
     r"(?:contains|startsWith|endsWith)\([^()]*\)|[\w.]++ *(?:[=!]= *[\w.]*|&&)|([\w.]++)", re.I
 )
 _PULL_REQUEST_CODE = re.compile(r"pull_request\.(?:head\.|merge_commit_sha)|head_ref|refs/pull/")
-_FETCHES_IT = re.compile(r"\bgh pr checkout\b")
+_GH_CHECKOUT = re.compile(r"\bgh pr checkout\b")
 _GATE = re.compile(r"label|head\.repo|author_association|actor|\.login|merged|needs\.|event_name")
 _BUILDS = re.compile(
     r"(?:^|[;&|])[ \t]*(?:\./|(?:npm|npx|yarn|pnpm|bun|node|make|pip3?|python3?|pytest|tox|uv"
@@ -79,7 +79,7 @@ def _injections(source: Source, step: Fields, privileged: bool) -> Iterator[Diag
     if scalar(step.get("uses")).startswith("actions/github-script@"):
         script = entries(step.get("with")).get("script")
     for line, code in _expressions(source, script) if script else ():
-        passed_on = _TEST.sub(r"\1", code)
+        passed_on = _BOOLEAN.sub(r"\1", code)
         if value := _UNTRUSTED.search(passed_on):
             minor: Severity = "suggestion" if value["branch"] else "important"
             severity: Severity = "critical" if privileged else minor
@@ -96,15 +96,15 @@ def _untrusted_checkout(source: Source, job: Fields) -> Iterator[Diagnostic]:
     for index, step in enumerate(steps):
         options = entries(step.get("with"))
         if scalar(step.get("uses")).startswith("actions/checkout@"):
-            place, pattern = options.get("ref"), _PULL_REQUEST_CODE
+            node, pattern = options.get("ref"), _PULL_REQUEST_CODE
         else:
-            place, pattern = step.get("run"), _FETCHES_IT
-        if place and pattern.search(scalar(place)):
+            node, pattern = step.get("run"), _GH_CHECKOUT
+        if node and pattern.search(scalar(node)):
             conditions = scalar(job.get("if")) + scalar(step.get("if"))
             gated = "environment" in job or "path" in options or _GATE.search(conditions)
             runs_it = bool(builds) and builds[-1] >= index and not gated
             severity: Severity = "critical" if runs_it else "suggestion"
-            yield _diagnostic(source, place, "untrusted-checkout", "", severity)
+            yield _diagnostic(source, node, "untrusted-checkout", "", severity)
 
 
 def _needs(job: Fields) -> list[yaml.Node]:
@@ -129,8 +129,8 @@ def _references(source: Source, job: yaml.Node) -> Iterator[Diagnostic]:
     fields = entries(job)
     ids = (entries(node).get("id") for node in descendants(job))
     known = {
-        "needs": set(_lowered(_needs(fields))),
-        "steps": set(_lowered(list(filter(None, ids)))),
+        "needs": {scalar(node).lower() for node in _needs(fields)},
+        "steps": {scalar(node).lower() for node in ids},
     }
     for node in filter(scalar, descendants(job)):
         for line, code in _expressions(source, node):
@@ -140,10 +140,6 @@ def _references(source: Source, job: yaml.Node) -> Iterator[Diagnostic]:
                     yield Diagnostic(
                         source.path, line, "empty-reference", "suggestion", detail, detail
                     )
-
-
-def _lowered(nodes: list[yaml.Node]) -> Iterator[str]:
-    return (scalar(node).lower() for node in nodes)
 
 
 ANALYZER = Analyzer(

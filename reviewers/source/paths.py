@@ -33,7 +33,7 @@ def is_example(path: str) -> bool:
 
 
 def is_meant_to_be_broken(path: str) -> bool:
-    """A test's input whose name says so. `tests/test_errors.py` is a test, not its input."""
+    """A test input whose path says that it is broken. `tests/test_errors.py` is not an input."""
     folder, _, name = path.rpartition("/")
     is_input = is_fixture(path) or (is_test(folder) and not is_test(name))
     return is_input and bool(_BROKEN.search(path))

@@ -1,7 +1,7 @@
 """An edited Python file, cut down to the functions that the edit can affect.
 
 A function is affected when its code changed, or when it mentions a name whose meaning did. An
-excerpt may raise alarms that the whole file would not, so it serves only to clear a file.
+excerpt may have diagnostics that the whole file lacks, so it can only show that a file is clean.
 """
 
 import re
@@ -18,8 +18,8 @@ from reviewers.source.python_outline import Block, outline
 
 T = TypeVar("T")
 
-# Comments, plain strings, numbers and operators: no rule of ty's that we use looks at them.
-_INERT = re.compile(
+# Comments, plain strings, numbers and operators: none of the enabled ty rules looks at them.
+_IRRELEVANT = re.compile(
     r"""(?P<kept>(?<!\w)[rR]?[fFtT][rR]?(?:"[^"\n]*+"|'[^'\n]*+')(?!["'])|[^\W\d]\w*+)"""
     r"""|#.*+|\"\"\"(?s:\\.|[^\\])*?(?:\"\"\"|\Z)|'''(?s:\\.|[^\\])*?(?:'''|\Z)"""
     r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|\d[\w.]*+|[<>!=]=|[<>+-]"""
@@ -40,12 +40,12 @@ class Excerpt:
     whole: Source
     source: Source
     """With the same line numbers."""
-    calm: Sequence[range]
+    unaffected: Sequence[range]
     """The lines of each function that is not affected, in order."""
 
     def affects(self, line: int) -> bool:
-        index = bisect_right(self.calm, line, key=lambda lines: lines.start)
-        return not index or line not in self.calm[index - 1]
+        index = bisect_right(self.unaffected, line, key=lambda lines: lines.start)
+        return not index or line not in self.unaffected[index - 1]
 
 
 class Edit:
@@ -59,11 +59,11 @@ class Edit:
         self._now = _functions_by_code(self._text, self._after.functions)
 
     @property
-    def is_inert(self) -> bool:
+    def is_irrelevant(self) -> bool:
         """Whether every name resolves, and every call fits, as it did."""
         sides = (self._before.loose, self._after.loose), (list(self._was), list(self._now))
         return all(
-            len(olds) == len(news) and all(map(_mean_the_same, olds, news)) for olds, news in sides
+            len(olds) == len(news) and all(map(_equivalent, olds, news)) for olds, news in sides
         )
 
     @property
@@ -72,19 +72,21 @@ class Edit:
 
     def excerpt(self) -> Excerpt | None:
         """None where the edit may affect any part of the file."""
-        if (stirred := self._stirred()) is None:
+        if (changed := self._changed_names()) is None:
             return None
         untouched = [code for code in self._now if code in self._was]
-        if (calm := _calm(untouched, self._after.loose, stirred)) is None:
+        if (unaffected := _unaffected(untouched, self._after.loose, changed)) is None:
             return None
-        # What a function sets stays, since it gives other functions their types.
-        dropped = [self._now[code] for code in calm if not _sets(code)]
+        # A function that assigns attributes or globals is kept, since ty infers types from it.
+        dropped = [self._now[code] for code in unaffected if not _assigned_names(code)]
         data = _without_bodies(self._text, dropped).encode()
-        lines = [range(self._now[code].first_line, self._now[code].last_line + 1) for code in calm]
+        lines = [
+            range(self._now[code].first_line, self._now[code].last_line + 1) for code in unaffected
+        ]
         lines.sort(key=lambda each: each.start)
         return Excerpt(self.new, Source(self.new.path, self.new.blob, data), lines)
 
-    def _stirred(self) -> set[str] | None:
+    def _changed_names(self) -> set[str] | None:
         """The names to which the edit itself may give a new meaning."""
         olds, news = self._before.loose, self._after.loose
         names = {name for name, *_ in self._altered_headers()}
@@ -92,9 +94,9 @@ class Edit:
         if not in_order or any(name.endswith("__") for name in names):
             return None
         for code in self._was.keys() ^ self._now.keys():
-            names |= _sets(code)
+            names |= _assigned_names(code)
         for statement in set(olds) ^ set(news):
-            if (bound := _binds(statement)) is None:
+            if (bound := _bound_names(statement)) is None:
                 return None
             names |= bound
         if olds != news:
@@ -114,12 +116,12 @@ def _functions_by_code(text: str, functions: Iterable[Block]) -> dict[str, Block
     return {f"{it.qualified_name}\n{text[it.start : it.end]}": it for it in functions}
 
 
-def _mean_the_same(old: str, new: str) -> bool:
+def _equivalent(old: str, new: str) -> bool:
     return old == new or _skeleton(old) == _skeleton(new)
 
 
 def _skeleton(code: str) -> list[str]:
-    code = _INERT.sub(lambda m: m["kept"] or ("" if m[0][0] == "#" else "0"), code)
+    code = _IRRELEVANT.sub(lambda m: m["kept"] or ("" if m[0][0] == "#" else "0"), code)
     return [line.rstrip() for line in code.split("\n") if line.strip()]
 
 
@@ -128,7 +130,7 @@ def _keep_order(olds: Sequence[T], news: Sequence[T]) -> bool:
     return [it for it in olds if it in shared] == [it for it in news if it in shared]
 
 
-def _sets(function: str) -> set[str]:
+def _assigned_names(function: str) -> set[str]:
     """The globals that it assigns, and the attributes of its first parameter."""
     first = _FIRST_PARAMETER.search(function)
     owner = f"{first[1]}." if first and first[1] else "."
@@ -137,8 +139,8 @@ def _sets(function: str) -> set[str]:
     return attributes | words_of(" ".join(_GLOBAL.findall(function)))
 
 
-def _binds(statement: str) -> set[str] | None:
-    """Imports apart. None for one that shapes what lies under it, such as a class or an `if`."""
+def _bound_names(statement: str) -> set[str] | None:
+    """The names it assigns, except by import. None for a compound statement, such as `if`."""
     opening = _OPENING.match(statement)
     assert opening
     if opening[1] in ("import", "from") or statement.startswith(("'", '"'), opening.end()):
@@ -148,22 +150,24 @@ def _binds(statement: str) -> set[str] | None:
     return words_of(statement.rpartition("=")[0] or statement)
 
 
-def _calm(functions: list[str], loose: list[str], stirred: set[str]) -> list[str] | None:
-    """The functions that no stirred name reaches, directly or through what others set."""
-    if not stirred:
+def _unaffected(functions: list[str], loose: list[str], changed: set[str]) -> list[str] | None:
+    """The functions that use no changed name, directly or through what other code assigns."""
+    if not changed:
         return functions
     statements = set(loose)
     unreached = {code: words_of(code) for code in (*functions, *loose)}
     for _ in range(_MAX_STEPS):
-        reached = [code for code, words in unreached.items() if not words.isdisjoint(stirred)]
+        reached = [code for code, words in unreached.items() if not words.isdisjoint(changed)]
         if not reached:
             return [code for code in functions if code in unreached]
-        stirred = set()
+        changed = set()
         for code in reached:
             del unreached[code]
-            if (bound := _binds(code) if code in statements else _sets(code)) is None:
+            if (
+                bound := _bound_names(code) if code in statements else _assigned_names(code)
+            ) is None:
                 return None
-            stirred |= bound
+            changed |= bound
     return None
 
 

@@ -24,8 +24,8 @@ from reviewers.git.objects import join, parent
 T = TypeVar("T")
 
 PACKAGE = "ally_tree"
-_DEEPEST = 3
-"""Rounds of imports to follow. What lies beyond has an unknown type, and raises no alarm."""
+_MAX_DEPTH = 3
+"""Rounds of imports to follow. Anything deeper has an unknown type and is not reported."""
 
 _IMPORT = re.compile(
     r"^[ \t]*+(?:from[ \t]++(?P<module>[\w.]++)[ \t]*+import\b[ \t]*+"
@@ -35,7 +35,9 @@ _IMPORT = re.compile(
 _ALIAS = re.compile(r"#.*|([\w.*]+)(?:\s+as\s+(\w+))?")
 _BASES = re.compile(r"^[ \t]*+class \w++(\([^()]*+)", re.M)
 WORD = re.compile(r"\w+")
-_WORDS_APART = bytes(byte if byte > 127 or WORD.match(chr(byte)) else 32 for byte in range(256))
+_NON_WORD_TO_SPACE = bytes(
+    byte if byte > 127 or WORD.match(chr(byte)) else 32 for byte in range(256)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,26 +50,26 @@ class Import:
 
 
 def words_of(text: str) -> set[str]:
-    """Several times quicker than a pattern. All that is not ASCII counts as a letter."""
-    return set(text.encode().translate(_WORDS_APART).decode().split())
+    """Several times faster than a regex. All that is not ASCII counts as a letter."""
+    return set(text.encode().translate(_NON_WORD_TO_SPACE).decode().split())
 
 
-def _once_each(find: Callable[[Source], T]) -> Callable[[Source], T]:
-    """For as long as the source is in use. Only the analyzers' one thread may call it."""
+def _cached_per_source(find: Callable[[Source], T]) -> Callable[[Source], T]:
+    """Caches while the source is alive. Not thread-safe: call it only through `compute`."""
     return cached(WeakKeyDictionary[Source, T](), key=lambda source: source)(find)
 
 
-@_once_each
+@_cached_per_source
 def _statements(source: Source) -> list[re.Match[str]]:
     return list(_IMPORT.finditer(python_text(source)))
 
 
-@_once_each
+@_cached_per_source
 def _base_names(source: Source) -> list[str]:
     return WORD.findall(" ".join(_BASES.findall(source.text)))
 
 
-@_once_each
+@_cached_per_source
 def imports_of(source: Source) -> list[Import]:
     found = []
     for match in _statements(source):
@@ -84,7 +86,7 @@ def _aliases(text: str) -> list[tuple[str, str]]:
 
 
 def copy_name(path: str) -> str:
-    """A name of our own making, wherever the real one is not a plain module name."""
+    """The file's path in the copy. Parts that are not valid module names are hashed."""
     stem, suffix = (
         (path[:-4], ".pyi") if path.endswith(".pyi") else (path.removesuffix(".py"), ".py")
     )
@@ -126,11 +128,11 @@ class Project:
             needed = set()
             read = await compute_each(lambda it: (it, imports_of(it), _base_names(it)), fresh)
             for source, found, bases in read:
-                await asyncio.sleep(0)  # Resolving seldom waits, and would keep the event loop.
+                await asyncio.sleep(0)  # Resolving rarely awaits, and would block the event loop.
                 wanted.update(bases)
                 for one in found:
                     paths = await self._resolve(source.path, one)
-                    if one.name == "*" or (depth < _DEEPEST and one.bound in wanted):
+                    if one.name == "*" or (depth < _MAX_DEPTH and one.bound in wanted):
                         wanted.add(one.name)
                         needed |= paths
                     needed |= paths & changed
@@ -153,7 +155,7 @@ class Project:
             done = match.end()
         return "".join([*pieces, text[done:]])
 
-    def plain(self, message: str) -> str:
+    def original_names(self, message: str) -> str:
         """A message about the copy, with modules named as the project imports them."""
         roots = {root for resolved in self._resolved.values() for root in resolved.values()}
         for root in sorted({"", *roots, *self._changed_roots, "src"}, key=len, reverse=True):

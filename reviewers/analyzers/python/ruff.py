@@ -50,13 +50,15 @@ def python_text(source: Source) -> str:
 
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
-    copies = await compute(lambda: {_name(n, s): python_text(s) for n, s in enumerate(sources)})
+    copies = await compute(
+        lambda: {_copy_name(n, s): python_text(s) for n, s in enumerate(sources)}
+    )
     output = await run_tool([_program(), *_OPTIONS], copies)
     return await compute(lambda: _diagnostics(json.loads(output), sources))
 
 
-def _name(index: int, source: Source) -> str:
-    # Some rules are laxer in a package's own file, which they know by its name.
+def _copy_name(index: int, source: Source) -> str:
+    # Some rules are more lenient in `__init__.py`, so that name is kept.
     rest = "/__init__" if source.path.rpartition("/")[2].startswith("__init__.") else ""
     return f"module{index}{rest}.{'pyi' if source.path.endswith('.pyi') else 'py'}"
 
@@ -91,7 +93,7 @@ def _diagnostic(source: Source, line: int, code: str, detail: str) -> Diagnostic
     return Diagnostic(source.path, line, code, severity, detail, subject)
 
 
-def _names(directive: re.Pattern[str], text: str, diagnostic: Diagnostic) -> bool:
+def _covers(directive: re.Pattern[str], text: str, diagnostic: Diagnostic) -> bool:
     return diagnostic.code != SYNTAX and any(
         not match["codes"] or diagnostic.code in match["codes"]
         for match in directive.finditer(text)
@@ -102,7 +104,7 @@ def _waives(source: Source, diagnostic: Diagnostic) -> bool:
     line = source.line(diagnostic.line)
     if diagnostic.code in _ABOUT_A_NAME and TYPE_IGNORE.search(line):
         return True
-    return _names(_LINE_DIRECTIVE, line, diagnostic)
+    return _covers(_LINE_DIRECTIVE, line, diagnostic)
 
 
 ANALYZER = Analyzer(
@@ -110,5 +112,5 @@ ANALYZER = Analyzer(
     reads=lambda source: source.language == "python",
     scan=cached_by_blob(_scan),
     waives=_waives,
-    mutes=lambda source, diagnostic: _names(_FILE_DIRECTIVE, source.text, diagnostic),
+    disables=lambda source, diagnostic: _covers(_FILE_DIRECTIVE, source.text, diagnostic),
 )

@@ -29,9 +29,9 @@ _FIELD = re.compile(r"[ \t]++(\w+): [^=]*+(=(?! *+(?:\w+\.)?field\((?!.*default)
 
 _MAX_MENTIONS = 200_000
 _FEW_FILES = 40
-_MAX_RENAMINGS = 3
+_MAX_ALIAS_DEPTH = 3
 _SPECIAL = re.compile(r"\.__\w+__$")
-_RENAMINGS = (
+_ALIASES = (
     re.compile(r"\b(?P<old>\w++) as (?P<new>\w++)(?![:\w])"),
     re.compile(r"^(?P<new>\w++) = (?P<old>[\w.]++)(?:\(|\s*+(?:#|$))"),
     re.compile(r"^\s*+class (?P<new>\w++)(?P<old>[(\[].*)"),
@@ -43,7 +43,7 @@ async def affected_files(
 ) -> tuple[list[Source], list[Excerpt]]:
     """The files whose code changed, and those that may use a definition which did.
 
-    One that the change can affect only in part comes as an excerpt.
+    A file that the change can affect only in part is returned as an excerpt.
     """
     now = {source.path: source for source in changed}
     edited, gone = {}, set()
@@ -58,9 +58,9 @@ async def affected_files(
 
     def compare(old: Source) -> None:
         edit = Edit(old, now[old.path])
-        if edit.is_inert:
+        if edit.is_irrelevant:
             return
-        if not edit.is_inside_functions and (names := breaking(old, edit.new)):
+        if not edit.is_inside_functions and (names := _breaking_changes(old, edit.new)):
             altered[old.path] = names
         if old.path not in altered and (excerpt := edit.excerpt()):
             excerpts.append(excerpt)
@@ -82,23 +82,23 @@ async def _users(head: Side, altered: dict[str, list[str]], gone: set[str]) -> l
     if len(candidates) <= _FEW_FILES:
         return candidates
     # A common name is everywhere, so keep the files that import it, its module or its class,
-    # or a module that may hand out objects of that class.
+    # or a module that may return objects of that class.
     owners = {name.partition(".")[0] for name in qualified if "." in name}
-    classes, relays = await _with_aliases(head, owners)
-    modules = {_module_name(path) for path in (*altered, *(match.path for match in relays))}
-    leads = names | classes | modules | gone
+    classes, class_mentions = await _with_aliases(head, owners)
+    modules = {_module_name(path) for path in (*altered, *(match.path for match in class_mentions))}
+    related = names | classes | modules | gone
 
-    def imports_a_lead(source: Source) -> bool:
+    def imports_related(source: Source) -> bool:
         imported = " ".join(f"{one.module} {one.name}" for one in imports_of(source))
-        return "*" in imported or not leads.isdisjoint(WORD.findall(imported))
+        return "*" in imported or not related.isdisjoint(WORD.findall(imported))
 
-    return list(compress(candidates, await compute_each(imports_a_lead, candidates)))
+    return list(compress(candidates, await compute_each(imports_related, candidates)))
 
 
 async def _with_aliases(head: Side, names: set[str]) -> tuple[set[str], list[Match]]:
     """The names, with those of their aliases and subclasses, and the lines that have any."""
     known, mentions = set[str](), list[Match]()
-    for _ in range(_MAX_RENAMINGS + 1):
+    for _ in range(_MAX_ALIAS_DEPTH + 1):
         known |= names
         found = await _mentions(head, names)
         mentions += found
@@ -110,8 +110,8 @@ def _aliases(names: set[str], mentions: Sequence[Match]) -> set[str]:
     return {
         found["new"]
         for match in mentions
-        for renaming in _RENAMINGS
-        for found in renaming.finditer(match.text)
+        for pattern in _ALIASES
+        for found in pattern.finditer(match.text)
         if not names.isdisjoint(WORD.findall(found["old"]))
     }
 
@@ -136,7 +136,9 @@ def _module_name(path: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Shape:
+class _Interface:
+    """What other files can rely on in a definition."""
+
     fixed: str = ""
     """Any change to this may break a user."""
     positions: tuple[str, ...] = ()
@@ -144,7 +146,7 @@ class _Shape:
     required: frozenset[str] = frozenset()
     returns: str = ""
 
-    def takes_every_call_to(self, old: "_Shape") -> bool:
+    def is_compatible_with(self, old: "_Interface") -> bool:
         return (
             self.fixed == old.fixed
             and self.positions[: len(old.positions)] == old.positions
@@ -155,29 +157,33 @@ class _Shape:
 
 
 class _Header(NamedTuple):
-    """A function's. It is parsed only if it changed."""
+    """A function's header. It is parsed only if it changed."""
 
     decorators: str
     signature: str
 
 
-def breaking(old: Source, new: Source) -> list[str]:
-    """The qualified names that some use of `old` can no longer count on."""
-    before, after = dict(_parts(old)), dict(_parts(new))
+def _breaking_changes(old: Source, new: Source) -> list[str]:
+    """The qualified names that some use of `old` can no longer rely on."""
+    before, after = dict(_definitions(old)), dict(_definitions(new))
     return [
         name
         for name, part in before.items()
         if name not in after
-        or (after[name] != part and not _shape(after[name]).takes_every_call_to(_shape(part)))
+        or (
+            after[name] != part and not _interface(after[name]).is_compatible_with(_interface(part))
+        )
     ]
 
 
-def _parts(source: Source) -> Iterator[tuple[str, _Shape | _Header]]:
+def _definitions(source: Source) -> Iterator[tuple[str, _Interface | _Header]]:
     for assigned in filter(None, map(_ASSIGNED.match, outline(source.text).loose)):
-        yield from ((name, _Shape()) for name in WORD.findall(assigned[1]) if not iskeyword(name))
+        yield from (
+            (name, _Interface()) for name in WORD.findall(assigned[1]) if not iskeyword(name)
+        )
     for imported in imports_of(source):
         if imported.name and imported.module.partition(".")[0] not in stdlib_module_names:
-            yield imported.bound, _Shape(f"from {imported.module}")
+            yield imported.bound, _Interface(f"from {imported.module}")
     for one in outline(source.text).blocks:
         if one.in_function:
             continue
@@ -186,34 +192,34 @@ def _parts(source: Source) -> Iterator[tuple[str, _Shape | _Header]]:
             code = source.text[one.start : one.end]
             yield one.qualified_name, _class(decorators + one.signature, code)
             for constant in _CONSTANT.findall(code.partition("def ")[0]):
-                yield f"{one.qualified_name}.{constant}", _Shape()
+                yield f"{one.qualified_name}.{constant}", _Interface()
         elif not (one.name.startswith("test_") and is_test(source.path)):
             yield one.qualified_name, _Header(decorators, one.signature)
 
 
-def _shape(part: _Shape | _Header) -> _Shape:
+def _interface(part: _Interface | _Header) -> _Interface:
     return _function(*part) if isinstance(part, _Header) else part
 
 
-def _class(header: str, code: str) -> _Shape:
+def _class(header: str, code: str) -> _Interface:
     """Its fields are the parameters of a dataclass."""
     head = code.partition("def ")[0].split("\n")
     fields = [match for match in map(_FIELD.match, head) if match]
     marks = re.findall(r"abstractmethod|def __(?:init|new)__", code)
-    return _Shape(
+    return _Interface(
         " ".join([header, *marks]),
         positions=tuple(field[1] for field in fields),
         required=frozenset(field[1] for field in fields if not field[2]),
     )
 
 
-def _function(decorators: str, signature: str) -> _Shape:
+def _function(decorators: str, signature: str) -> _Interface:
     try:
         function = next(iter(python_ast(f"{signature} ...").body), None)
     except SyntaxError:
         function = None
     if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
-        return _Shape(decorators + signature)
+        return _Interface(decorators + signature)
     takes = function.args
     positions = [one.arg for one in (*takes.posonlyargs, *takes.args)]
     required = positions[: len(positions) - len(takes.defaults)]
@@ -224,4 +230,4 @@ def _function(decorators: str, signature: str) -> _Shape:
     names += [mark for mark, rest in (("*", takes.vararg), ("**", takes.kwarg)) if rest]
     fixed = decorators + type(function).__name__
     returns = ast.unparse(function.returns) if function.returns else ""
-    return _Shape(fixed, tuple(positions), frozenset(names), frozenset(required), returns)
+    return _Interface(fixed, tuple(positions), frozenset(names), frozenset(required), returns)

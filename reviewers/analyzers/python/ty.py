@@ -14,7 +14,7 @@ from typing import Any
 from ty import find_ty_bin
 
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
-from reviewers.analyzers.execution import compute, recall, remember, room_for_copies, run_tool
+from reviewers.analyzers.execution import cache_get, cache_put, compute, run_tool, tool_input_slots
 from reviewers.analyzers.python import ty_filters
 from reviewers.analyzers.python.excerpts import Excerpt
 from reviewers.analyzers.python.imports import WORD, Project, copy_name, imports_of, words_of
@@ -33,8 +33,8 @@ src = {{ include = {checked}, respect-ignore-files = false }}
 rules = {{ all = "ignore", {rules} }}
 """
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
-# A directive, or a script's inline block of settings.
-_SILENCER = re.compile(r"#[ \t]*+(?:ty[ \t]*+:|///)")
+# A `# ty:` directive, or a script's inline metadata block.
+_DIRECTIVE = re.compile(r"#[ \t]*+(?:ty[ \t]*+:|///)")
 # To ty, a function behind one of these takes any arguments.
 _MEMOIZER = re.compile(r"@(functools\.)?((?:lru_)?cache)(?:\([\w =]*+\))?$", re.M)
 _QUOTED = re.compile(r"`[^`]+`")
@@ -42,19 +42,19 @@ _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
 
 async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
-    """An excerpt takes a fraction of the time to check, and most files are cleared by theirs."""
+    """Checks excerpts first, which is much faster, and keeps the files that have a diagnostic."""
     whole, excerpts = await affected_files(head, changed)
     if not excerpts:
         return whole
-    excerpts += [Excerpt(source, source, calm=()) for source in whole]
+    excerpts += [Excerpt(source, source, unaffected=()) for source in whole]
     by_path = {excerpt.whole.path: excerpt for excerpt in excerpts}
     diagnostics = await _scan(head, [it.source for it in excerpts], [it.whole for it in excerpts])
-    suspects = {
+    flagged = {
         diagnostic.path: excerpt.whole
         for diagnostic in diagnostics
         if (excerpt := by_path.get(diagnostic.path)) and excerpt.affects(diagnostic.line)
     }
-    return list(suspects.values())
+    return list(flagged.values())
 
 
 async def _scan(
@@ -62,17 +62,18 @@ async def _scan(
 ) -> list[Diagnostic]:
     project = Project(side)
     await project.gather(checked, whole or checked)
-    async with room_for_copies(asyncio.get_running_loop()):
+    async with tool_input_slots(asyncio.get_running_loop()):
         diagnostics = await _check(project, checked)
     if not diagnostics:
         return []
-    judge = await compute(lambda: ty_filters.Judge(project, ty_filters.removals(side.change)))
-    weighed = filter(None, [await judge.weigh(diagnostic) for diagnostic in diagnostics])
+    names = await compute(lambda: ty_filters.NameChecker(project, ty_filters.removals(side.change)))
+    verified = filter(None, [await names.verify(diagnostic) for diagnostic in diagnostics])
     diagnostics = [
-        replace(diagnostic, detail=project.plain(diagnostic.detail)) for diagnostic in weighed
+        replace(diagnostic, detail=project.original_names(diagnostic.detail))
+        for diagnostic in verified
     ]
     return (
-        await compute(lambda: _discreet(_credible(diagnostics, project), project))
+        await compute(lambda: _redact_ignored(_without_false_calls(diagnostics, project), project))
         if diagnostics
         else []
     )
@@ -81,10 +82,10 @@ async def _scan(
 async def _check(project: Project, checked: Sequence[Source]) -> list[Diagnostic]:
     copies = await compute(lambda: _copies(project, checked))
     key = ("ty", await compute(lambda: _digest(copies)))
-    if (diagnostics := recall(project.side, key)) is None:
+    if (diagnostics := cache_get(project.side, key)) is None:
         output = await run_tool([_program(), *_OPTIONS], copies)
         diagnostics = await compute(lambda: _diagnostics(json.loads(output or "[]"), project))
-        remember(project.side, key, diagnostics)
+        cache_put(project.side, key, diagnostics)
     return diagnostics
 
 
@@ -106,7 +107,7 @@ def _copy(project: Project, source: Source) -> str:
     code = _MEMOIZER.sub(
         lambda it: "" if it[1] or it[2] in standard else it[0], project.copy(source)
     )
-    return _SILENCER.sub("# -", code)
+    return _DIRECTIVE.sub("# -", code)
 
 
 def _digest(copies: dict[str, str]) -> bytes:
@@ -120,19 +121,19 @@ def _diagnostics(entries: list[dict[str, Any]], project: Project) -> list[Diagno
     paths = {copy_name(path): path for path in project.sources}
     diagnostics = []
     for entry in entries:
-        code, place = entry["check_name"], entry["location"]
+        code, location = entry["check_name"], entry["location"]
         if code == "panic":
             raise AnalyzerError("crashed on a file")
-        if code in _RULES and place["path"] in paths:
+        if code in _RULES and location["path"] in paths:
             detail = entry["description"].removeprefix(f"{code}: ")
-            line, subject = place["positions"]["begin"]["line"], _CALLEE.sub("", detail)
+            line, subject = location["positions"]["begin"]["line"], _CALLEE.sub("", detail)
             diagnostics.append(
-                Diagnostic(paths[place["path"]], line, code, "important", detail, subject)
+                Diagnostic(paths[location["path"]], line, code, "important", detail, subject)
             )
     return diagnostics
 
 
-def _credible(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
+def _without_false_calls(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
     by_path = defaultdict(list)
     for diagnostic in diagnostics:
         by_path[diagnostic.path].append(diagnostic)
@@ -140,12 +141,12 @@ def _credible(diagnostics: list[Diagnostic], project: Project) -> list[Diagnosti
     return [
         diagnostic
         for path, in_file in by_path.items()
-        for diagnostic in ty_filters.credible(project.sources[path], in_file, classes)
+        for diagnostic in ty_filters.real_diagnostics(project.sources[path], in_file, classes)
     ]
 
 
-def _discreet(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
-    """A call into an ignored file is checked, but a name that only that file has is not told."""
+def _redact_ignored(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
+    """Calls into ignored files are checked, but names that occur only there are redacted."""
     ignored = {path for path in project.sources if is_ignored(project.side.rules, path)}
     if not ignored:
         return diagnostics
@@ -154,11 +155,11 @@ def _discreet(diagnostics: list[Diagnostic], project: Project) -> list[Diagnosti
         (private if path in ignored else public).update(words_of(source.text))
     hidden = private - public
 
-    def veiled(quoted: re.Match[str]) -> str:
+    def redacted(quoted: re.Match[str]) -> str:
         return WORD.sub(lambda word: "…" if word[0] in hidden else word[0], quoted[0])
 
     return [
-        replace(diagnostic, detail=_QUOTED.sub(veiled, diagnostic.detail))
+        replace(diagnostic, detail=_QUOTED.sub(redacted, diagnostic.detail))
         for diagnostic in diagnostics
     ]
 

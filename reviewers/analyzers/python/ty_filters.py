@@ -78,7 +78,9 @@ def _as_module(path: str) -> str:
     return f"/{path.rpartition('.')[0].removesuffix('/__init__')}/"
 
 
-class Judge:
+class NameChecker:
+    """Decides whether a name that ty cannot find is really missing."""
+
     def __init__(self, project: Project, removed: Removals) -> None:
         self._project = project
         self._removed = removed
@@ -87,7 +89,7 @@ class Judge:
             for path in project.sources
         }
 
-    async def weigh(self, diagnostic: Diagnostic) -> Diagnostic | None:
+    async def verify(self, diagnostic: Diagnostic) -> Diagnostic | None:
         if diagnostic.code not in NAME_RULES:
             return diagnostic
         quoted = _QUOTED_NAME.findall(diagnostic.detail)
@@ -105,7 +107,7 @@ class Judge:
 
     def _missing_module(self, diagnostic: Diagnostic, module: str) -> Diagnostic | None:
         """Anything else that does not resolve is a dependency, or is made by a build."""
-        tail = f"/{self._project.plain(module).strip('.').replace('.', '/')}/"
+        tail = f"/{self._project.original_names(module).strip('.').replace('.', '/')}/"
         if module.startswith("."):
             above = diagnostic.path.split("/")[: len(module.lstrip(".")) - len(module)]
             tail = "".join(f"/{folder}" for folder in above) + tail
@@ -132,12 +134,12 @@ class Judge:
         if path.endswith("__init__.py"):
             files, folders = await self._project.listing(parent(path))
             is_submodule = name in folders or any(file.startswith(f"{name}.") for file in files)
-            # A package that is empty, or tucked away, may only share its name with a library.
-            is_tucked_away = "/" in parent(path).removeprefix("src/") and re.search(
+            # A package that is empty or nested may only share its name with a library.
+            is_nested = "/" in parent(path).removeprefix("src/") and re.search(
                 rf"(?:from|import) {re.escape(own_name)}\s",
                 self._project.sources[diagnostic.path].text,
             )
-            is_doubtful = _BUILT.fullmatch(name) or not text.strip() or is_tucked_away
+            is_doubtful = _BUILT.fullmatch(name) or not text.strip() or is_nested
             if is_submodule or (is_doubtful and not was_removed):
                 return None
         elif re.search(rf"^(?:from|import) {re.escape(own_name)}\b", text, re.M):
@@ -148,30 +150,34 @@ class Judge:
 
 
 class Classes:
-    """What the classes of some files are made of, by their bare names."""
+    """The bases and decorators of the classes in some files, by unqualified name."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
-        self._homes: defaultdict[str, set[Source]] = defaultdict(set)
+        self._sources_by_class: defaultdict[str, set[Source]] = defaultdict(set)
         self._blocks: dict[Source, dict[str, list[Block]]] = {}
         for source in sources:
             for name in _CLASS.findall(source.text):
-                self._homes[name].add(source)
+                self._sources_by_class[name].add(source)
 
-    def is_reshaped(self, name: str) -> bool:
+    def has_custom_constructor(self, name: str) -> bool:
         """Whether a decorator or a metaclass may have given it another constructor."""
-        return any(_reshapes(block) for one in self._lineage(name) for block in self._named(one))
+        return any(
+            _customizes_constructor(block)
+            for one in self._ancestors(name)
+            for block in self._named(one)
+        )
 
-    def has_foreign_base(self, name: str) -> bool:
+    def has_external_base(self, name: str) -> bool:
         """A framework's base class can turn methods into something else."""
         return bool(self._named(name)) and not all(
-            map(self._named, self._lineage(name) - _PLAIN_BASES)
+            map(self._named, self._ancestors(name) - _PLAIN_BASES)
         )
 
     def is_abstract(self, name: str) -> bool:
         """`abstractmethod` alone does not stop a class from being instantiated."""
-        return not _ABSTRACT.isdisjoint(self._lineage(name))
+        return not _ABSTRACT.isdisjoint(self._ancestors(name))
 
-    def _lineage(self, name: str) -> set[str]:
+    def _ancestors(self, name: str) -> set[str]:
         found, fresh = set[str](), {name}
         while fresh:
             found |= fresh
@@ -181,25 +187,28 @@ class Classes:
 
     def _named(self, name: str) -> list[Block]:
         """A file is outlined only once one of its classes is asked for."""
-        homes = self._homes.get(name, set())
-        for source in homes - self._blocks.keys():
+        sources = self._sources_by_class.get(name, set())
+        for source in sources - self._blocks.keys():
             by_name = self._blocks[source] = {}
             for block in outline(source.text).blocks:
                 if block.is_class:
                     by_name.setdefault(block.name, []).append(block)
-        return [block for source in homes for block in self._blocks[source].get(name, ())]
+        return [block for source in sources for block in self._blocks[source].get(name, ())]
 
 
 def _bases(block: Block) -> str:
     return _QUALIFIER_OR_SUBSCRIPT.sub("", block.signature.partition("(")[2])
 
 
-def _reshapes(block: Block) -> bool:
+def _customizes_constructor(block: Block) -> bool:
     has_metaclass = "metaclass" in _bases(block) and "ABCMeta" not in _bases(block)
     return has_metaclass or not all(map(_PLAIN_DECORATOR.match, block.decorators))
 
 
-def credible(source: Source, diagnostics: list[Diagnostic], classes: Classes) -> list[Diagnostic]:
+def real_diagnostics(
+    source: Source, diagnostics: list[Diagnostic], classes: Classes
+) -> list[Diagnostic]:
+    """Drops expected failures, and calls whose real signature ty may not know."""
     root = source.tree()
     guarded = _guarded_lines(root)
     # What each line calls, by the last part of its name.
@@ -211,7 +220,7 @@ def credible(source: Source, diagnostics: list[Diagnostic], classes: Classes) ->
             for line in lines:
                 callees[line].add(text(call, "function").rpartition(".")[2])
 
-    def holds(diagnostic: Diagnostic) -> bool:
+    def is_real(diagnostic: Diagnostic) -> bool:
         if diagnostic.line in guarded or "`object.__" in diagnostic.detail:
             return False
         if diagnostic.code == "abstract-class-instantiation":
@@ -223,7 +232,7 @@ def credible(source: Source, diagnostics: list[Diagnostic], classes: Classes) ->
             named is not None and named[1] in trusted[diagnostic.line] - doubtful[diagnostic.line]
         )
 
-    return list(filter(holds, diagnostics))
+    return list(filter(is_real, diagnostics))
 
 
 def _is_doubtful(call: SgNode, classes: Classes) -> bool:
@@ -231,8 +240,8 @@ def _is_doubtful(call: SgNode, classes: Classes) -> bool:
     return (
         kind(call, "function") not in ("identifier", "attribute")
         or any(one.kind() == "list_splat" for one in parts(call.field("arguments")))
-        or classes.is_reshaped(callee)
-        or classes.has_foreign_base(owner)
+        or classes.has_custom_constructor(callee)
+        or classes.has_external_base(owner)
         or (not owner and callee != "cls" and _is_parameter(callee, call))
     )
 

@@ -20,7 +20,7 @@ FILLER = "".join(f"value_{number} = {number}\n" for number in range(12))
         {"a.py": None, "b.py": OLD},
     ],
 )
-async def test_an_old_problem_is_not_new_wherever_it_goes(found_in, after):
+async def test_an_old_problem_is_not_new_after_a_move(found_in, after):
     assert await found_in({"a.py": OLD + FILLER}, after) == []
 
 

@@ -108,7 +108,7 @@ async def test_a_caller_in_an_excluded_file_is_left_alone(found_in, settings):
     assert await found_in(before, {"mail.py": SEND_MORE}, **settings) == []
 
 
-async def test_a_call_into_an_ignored_file_tells_nothing_of_it(analysis_of):
+async def test_a_call_into_an_ignored_file_redacts_its_names(analysis_of):
     after = {"app.py": "from mail import send\nsend(1)\n"}
     [finding] = (await analysis_of({"mail.py": SEND_MORE}, after, ignore=["mail.py"])).findings
     assert finding.message == "No argument provided for required parameter `…` of function `send`."
@@ -211,7 +211,7 @@ async def test_users_are_found_under_other_names_and_among_many(found_in):
 
 
 @pytest.mark.parametrize("code", ["LOW, HIGH = 1, 2\n", "if True:\n    HIGH = 2\n"])
-async def test_a_constant_that_is_taken_away_is_missed(found_in, code):
+async def test_a_removed_constant_is_reported(found_in, code):
     before = {"a.py": code, "b.py": "from a import HIGH\n"}
     found = await found_in(before, {"a.py": code.replace("HIGH", "TOP")})
     assert found == ["b.py:1 ty/missing-module-member"]
