@@ -2,13 +2,14 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source, comment_waiver
 from reviewers.analyzers.execution import cache_get, cache_put, compute, compute_each, file_by_file
 from reviewers.analyzers.findings import as_findings
 from reviewers.git import history
-from reviewers.git.content import ASSET_SUFFIXES, suffix
+from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix, traits
 from reviewers.source.paths import is_example, is_fixture, is_test
 from reviewers.source.scope import is_ignored
 from reviewers.source.secrets import find_secrets
@@ -20,7 +21,7 @@ from templates import phrase
 MAX_COMMITS = 500
 MAX_VERSIONS = 1_000
 MAX_BYTES = 16 * 1024 * 1024
-_VERSIONS_AT_ONCE = 16
+_BATCH_SIZE = 16
 
 
 def adds_secret(file: FileChange) -> bool:
@@ -57,44 +58,54 @@ class _Version(NamedTuple):
 async def with_removed_secrets(
     analysis: Analysis, head: Side, tip: str, unscreened: Container[str]
 ) -> Analysis:
-    """`tip` is the base branch's. `unscreened` paths are not searched at the head, nor here."""
+    """Adds the credentials that one commit of the change added and a later one removed.
+
+    `tip` is the base branch's commit. `unscreened` paths are not searched at the head.
+    """
     git, bases = head.repo.git, (tip, head.change.base)
     commits = await history.newest_commits(git, head.commit, bases, MAX_COMMITS + 1)
     if len(commits) < 2:
         return analysis
     edits, listed_all = await history.edits(git, commits[-MAX_COMMITS:])
     written, inherited = _versions(edits)
-    final = {_Version(file.path, file.new_blob or "") for file in head.change.files}
+    final = {it.path: _Version(it.path, it.new_blob) for it in head.change.files if it.new_blob}
 
-    def wanted(version: _Version) -> bool:
-        path = version.path
-        if version in final or path in unscreened or suffix(path) in ASSET_SUFFIXES:
+    def is_searched(version: _Version) -> bool:
+        if version == final.get(version.path) or is_ignored(head.rules, version.path):
             return False
-        return head.rules.for_path(path).runs(ANALYZERS) and not is_ignored(head.rules, path)
+        return head.rules.for_path(version.path).runs(ANALYZERS)
 
-    passing = await compute(lambda: list(filter(wanted, written)))
-    diagnostics = await _scan(head, passing)
-    if not (listed_all and len(commits) <= MAX_COMMITS and len(diagnostics) == len(passing)):
+    def is_low_priority(version: _Version) -> bool:
+        return version.path in unscreened or _has_asset_name(version)
+
+    replaced = await compute(lambda: list(filter(is_searched, written)))
+    scanned = await _scan(head, await compute(lambda: sorted(replaced, key=is_low_priority)))
+    if not (listed_all and len(commits) <= MAX_COMMITS and len(scanned) == len(replaced)):
         note = phrase("report/evidence.md", "history_in_part")
         analysis = replace(analysis, shortfalls=(*analysis.shortfalls, note))
-    first: dict[str, tuple[_Version, Diagnostic]] = {}
-    for version in passing:
-        for diagnostic in diagnostics.get(version, ()):
-            if diagnostic.severity == "critical":
-                first.setdefault(diagnostic.subject, (version, diagnostic))
-    if not first:
+    hits = [
+        (it, one) for it in replaced for one in scanned.get(it, ()) if one.severity == "critical"
+    ]
+    if not hits:
         return analysis
-    paths = {version.path for version, _ in first.values()}
-    for old in (await _scan(head, sorted(inherited, key=lambda it: it.path not in paths))).values():
-        for diagnostic in old:
-            first.pop(diagnostic.subject, None)
-    found = [await _finding(head, *it, written[it[0]]) for it in first.values()]
-    removed = (it for it in found if not _is_at_head(it, analysis.findings))
+
+    # A credential is not reported here if its file still has it, or if the base already had it.
+    paths = {version.path for version, _ in hits}
+    at_head = await _scan(head, [version for path, version in final.items() if path in paths])
+    kept = {(one.path, one.subject) for one in chain(*at_head.values())}
+    at_base = await _scan(head, sorted(inherited, key=lambda it: it.path not in paths))
+    old = {one.subject for one in chain(*at_base.values())}
+    first: dict[str, Finding] = {}
+    for version, one in hits:
+        if not (one.subject in first or one.subject in old or (one.path, one.subject) in kept):
+            first[one.subject] = await _finding(head, version, one, written[version])
+    reported = {finding.secret for finding in analysis.findings if finding.serious}
+    removed = (finding for finding in first.values() if finding.secret not in reported)
     return replace(analysis, findings=(*analysis.findings, *removed))
 
 
 def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[_Version]]:
-    """Those that the commits wrote, each with its first commit, and those that they began from."""
+    """The versions that the commits wrote, each with its first commit, and those they inherited."""
     written: dict[_Version, str] = {}
     inherited: dict[_Version, None] = {}
     for edit in edits:
@@ -106,26 +117,43 @@ def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[
 
 
 async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list[Diagnostic]]:
-    """As many as the limits allow, in their order. An earlier review's results cost nothing."""
-    known = {it: diagnostics for it in versions if (diagnostics := cache_get(head, it)) is not None}
-    due = [version for version in versions if version not in known][:MAX_VERSIONS]
-    await head.repo.prefetch(version.blob for version in due)
-    room = MAX_BYTES
-    while due and room > 0:
-        batch, due = due[:_VERSIONS_AT_ONCE], due[_VERSIONS_AT_ONCE:]
+    """Scans in order until a limit is reached. Cached results do not count toward the limits."""
+    results = {it: found for it in versions if (found := cache_get(head, it)) is not None}
+    pending = [version for version in versions if version not in results][:MAX_VERSIONS]
+    # Assets can be huge, so they are fetched batch by batch, and only within the limit.
+    await head.repo.prefetch(it.blob for it in pending if not _has_asset_name(it))
+    remaining = MAX_BYTES
+    while pending and remaining > 0:
+        batch, pending = pending[:_BATCH_SIZE], pending[_BATCH_SIZE:]
         blobs = await head.repo.blobs(version.blob for version in batch)
-        sources = [Source(*it, blobs[it.blob]) for it in batch if it.blob in blobs]
-        room -= sum(len(source.data) for source in sources)
-        for source, diagnostics in zip(
-            sources, await compute_each(_diagnostics, sources), strict=True
-        ):
+        sources = []
+        for version in batch:
+            if size := await _asset_size(head, version):
+                sources.append(Source(*version, b""))  # As at the head, an asset is not searched.
+                remaining -= size
+            elif version.blob in blobs:
+                sources.append(Source(*version, blobs[version.blob]))
+        remaining -= sum(len(source.data) for source in sources)
+        for source, found in zip(sources, await compute_each(_graded, sources), strict=True):
             version = _Version(source.path, source.blob)
-            known[version] = diagnostics
-            cache_put(head, version, diagnostics)
-    return known
+            results[version] = found
+            cache_put(head, version, found)
+    return results
 
 
-def _diagnostics(source: Source) -> list[Diagnostic]:
+async def _asset_size(head: Side, version: _Version) -> int:
+    """Zero unless both its name and its first bytes are those of an image, an archive or such."""
+    if not _has_asset_name(version):
+        return 0
+    found = traits(await head.repo.blob(version.blob, SAMPLE_BYTES))
+    return found.size if found.asset and not found.script else 0
+
+
+def _has_asset_name(version: _Version) -> bool:
+    return suffix(version.path) in ASSET_SUFFIXES
+
+
+def _graded(source: Source) -> list[Diagnostic]:
     """Lowered by a fixture's path or a waiver, as they would be at the head."""
     return [
         replace(diagnostic, severity="suggestion")
@@ -142,9 +170,3 @@ async def _finding(head: Side, version: _Version, diagnostic: Diagnostic, commit
     )
     message = phrase("report/evidence.md", "in_commit", message=finding.message, commit=commit)
     return finding.model_copy(update={"commit": commit, "message": message})
-
-
-def _is_at_head(removed: Finding, findings: Iterable[Finding]) -> bool:
-    """A waiver added at its line lowers it. A move to the tests does not."""
-    same = (finding for finding in findings if finding.secret == removed.secret)
-    return any(finding.serious or finding.path == removed.path for finding in same)

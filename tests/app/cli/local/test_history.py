@@ -39,3 +39,20 @@ def test_a_history_too_large_to_search_says_so(local, ally):
     local.git("rm", "-rq", "notes")
     local.commit({"app.py": "x = 2\n"})
     assert "only part of it was searched for secrets" in ally("--base", "main").out
+
+
+def test_a_removed_token_is_found_whatever_its_file_is_called(local, ally):
+    local.commit({"app.py": "x = 1\n"})
+    local.branch("topic")
+    photo = b"\x89PNG\r\n\x1a\n" + bytes(5 * 1024 * 1024)
+    local.commit({"c.png": key(0), "photo.png": photo, "vendor/a.py": key(1) + key(2)})
+    # The second token stays in the vendored file, which is not searched at the head.
+    local.commit({"c.png": None, "photo.png": None, "vendor/a.py": key(2), "go.mod": "module a\n"})
+
+    report = ally.json("--base", "main").json
+    assert report["skipped"] == [{"path": "vendor/a.py", "reason": "vendored"}]
+    assert [(it["path"], it["line"], it["severity"]) for it in report["findings"]] == [
+        ("c.png", 1, "critical"),
+        ("vendor/a.py", 1, "critical"),
+    ]
+    assert [it["state"] for it in report["lenses"]] == ["ran"]
