@@ -18,7 +18,7 @@ from reviewers.types.findings import ANALYZERS, Finding, Severity
 from reviewers.types.stages import Analysis
 from templates import phrase
 
-MAX_COMMITS = 500
+MAX_COMMITS = 10_000
 MAX_VERSIONS = 1_000
 MAX_BYTES = 16 * 1024 * 1024
 _BATCH_SIZE = 16
@@ -66,8 +66,9 @@ async def with_removed_secrets(
     commits = await history.newest_commits(git, head.commit, bases, MAX_COMMITS + 1)
     if len(commits) < 2:
         return analysis
-    edits, listed_all = await history.edits(git, commits[-MAX_COMMITS:])
-    written, inherited = _versions(edits)
+    # Newest first, here and in the scan, so that a limit cuts off the oldest commits.
+    edits, listed_all = await history.edits(git, commits[::-1][:MAX_COMMITS])
+    written, inherited = await compute(lambda: _versions(reversed(edits)))
     final = {it.path: _Version(it.path, it.new_blob) for it in head.change.files if it.new_blob}
 
     def is_searched(version: _Version) -> bool:
@@ -79,7 +80,8 @@ async def with_removed_secrets(
         return version.path in unscreened or _has_asset_name(version)
 
     replaced = await compute(lambda: list(filter(is_searched, written)))
-    scanned = await _scan(head, await compute(lambda: sorted(replaced, key=is_low_priority)))
+    newest_first = replaced[::-1]
+    scanned = await _scan(head, await compute(lambda: sorted(newest_first, key=is_low_priority)))
     if not (listed_all and len(commits) <= MAX_COMMITS and len(scanned) == len(replaced)):
         note = phrase("report/evidence.md", "history_in_part")
         analysis = replace(analysis, shortfalls=(*analysis.shortfalls, note))

@@ -56,3 +56,13 @@ def test_a_removed_token_is_found_whatever_its_file_is_called(local, ally):
         ("vendor/a.py", 1, "critical"),
     ]
     assert [it["state"] for it in report["lenses"]] == ["ran"]
+
+
+def test_a_removed_token_is_found_behind_many_commits(local, ally):
+    local.commit({"app.py": "x = 1\n"})
+    local.branch("topic")
+    local.commit({"a.py": key(0)})
+    local.commit({"a.py": None, "app.py": "x = 2\n"})
+    empty = "commit refs/heads/topic\ncommitter A <a@example.com> 0 +0000\ndata 0\n"
+    local.git("fast-import", stdin=f"{empty}from {local.head}\n" + empty * 600)
+    assert [it["path"] for it in ally.json("--base", "main").json["findings"]] == ["a.py"]
