@@ -1,4 +1,4 @@
-"""Untrusted text on its way into GitHub's Markdown.
+"""Makes untrusted text safe to publish in GitHub's Markdown.
 
 Nothing is filtered out of the source: it is parsed, and written anew from the few forms that are
 allowed. Whatever GitHub would turn into a link or a ping is set as code, where it stays text.
@@ -6,18 +6,16 @@ allowed. Whatever GitHub would turn into a link or a ping is set as code, where 
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from dataclasses import dataclass, field
 from itertools import count, groupby
 from textwrap import indent
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.tree import SyntaxTreeNode
+import pyromark
 
 _INVISIBLE_BREAK = "\u200b"
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x85\u2028\u2029]")
-# The last range spells out text that a model reads and a person cannot see.
+# The last range is Unicode tags, which a model reads and a person cannot see.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
 )
@@ -49,8 +47,24 @@ _BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?:\s|$))|(?=[-+#>=:]))")
 _LANGUAGE = re.compile(r"[\w+#-]{1,30}")
 # GitHub draws or acts on these blocks instead of showing them.
 _ACTIVE_FENCES = ("suggestion", "mermaid", "math", "geojson", "topojson", "stl")
-# The parser drops what is nested deeper than 20.
-_DEEPEST = 16
+# The parser has no option to leave these as text, so a separator breaks them up while it runs.
+_HTML_OR_DEFINITION = re.compile(r"<(?=[a-z/!?])(?![\w+.-]+[:@][^\s<>]*>)|\](?=:)", re.IGNORECASE)
+_SEPARATOR = "\x01"
+_MAX_DEPTH = 20
+_EMPHASIS = {"Emphasis": "*", "Strong": "**"}
+_BLOCKS = {
+    *("Paragraph", "Heading", "BlockQuote", "CodeBlock", "Rule", "List", "Item"),
+    *("Table", "TableHead", "TableRow", "TableCell"),
+}
+
+
+@dataclass(slots=True)
+class _Node:
+    tag: str
+    detail: Any = None
+    """An ordered list's first number, or a code block's kind."""
+    text: str = ""
+    children: list["_Node"] = field(default_factory=list)
 
 
 class _Run(NamedTuple):
@@ -61,13 +75,13 @@ class _Run(NamedTuple):
 
 def code(value: object) -> str:
     """A code span that shows `value` on one line, also in a table cell."""
-    return _defuse(_span(_clean(value).strip(), in_table=True))
+    return _break_triggers(_span(_clean(value).strip(), in_table=True))
 
 
 def fenced(value: object, info: str = "") -> str:
     """A code block. It must start on a line of its own."""
     shown = _LANGUAGE.fullmatch(info) and not info.lower().startswith(_ACTIVE_FENCES)
-    return _defuse(_fence(_clean(value), info if shown else ""))
+    return _break_triggers(_fence(_clean(value), info if shown else ""))
 
 
 def unlinked(value: object) -> str:
@@ -77,13 +91,15 @@ def unlinked(value: object) -> str:
 
 def suggestion(replacement: str) -> str:
     """A block that GitHub offers to commit, or nothing if scrubbing would alter the code."""
-    intact = _defuse(_LONG_RUN.sub("", _clean(replacement))) == replacement.replace("\r\n", "\n")
+    intact = _break_triggers(_LONG_RUN.sub("", _clean(replacement))) == replacement.replace(
+        "\r\n", "\n"
+    )
     return _fence(_clean(replacement), "suggestion") if intact else ""
 
 
 def text(value: object) -> str:
     """Plain text on one line, shown as it was written."""
-    return _defuse(_line([_Run(str(value))], in_table=True))
+    return _break_triggers(_line([_Run(str(value))], in_table=True))
 
 
 def prose(value: object, blocks: bool = False, in_table: bool = True) -> str:
@@ -92,27 +108,16 @@ def prose(value: object, blocks: bool = False, in_table: bool = True) -> str:
     `blocks` keeps paragraphs, lists and code blocks too. Outside a table, `in_table=False` leaves
     a pipe inside its code span.
     """
-    from markdown_it.tree import SyntaxTreeNode
-
-    tokens = _parser().parse(_clean(value))
-    if any(each.level > _DEEPEST for token in tokens for each in (token, *(token.children or ()))):
+    if (root := _parse(_clean(value))) is None:
         return text(value)
-    root = SyntaxTreeNode(tokens)
-    return _defuse(_blocks(root) if blocks else _line(_runs(root), in_table))
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("reference")
+    return _break_triggers(_blocks(root) if blocks else _line(_runs(root.children), in_table))
 
 
 def _clean(value: object) -> str:
     return _UNPRINTABLE.sub("\ufffd", _LINE_BREAK.sub("\n", str(value)))
 
 
-def _defuse(markdown: str) -> str:
+def _break_triggers(markdown: str) -> str:
     for live in (_FORGERY, _COMMAND):
         markdown = live.sub(rf"\g<0>{_INVISIBLE_BREAK}", markdown)
     return markdown
@@ -177,43 +182,70 @@ def _line(runs: Iterable[_Run], in_table: bool) -> str:
     return _BLOCK_START.sub(r"\g<0>\\", "".join(parts).strip())
 
 
-def _runs(node: "SyntaxTreeNode", emphasis: str = "") -> Iterator[_Run]:
-    for child in node.children:
-        if child.type in ("text", "text_special", "code_inline"):
-            runs = [_Run(child.content, child.type == "code_inline", emphasis)]
-        elif child.type in ("fence", "code_block"):
-            runs = [_Run(child.content.strip(), True)]
-        elif child.type in ("softbreak", "hardbreak"):
-            runs = [_Run(" ", False, emphasis)]
-        elif child.type == "strong" and child.markup == "__":
-            # In a code review this is a name such as __init__, not bold type.
-            mark = _Run("__", False, emphasis)
-            runs = [mark, *_runs(child, emphasis), mark]
+def _parse(markdown: str) -> _Node | None:
+    """None if it is nested too deeply to render. HTML and link definitions stay text."""
+    source = _HTML_OR_DEFINITION.sub(rf"\g<0>{_SEPARATOR}", markdown)
+    events: Any = pyromark.events_with_range(source, options=pyromark.Options.ENABLE_TABLES)
+    encoded, stack = source.encode(), [_Node("Document")]
+    for event, span in events:
+        ((name, value),) = event.items() if isinstance(event, dict) else [(event, " ")]
+        if name == "End":
+            stack.pop()
+        elif name == "Start":
+            ((tag, detail),) = value.items() if isinstance(value, dict) else [(value, None)]
+            if tag == "Strong" and encoded.startswith(b"_", span["start"]):
+                tag = "Dunder"  # In a code review this is a name such as __init__, not bold type.
+            stack[-1].children.append(node := _Node(tag, detail))
+            stack.append(node)
+            if len(stack) > _MAX_DEPTH:
+                return None
         else:
-            runs = list(_runs(child, emphasis or {"em": "*", "strong": "**"}.get(child.type, "")))
+            stack[-1].children.append(_Node(name, text=value.replace(_SEPARATOR, "")))
+    return stack[0]
+
+
+def _code_text(block: _Node) -> str:
+    return "".join(child.text for child in block.children)
+
+
+def _runs(nodes: Iterable[_Node], emphasis: str = "") -> Iterator[_Run]:
+    for node in nodes:
+        if node.tag == "CodeBlock":
+            runs = [_Run(_code_text(node).strip(), True)]
+        elif node.tag == "Dunder":
+            mark = _Run("__", False, emphasis)
+            runs = [mark, *_runs(node.children, emphasis), mark]
+        elif node.text:
+            runs = [_Run(node.text, node.tag == "Code", emphasis)]
+        else:
+            runs = list(_runs(node.children, emphasis or _EMPHASIS.get(node.tag, "")))
+        if node.tag in _BLOCKS:
+            runs = [_Run(" "), *runs, _Run(" ")]
         yield from (run for run in runs if run.text)
-        if child.block:
-            yield _Run(" ")
 
 
-def _blocks(node: "SyntaxTreeNode") -> str:
-    return "\n\n".join(filter(None, map(_block, node.children)))
+def _blocks(parent: _Node) -> str:
+    parts: list[str] = []
+    # The items of a tight list hold their text without a paragraph around it.
+    for is_block, group in groupby(parent.children, lambda node: node.tag in _BLOCKS):
+        nodes = list(group)
+        parts += map(_block, nodes) if is_block else [_line(_runs(nodes), in_table=False)]
+    return "\n\n".join(filter(None, parts))
 
 
-def _block(node: "SyntaxTreeNode") -> str:
-    if node.type in ("fence", "code_block"):
-        return fenced(node.content, node.info.strip())
-    if node.type == "bullet_list":
+def _block(node: _Node) -> str:
+    if node.tag == "CodeBlock":
+        info = node.detail["Fenced"] if isinstance(node.detail, dict) else ""
+        return fenced(_code_text(node), info.strip())
+    if node.tag == "List" and node.detail is None:
         return _list(("- ", _blocks(item)) for item in node.children)
-    if node.type == "ordered_list":
-        numbered = enumerate(node.children, int(node.attrs.get("start", 1)))
+    if node.tag == "List":
+        numbered = enumerate(node.children, node.detail)
         return _list((f"{number % 10**9}. ", _blocks(item)) for number, item in numbered)
-    if node.type == "table":
-        rows = (row for part in node.children for row in part.children)
-        return _list(("- ", " — ".join(filter(None, map(_block, row.children)))) for row in rows)
-    if node.type == "blockquote":
-        return _blocks(node)
-    return _line(_runs(node), in_table=False)
+    if node.tag == "Table":
+        rows = (filter(None, map(_blocks, row.children)) for row in node.children)
+        return _list(("- ", " — ".join(cells)) for cells in rows)
+    return _blocks(node)
 
 
 def _list(items: Iterable[tuple[str, str]]) -> str:
