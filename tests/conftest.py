@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 pytest_plugins = [
@@ -11,6 +13,12 @@ pytest_plugins = [
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Count a skipped test as a failure.")
+
+
+def pytest_collection_finish():
+    # As the `ally` command does: otherwise the collector keeps walking every imported module.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

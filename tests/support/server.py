@@ -17,22 +17,26 @@ import threading
 import time
 import urllib.error
 import urllib.request
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
 import pytest
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from dbos import DBOS
-from sqlalchemy import func, select
+from sqlalchemy import Double, Engine, bindparam, event, func, select
+from sqlalchemy.util import LRUCache
 
 from app.credentials import find_credentials
 from app.runtime import Runtime
 from app.settings import Settings, from_environment
 from app.store.database import Database
+from app.store.schema import migrate
 from app.store.tables import jobs
 from app.web.server import listening
+from tests.support.postgres import settings_for
 
 ALLY = str(Path(sys.executable).with_name("ally"))
 ADMIN_TOKEN = "a-token-for-tests"
@@ -97,19 +101,53 @@ class _Server:
         self.github.webhook_url = f"{self.url}/webhook"
 
 
+_NOW = bindparam("now", type_=Double)
+_UNFINISHED = select(func.count()).where(
+    (jobs.c.state == "running")
+    | (jobs.c.state == "waiting")
+    & (jobs.c.due_at < _NOW + 5)
+    & ((jobs.c.installation_id != 0) | (jobs.c.due_at <= _NOW))
+)
+
+
 def _unfinished(connection):
-    due = jobs.c.due_at < time.time() + 5
-    concerns_something = (jobs.c.installation_id != 0) | (jobs.c.due_at <= time.time())
-    waiting = (jobs.c.state == "waiting") & due & concerns_something
-    return connection.scalar(select(func.count()).where((jobs.c.state == "running") | waiting))
+    return connection.scalar(_UNFINISHED, {"now": time.time()})
+
+
+# A process starts one server, and a test run starts hundreds. What follows is done once for all.
 
 
 @cache
-def _empty_workflows():
-    """DBOS's file, migrated once rather than for every server. Spawned servers make their own."""
+def _empty_databases():
+    """SQLite's files, by name. Spawned servers make their own."""
     with TemporaryDirectory() as folder:
         DBOS.migrate(f"sqlite:///{folder}/workflows.db")
-        return Path(folder, "workflows.db").read_bytes()
+        with closing(Database(settings_for(Path(folder), {}))) as database:
+            database.write_now(migrate)
+        return {name: Path(folder, name).read_bytes() for name in ("workflows.db", "ally.db")}
+
+
+class _CompiledStatements(LRUCache):
+    """SQLAlchemy's keys begin with the engine's own dialect object, which is left out here."""
+
+    def get(self, key):
+        return super().get(key[1:])
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__(key[1:], compiled)
+
+
+_compiled = _CompiledStatements(1000)
+
+
+@event.listens_for(Engine, "engine_connect")
+def _share_compiled_statements(connection):
+    if connection.dialect.name == "sqlite":
+        connection.execution_options(compiled_cache=_compiled)
+
+
+# Validating an RSA key takes 40 ms.
+_load_key = cache(load_pem_private_key)
 
 
 class ThreadedServer(_Server):
@@ -118,10 +156,11 @@ class ThreadedServer(_Server):
         self._environment = mock.patch.dict(os.environ, self.env, clear=True)
         self._environment.start()
         self.settings = from_environment(Settings)
-        workflows = self.settings.data_dir / "workflows.db"
-        if not (self.settings.database_url or workflows.exists()):
-            workflows.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            workflows.write_bytes(_empty_workflows())
+        folder = self.settings.data_dir
+        if not (self.settings.database_url or any(folder.glob("*.db"))):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for name, content in _empty_databases().items():
+                (folder / name).write_bytes(content)
         self._started = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
         self._thread.start()
@@ -200,7 +239,8 @@ class ProcessServer(_Server):
 
 
 @pytest.fixture
-def start_ally(github, tmp_path, caplog):
+def start_ally(github, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("app.github.credentials.load_pem_private_key", _load_key)
     with ExitStack() as servers:
         yield lambda **variables: servers.enter_context(
             ThreadedServer(github, tmp_path / "data", variables)
