@@ -1,14 +1,17 @@
 """Who runs next: first in, first out within an installation, and fair between installations."""
 
 import heapq
+import math
 import secrets
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
+    CompoundSelect,
     Connection,
     Select,
     bindparam,
@@ -17,6 +20,7 @@ from sqlalchemy import (
     func,
     select,
     tuple_,
+    union_all,
 )
 
 from app.jobs import queue as job_queue
@@ -51,8 +55,8 @@ class Opening:
     """For each installation, unless `ally concurrency` says otherwise."""
     job_types: tuple[str, ...]
     """What its release can run. During an upgrade, the rest is left for a newer worker."""
-    has_suspect: bool = False
-    """Jobs that are one crash from being given up run apart, so that only the culprit is."""
+    isolating: bool = False
+    """It already runs a job that `needs_isolation`, so it may take no other such job."""
     returning: str = ""
     """A workflow that wants a slot again, after a backoff or a recovery."""
 
@@ -64,24 +68,32 @@ class _Turn(NamedTuple):
     served_at: float
     installation_id: int
     slots: int
+    due: float
+    """How many of its jobs could start at most."""
 
 
-def is_suspect(job: Job) -> bool:
+def needs_isolation(job: Job) -> bool:
+    """Jobs that are one crash from being given up run apart, so only the crash's cause is."""
     return job.crashes >= MAX_CRASHES - 1
 
 
 def admit(connection: Connection, opening: Opening, worker_id: str, now: float) -> list[Job]:
-    """Passes over a locked installation rather than wait for it."""
-    turns = _open_gates(connection, opening, now)
+    """Start jobs until the opening is full. Skips a locked installation rather than wait for it."""
+    turns = _open_gates(connection, opening, _due(connection, [opening], now), now)
+    line = _next_in_line(opening.queue, opening.job_types)
     admitted: list[Job] = []
+    skipped = False
     while turns and len(admitted) < opening.free:
         turn = heapq.heappop(turns)
         if not locks.try_add(connection, turn.installation_id):
+            skipped = True
             continue
-        values = _values(opening, now, any(map(is_suspect, admitted)))
-        line = _next_in_line(opening.queue, opening.job_types)
+        values = _values(opening, now, any(map(needs_isolation, admitted)))
         head = connection.execute(line, values | {"installation_id": turn.installation_id}).first()
-        if head is None or not locks.try_add_repository(connection, head.repository_id):
+        if head is None:
+            continue
+        if not locks.try_add_repository(connection, head.repository_id):
+            skipped = True
             continue
         start = {"job_id": head.id, "worker_id": worker_id, "started_at": now, "slots": turn.slots}
         start |= {"returning": opening.returning, "new_workflow": secrets.token_hex(12)}
@@ -91,13 +103,19 @@ def admit(connection: Connection, opening: Opening, worker_id: str, now: float) 
         served_at = now + len(admitted) * 1e-6
         served = {"of": opening.queue, "to": turn.installation_id, "at": served_at}
         connection.execute(_SERVE, served)
-        if turn.running + 1 < turn.slots:
-            heapq.heappush(turns, turn._replace(running=turn.running + 1, served_at=served_at))
+        turn = turn._replace(running=turn.running + 1, served_at=served_at, due=turn.due - 1)
+        if turn.running < turn.slots and turn.due > 0:
+            heapq.heappush(turns, turn)
+    if admitted and skipped:
+        # A worker that was given jobs would not otherwise look again soon.
+        notify_workers(connection)
     return admitted
 
 
-def could_admit(connection: Connection, opening: Opening, now: float) -> bool:
-    return bool(_open_gates(connection, opening, now))
+def ready_queues(connection: Connection, openings: Sequence[Opening], now: float) -> list[Queue]:
+    """Those with a job that could start. It takes no lock, so it is cheap to ask often."""
+    due = _due(connection, openings, now)
+    return [it.queue for it in openings if _open_gates(connection, it, due, now)]
 
 
 def overdue(connection: Connection, before: float) -> list[Job]:
@@ -158,8 +176,8 @@ _REVIEW_SLOTS = (
 )
 _RETURNING = jobs.c.workflow_id == bindparam("returning")
 _other = jobs.alias()
-_LANE_FREE = ~exists().where(_other.c.lane == jobs.c.lane, _other.c.state == "running")
-_NEIGHBOURS = select(func.count()).where(
+_SERIAL_KEY_FREE = ~exists().where(_other.c.lane == jobs.c.lane, _other.c.state == "running")
+_SLOTS_IN_USE = select(func.count()).where(
     _other.c.state == "running",
     _other.c.queue == jobs.c.queue,
     _other.c.installation_id == jobs.c.installation_id,
@@ -167,8 +185,12 @@ _NEIGHBOURS = select(func.count()).where(
 _START = (
     jobs.update()
     .where(jobs.c.id == bindparam("job_id"))
-    # Again, now that the locks are held.
-    .where(_LANE_FREE, _NEIGHBOURS.scalar_subquery() < bindparam("slots"))
+    # Checked again, now that the locks are held.
+    .where(
+        jobs.c.state == "waiting",
+        _SERIAL_KEY_FREE,
+        _SLOTS_IN_USE.scalar_subquery() < bindparam("slots"),
+    )
     .values(state="running", attempt=jobs.c.attempt + 1)
     .values(workflow_id=case((_RETURNING, jobs.c.workflow_id), else_=bindparam("new_workflow")))
     .returning(jobs)
@@ -178,41 +200,46 @@ _SERVE = (
     .where(gates.c.queue == bindparam("of"), gates.c.installation_id == bindparam("to"))
     .values(served_at=bindparam("at"))
 )
-_DUE = (
-    select(jobs.c.installation_id)
-    .where(
-        jobs.c.state == "waiting",
-        jobs.c.queue == bindparam("queue"),
-        jobs.c.due_at <= bindparam("now"),
-    )
-    .order_by(jobs.c.due_at)
-    .limit(FEW_JOBS)
-    .subquery()
-)
-_DUE_BY_INSTALLATION = select(_DUE.c.installation_id, func.count()).group_by(_DUE.c.installation_id)
+
+# The number of due jobs, by queue and installation. A queue's count stops at FEW_JOBS.
+_Due = dict[Queue, Counter[int]]
 
 
-def _open_gates(connection: Connection, opening: Opening, now: float) -> list[_Turn]:
+def _due(connection: Connection, openings: Sequence[Opening], now: float) -> _Due:
+    due: _Due = defaultdict(Counter)
+    if queues := tuple(it.queue for it in openings if it.free > 0):
+        for queue, installation_id in connection.execute(
+            _first_due(queues, FEW_JOBS), {"now": now}
+        ):
+            due[queue][installation_id] += 1
+    return due
+
+
+@cache
+def _first_due(queues: tuple[Queue, ...], limit: int) -> CompoundSelect[*tuple[Any, ...]]:
+    due = select(*_LINE).where(jobs.c.state == "waiting", jobs.c.due_at <= bindparam("now"))
+    each = (due.where(jobs.c.queue == it).order_by(jobs.c.due_at).limit(limit) for it in queues)
+    return union_all(*(select(it.subquery()) for it in each))
+
+
+def _open_gates(connection: Connection, opening: Opening, due: _Due, now: float) -> list[_Turn]:
     """Enough of the first turns to fill the opening, in order. The cost is not the queue's size."""
-    if opening.free <= 0:
-        return []
-    due = connection.execute(_DUE_BY_INSTALLATION, {"queue": opening.queue, "now": now}).all()
-    if not due:
+    if not (counts := due.get(opening.queue)):
         return []
     enough = opening.free + _SPARE_GATES
     values = _values(opening, now) | {"default": opening.default_slots, "free": enough}
     named, idle, busy = _gates_with_room(opening.queue, opening.job_types)
-    if sum(count for _, count in due) < FEW_JOBS:
-        rows = [*connection.execute(named, values | {"named": [it for it, _ in due]})]
-    else:
-        rows = [*connection.execute(idle, values)]
-        if len(rows) < enough:
-            rows += connection.execute(busy, values)
-    return sorted(_Turn(*row) for row in rows)
+    if sum(counts.values()) < FEW_JOBS:
+        rows = [*connection.execute(named, values | {"named": [*counts]})]
+        return sorted(_Turn._make((*row, counts[row.installation_id])) for row in rows)
+    rows = [*connection.execute(idle, values)]
+    if len(rows) < enough:
+        rows += connection.execute(busy, values)
+    return sorted(_Turn._make((*row, math.inf)) for row in rows)
 
 
-def _values(opening: Opening, now: float, took_suspect: bool = False) -> dict[str, object]:
-    crashes = MAX_CRASHES - 1 if opening.has_suspect or took_suspect else MAX_CRASHES
+def _values(opening: Opening, now: float, isolating: bool = False) -> dict[str, object]:
+    crashes = MAX_CRASHES - 1 if opening.isolating or isolating else MAX_CRASHES
     return {"now": now, "crashes_under": crashes, "returning": opening.returning}
 
 
@@ -261,7 +288,7 @@ def _line(
         jobs.c.kind.in_(job_types),
         jobs.c.worker_id.is_(None) | _RETURNING,
         jobs.c.crashes < bindparam("crashes_under"),
-        _LANE_FREE,
+        _SERIAL_KEY_FREE,
     )
     if queue == "reviews":
         undecided = exists().where(

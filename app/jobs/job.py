@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -10,12 +10,14 @@ from sqlalchemy import Connection, Row
 
 from app.settings import Settings
 from app.store.records import PullRef
+from app.store.tables import jobs
 from reviewers.types.problems import Problem
 
 # Each queue has gates of its own, so nothing else ever waits behind a review.
 Queue = Literal["deliveries", "chores", "reviews"]
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
-_COLUMNS = {"type": "kind", "serial_key": "lane", "dedupe_key": "key", "priority": "rank"}
+_RENAMED = {"kind": "type", "lane": "serial_key", "key": "dedupe_key", "rank": "priority"}
+_FIELDS = [_RENAMED.get(column.name, column.name) for column in jobs.c]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +52,8 @@ class Job:
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> "Job":
-        stored = row._mapping
-        values = {field.name: stored[_COLUMNS.get(field.name, field.name)] for field in fields(cls)}
+        """From a whole row of the job table."""
+        values = dict(zip(_FIELDS, row, strict=True))
         values["problem"] = read_problem(values["problem"])
         return cls(**values)
 

@@ -28,9 +28,10 @@ _WAITING_TWIN = select(jobs.c.id, jobs.c.due_at).where(
     jobs.c.state == "waiting",
     jobs.c.installation_id == bindparam("installation_id"),
 )
-_GATE = select(gates.c.queue).where(
-    gates.c.queue == bindparam("queue"), gates.c.installation_id == bindparam("installation_id")
+_HAS_GATE = exists().where(
+    gates.c.queue == bindparam("gate_queue"), gates.c.installation_id == bindparam("gate_owner")
 )
+_INSERT = jobs.insert().returning(jobs.c.id, _HAS_GATE.label("has_gate"))
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("job_id"))
 _UPDATE = jobs.update().where(jobs.c.id == bindparam("job_id")).returning(jobs)
 _LEASES = select(jobs.c.id, jobs.c.attempt, jobs.c.state, jobs.c.worker_id).where(
@@ -115,9 +116,6 @@ def enqueue(
             if now + delay < twin.due_at:
                 update(connection, twin.id, due_at=now + delay, **_UNOWNED)
             return int(twin.id)
-    gate = {"queue": queue, "installation_id": ref.installation_id}
-    if not connection.scalar(_GATE, gate):
-        insert_new(connection, gates, **gate)
     row = ref._asdict() | {
         "kind": job_type,
         "queue": queue,
@@ -130,7 +128,11 @@ def enqueue(
         "due_at": now + delay,
         "delivery": logs.bound("delivery"),
     }
-    return int(connection.execute(jobs.insert().returning(jobs.c.id), row).scalar_one())
+    gate = {"gate_queue": queue, "gate_owner": ref.installation_id}
+    added = connection.execute(_INSERT, row | gate).one()
+    if not added.has_gate:
+        insert_new(connection, gates, queue=queue, installation_id=ref.installation_id)
+    return int(added.id)
 
 
 def enqueue_once(
@@ -241,7 +243,6 @@ def end(
             # This worker was taken for dead and is not, so the job did not kill it.
             update(connection, job.id, crashes=job.crashes - 1)
         return None
-    notify_workers(connection)
     kept = {"worker_id": keeper} if keeper else _UNOWNED
     if job.state == "waiting" and outcome.how != "failed":
         return update(connection, job.id, **kept)

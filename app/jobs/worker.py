@@ -80,7 +80,7 @@ class Worker:
         self._starting: dict[str, _Run] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._orphaned_at: dict[object, float] = {}
-        self._admitting, self._news = asyncio.Lock(), asyncio.Event()
+        self._admitting, self._wake = asyncio.Lock(), asyncio.Event()
         self._halted = False
 
     async def start(self) -> None:
@@ -93,8 +93,8 @@ class Worker:
         except BaseException:
             await self._close()
             raise
-        self._database.on_notify = lambda: loop.call_soon_threadsafe(self._news.set)
-        self._news.set()
+        self._database.on_notify = lambda: loop.call_soon_threadsafe(self._wake.set)
+        self._wake.set()
         self._beating = loop.create_task(self._liveness.keep_beating())
         self._spawn(self._keep_admitting())
         self._spawn(self._keep_ticking())
@@ -139,32 +139,33 @@ class Worker:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait):
-                    await self._news.wait()
-            self._news.clear()
+                    await self._wake.wait()
+            self._wake.clear()
             try:
-                owned = {run: run.job for run in self._runs if run.job}
-                openings = [self._opening(name) for name in get_args(Queue)]
-                ready, leases = await self._database.read(self._peek, openings)
-                for run, job in owned.items():
-                    if run.job is job and job.lease not in leases:
-                        run.job = None
-                        self._spawn(self._cancel(run, job))
-                for name in ready:
-                    await self._admit(name)
-                # An installation that was locked is still ready, and soon free.
-                wait = _LOCKED_POLL_SECONDS if ready else _POLL_SECONDS
+                wait = await self._poll()
             except Exception as error:
                 _report(error, "could not admit jobs")
                 await asyncio.sleep(_TICK_SECONDS)
 
-    def _peek(
-        self, connection: Connection, openings: list[gate.Opening]
-    ) -> tuple[list[Queue], set[object]]:
-        """Without a lock: the queues with a job that could start, and this worker's leases."""
-        ready = [it.queue for it in openings if gate.could_admit(connection, it, time.time())]
-        return ready, queue.leases(connection, self.id)
+    async def _poll(self) -> float:
+        """Stop the jobs that lost their lease, and admit others. Returns when to poll again."""
+        owned = {run: run.job for run in self._runs if run.job}
+        openings = [self._opening(name) for name in get_args(Queue)]
 
-    async def _admit(self, name: Queue, returning: _Run | None = None) -> None:
+        def look(connection: Connection) -> tuple[list[Queue], set[object]]:
+            ready = gate.ready_queues(connection, openings, time.time())
+            return ready, queue.leases(connection, self.id) if owned else set()
+
+        ready, leases = await self._database.read(look)
+        for run, job in owned.items():
+            if run.job is job and job.lease not in leases:
+                run.job = None
+                self._spawn(self._cancel(run, job))
+        admitted = [await self._admit(name) for name in ready]
+        # A ready queue that gave no job had a locked installation, which will soon be free.
+        return _POLL_SECONDS if all(admitted) else _LOCKED_POLL_SECONDS
+
+    async def _admit(self, name: Queue, returning: _Run | None = None) -> bool:
         wanted = returning.workflow_id if returning else ""
 
         def admit(connection: Connection, opening: gate.Opening) -> list[Job]:
@@ -179,7 +180,8 @@ class Worker:
         async with self._admitting:
             opening = replace(self._opening(name), returning=wanted)
             lock = locks.REVIEW_ADMISSION if name == "reviews" else locks.OTHER_ADMISSION
-            for job in await self._database.write_under(lock, admit, opening):
+            admitted = await self._database.write_under(lock, admit, opening)
+            for job in admitted:
                 assert job.workflow_id
                 run = (
                     returning if returning and job.workflow_id == wanted else _Run(job.workflow_id)
@@ -190,6 +192,7 @@ class Worker:
                 if run is not returning:
                     self._runs.add(run)
                     self._spawn(self._start(run, job))
+        return bool(admitted)
 
     def _opening(self, name: Queue) -> gate.Opening:
         own = [attempt for attempt in self._attempts() if attempt.job.queue == name]
@@ -201,8 +204,8 @@ class Worker:
             free, slots = min(LIGHT_CAPACITY - active, _LIGHT_WITH_WAITERS - len(own)), LIGHT_SLOTS
         if self._halted or not self._liveness.lease_valid:
             free = 0
-        has_suspect = any(gate.is_suspect(attempt.job) for attempt in own)
-        return gate.Opening(name, free, slots, tuple(self._job_types), has_suspect)
+        isolating = any(gate.needs_isolation(attempt.job) for attempt in own)
+        return gate.Opening(name, free, slots, tuple(self._job_types), isolating)
 
     def _attempts(self) -> list[Attempt]:
         return [run.attempt for run in self._runs if run.attempt]
@@ -257,7 +260,6 @@ class Worker:
             run.job = job if job and job.worker_id else None
         finally:
             run.attempt = None
-            self._news.set()
 
     async def _take_over(self, run: _Run, job_id: int) -> bool:
         """For a workflow that DBOS recovered from a dead worker."""
@@ -298,6 +300,8 @@ class Worker:
             except Exception as error:
                 if self._halted or not is_outage(error):
                     raise
+            finally:
+                self._wake.set()
             await asyncio.sleep(_TICK_SECONDS)
 
     # Dead workers, waits past their limit, and periodic jobs

@@ -68,9 +68,9 @@ class Database:
             1 if self._on_sqlite else _POSTGRESQL_WRITERS, "db-write"
         )
         self._appender = ThreadPoolExecutor(1, "db-append")
-        self._beater = ThreadPoolExecutor(1, "db-beat")
+        self._heartbeats = ThreadPoolExecutor(1, "db-beat")
         self._readers = ThreadPoolExecutor(_READERS, "db-read")
-        self._lines: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
         # SQLite waits for its lock by sleeping; threads of one process can do better.
         self._one_writer: AbstractContextManager[object] = (
             threading.Lock() if self._on_sqlite else nullcontext()
@@ -109,10 +109,10 @@ class Database:
         if self._on_sqlite:
             return await _on(self._writers, write)
         # An installation's writes keep their order, and take one thread however many wait.
-        line = self._lines.setdefault(lock.installation_id, asyncio.Lock())
-        await line.acquire()
+        turn = self._turns.setdefault(lock.installation_id, asyncio.Lock())
+        await turn.acquire()
         writing = _on(self._writers, write)
-        writing.add_done_callback(lambda _: line.release())
+        writing.add_done_callback(lambda _: turn.release())
         return await asyncio.shield(writing)
 
     async def append(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -126,7 +126,7 @@ class Database:
     async def beat(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A worker's heartbeat, which no backlog of other writes may hold up."""
         write = partial(self._write, None, lambda c: work(c, *args, **kwargs))
-        return await _on(self._beater, write)
+        return await _on(self._heartbeats, write)
 
     def lock_use(self) -> Counter[str]:
         """This process's locking writes, and the microseconds for which each kind was held."""
@@ -134,7 +134,7 @@ class Database:
             return self._lock_use.copy()
 
     def close(self) -> None:
-        for pool in (self._writers, self._appender, self._beater, self._readers):
+        for pool in (self._writers, self._appender, self._heartbeats, self._readers):
             pool.shutdown(cancel_futures=True)
         self.engine.dispose()
 
@@ -153,22 +153,22 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self._on_sqlite else begin)
             began = time.perf_counter_ns()
             locks.begin(connection, lock)
-            connection.info["news"] = False
+            connection.info["notify"] = False
             result = work(connection)
             connection.commit()
-            held, news = (time.perf_counter_ns() - began) // 1000, connection.info["news"]
+            held, notify = (time.perf_counter_ns() - began) // 1000, connection.info["notify"]
         if lock:
             kind = "global" if self._on_sqlite or lock.installation_id is None else "installation"
             with self._counting:
                 self._lock_use.update({"writes": 1, kind: held})
-        if news:
+        if notify:
             self.on_notify()
         return result
 
 
 def notify_workers(connection: Connection) -> None:
     """Wake this process's worker once the transaction commits."""
-    connection.info["news"] = True
+    connection.info["notify"] = True
 
 
 def allow_long_transaction(connection: Connection) -> None:
@@ -213,14 +213,14 @@ def postgresql_engine(settings: Settings, **options: Any) -> Engine:
         rule = "postgresql://USER:PASSWORD@HOST:PORT/NAME, with any @, : or / in a part escaped"
         raise SettingsError(f"DATABASE_URL must read {rule}.") from None
     # These notice a server that vanished without closing its connections. The URL may overrule.
-    patience = {
+    timeouts = {
         "connect_timeout": "5",
         "tcp_user_timeout": str(_BUSY_SECONDS * 1000),
         "keepalives_idle": "5",
         "keepalives_interval": "2",
     }
     return create_engine(
-        url.set(drivername="postgresql+psycopg", query=patience | dict(url.query)),
+        url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query)),
         pool_pre_ping=True,
         hide_parameters=True,
         **{"pool_size": _CONNECTIONS} | options,

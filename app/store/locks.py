@@ -44,7 +44,8 @@ def begin(connection: Connection, lock: Lock | None) -> None:
     exclusive = lock is EVERYTHING or connection.dialect.name == "sqlite"
     connection.info["exclusive"] = exclusive
     connection.info["installations"] = {lock and lock.installation_id}
-    connection.info["shard"] = 0 if exclusive else None
+    # Only one of these runs at a time, so it needs no lock for a shard.
+    connection.info["shard"] = 0 if exclusive or lock is REVIEW_ADMISSION else None
 
 
 def add(connection: Connection, installation_id: int) -> None:
@@ -72,10 +73,10 @@ def try_add_repository(connection: Connection, repository_id: int) -> bool:
 
 
 def shard(connection: Connection) -> int:
-    """A number below SHARDS that no other transaction has, or 0 if all are taken."""
+    """A number below SHARDS that no other transaction has, or 0 if all others are taken."""
     if connection.info["shard"] is None:
         free = f"pg_try_advisory_xact_lock({_SHARD}, n)"
-        first = f"SELECT n FROM generate_series(0, {SHARDS - 1}) n WHERE {free} LIMIT 1"
+        first = f"SELECT n FROM generate_series(1, {SHARDS - 1}) n WHERE {free} LIMIT 1"
         connection.info["shard"] = connection.exec_driver_sql(first).scalar() or 0
     return int(connection.info["shard"])
 

@@ -25,7 +25,7 @@ def add(connection, installation, kind="review", **options):
 
 def admit(connection, free=10, slots=2, line="reviews", **options):
     opening = gate.Opening(line, free, slots, JOB_TYPES, **options)
-    expected = gate.could_admit(connection, opening, now := time.time())
+    expected = line in gate.ready_queues(connection, [opening], now := time.time())
     admitted = [job.id for job in gate.admit(connection, opening, "worker", now)]
     assert bool(admitted) == expected
     return admitted
