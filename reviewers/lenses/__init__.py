@@ -4,21 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reviewers.git.repository import Repository
+from reviewers.lenses import run
 from reviewers.lenses.candidates import Candidate, to_candidates
 from reviewers.lenses.context import Failed, LensContext, run_all, task_group
 from reviewers.lenses.prompts import notice
 from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule_on_findings
-from reviewers.lenses.run import (
-    Passes,
-    PassResult,
-    advice,
-    full_reviews,
-    lens_runs,
-    strengths,
-    summary,
-    walkthrough,
-)
+from reviewers.lenses.run import Passes, PassResult
 from reviewers.lenses.triage import triage
 from reviewers.llm.client import ChatRequest, prices_of
 from reviewers.source.prepare import prepare, with_trusted_folders
@@ -35,10 +27,9 @@ _TYPICAL_REPLY_BYTES = 6_000
 async def read(
     repo: Repository, request: Request, assignment: Assignment, host: Host
 ) -> LensResults:
-    """Trouble with a model does not raise: it comes back as problems, with what was read."""
+    """Model errors do not raise: they are returned as problems, along with what was read."""
     context = _context(repo, request, assignment, host)
     passes = await Passes.prepare(context, assignment)
-    # Every source of candidates runs here, and all that they find is sifted together.
     async with task_group() as group:
         lens_task = group.create_task(passes.run())
         focus_task = group.create_task(answer_focus(context))
@@ -49,35 +40,31 @@ async def read(
     checked = await run_all(_checked(context, result) for result in results)
     results = [result for result, _ in checked]
     found = [candidate for _, passed in checked for candidate in passed]
-    findings = await triage(
-        context, assignment, [*found, *from_focus], ruled_out(rulings_task.result())
-    )
-    reviews = full_reviews(results)
+    rulings = rulings_task.result()
+    findings = await triage(context, assignment, [*found, *from_focus], ruled_out(rulings))
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
     return LensResults(
         read=frozenset(file.path for file in passes.files).difference(context.unread, *failed),
         findings=tuple(findings),
-        rulings=tuple(rulings_task.result()),
-        lenses=lens_runs(context, assignment, passes.lenses, results),
+        rulings=tuple(rulings),
+        lenses=run.lens_runs(context, assignment, passes.lenses, results),
         problems=tuple(context.problems.values()),
         answers=tuple(answers),
-        summary=summary(results),
-        walkthrough=walkthrough(context, reviews),
-        strengths=await strengths(context, reviews),
-        advice=advice(context, reviews),
+        summary=run.summary(results),
+        walkthrough=run.walkthrough(context, results),
+        strengths=await run.strengths(context, results),
+        advice=run.advice(context, results),
         dropped=tuple(context.dropped),
         usage=context.caller.spent,
     )
 
 
 async def estimate(repo: Repository, request: Request, assignment: Assignment) -> Usage:
-    """The likely use of the lens passes, before any lookups or verification. Calls no model."""
+    """The typical usage of the lens passes, without tools or verification. Calls no model."""
     context = _context(repo, request, assignment, Host())
     total = Usage()
     for call in await (await Passes.prepare(context, assignment)).calls():
-        size = ChatRequest(
-            call.instructions, call.parts, call.output_type, context.toolbox.tools
-        ).size
+        size = ChatRequest(call, context.toolbox.tools).size
         total += (await prices_of(call.model)).estimate(size, _TYPICAL_REPLY_BYTES)
     return total
 
@@ -103,14 +90,14 @@ def _context(repo: Repository, request: Request, assignment: Assignment, host: H
 
 
 async def _checked(context: LensContext, result: PassResult) -> tuple[PassResult, list[Candidate]]:
-    """A pass is degraded if it has only proposals that could not be placed."""
+    """A pass is degraded if it has only proposals that could not be located."""
     if isinstance(result.outcome, Failed):
         context.fail(result.outcome.problem)
         return result, []
     names = [lens.name for lens in result.lenses]
     outcome = result.outcome
-    found, unplaced = await to_candidates(context, outcome.value.findings, names, result.paths)
-    if unplaced and not found:
+    found, unlocated = await to_candidates(context, outcome.value.findings, names, result.paths)
+    if unlocated and not found:
         note = "; ".join(filter(None, (outcome.degraded, notice("ungrounded"))))
         result = replace(result, outcome=replace(outcome, degraded=note))
     return result, found

@@ -1,4 +1,4 @@
-"""The lenses: Ally's own and a repository's, and which files give each something to read."""
+"""The lenses: Ally's own and a repository's, and the files that each applies to."""
 
 import posixpath
 import re
@@ -32,7 +32,7 @@ class Lens:
     prompt: str
     applies: Callable[[Section], bool]
     line_level: bool = False
-    """Reads line by line. Where lenses share passes, such lenses share one."""
+    """Reads line by line. When a review has two passes, these lenses share one."""
     cut: bool = False
 
 

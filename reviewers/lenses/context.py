@@ -1,4 +1,4 @@
-"""What the steps of one reading share: the sources, the model, and a record of failures."""
+"""What the steps of one review share, and the helpers that run their model calls."""
 
 import asyncio
 import posixpath
@@ -42,19 +42,142 @@ _REFERENCE_SIZE = 300
 _MAX_REFERENCES = 30
 _MAX_NOTE_PATHS = 5
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MAX_PATH = 500
+_ITEMS_PER_CALL = 8
+TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 6, "thorough": 12}
+
 
 @dataclass(frozen=True, slots=True)
 class Background:
+    """The part of a prompt that is not code: guidelines, notes, and what people have said."""
+
     text: str
     minimal: str
-    """Only the maintainers' notes and the focus, for a model with little room."""
+    """Only the maintainers' notes and the focus, for a model with a small context window."""
     references: Mapping[str, Finding | Remark]
     """The earlier findings and other reviewers' threads that `text` lists, by their ids there."""
     cut: bool
     """Some of the guidelines did not fit."""
 
 
-async def load_background(
+class LensContext:
+    """The repository, the model, and the problems and dropped findings recorded so far."""
+
+    def __init__(
+        self,
+        repo: Repository,
+        request: Request,
+        change: Change,
+        host: Host,
+        known: Sequence[Finding] = (),
+    ) -> None:
+        if request.models is None:
+            raise ValueError("the request names no model")
+        self.repo = repo
+        self.host = host
+        self.request = request
+        self.models = request.models
+        self.known = known
+        self.sources = Sources(repo, change, request.rules)
+        self.toolbox = RepoTools(self.sources)
+        self.caller = Caller(host, self.toolbox, self.models.fallback)
+        self.problems: dict[Code, Problem] = {}
+        self.dropped: list[Dropped] = []
+        self.unread: set[str] = set()
+        """Paths that may hold a defect which could not be located or verified."""
+
+    async def background(self, paths: Collection[str]) -> Background:
+        return await _load_background(self.sources, self.request, paths, self.known)
+
+    def new_call(self, stage: str, output_type: type[S], *parts: str) -> Call[S]:
+        rounds = TOOL_ROUNDS[self.request.rules.effort]
+        return Call(stage, self.models.default, prompt("instructions"), parts, output_type, rounds)
+
+    async def ask(self, call: Call[S], background: Background) -> Outcome[S]:
+        """On overflow, retry with the minimal background if that saves more than half the code."""
+        try:
+            outcome = await self.caller.ask(with_background(background.text, call))
+        except ContextOverflow:
+            if len(background.text) - len(background.minimal) <= len(call.parts[0]) / 2:
+                raise
+            outcome = await self.caller.ask(with_background(background.minimal, call))
+            return replace(outcome, degraded=notice("no_background"))
+        return outcome
+
+    def fail(self, problem: Problem) -> None:
+        self.problems.setdefault(problem.code, problem)
+
+    def drop(self, finding: Finding, reason: str, /, **values: object) -> None:
+        self.drop_claim(finding.lens, finding.path, finding.line, finding.message, reason, **values)
+
+    def drop_claim(
+        self, lens: str, path: str, line: int, message: str, reason: str, /, **values: object
+    ) -> None:
+        path, why = clip(mask(display_path(path)), _MAX_PATH), notice(reason, **values)
+        self.dropped.append(Dropped(lens=lens, path=path, line=line, message=message, reason=why))
+
+
+def with_background(background: str, call: Call[S]) -> Call[S]:
+    return replace(call, parts=(background, *call.parts)) if background else call
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    problem: Problem
+
+
+def _halves(items: Sequence[T]) -> Sequence[Sequence[T]]:
+    middle = len(items) // 2
+    return (items[:middle], items[middle:]) if middle else ()
+
+
+async def split_on_overflow(
+    items: Sequence[T],
+    attempt: Callable[[Sequence[T]], Awaitable[R]],
+    halves: Callable[[Sequence[T]], Sequence[Sequence[T]]] = _halves,
+) -> list[tuple[Sequence[T], R | Failed]]:
+    """Run `attempt` on the items, halving them until they fit the model's context window."""
+    try:
+        return [(items, await attempt(items))]
+    except ReviewError as error:
+        parts = halves(items) if isinstance(error, ContextOverflow) else ()
+        if not parts:
+            return [(items, Failed(error.problem))]
+    first = await split_on_overflow(parts[0], attempt, halves)
+    if isinstance(last := first[-1][1], Failed):
+        return [*first, (parts[1], last)]
+    return first + await split_on_overflow(parts[1], attempt, halves)
+
+
+async def run_in_batches(
+    items: Sequence[T], attempt: Callable[[Sequence[T]], Awaitable[R]]
+) -> list[tuple[Sequence[T], R | Failed]]:
+    """Run `attempt` concurrently on batches of the items. Returns each batch with its result."""
+    batches = (items[at : at + _ITEMS_PER_CALL] for at in range(0, len(items), _ITEMS_PER_CALL))
+    done = await run_all(split_on_overflow(batch, attempt) for batch in batches)
+    return [part for parts in done for part in parts]
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """A TaskGroup that raises the first task's error itself, not an ExceptionGroup."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def run_all(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
+    async with task_group() as group:
+        tasks = [group.create_task(each) for each in work]
+    return [task.result() for task in tasks]
+
+
+async def _load_background(
     sources: Sources, request: Request, paths: Collection[str], known: Sequence[Finding]
 ) -> Background:
     pull_context = request.pull_context
@@ -118,7 +241,7 @@ async def _guidelines(
 
 
 def _shares(wanted: Sequence[int], total: int) -> list[int]:
-    """Equal shares of the total, where what a short text leaves goes to the longer ones."""
+    """Split the total equally. What a short text does not need goes to the longer ones."""
     limit = total
     for taken, size in enumerate(sorted(wanted)):
         limit = total // (len(wanted) - taken)
@@ -151,113 +274,3 @@ def _references(
 def _reference_row(label: str, reference: Finding | Remark, text: str) -> str:
     text = clip(" ".join(text.split()), _REFERENCE_SIZE)
     return f"[{label}] {display_path(reference.path)}:{reference.line} {text}"
-
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_MAX_PATH = 500
-TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 6, "thorough": 12}
-
-
-class LensContext:
-    def __init__(
-        self,
-        repo: Repository,
-        request: Request,
-        change: Change,
-        host: Host,
-        known: Sequence[Finding] = (),
-    ) -> None:
-        if request.models is None:
-            raise ValueError("the request names no model")
-        self.repo = repo
-        self.host = host
-        self.request = request
-        self.models = request.models
-        self.known = known
-        self.sources = Sources(repo, change, request.rules)
-        self.toolbox = RepoTools(self.sources)
-        self.caller = Caller(host, self.toolbox, self.models.fallback)
-        self.problems: dict[Code, Problem] = {}
-        self.dropped: list[Dropped] = []
-        self.unread: set[str] = set()
-        """Paths that may hold a defect which could not be placed or verified."""
-
-    async def background(self, paths: Collection[str]) -> Background:
-        return await load_background(self.sources, self.request, paths, self.known)
-
-    def call(self, stage: str, output_type: type[S], *parts: str) -> Call[S]:
-        rounds = TOOL_ROUNDS[self.request.rules.effort]
-        return Call(stage, self.models.default, prompt("instructions"), parts, output_type, rounds)
-
-    async def ask(self, call: Call[S], background: Background) -> Outcome[S]:
-        """On an overflow, leaves the background out if that frees more than halving the code."""
-        try:
-            outcome = await self.caller.ask(with_background(background.text, call))
-        except ContextOverflow:
-            if len(background.text) - len(background.minimal) <= len(call.parts[0]) / 2:
-                raise
-            outcome = await self.caller.ask(with_background(background.minimal, call))
-            return replace(outcome, degraded=notice("no_background"))
-        return outcome
-
-    def fail(self, problem: Problem) -> None:
-        self.problems.setdefault(problem.code, problem)
-
-    def drop(self, finding: Finding, reason: str, /, **values: object) -> None:
-        self.drop_claim(finding.lens, finding.path, finding.line, finding.message, reason, **values)
-
-    def drop_claim(
-        self, lens: str, path: str, line: int, message: str, reason: str, /, **values: object
-    ) -> None:
-        path, why = clip(mask(display_path(path)), _MAX_PATH), notice(reason, **values)
-        self.dropped.append(Dropped(lens=lens, path=path, line=line, message=message, reason=why))
-
-
-def with_background(background: str, call: Call[S]) -> Call[S]:
-    return replace(call, parts=(background, *call.parts)) if background else call
-
-
-@dataclass(frozen=True, slots=True)
-class Failed:
-    problem: Problem
-
-
-def _halves(items: Sequence[T]) -> Sequence[Sequence[T]]:
-    middle = len(items) // 2
-    return (items[:middle], items[middle:]) if middle else ()
-
-
-async def split_on_overflow(
-    items: Sequence[T],
-    attempt: Callable[[Sequence[T]], Awaitable[R]],
-    halves: Callable[[Sequence[T]], Sequence[Sequence[T]]] = _halves,
-) -> list[tuple[Sequence[T], R | Failed]]:
-    """What came of the items, in as many parts as the model's context needs."""
-    try:
-        return [(items, await attempt(items))]
-    except ReviewError as error:
-        parts = halves(items) if isinstance(error, ContextOverflow) else ()
-        if not parts:
-            return [(items, Failed(error.problem))]
-    first = await split_on_overflow(parts[0], attempt, halves)
-    if isinstance(last := first[-1][1], Failed):
-        return [*first, (parts[1], last)]
-    return first + await split_on_overflow(parts[1], attempt, halves)
-
-
-@asynccontextmanager
-async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """If one task raises, the rest stop spending and its error comes out unwrapped."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-
-
-async def run_all(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
-    async with task_group() as group:
-        tasks = [group.create_task(each) for each in work]
-    return [task.result() for task in tasks]

@@ -1,4 +1,4 @@
-"""Code as a model reads it: a numbered diff, with the functions around it."""
+"""The code that a prompt shows: numbered diffs, enclosing functions, callers and excerpts."""
 
 import asyncio
 import json
@@ -18,10 +18,24 @@ _MAX_ROW = 2_000
 _MAX_SIGNATURE = 120
 GAP = "@@"
 
+_CONTEXT_SHARE = 0.3
+_SMALL_CHANGE_CONTEXT = 6_000
+_CALLERS_PER_NAME = 5
+_MAX_NAMES = 50
+_MAX_KEYWORDS = 50
+_AROUND = 20
+_EXCERPT_SIZE = 8_000
+_MAX_HEADER = 300
+_KEYWORD = re.compile(
+    r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
+)
+# Elsewhere a definition can be a bare name and its parameters.
+_KEYWORD_LANGUAGES = ("python", "ruby", "rust", "php", "kotlin", "scala")
+
 
 class Row(NamedTuple):
     position: int
-    """Its line at the head. A removed line takes that of the line after it."""
+    """The line number at the head. A removed line gets the number of the next line."""
     text: str
 
 
@@ -41,12 +55,86 @@ class Section:
         return "\n".join((self.heading, *self.rows))
 
 
+async def diff_sections(sources: Sources, files: Sequence[FileChange]) -> list[Section]:
+    """Each file's hunks, with as many enclosing functions as the size of the change allows."""
+    edited = [f.path for f in files if f.hunks and f.status in ("modified", "renamed")]
+    texts = await sources.texts(sources.head, filter(language_of, edited))
+    definitions = await sources.definitions(list(texts))
+
+    def lay_out() -> list[Section]:
+        lines = {path: split_lines(text) for path, text in texts.items()}
+        size = sum(len(line.text) for file in files for hunk in file.hunks for line in hunk.lines)
+        budget = max(int(size * _CONTEXT_SHARE), min(size * 5, _SMALL_CHANGE_CONTEXT))
+        extra = _enclosing_lines(files, lines, definitions, budget)
+        return [
+            _section(
+                file.path,
+                file,
+                _rows(file, lines.get(file.path, ()), extra.get(file.path, ())),
+                definitions.get(file.path, ()),
+            )
+            for file in files
+        ]
+
+    return await asyncio.to_thread(lay_out)
+
+
+async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, list[Match]]:
+    """For each file, the unchanged lines that use a definition whose signature it changed."""
+    edited = [f for f in files if f.hunks and f.status != "added" and language_of(f.path)]
+    around = await sources.definitions([file.path for file in edited])
+    suspects = [file for file in edited if _may_change_signature(file, around[file.path])]
+    old = await sources.texts(sources.base, (file.old_path for file in suspects))
+    new = await sources.texts(sources.head, (file.path for file in suspects))
+    names = await asyncio.to_thread(
+        lambda: {
+            f.path: changed_signatures(f.path, old.get(f.old_path, ""), new.get(f.path, ""))
+            for f in suspects
+        }
+    )
+    needles = sorted({name for each in names.values() for name in each if len(name) > 2})
+    found = await sources.search(sources.head, needles[:_MAX_NAMES], limit=1_000, word=True)
+    uses = [match for match in found if language_of(match.path) and not _is_shown(sources, match)]
+    by_name = {name: [m for m in uses if name in m.text][:_CALLERS_PER_NAME] for name in needles}
+    return {
+        path: [match for name in each for match in by_name.get(name, ())]
+        for path, each in names.items()
+    }
+
+
+async def excerpts(sources: Sources, locations: Iterable[tuple[str, int]]) -> list[str]:
+    """The code around each place, with the change marked."""
+    by_path: dict[str, set[int]] = {}
+    for path, line in locations:
+        by_path.setdefault(path, set()).add(line)
+    return [await _excerpt(sources, path, lines) for path, lines in by_path.items()]
+
+
+async def overview(files: Sequence[FileChange], about: str, size: int) -> str:
+    """As much of a diff as fits, starting with the files that the text seems to be about."""
+    words = list(dict.fromkeys(re.findall(r"\w{4,}", about.lower())))[:_MAX_KEYWORDS]
+
+    def relevance(each: Section) -> int:
+        text = str(each).lower()
+        return sum(3 * (word in each.path.lower()) + (word in text) for word in words)
+
+    def lay_out() -> str:
+        sections = [_section(file.path, file, _rows(file, (), ())) for file in files]
+        return clip(listing(sorted(sections, key=relevance, reverse=True)), size)
+
+    return await asyncio.to_thread(lay_out)
+
+
+def code_section(listings: Iterable[str]) -> str:
+    return notice("code", listing=fence("\n\n".join(filter(None, listings))))
+
+
 def listing(sections: Iterable[Section]) -> str:
     return "\n\n".join(map(str, sections))
 
 
 def display_path(path: str) -> str:
-    """On one line, whatever the name holds."""
+    """The path on one line, quoted if it has unprintable characters."""
     return path if path.isprintable() else json.dumps(path)
 
 
@@ -62,7 +150,7 @@ def with_positions(hunk: Hunk) -> Iterator[tuple[int, Line]]:
             position = line.new + 1
 
 
-def rows(file: FileChange | None, lines: Sequence[str], context: Collection[int]) -> list[Row]:
+def _rows(file: FileChange | None, lines: Sequence[str], context: Collection[int]) -> list[Row]:
     """The file's hunks, and the `context` lines of its text at the head, in order."""
     found, shown = [], set()
     for hunk in file.hunks if file else ():
@@ -76,7 +164,7 @@ def rows(file: FileChange | None, lines: Sequence[str], context: Collection[int]
     return sorted(found, key=lambda row: row.position)
 
 
-def section(
+def _section(
     path: str, file: FileChange | None, found: Iterable[Row], around: Sequence[Definition] = ()
 ) -> Section:
     heading = f"## {display_path(path)}"
@@ -137,70 +225,8 @@ def _edges(file: FileChange) -> Iterator[int]:
         yield from changed[:1] + changed[-1:]
 
 
-_CONTEXT_SHARE = 0.3
-_SMALL_CHANGE_CONTEXT = 6_000
-_CALLERS_PER_NAME = 5
-_MAX_NAMES = 50
-_MAX_KEYWORDS = 50
-_AROUND = 20
-_EXCERPT_SIZE = 8_000
-_MAX_HEADER = 300
-_KEYWORD = re.compile(
-    r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
-)
-# Elsewhere a definition can be a bare name and its parameters.
-_KEYWORD_LANGUAGES = ("python", "ruby", "rust", "php", "kotlin", "scala")
-
-
-async def diff_sections(sources: Sources, files: Sequence[FileChange]) -> list[Section]:
-    """Each file's hunks, with as many enclosing functions as the size of the change pays for."""
-    edited = [f.path for f in files if f.hunks and f.status in ("modified", "renamed")]
-    texts = await sources.texts(sources.head, filter(language_of, edited))
-    definitions = await sources.definitions(list(texts))
-
-    def lay_out() -> list[Section]:
-        lines = {path: split_lines(text) for path, text in texts.items()}
-        size = sum(len(line.text) for file in files for hunk in file.hunks for line in hunk.lines)
-        budget = max(int(size * _CONTEXT_SHARE), min(size * 5, _SMALL_CHANGE_CONTEXT))
-        extra = _enclosing_lines(files, lines, definitions, budget)
-        return [
-            section(
-                file.path,
-                file,
-                rows(file, lines.get(file.path, ()), extra.get(file.path, ())),
-                definitions.get(file.path, ()),
-            )
-            for file in files
-        ]
-
-    return await asyncio.to_thread(lay_out)
-
-
-async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, list[Match]]:
-    """For each file, the unchanged lines that use a definition whose signature it changed."""
-    edited = [f for f in files if f.hunks and f.status != "added" and language_of(f.path)]
-    around = await sources.definitions([file.path for file in edited])
-    suspects = [file for file in edited if _may_change_signature(file, around[file.path])]
-    old = await sources.texts(sources.base, (file.old_path for file in suspects))
-    new = await sources.texts(sources.head, (file.path for file in suspects))
-    names = await asyncio.to_thread(
-        lambda: {
-            f.path: changed_signatures(f.path, old.get(f.old_path, ""), new.get(f.path, ""))
-            for f in suspects
-        }
-    )
-    needles = sorted({name for each in names.values() for name in each if len(name) > 2})
-    found = await sources.search(sources.head, needles[:_MAX_NAMES], limit=1_000, word=True)
-    uses = [match for match in found if language_of(match.path) and not _is_shown(sources, match)]
-    by_name = {name: [m for m in uses if name in m.text][:_CALLERS_PER_NAME] for name in needles}
-    return {
-        path: [match for name in each for match in by_name.get(name, ())]
-        for path, each in names.items()
-    }
-
-
 def _may_change_signature(file: FileChange, around: Sequence[Definition]) -> bool:
-    """Spares most files a parse of their old text."""
+    """A cheap test that avoids parsing the old text of most files."""
     bare = language_of(file.path) not in _KEYWORD_LANGUAGES
     for hunk in file.hunks:
         before = ""
@@ -223,36 +249,9 @@ def _is_shown(sources: Sources, match: Match) -> bool:
     return file is not None and file.shows(match.line, match.line)
 
 
-async def excerpts(sources: Sources, locations: Iterable[tuple[str, int]]) -> list[str]:
-    """The code around each place, with the change marked."""
-    by_path: dict[str, set[int]] = {}
-    for path, line in locations:
-        by_path.setdefault(path, set()).add(line)
-    return [await _excerpt(sources, path, lines) for path, lines in by_path.items()]
-
-
 async def _excerpt(sources: Sources, path: str, locations: Collection[int]) -> str:
     file, lines = sources.changed.get(path), await sources.lines(path)
     around = (await sources.definitions([path]))[path]
     window = {n for line in locations for n in range(line - _AROUND, line + _AROUND + 1)}
-    near = [row for row in rows(file, lines, window) if row.position in window]
-    return clip(str(section(path, file, near, around)), _EXCERPT_SIZE * len(locations))
-
-
-async def overview(files: Sequence[FileChange], about: str, size: int) -> str:
-    """As much of a diff as fits, starting with the files that the text seems to be about."""
-    words = list(dict.fromkeys(re.findall(r"\w{4,}", about.lower())))[:_MAX_KEYWORDS]
-
-    def relevance(each: Section) -> int:
-        text = str(each).lower()
-        return sum(3 * (word in each.path.lower()) + (word in text) for word in words)
-
-    def lay_out() -> str:
-        sections = [section(file.path, file, rows(file, (), ())) for file in files]
-        return clip(listing(sorted(sections, key=relevance, reverse=True)), size)
-
-    return await asyncio.to_thread(lay_out)
-
-
-def code_section(listings: Iterable[str]) -> str:
-    return notice("code", listing=fence("\n\n".join(filter(None, listings))))
+    near = [row for row in _rows(file, lines, window) if row.position in window]
+    return clip(str(_section(path, file, near, around)), _EXCERPT_SIZE * len(locations))

@@ -1,4 +1,4 @@
-"""What a model returns. Nothing here is believed until code has checked it."""
+"""What a model returns. Nothing here is trusted until code has checked it."""
 
 from typing import Annotated, Any, Literal
 
@@ -54,7 +54,7 @@ class Proposal(Citation):
 
 
 class Findings(OutputModel):
-    # Required, so that an object with something else in it does not pass for a clean reading.
+    # Required, so that an unrelated JSON object is not taken for a clean review.
     findings: list[Proposal]
     summary: Prose = ""
 
@@ -85,7 +85,7 @@ class Group(OutputModel):
 
 
 class FullReview(Findings):
-    """A first reading, which also appraises the change."""
+    """The output of a first review, which also describes the change as a whole."""
 
     strengths: list[Strength] = []
     unmet: list[Unmet] = []
@@ -97,7 +97,7 @@ class Verdict(OutputModel):
     reason: Prose = ""
     verdict: Annotated[Literal["upheld", "refuted"], Keyword]
     severity: Annotated[Severity, Keyword] = "critical"
-    """A ceiling: a verifier can only lower a severity."""
+    """An upper limit: a verifier can only lower a severity."""
     same_as: Label = ""
     bad_replacement: bool = False
 

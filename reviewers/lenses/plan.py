@@ -1,4 +1,4 @@
-"""Decides which lenses read which files, in how many passes."""
+"""Splits a change into batches of related files, and decides which lenses read each."""
 
 import math
 import posixpath
@@ -14,77 +14,14 @@ _BATCH_SIZE = 48_000
 _MIN_SPLIT_SIZE = 600
 _TEST_AFFIX = re.compile(r"^test_|_(test|spec)$|(?<=[a-z])Tests?$")
 
-
-def _size_of(sections: Iterable[Section]) -> int:
-    return sum(section.size for section in sections)
-
-
-def _batches(sections: Sequence[Section]) -> list[list[Section]]:
-    """Of about equal size, so that the last is not a scrap that pays for a whole prompt."""
-    parts = [part for section in _by_relation(sections) for part in _within(section, _BATCH_SIZE)]
-    total = _size_of(parts)
-    share = total / math.ceil(total / _BATCH_SIZE) if parts else 0
-    packed: list[list[Section]] = []
-    filled = 0
-    for part in parts:
-        if not packed or filled >= share or filled + part.size > _BATCH_SIZE * 1.25:
-            packed.append([])
-            filled = 0
-        packed[-1].append(part)
-        filled += part.size
-    return packed
-
-
-def halves(sections: Sequence[Section]) -> Sequence[Sequence[Section]]:
-    """Two smaller batches with the same rows, or none if splitting cannot help."""
-    if _size_of(sections) < _MIN_SPLIT_SIZE:
-        return ()
-    if len(sections) > 1:
-        return sections[: len(sections) // 2], sections[len(sections) // 2 :]
-    return [[half] for half in _split(sections[0])] if len(sections[0].rows) > 1 else ()
-
-
-def _within(section: Section, size: int) -> Iterator[Section]:
-    if section.size <= size or len(section.rows) < 2:
-        yield section
-    else:
-        for half in _split(section):
-            yield from _within(half, size)
-
-
-def _split(section: Section) -> tuple[Section, Section]:
-    """Between hunks where that is near the middle, else between lines."""
-    count = len(section.rows)
-    central = range(max(1, count // 4), count * 3 // 4)
-    gaps = (index for index in central if section.rows[index].startswith(GAP))
-    cut = min(gaps, key=lambda index: abs(index - count // 2), default=count // 2)
-    return replace(section, rows=section.rows[:cut]), replace(section, rows=section.rows[cut:])
-
-
-def _by_relation(sections: Sequence[Section]) -> list[Section]:
-    """In the order of the tree, but with each test just after the file that it is named for."""
-    subjects = {_stem(p.path): p.path for p in sections if not _TEST_AFFIX.search(_stem(p.path))}
-
-    def position(section: Section) -> tuple[str, bool, str]:
-        stem = _stem(section.path)
-        subject = section.path
-        if _TEST_AFFIX.search(stem):
-            subject = subjects.get(_TEST_AFFIX.sub("", stem), subject)
-        return subject, subject != section.path, section.path
-
-    return sorted(sections, key=position)
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0].replace(".", "_")
-
-
 _SMALL_FILES = 8
 _SMALL_SIZE = 16_000
 
 
 @dataclass(frozen=True, slots=True)
 class Pass:
+    """The lenses that share one model call."""
+
     model: str
     lenses: tuple[Lens, ...]
 
@@ -126,3 +63,67 @@ def _passes(lenses: Sequence[Lens], effort: Effort, small: bool, models: Models)
             lens
         )
     return [Pass(model, tuple(group)) for (model, _), group in shared.items()]
+
+
+def halves(sections: Sequence[Section]) -> Sequence[Sequence[Section]]:
+    """Two smaller batches with the same rows, or none if splitting cannot help."""
+    if _size_of(sections) < _MIN_SPLIT_SIZE:
+        return ()
+    if len(sections) > 1:
+        return sections[: len(sections) // 2], sections[len(sections) // 2 :]
+    return [[half] for half in _split(sections[0])] if len(sections[0].rows) > 1 else ()
+
+
+def _batches(sections: Sequence[Section]) -> list[list[Section]]:
+    """Batches of about equal size, so that no prompt is spent on a tiny remainder."""
+    parts = [part for section in _by_relation(sections) for part in _within(section, _BATCH_SIZE)]
+    total = _size_of(parts)
+    share = total / math.ceil(total / _BATCH_SIZE) if parts else 0
+    packed: list[list[Section]] = []
+    filled = 0
+    for part in parts:
+        if not packed or filled >= share or filled + part.size > _BATCH_SIZE * 1.25:
+            packed.append([])
+            filled = 0
+        packed[-1].append(part)
+        filled += part.size
+    return packed
+
+
+def _size_of(sections: Iterable[Section]) -> int:
+    return sum(section.size for section in sections)
+
+
+def _within(section: Section, size: int) -> Iterator[Section]:
+    if section.size <= size or len(section.rows) < 2:
+        yield section
+    else:
+        for half in _split(section):
+            yield from _within(half, size)
+
+
+def _split(section: Section) -> tuple[Section, Section]:
+    """Between hunks where that is near the middle, else between lines."""
+    count = len(section.rows)
+    central = range(max(1, count // 4), count * 3 // 4)
+    gaps = (index for index in central if section.rows[index].startswith(GAP))
+    cut = min(gaps, key=lambda index: abs(index - count // 2), default=count // 2)
+    return replace(section, rows=section.rows[:cut]), replace(section, rows=section.rows[cut:])
+
+
+def _by_relation(sections: Sequence[Section]) -> list[Section]:
+    """In the order of the tree, but with each test just after the file that it is named for."""
+    subjects = {_stem(p.path): p.path for p in sections if not _TEST_AFFIX.search(_stem(p.path))}
+
+    def position(section: Section) -> tuple[str, bool, str]:
+        stem = _stem(section.path)
+        subject = section.path
+        if _TEST_AFFIX.search(stem):
+            subject = subjects.get(_TEST_AFFIX.sub("", stem), subject)
+        return subject, subject != section.path, section.path
+
+    return sorted(sections, key=position)
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0].replace(".", "_")

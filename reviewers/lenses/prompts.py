@@ -1,4 +1,4 @@
-"""How other people's text gets into a prompt."""
+"""Renders prompts, and delimits and shortens the untrusted text in them."""
 
 import hashlib
 
@@ -7,7 +7,7 @@ from templates import phrase, render
 
 
 def fence(text: str) -> str:
-    """Masked, between tags that it cannot close. Equal text gets equal tags, so caches hit."""
+    """Mask the text and wrap it in tags that it cannot close. Stable tags keep caches valid."""
     text = mask(text)
     tag = _digest(text)
     while tag in text:
@@ -20,7 +20,7 @@ def _digest(text: str) -> str:
 
 
 def clip(text: str, size: int) -> str:
-    """Context that is too long, cut with a notice. The diff under review never comes here."""
+    """Shorten supporting text, with a notice. Never used on the diff under review."""
     if len(text) <= size:
         return text
     # Masked first: half a secret no longer looks like one.

@@ -104,7 +104,7 @@ async def _ask(
         code_text = code_section([*near, await overview(files, about, size)])
         try:
             return (
-                await context.ask(context.call(stage, output_type, code_text, task), background)
+                await context.ask(context.new_call(stage, output_type, code_text, task), background)
             ).value
         except ContextOverflow:
             if (size := size // 2) < _MIN_DIFF_SIZE:

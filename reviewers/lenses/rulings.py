@@ -1,9 +1,9 @@
-"""Asks what became of earlier blocking findings. Only checked and verified code settles one."""
+"""Asks whether earlier blocking findings are fixed. A fix needs cited code and the verifier."""
 
 from collections.abc import Sequence
 
 from reviewers.lenses.candidates import Location, appears, locate_citation
-from reviewers.lenses.context import Failed, LensContext, run_all, split_on_overflow
+from reviewers.lenses.context import Failed, LensContext, run_in_batches
 from reviewers.lenses.listing import code_section, excerpts, overview
 from reviewers.lenses.outputs import Citation, ProposedRuling, ProposedRulings
 from reviewers.lenses.prompts import notice, prompt
@@ -12,7 +12,6 @@ from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding
 from reviewers.types.stages import Ruling
 
-_FINDINGS_PER_CALL = 8
 _PUSH_SIZE = 6_000
 
 
@@ -25,12 +24,8 @@ async def rule_on_findings(
         return await _ask_for_rulings(context, part, push)
 
     visible = [finding for finding in findings if context.sources.is_visible(finding.path)]
-    starts = range(0, len(visible), _FINDINGS_PER_CALL)
-    done = await run_all(
-        split_on_overflow(visible[at : at + _FINDINGS_PER_CALL], attempt) for at in starts
-    )
     proposals = []
-    for _, outcome in (each for parts in done for each in parts):
+    for _, outcome in await run_in_batches(visible, attempt):
         if isinstance(outcome, Failed):
             context.fail(outcome.problem)
         else:
@@ -45,7 +40,7 @@ async def _ask_for_rulings(
     text = "\n".join(notice("finding", id=key, finding=each) for key, each in labelled.items())
     code = await excerpts(context.sources, [(finding.path, finding.line) for finding in findings])
     code_text = code_section([*code, await overview(push, text, _PUSH_SIZE)])
-    call = context.call(
+    call = context.new_call(
         "prior findings", ProposedRulings, code_text, prompt("rulings", findings=text)
     )
     given = {proposed.id: proposed for proposed in (await context.caller.ask(call)).value.rulings}

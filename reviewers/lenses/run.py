@@ -1,4 +1,4 @@
-"""Runs the lenses over the assigned files."""
+"""Runs the lenses over the assigned files, and collects what they report besides findings."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -38,16 +38,18 @@ from reviewers.types.findings import ANALYZERS
 from reviewers.types.report import LensRun, Step
 from reviewers.types.stages import Assignment
 
-WALKTHROUGH_FILES = 10
+_WALKTHROUGH_FILES = 10
 _CALLERS_SIZE = 4_000
 _OTHERS_SIZE = 1_500
 
 _Ask = Callable[[Call[Findings], Background], Awaitable[Outcome[Findings]]]
 
+_MAX_STRENGTHS = 2
+
 
 @dataclass(frozen=True, slots=True)
 class PassResult:
-    """What came of one pass over some files."""
+    """The outcome of one pass over some files."""
 
     lenses: tuple[Lens, ...]
     paths: frozenset[str]
@@ -91,7 +93,7 @@ class Passes:
 
     @asynccontextmanager
     async def _native(self) -> AsyncIterator[_Ask]:
-        """Who answers for the native lens."""
+        """The function that runs the native lens's calls."""
         if not (name := self.context.models.native):
             yield self.context.ask
             return
@@ -155,16 +157,13 @@ class Passes:
             first_pass=each is batch.passes[0],
             first_batch=batch is self.batches[0],
             issues=self.context.request.pull_context.issues,
-            walkthrough=len(self.context.sources.changed) >= WALKTHROUGH_FILES,
+            walkthrough=len(self.context.sources.changed) >= _WALKTHROUGH_FILES,
         )
         stage = ", ".join(lens.name for lens in each.lenses)
         # The schema precedes the prompt in a provider's cache, so all passes share one.
         output_type: type[Findings] = Findings if self.follow_up else FullReview
-        call = self.context.call(stage, output_type, code_text, task)
+        call = self.context.new_call(stage, output_type, code_text, task)
         return replace(call, model=each.model, rounds=TOOL_ROUNDS[batch.effort])
-
-
-_MAX_STRENGTHS = 2
 
 
 def lens_runs(
@@ -173,7 +172,7 @@ def lens_runs(
     lenses: Sequence[Lens],
     results: Sequence[PassResult],
 ) -> tuple[LensRun, ...]:
-    """Also one for each name in the settings that no lens has."""
+    """Each lens's state for the report, including unknown lenses that the settings name."""
     rules, known = context.request.rules, [*(lens.name for lens in lenses), ANALYZERS, NATIVE]
     named = dict.fromkeys([*rules.lenses, *(name for rule in rules.paths for name in rule.lenses)])
     runs = [_lens_run(context, assignment, lens, results) for lens in lenses]
@@ -210,17 +209,17 @@ def summary(results: Sequence[PassResult]) -> str:
     return next((value.summary for value in _completed(results) if value.summary), "")
 
 
-def full_reviews(results: Sequence[PassResult]) -> list[FullReview]:
+def _full_reviews(results: Sequence[PassResult]) -> list[FullReview]:
     return [value for value in _completed(results) if isinstance(value, FullReview)]
 
 
-def walkthrough(context: LensContext, full_reviews: Sequence[FullReview]) -> tuple[Step, ...]:
+def walkthrough(context: LensContext, results: Sequence[PassResult]) -> tuple[Step, ...]:
     remaining = set(context.sources.changed)
-    if len(remaining) < WALKTHROUGH_FILES:
+    if len(remaining) < _WALKTHROUGH_FILES:
         return ()
     steps = []
     for group in (
-        group for review in full_reviews for group in review.walkthrough if group.summary
+        group for review in _full_reviews(results) for group in review.walkthrough if group.summary
     ):
         if paths := remaining & set(map(context.sources.resolve_path, group.paths)):
             steps.append(Step(paths=tuple(sorted(paths)), summary=group.summary))
@@ -228,9 +227,11 @@ def walkthrough(context: LensContext, full_reviews: Sequence[FullReview]) -> tup
     return tuple(steps)
 
 
-async def strengths(context: LensContext, full_reviews: Sequence[FullReview]) -> tuple[str, ...]:
+async def strengths(context: LensContext, results: Sequence[PassResult]) -> tuple[str, ...]:
     kept = []
-    for strength in (each for review in full_reviews for each in review.strengths if each.text):
+    for strength in (
+        each for review in _full_reviews(results) for each in review.strengths if each.text
+    ):
         location = await locate_citation(context.sources, strength)
         if location and location[0] in context.sources.changed:
             kept.append(strength.text)
@@ -239,14 +240,14 @@ async def strengths(context: LensContext, full_reviews: Sequence[FullReview]) ->
     return tuple(dict.fromkeys(kept))[:_MAX_STRENGTHS]
 
 
-def advice(context: LensContext, full_reviews: Sequence[FullReview]) -> tuple[str, ...]:
-    """Only for criteria that a linked issue really has."""
+def advice(context: LensContext, results: Sequence[PassResult]) -> tuple[str, ...]:
+    """Unmet acceptance criteria, if a linked issue really contains them."""
     issues = without_spaces(
         "".join(issue.text for issue in context.request.pull_context.issues)
     ).lower()
     real = {
         unmet.criterion: unmet.why
-        for review in full_reviews
+        for review in _full_reviews(results)
         for unmet in review.unmet
         if unmet.criterion and without_spaces(unmet.criterion).lower() in issues
     }

@@ -56,7 +56,7 @@ class Sources:
         return {path: text for path in wanted if (text := self._texts[commit, path]) is not None}
 
     def _shown(self, commit: str, path: str) -> str | None:
-        """The text of a link, or of a binary that a link made source, so that it can be quoted."""
+        """The text of a link, or of a binary that a link brings into scope, for quoting."""
         file = self.changed.get(path)
         if commit != self.head or not (
             file and file.hunks and (file.new_link or file.enters_scope)
@@ -95,7 +95,7 @@ class Sources:
 
 
 def _without_origin(file: FileChange) -> FileChange:
-    """A file that came from an ignored path, without that name or the lines left behind."""
+    """A file that came from an ignored path, without that name or its removed lines."""
     hunks = tuple(
         replace(hunk, lines=tuple(line for line in hunk.lines if line.mark != "-"))
         for hunk in file.hunks

@@ -1,11 +1,11 @@
-"""From candidates to findings: merge, drop repeats, verify."""
+"""Turns candidates into findings: merges duplicates, drops repeats, and verifies the rest."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from reviewers.lenses.candidates import Candidate, Location
-from reviewers.lenses.context import Failed, LensContext, run_all, split_on_overflow
+from reviewers.lenses.context import Failed, LensContext, run_in_batches
 from reviewers.lenses.listing import code_section, excerpts
 from reviewers.lenses.outputs import Verdict, Verdicts
 from reviewers.lenses.prompts import notice, prompt
@@ -15,7 +15,9 @@ from reviewers.types.problems import Problem
 from reviewers.types.request import Remark
 from reviewers.types.stages import Assignment
 
-_CLAIMS_PER_CALL = 8
+# The verifier refutes about as many as it upholds; more would be paid for and never shown.
+_VERIFIED_PER_SHOWN_SUGGESTION = 2
+_NEAR_THREAD = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,69 +30,6 @@ class Claim:
 class ResolvedVerdict(Verdict):
     repeats: Finding | Remark | None = None
     """The earlier finding or the thread that `same_as` names."""
-
-
-async def verify(
-    context: LensContext, claims: Sequence[Claim], *, resolving: bool
-) -> dict[str, ResolvedVerdict]:
-    """Verdicts by id. A claim that is `settling` says that an earlier finding no longer stands."""
-
-    async def attempt(part: Sequence[Claim]) -> dict[str, ResolvedVerdict]:
-        return await _ask_verifier(context, part, resolving)
-
-    ordered = sorted(claims, key=lambda claim: claim.locations[-1])
-    starts = range(0, len(ordered), _CLAIMS_PER_CALL)
-    done = await run_all(
-        split_on_overflow(ordered[at : at + _CLAIMS_PER_CALL], attempt) for at in starts
-    )
-    verdicts: dict[str, ResolvedVerdict] = {}
-    for part, outcome in (each for parts in done for each in parts):
-        if isinstance(outcome, Failed):
-            _record_failure(context, outcome.problem)
-            continue
-        verdicts |= outcome
-        if missing := len(part) - len(outcome):
-            detail = f"the verifier gave no verdict on {missing} of {len(part)} claims"
-            context.fail(Problem(code="VERIFICATION_FAILED", detail=detail))
-    return verdicts
-
-
-def _record_failure(context: LensContext, cause: Problem) -> None:
-    """A cap or a refusal keeps its own code, which names the cure."""
-    if not cause.transient:
-        context.fail(cause)
-    if not cause.code.startswith("CAP_"):
-        context.fail(Problem(code="VERIFICATION_FAILED", detail=cause.detail))
-
-
-async def _ask_verifier(
-    context: LensContext, claims: Sequence[Claim], resolving: bool
-) -> dict[str, ResolvedVerdict]:
-    ids = [claim.id for claim in claims]
-    locations = [location for claim in claims for location in claim.locations]
-    background = await context.background({path for path, _ in locations})
-
-    def omissions(result: Verdicts) -> str:
-        missing = [each for each in ids if each not in {verdict.id for verdict in result.verdicts}]
-        return notice("no_verdict", ids=missing) if missing else ""
-
-    task = prompt("verify", resolving=resolving, claims="\n".join(claim.text for claim in claims))
-    call = context.call(
-        "verify", Verdicts, code_section(await excerpts(context.sources, locations)), task
-    )
-    call = replace(call, model=context.models.verifier or call.model, omissions=omissions)
-    return {
-        verdict.id: ResolvedVerdict(
-            **dict(verdict), repeats=background.references.get(verdict.same_as)
-        )
-        for verdict in (await context.ask(call, background)).value.verdicts
-        if verdict.id in ids
-    }
-
-
-# The verifier refutes about as many as it upholds; more would be paid for and never shown.
-_VERIFIED_PER_SHOWN_SUGGESTION = 2
-_NEAR_THREAD = 3
 
 
 async def triage(
@@ -125,6 +64,62 @@ async def triage(
     return _one_per_cause(context, upheld, verdicts)
 
 
+async def verify(
+    context: LensContext, claims: Sequence[Claim], *, resolving: bool
+) -> dict[str, ResolvedVerdict]:
+    """Ask the verifier to refute each claim. A missing verdict is recorded as a failure.
+
+    With `resolving`, each claim is that an earlier finding no longer applies.
+    """
+
+    async def attempt(part: Sequence[Claim]) -> dict[str, ResolvedVerdict]:
+        return await _ask_verifier(context, part, resolving)
+
+    ordered = sorted(claims, key=lambda claim: claim.locations[-1])
+    verdicts: dict[str, ResolvedVerdict] = {}
+    for part, outcome in await run_in_batches(ordered, attempt):
+        if isinstance(outcome, Failed):
+            _record_failure(context, outcome.problem)
+            continue
+        verdicts |= outcome
+        if missing := len(part) - len(outcome):
+            detail = f"the verifier gave no verdict on {missing} of {len(part)} claims"
+            context.fail(Problem(code="VERIFICATION_FAILED", detail=detail))
+    return verdicts
+
+
+def _record_failure(context: LensContext, cause: Problem) -> None:
+    """A cap or a refusal keeps its own code, which tells the user what to do."""
+    if not cause.transient:
+        context.fail(cause)
+    if not cause.code.startswith("CAP_"):
+        context.fail(Problem(code="VERIFICATION_FAILED", detail=cause.detail))
+
+
+async def _ask_verifier(
+    context: LensContext, claims: Sequence[Claim], resolving: bool
+) -> dict[str, ResolvedVerdict]:
+    ids = [claim.id for claim in claims]
+    locations = [location for claim in claims for location in claim.locations]
+    background = await context.background({path for path, _ in locations})
+
+    def omissions(result: Verdicts) -> str:
+        missing = [each for each in ids if each not in {verdict.id for verdict in result.verdicts}]
+        return notice("no_verdict", ids=missing) if missing else ""
+
+    task = prompt("verify", resolving=resolving, claims="\n".join(claim.text for claim in claims))
+    code_text = code_section(await excerpts(context.sources, locations))
+    call = context.new_call("verify", Verdicts, code_text, task)
+    call = replace(call, model=context.models.verifier or call.model, omissions=omissions)
+    return {
+        verdict.id: ResolvedVerdict(
+            **dict(verdict), repeats=background.references.get(verdict.same_as)
+        )
+        for verdict in (await context.ask(call, background)).value.verdicts
+        if verdict.id in ids
+    }
+
+
 def _merge_duplicates(context: LensContext, found: Iterable[Candidate]) -> list[Candidate]:
     by_path: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in sorted(found, key=lambda each: each.finding.rank):
@@ -149,17 +144,13 @@ def _worth_verifying(
     still_open: Sequence[Finding],
 ) -> list[Candidate]:
     kept = []
+    threads = context.request.pull_context.threads
     room = context.request.rules.max_suggestions * _VERIFIED_PER_SHOWN_SUGGESTION
     for candidate in found:
-        authors = (
-            t.source
-            for t in context.request.pull_context.threads
-            if _repeats_thread(candidate.finding, t)
-        )
+        authors = (each.source for each in threads if _repeats_thread(candidate.finding, each))
         finding = candidate.finding.model_copy(update={"raised_by": next(authors, "")})
-        if any(repeats(finding, earlier, LOOSE) for earlier in still_open) or _is_minor_repeat(
-            finding
-        ):
+        already_open = any(repeats(finding, earlier, LOOSE) for earlier in still_open)
+        if already_open or _is_minor_repeat(finding):
             context.drop(finding, "repeated")
         elif _is_stale(finding, assignment):
             context.drop(finding, "old_code")
@@ -213,13 +204,14 @@ def _blocks(context: LensContext, finding: Finding) -> bool:
 
 
 def _covers(context: LensContext, earlier: Finding, new: Finding) -> bool:
+    """The earlier finding is at least as severe, and blocks if the new one would."""
     return new.rank >= earlier.rank and _blocks(context, earlier) >= _blocks(context, new)
 
 
 def _one_per_cause(
     context: LensContext, upheld: Mapping[str, Finding], verdicts: Mapping[str, Verdict]
 ) -> list[Finding]:
-    """The gravest of each group that the verifier tied together, and the gravest that blocks."""
+    """Of findings with the same cause, keep the most severe, and the most severe that blocks."""
     kept = []
     causes: set[str] = set()
     blocking_causes: set[str] = set()

@@ -1,4 +1,4 @@
-"""Reserves before each request and settles after it, for requests that run side by side."""
+"""Prices model requests, and keeps concurrent requests within the spending caps."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -17,12 +17,14 @@ _BYTES_PER_TOKEN = 4
 
 
 class Prices:
+    """What a model's tokens cost. Needs no key and no connection."""
+
     def __init__(self, provider: str, model: str, url: str | None = None) -> None:
         self._provider, self._model, self._url = provider, model, url
         self._known = self._price(RequestUsage(input_tokens=1)) is not None
 
     def max_usage(self, sent: int, max_output: int, *, cached: bool) -> Usage:
-        """A true bound: no token is shorter than a byte, and no input dearer than a cache write."""
+        """An upper bound: a token is at least a byte, and a cache write is the costliest input."""
         tokens = sent + _FRAMING_TOKENS
         written = tokens if cached else 0
         return self.usage(
@@ -30,7 +32,7 @@ class Prices:
         )
 
     def estimate(self, sent: int, received: int) -> Usage:
-        """The usual use for so many bytes."""
+        """The typical usage for a request and a reply of these sizes in bytes."""
         return self.usage(
             RequestUsage(
                 input_tokens=sent // _BYTES_PER_TOKEN, output_tokens=received // _BYTES_PER_TOKEN
@@ -61,6 +63,8 @@ class Prices:
 
 
 class Budget:
+    """Reserves the maximum usage before each request, and settles the real usage after it."""
+
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._reserve_lock = asyncio.Lock()
@@ -77,7 +81,7 @@ class Budget:
             await asyncio.shield(self._settle(settle, used()))
 
     async def _reserve(self, max_usage: Usage) -> Settle:
-        """A cap is hit only if it still refuses once the others have given back their surplus."""
+        """If a cap refuses, try again once the requests in flight release their reservations."""
         async with self._reserve_lock:
             while True:
                 self._settled.clear()

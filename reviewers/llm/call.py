@@ -1,4 +1,4 @@
-"""One piece of work for a model, as plain data."""
+"""A task for a model, its tools, and the structured output that it must return."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -14,6 +14,8 @@ _MAX_OBJECTS = 20
 
 
 class OutputModel(BaseModel):
+    """Structured output from a model: a result, or the arguments of a tool."""
+
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -30,7 +32,7 @@ class OutputModel(BaseModel):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """The last object in the text, bare or amid prose. Raises ValueError."""
+        """The last object in the text, alone or surrounded by prose. Raises ValueError."""
         *earlier, last = _objects(text) or [""]
         if not last:
             raise ValueError("no complete JSON object")
@@ -58,7 +60,7 @@ def _objects(text: str) -> list[str]:
             _, end = json.JSONDecoder().raw_decode(text, start)
         except json.JSONDecodeError as error:
             if text[start + 1 :].lstrip().startswith('"'):
-                # A broken answer. An object quoted inside it must not pass for the answer.
+                # Malformed JSON. An object quoted inside it must not be taken for the answer.
                 return []
             end = max(error.pos, start + 1)
         except RecursionError:
@@ -70,7 +72,7 @@ def _objects(text: str) -> list[str]:
 
 @cache
 def schema(output_type: type[OutputModel]) -> dict[str, Any]:
-    """Without references, which some servers lack, or words, which the prompt supplies."""
+    """Without `$ref` (some servers lack it) or descriptions (the prompt has them)."""
     full = output_type.model_json_schema()
 
     def bare(node: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +106,7 @@ class Toolbox(Protocol):
     def tools(self) -> Mapping[str, Tool]: ...
 
     async def run(self, name: str, arguments: str) -> str:
-        """The result as the model reads it. A mistake in the call is a result too."""
+        """The text for the model. An invalid call gets an error message, and does not raise."""
 
 
 def _no_op(*_: object) -> str:
@@ -122,7 +124,7 @@ class Call(Generic[S]):
     rounds: int
     """How many times the model may use tools before it must conclude."""
     omissions: Callable[[S], str] = _no_op
-    """What a well-formed result leaves out. The model is asked once more."""
+    """Describes what a valid result leaves out. If anything, the model is asked once more."""
     on_delta: Callable[[], object] = _no_op
 
 

@@ -1,10 +1,14 @@
-"""Takes a call to its result: memo, tool rounds, a forced conclusion and the fallback model."""
+"""Runs a call to its result: the memo, the tool loop and the fallback model.
+
+pydantic-ai's Agent is not used: its retry and fallback give up on a stream that breaks after its
+first output, and its fallback takes over one request, not a call that ends in bad output.
+"""
 
 import asyncio
 import hashlib
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from pydantic_ai.messages import (
@@ -23,10 +27,17 @@ from reviewers.types.host import Host, Memo, Progress
 from reviewers.types.report import Usage
 from templates import phrase, render
 
+_MAX_CONCURRENT_CALLS = 8
+_TOOL_CALLS_PER_ROUND = 8
+_MAX_TOOL_OUTPUT = 60_000
+
 
 @dataclass(slots=True)
-class CallMemo(Generic[S]):
-    """One memo entry: an object of the responses so far, until the outcome replaces it."""
+class _CallMemo(Generic[S]):
+    """A call's entry in the memo, which keeps a resumed review from paying for a request twice.
+
+    It is a JSON object of the responses so far, until the call ends and its outcome replaces them.
+    """
 
     memo: Memo
     call: Call[S]
@@ -66,11 +77,6 @@ class CallMemo(Generic[S]):
         return hashlib.sha256(json.dumps([*inputs, self.tools_identity]).encode()).hexdigest()
 
 
-_MAX_CONCURRENT_CALLS = 8
-_TOOL_CALLS_PER_ROUND = 8
-_LOOKUP_BUDGET = 60_000
-
-
 class Caller:
     """Makes the calls of one review."""
 
@@ -89,11 +95,11 @@ class Caller:
     async def ask(
         self, call: Call[S], runner: Callable[[Call[S]], Awaitable[Outcome[S]]] | None = None
     ) -> Outcome[S]:
-        """Raises ReviewError, which is an Overflow where a shorter prompt may work.
+        """Raises ReviewError; a ContextOverflow means that a shorter prompt may work.
 
-        `work` answers in the model's place.
+        If given, `runner` answers instead of the model.
         """
-        memo = CallMemo(self._host.memo, call, self._toolbox.identity)
+        memo = _CallMemo(self._host.memo, call, self._toolbox.identity)
         async with self._slots:
             self._host.progress(Progress("started", call.stage, call.model))
             try:
@@ -101,116 +107,123 @@ class Caller:
                 if memo.outcome:
                     return memo.outcome
                 outcome = await (runner(call) if runner else self._with_fallback(call, memo))
-                await (
-                    memo.clear() if call.omissions(outcome.value) else memo.save_outcome(outcome)
-                )
+                if call.omissions(outcome.value):
+                    await memo.clear()
+                else:
+                    await memo.save_outcome(outcome)
                 return outcome
-            except ModelError as failure:
-                # Only an outage says nothing against the responses so far.
-                if failure.problem.code != "MODEL_UNAVAILABLE":
+            except ModelError as error:
+                # Except in an outage, replaying the stored responses would fail again.
+                if error.problem.code != "MODEL_UNAVAILABLE":
                     await memo.clear()
                 raise
             finally:
                 self._host.progress(Progress("finished", call.stage, call.model))
 
     async def forget(self, call: Call[Any]) -> None:
-        """The result proved unusable, so a retry must ask again."""
-        await CallMemo(self._host.memo, call, self._toolbox.identity).clear()
+        """Drop a stored result that proved unusable, so that a retry asks again."""
+        await _CallMemo(self._host.memo, call, self._toolbox.identity).clear()
 
-    async def _with_fallback(self, call: Call[S], memo: CallMemo[S]) -> Outcome[S]:
+    async def _with_fallback(self, call: Call[S], memo: _CallMemo[S]) -> Outcome[S]:
+        async def ask(model: str) -> Outcome[S]:
+            client = await connect(model)
+            return await _ToolLoop(
+                self._host, self._sender, self._toolbox, client, call, memo
+            ).run()
+
         try:
-            return await self._ask_model(call.model, call, memo)
-        except ModelError as failure:
-            if isinstance(failure, ContextOverflow) or self._fallback in (None, call.model):
+            return await ask(call.model)
+        except ModelError as error:
+            if isinstance(error, ContextOverflow) or self._fallback in (None, call.model):
                 raise
-            value = (await self._ask_model(str(self._fallback), call, memo)).value
+            value = (await ask(str(self._fallback))).value
             return Outcome(value, phrase("prompts/notices.md", "fell_back", to=self._fallback))
 
-    async def _ask_model(self, model: str, call: Call[S], memo: CallMemo[S]) -> Outcome[S]:
-        client = await connect(model)
-        lookups: list[str] = []
-        value, output_error = await self._tool_loop(client, call, memo, lookups)
+
+@dataclass(slots=True)
+class _ToolLoop(Generic[S]):
+    """One model's attempt at a call: rounds of tool use, then a last request if it needs one."""
+
+    host: Host
+    sender: Sender
+    toolbox: Toolbox
+    client: Client
+    call: Call[S]
+    memo: _CallMemo[S]
+    tool_results: list[str] = field(default_factory=list)
+
+    async def run(self) -> Outcome[S]:
+        value, output_error = await self._rounds()
         if value is None or output_error:
             try:
-                value = await self._conclude(client, call, memo, lookups, output_error)
+                value = await self._conclude(output_error)
             except ModelError:
                 if value is None:
                     raise
-        has_tools = self._sender.capabilities(client).tools
+        has_tools = self.sender.capabilities(self.client).tools
         return Outcome(value, "" if has_tools else phrase("prompts/notices.md", "no_tools"))
 
-    async def _tool_loop(
-        self, client: Client, call: Call[S], memo: CallMemo[S], lookups: list[str]
-    ) -> tuple[S | None, str]:
-        """The model's result and what is wrong with it. Tools' results are added to `lookups`."""
+    async def _rounds(self) -> tuple[S | None, str]:
+        """The model's result, if it gave one, and what is wrong with it."""
         history: list[ModelMessage] = []
         asked: set[tuple[str, str]] = set()
-        for number in range(call.rounds):
-            step = f"{client.name} round {number}"
-            request = ChatRequest(
-                call.instructions, call.parts, call.output_type, self._toolbox.tools, history
-            )
+        for number in range(self.call.rounds):
+            step = f"{self.client.name} round {number}"
             try:
-                response = memo.response(step) or await self._sender.send(client, request, call)
+                response = await self._send(
+                    step, ChatRequest(self.call, self.toolbox.tools, history)
+                )
             except ContextOverflow:
                 if not history:
                     raise
-                del lookups[-len(history[-1].parts) :]
+                del self.tool_results[-len(history[-1].parts) :]
                 break
             wanted = {(use.tool_name, use.args_as_json_str()) for use in response.tool_calls}
             if not wanted or any(name == RESULT_TOOL for name, _ in wanted):
-                value, output_error = _result(response, call)
+                value, output_error = _result(response, self.call)
                 if output_error:
-                    await memo.save_response(step, response)
+                    await self.memo.save_response(step, response)
                 return value, output_error
-            await memo.save_response(step, response)
+            await self.memo.save_response(step, response)
             if wanted <= asked:
                 break
             asked |= wanted
-            history = [*history, response, await self._use_tools(response, call, lookups)]
-            if sum(map(len, lookups)) > _LOOKUP_BUDGET:
+            history = [*history, response, await self._run_tools(response)]
+            if sum(map(len, self.tool_results)) > _MAX_TOOL_OUTPUT:
                 break
         return None, ""
 
-    async def _use_tools(
-        self, response: ModelResponse, call: Call[Any], lookups: list[str]
-    ) -> ModelRequest:
+    async def _run_tools(self, response: ModelResponse) -> ModelRequest:
         returns = []
         for index, use in enumerate(response.tool_calls):
             if index < _TOOL_CALLS_PER_ROUND:
-                known = use.tool_name in self._toolbox.tools
-                self._host.progress(Progress("tool", call.stage, use.tool_name if known else ""))
-                result = await self._toolbox.run(use.tool_name, use.args_as_json_str())
+                name = use.tool_name if use.tool_name in self.toolbox.tools else ""
+                self.host.progress(Progress("tool", self.call.stage, name))
+                result = await self.toolbox.run(use.tool_name, use.args_as_json_str())
             else:
                 result = phrase("prompts/tools.md", "too_many", limit=_TOOL_CALLS_PER_ROUND)
-            lookups.append(result)
+            self.tool_results.append(result)
             returns.append(ToolReturnPart(use.tool_name, result, use.tool_call_id))
         return ModelRequest(returns)
 
-    async def _conclude(
-        self,
-        client: Client,
-        call: Call[S],
-        memo: CallMemo[S],
-        lookups: list[str],
-        output_error: str,
-    ) -> S:
-        """Ask afresh with no tools on offer, so that the server can enforce the schema."""
-        closing = render("prompts/conclude.md", lookups=lookups, output_error=output_error)
-        parts = (*call.parts[:-1], f"{call.parts[-1]}\n\n{closing}")
-        step, request = (
-            f"{client.name} conclusion",
-            ChatRequest(call.instructions, parts, call.output_type),
-        )
-        response = memo.response(step) or await self._sender.send(client, request, call)
-        value, output_error = _result(response, call)
+    async def _conclude(self, output_error: str) -> S:
+        """Ask again without tools, so that the server can enforce the schema."""
+        closing = render("prompts/conclude.md", lookups=self.tool_results, error=output_error)
+        *shared, task = self.call.parts
+        request = ChatRequest(replace(self.call, parts=(*shared, f"{task}\n\n{closing}")))
+        step = f"{self.client.name} conclusion"
+        response = await self._send(step, request)
+        value, output_error = _result(response, self.call)
         if value is not None:
             return value
-        await memo.save_response(step, response)
-        detail = f"{client.name}: {output_error}"
+        await self.memo.save_response(step, response)
+        detail = f"{self.client.name}: {output_error}"
         if response.finish_reason == "length":
             detail += " (it ran out of output tokens)"
         raise ModelError("MODEL_BAD_OUTPUT", detail)
+
+    async def _send(self, step: str, request: ChatRequest) -> ModelResponse:
+        return self.memo.response(step) or await self.sender.send(self.client, request)
 
 
 def _result(response: ModelResponse, call: Call[S]) -> tuple[S | None, str]:

@@ -1,4 +1,4 @@
-"""A named model: its connection, its abilities and its prices."""
+"""The connection to a named model, its capabilities, and the requests that it is sent."""
 
 import asyncio
 import json
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from importlib import import_module
 from operator import attrgetter
-from typing import cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from pydantic_ai.direct import model_request_stream
@@ -23,7 +23,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_json
 
 from reviewers.llm.budget import Prices
-from reviewers.llm.call import OutputModel, Tool, schema
+from reviewers.llm.call import Call, OutputModel, Tool, schema
 from reviewers.llm.errors import ModelError, classify, without_keys
 from templates import phrase
 
@@ -41,6 +41,8 @@ _REJECTS_STORE = re.compile(
     re.IGNORECASE,
 )
 _REJECTS_TOOLS = re.compile(r"\btools?\b|tool.(choice|call|use)|function.call", re.IGNORECASE)
+
+_PING_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +64,7 @@ class Capabilities:
         return cast(ModelSettings, {**settings, **unstored})
 
     def downgraded_for(self, failure: ModelError) -> "Capabilities":
-        """Without what the server objects to. No profile can know a local server's limits."""
+        """Drop the feature that the server rejected. No profile knows a local server's limits."""
         message = failure.problem.detail.partition(": ")[2]
         if failure.permanent or failure.retry_after is not None:
             return self
@@ -79,26 +81,31 @@ class Capabilities:
 
 @dataclass(frozen=True)
 class ChatRequest:
-    instructions: str
-    parts: Sequence[str]
-    output_type: type[OutputModel]
+    """One request, built to suit the capabilities of the server that gets it."""
+
+    call: Call[Any]
     tools: Mapping[str, Tool] = field(default_factory=dict)
     history: Sequence[ModelMessage] = ()
+
+    @property
+    def _schema(self) -> dict[str, Any]:
+        output_type: type[OutputModel] = self.call.output_type
+        return schema(output_type)
 
     @cached_property
     def size(self) -> int:
         """In bytes, with schemas and history."""
         offered = [(tool.description, schema(tool.arguments)) for tool in self.tools.values()]
-        message = sum(len(text.encode()) for text in (self.instructions, *self.parts))
+        prompt = sum(len(text.encode()) for text in (self.call.instructions, *self.call.parts))
         history = len(to_json([message.parts for message in self.history]))
-        return message + history + len(json.dumps([offered, schema(self.output_type)]))
+        return prompt + history + len(json.dumps([offered, self._schema]))
 
     def messages(self, capabilities: Capabilities) -> list[ModelMessage]:
-        content: str | list[str | CachePoint] = "\n\n".join(self.parts)
+        content: str | list[str | CachePoint] = "\n\n".join(self.call.parts)
         if capabilities.cache_points:
-            shared = [item for part in self.parts[:-1] for item in (part, CachePoint())]
-            content = [*shared, self.parts[-1]]
-        opening = ModelRequest([UserPromptPart(content)], instructions=self.instructions)
+            shared = [item for part in self.call.parts[:-1] for item in (part, CachePoint())]
+            content = [*shared, self.call.parts[-1]]
+        opening = ModelRequest([UserPromptPart(content)], instructions=self.call.instructions)
         return [opening, *(self.history if capabilities.tools else ())]
 
     def settings(self, capabilities: Capabilities) -> ModelSettings:
@@ -110,14 +117,14 @@ class ChatRequest:
         return settings
 
     def parameters(self, capabilities: Capabilities) -> ModelRequestParameters:
-        """Beside other tools the result is a tool too, which every provider allows.
+        """When there are other tools, the result is a tool too, which every provider allows.
 
-        Native output there is refused by older Gemini models, and on local servers its grammar
-        rules out tool calls. Text stays allowed, as forcing a tool switches reasoning off.
+        Older Gemini models refuse native output with tools, and on local servers its grammar
+        prevents tool calls. Text stays allowed, as forcing a tool switches reasoning off.
         """
-        result = OutputObjectDefinition(schema(self.output_type), name=RESULT_TOOL)
+        result = OutputObjectDefinition(self._schema, name=RESULT_TOOL)
         if capabilities.tools and (self.tools or not capabilities.native_output):
-            conclude = Tool(phrase("prompts/tools.md", RESULT_TOOL), self.output_type)
+            conclude = Tool(phrase("prompts/tools.md", RESULT_TOOL), self.call.output_type)
             return ModelRequestParameters(
                 function_tools=[_definition(name, tool) for name, tool in self.tools.items()],
                 output_mode="tool",
@@ -138,9 +145,6 @@ def _definition(name: str, tool: Tool) -> ToolDefinition:
     )
 
 
-_PING_SECONDS = 60
-
-
 class Client:
     def __init__(self, name: str) -> None:
         if ":" not in name:
@@ -148,7 +152,7 @@ class Client:
         try:
             self._model = infer_model(name)
         except (UserError, ImportError, ValueError) as error:
-            # The rest is advice for the library's programmers.
+            # The rest of the message is advice for programmers, not operators.
             cause = str(error).partition(" or pass it via ")[0]
             raise ValueError(without_keys(f"{name}: {cause}")) from None
         self.name = name
@@ -184,7 +188,7 @@ class Client:
 
     async def ping(self) -> None:
         message = ModelRequest.user_text_prompt(phrase("prompts/notices.md", "ping"))
-        # A greeting holds no code, so it is not worth learning what another server rejects.
+        # A ping holds no code, so `store` is sent only to OpenAI, which is sure to accept it.
         capabilities = self.capabilities
         settings = replace(
             capabilities, accepts_store=capabilities.is_openai, max_output=16
@@ -209,7 +213,7 @@ async def connect(name: str) -> Client:
 
 
 async def prices_of(name: str) -> Prices:
-    """Also for a model whose key is not set."""
+    """Works even if the model's key is not set."""
     try:
         return (await connect(name)).prices
     except ModelError as failure:

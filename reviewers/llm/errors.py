@@ -1,4 +1,4 @@
-"""Turns a provider's error into a stable code, with a detail that is fit to publish."""
+"""Turns a provider's error into a stable code, with a detail that is safe to publish."""
 
 import os
 import re
@@ -26,7 +26,7 @@ _PERMANENT = (
 
 
 class ModelError(ReviewError):
-    """Its message is for the operator's log. Only its `problem` is fit to publish."""
+    """Its message is for the operator's log. Only its `problem` is safe to publish."""
 
     def __init__(
         self, code: Code, detail: str, *, retry_after: float | None = None, permanent: bool = False
@@ -53,7 +53,7 @@ def classify(model: str, error: Exception) -> ModelError:
         return ModelError("MODEL_REFUSED", detail, permanent=True)
     if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
         return ContextOverflow(detail)
-    # OpenAI's 429 for one request that is over a whole minute's allowance never passes.
+    # OpenAI answers 429 to a request over the per-minute token limit; waiting does not help.
     if "request too large" in message.lower() or (status != 429 and _TOO_LONG.search(message)):
         return ContextOverflow(detail)
     if isinstance(error, errors.ModelRequestRejectedError | errors.UserError) or (
@@ -72,7 +72,7 @@ def _message(error: Exception) -> str:
 
 
 def without_keys(text: str) -> str:
-    """Providers echo keys and addresses, and a local server's key has no telltale shape."""
+    """Providers echo keys and URLs, and a local server's key matches no known secret pattern."""
     text = _without_values_of(_CREDENTIAL_NAME, 8, text)
     return " ".join(mask(_URL.sub("(URL)", text)).split())[:_LOGGED_SIZE]
 

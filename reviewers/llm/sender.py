@@ -1,4 +1,4 @@
-"""Sends one review's requests: streamed, metered, and retried a little."""
+"""Sends one review's requests: streamed, metered, and retried after temporary errors."""
 
 import asyncio
 import logging
@@ -25,43 +25,14 @@ from reviewers.llm.errors import ContextOverflow, ModelError, classify
 from reviewers.types.host import Host, Progress
 from reviewers.types.report import Usage
 
+log = logging.getLogger(__name__)
+
 _MIN_LOOP_SIZE = 400
 _PROBE_SIZE = 100
 _TAIL_SIZE = 16_000
 _NUMBER = re.compile(r"\d+")
-# The prompt's fence, on a line of its own: the model is copying the prompt out.
+# The prompt's delimiter on a line of its own means that the model is copying the prompt.
 _FENCE = re.compile(r"^<data-[0-9a-f]{8}>$", re.MULTILINE)
-
-
-class LoopDetector:
-    def __init__(self) -> None:
-        self._tail = ""
-        self._unchecked = 0
-
-    def feed(self, more: str) -> bool:
-        self._tail = (self._tail + more)[-_TAIL_SIZE:]
-        self._unchecked += len(more)
-        if self._unchecked < _PROBE_SIZE:
-            return False
-        self._unchecked = 0
-        if _FENCE.search(self._tail):
-            return True
-        exact = _repeated_suffix(self._tail, times=4)
-        counting = _repeated_suffix(_NUMBER.sub("0", self._tail), times=8)
-        # A rule drawn in a quoted comment is no loop, nor is a JSON list of numbered names.
-        return len(exact) > 1 or (len(counting) > 1 and ('"' not in counting or "{" in counting))
-
-
-def _repeated_suffix(text: str, times: int) -> str:
-    """The passage that the text ends by repeating, if it does."""
-    earlier = text.rfind(text[-_PROBE_SIZE:], 0, -1)
-    period = len(text) - _PROBE_SIZE - earlier
-    span = max(_MIN_LOOP_SIZE, period * times)
-    repeats = earlier >= 0 and len(text) >= span and text[-span:-period] == text[period - span :]
-    return text[-period:] if repeats else ""
-
-
-log = logging.getLogger(__name__)
 
 _PULSE = Progress("pulse")
 _RETRY_DELAYS = (0.2, 0.6)
@@ -98,12 +69,12 @@ class Sender:
     def capabilities(self, client: Client) -> Capabilities:
         return self._downgraded.get(client.name, client.capabilities)
 
-    async def send(self, client: Client, request: ChatRequest, call: Call[Any]) -> ModelResponse:
+    async def send(self, client: Client, request: ChatRequest) -> ModelResponse:
         delays, waits = list(_RETRY_DELAYS), _RATE_LIMIT_WAITS
         while client.name not in self._permanent_errors:
             capabilities = self.capabilities(client)
             try:
-                return await self._send_once(client, request, capabilities, call)
+                return await self._send_once(client, request, capabilities)
             except ModelError as failure:
                 log.warning("Model request failed: %s", failure)
                 wait = failure.retry_after
@@ -127,18 +98,19 @@ class Sender:
             await asyncio.sleep(seconds / steps)
 
     async def _send_once(
-        self, client: Client, request: ChatRequest, capabilities: Capabilities, call: Call[Any]
+        self, client: Client, request: ChatRequest, capabilities: Capabilities
     ) -> ModelResponse:
         attempt = _Attempt(client, sent=request.size)
+        max_output = capabilities.max_output
         max_usage = client.prices.max_usage(
-            request.size, capabilities.max_output, cached=capabilities.cache_points
+            request.size, max_output, cached=capabilities.cache_points
         )
         async with self.budget.reservation(max_usage, attempt.used):
             try:
                 async with client.stream(request, capabilities) as attempt.stream:
-                    await self._consume(attempt.stream, attempt, capabilities, call)
+                    await self._consume(attempt.stream, attempt, max_output, request.call)
                     response = attempt.stream.get()
-            # Each SDK has its own ways to fail on a broken stream.
+            # Each SDK raises its own exceptions for a broken stream.
             except Exception as error:
                 if attempt.stream is None:
                     attempt.sent = 0
@@ -151,11 +123,7 @@ class Sender:
         return response
 
     async def _consume(
-        self,
-        stream: StreamedResponse,
-        attempt: _Attempt,
-        capabilities: Capabilities,
-        call: Call[Any],
+        self, stream: StreamedResponse, attempt: _Attempt, max_output: int, call: Call[Any]
     ) -> None:
         detector = LoopDetector()
         async for event in stream:
@@ -164,7 +132,7 @@ class Sender:
                 attempt.received += len(text)
                 self._progress(_PULSE)
                 call.on_delta()
-            if attempt.received > capabilities.max_output * _MAX_BYTES_PER_TOKEN:
+            if attempt.received > max_output * _MAX_BYTES_PER_TOKEN:
                 return
             if not is_reasoning and detector.feed(text):
                 log.warning("%s repeats itself, so its reply was cut off", attempt.client.name)
@@ -182,7 +150,38 @@ def _delta(event: ModelResponseStreamEvent) -> tuple[str, bool]:
 
 
 def _was_truncated(sent: int, counted: int) -> bool:
-    """Ollama cuts a long prompt without a word; the count then sits at a power of two."""
+    """Ollama silently truncates a long prompt; its token count is then close to a power of two."""
     if counted < 2_000 or sent <= counted * 4.5:
         return False
     return bool(abs(counted - 2 ** round(math.log2(counted))) <= 4)
+
+
+class LoopDetector:
+    """Detects a reply that repeats itself, as those of small models can until they are cut off."""
+
+    def __init__(self) -> None:
+        self._tail = ""
+        self._unchecked = 0
+
+    def feed(self, more: str) -> bool:
+        """Add the next part of the reply. Returns whether the reply is looping."""
+        self._tail = (self._tail + more)[-_TAIL_SIZE:]
+        self._unchecked += len(more)
+        if self._unchecked < _PROBE_SIZE:
+            return False
+        self._unchecked = 0
+        if _FENCE.search(self._tail):
+            return True
+        exact = _repeated_suffix(self._tail, times=4)
+        counting = _repeated_suffix(_NUMBER.sub("0", self._tail), times=8)
+        # A line of dashes in a quoted comment is not a loop, nor is a JSON list of numbered names.
+        return len(exact) > 1 or (len(counting) > 1 and ('"' not in counting or "{" in counting))
+
+
+def _repeated_suffix(text: str, times: int) -> str:
+    """The passage that the text ends by repeating, if it does."""
+    earlier = text.rfind(text[-_PROBE_SIZE:], 0, -1)
+    period = len(text) - _PROBE_SIZE - earlier
+    span = max(_MIN_LOOP_SIZE, period * times)
+    repeats = earlier >= 0 and len(text) >= span and text[-span:-period] == text[period - span :]
+    return text[-period:] if repeats else ""

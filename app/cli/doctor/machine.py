@@ -16,7 +16,6 @@ from reviewers.analyzers.execution import run_tool
 from reviewers.git.process import Git, GitError
 from reviewers.llm import check_models, ping
 from reviewers.types.problems import ReviewError
-from templates import render
 
 # The first with `merge-tree --write-tree`.
 MIN_GIT = (2, 38)
@@ -92,24 +91,18 @@ async def native_lens(settings: Settings) -> Results:
 
 
 async def _native_lens(name: str) -> Result:
+    from reviewers.lenses.native.agent import Unusable, prepare_sandbox
     from reviewers.lenses.native.programs import PROGRAMS
-    from reviewers.lenses.native.proxy import api_key
-    from reviewers.lenses.native.sandbox import PORT, Sandbox, empty_snapshot
+    from reviewers.lenses.native.sandbox import empty_snapshot
 
-    agent = PROGRAMS[name]
-    if not (program := shutil.which(name)):
-        return problem("no_agent", name=name)
-    if not api_key(agent.provider):
-        return problem("no_agent_key", name=name, provider=agent.provider.name)
-    if not (bwrap := shutil.which("bwrap")):
-        return problem("no_bubblewrap", name=name)
-    async with empty_snapshot() as snapshot:
-        files = {inside: snapshot.folder.with_name(Path(inside).name) for inside in agent.files}
-        for inside, file in files.items():
-            file.write_text(render(agent.files[inside], port=PORT))
-        sandbox = Sandbox(bwrap, await asyncio.to_thread(Path(program).resolve), ())
-        async with sandbox.run(agent.trial, agent.environment, snapshot.folder, files) as trial:
-            _, stderr = await trial.process.communicate(b"")
-    if trial.process.returncode:
-        return problem("unconfined", name=name, cause=one_line(stderr.decode(errors="replace")))
+    try:
+        async with empty_snapshot() as snapshot:
+            await prepare_sandbox(name, snapshot, private=())
+    except Unusable as unusable:
+        return {
+            "not_installed": problem("no_agent", name=name),
+            "no_key": problem("no_agent_key", name=name, provider=PROGRAMS[name].provider.name),
+            "no_bubblewrap": problem("no_bubblewrap", name=name),
+            "no_sandbox": problem("unconfined", name=name, cause=one_line(unusable.detail)),
+        }[unusable.reason]
     return ok("native_lens", name=name)

@@ -1,1 +1,1 @@
-"""Runs an installed coding agent, confined, as one more lens."""
+"""Runs an installed coding agent, in a sandbox, as one more lens."""

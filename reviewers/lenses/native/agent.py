@@ -1,11 +1,11 @@
-"""One review's use of the agent: whether it can run, and its runs."""
+"""Runs the native lens's agent for one review, and checks first that it can run."""
 
 import asyncio
 import json
 import logging
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from reviewers.lenses.native.proxy import Proxy, api_key
 from reviewers.lenses.native.sandbox import (
     PORT,
     Sandbox,
-    SandboxProcess,
     Snapshot,
     empty_snapshot,
     private_folders,
@@ -35,8 +34,11 @@ _ROUNDS_FACTOR = 2
 _MAX_ERROR_BYTES = 2_000
 
 
-class _Unusable(Exception):
-    """Holds the name of the notice that says why."""
+class Unusable(Exception):
+    """The agent cannot run here. `reason` names a macro in prompts/notices.md."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        self.reason, self.detail = reason, detail
 
 
 class Agent:
@@ -45,10 +47,9 @@ class Agent:
         self._name = name
         self._program = PROGRAMS[name]
         self._snapshot = snapshot
-        self._files: dict[str, Path] = {}
         self._slots = asyncio.Semaphore(_MAX_CONCURRENT_RUNS)
         self._preparing = asyncio.Lock()
-        self._prepared: Sandbox | _Unusable | None = None
+        self._prepared: Sandbox | Unusable | None = None
 
     async def ask(self, call: Call[S], background: Background) -> Outcome[S]:
         """If the agent cannot answer, the model does, and the outcome says so."""
@@ -56,8 +57,8 @@ class Agent:
         provider, _, model = chosen.partition(":")
         options = ("--model", model) if provider.startswith(self._program.provider.name) else ()
 
-        async def runner(complete: Call[S]) -> Outcome[S]:
-            return await self._answer(complete, options)
+        async def runner(full_call: Call[S]) -> Outcome[S]:
+            return await self._answer(full_call, options)
 
         own = replace(
             with_background(background.text, call), model=" ".join((self._name, *options[1:]))
@@ -65,8 +66,8 @@ class Agent:
         try:
             async with self._slots:
                 return await self._context.caller.ask(own, runner)
-        except _Unusable as unusable:
-            why = notice(str(unusable), name=self._name)
+        except Unusable as unusable:
+            why = notice(unusable.reason, name=self._name)
         except ModelError as failure:
             log.warning("The native lens failed: %s", failure)
             why = notice("agent_failed", name=self._name)
@@ -82,9 +83,9 @@ class Agent:
         proxy = Proxy(
             self._program.provider, self._context.caller.budget, self._on_progress, rounds
         )
-        async with self._start(sandbox, (*self._program.arguments, *options)) as running:
+        async with sandbox.run((*self._program.arguments, *options)) as running:
             if running.listener is None:
-                raise _Unusable("no_sandbox")
+                raise Unusable("no_sandbox")
             async with proxy.serving(running.listener):
                 answer, error_output = await self._communicate(running.process, question)
         if proxy.cap_error:
@@ -98,7 +99,7 @@ class Agent:
         return Outcome(value, "" if self._snapshot.complete else notice("partial_snapshot"))
 
     async def _communicate(self, process: asyncio.subprocess.Process, text: str) -> tuple[str, str]:
-        """Its answer, and its last words on any failure."""
+        """Send the prompt. Returns the answer, and the last output for an error message."""
         assert process.stdin and process.stdout and process.stderr
         process.stdin.write(text.encode())
         process.stdin.close()
@@ -114,56 +115,26 @@ class Agent:
         return answer, (last or errors.result()).decode(errors="replace")
 
     async def _ready(self) -> Sandbox:
+        """Prepare on first use, and only once, even if that fails."""
         async with self._preparing:
-            try:
-                self._prepared = self._prepared or await self._prepare()
-            except _Unusable as unusable:
-                self._prepared = unusable
-        if isinstance(self._prepared, _Unusable):
+            self._prepared = self._prepared or await self._prepare()
+        if isinstance(self._prepared, Unusable):
             raise self._prepared
         return self._prepared
 
-    async def _prepare(self) -> Sandbox:
-        if not (program := shutil.which(self._name)):
-            raise _Unusable("not_installed")
-        if not api_key(self._program.provider):
-            raise _Unusable("no_key")
-        if not (bwrap := shutil.which("bwrap")):
-            raise _Unusable("no_sandbox")
+    async def _prepare(self) -> Sandbox | Unusable:
         repo, sources = self._context.repo, self._context.sources
-        for inside, template in self._program.files.items():
-            self._files[inside] = self._snapshot.folder.with_name(Path(inside).name)
-            self._files[inside].write_text(render(template, port=PORT))
-        sandbox = await asyncio.to_thread(
-            lambda: Sandbox(bwrap, Path(program).resolve(), private_folders(repo.git.folder))
-        )
-        await self._try_out(sandbox)
+        private = await asyncio.to_thread(private_folders, repo.git.folder)
+        try:
+            sandbox = await prepare_sandbox(self._name, self._snapshot, private)
+        except Unusable as unusable:
+            if unusable.detail:
+                log.warning("%s does not run in its sandbox: %s", self._name, unusable.detail)
+            return unusable
         await self._snapshot.fill(
             repo, sources.head, sources.changed, sources.is_visible, self._on_progress
         )
         return sandbox
-
-    async def _try_out(self, sandbox: Sandbox) -> None:
-        try:
-            async with (
-                asyncio.timeout(_TRIAL_SECONDS),
-                self._start(sandbox, self._program.trial) as running,
-            ):
-                _, errors = await running.process.communicate(b"")
-        except OSError as error:
-            error_output = repr(error)
-        else:
-            if running.process.returncode == 0:
-                return
-            error_output = errors[-_MAX_ERROR_BYTES:].decode(errors="replace")
-        log.warning("%s does not run in its confinement: %s", self._name, error_output)
-        raise _Unusable("no_sandbox")
-
-    def _start(
-        self, sandbox: Sandbox, arguments: Sequence[str]
-    ) -> AbstractAsyncContextManager[SandboxProcess]:
-        environment = self._program.environment
-        return sandbox.run(arguments, environment, self._snapshot.folder, self._files)
 
     def _on_progress(self) -> None:
         self._context.host.progress(Progress("pulse"))
@@ -173,6 +144,31 @@ class Agent:
 async def open_agent(context: LensContext, name: str) -> AsyncIterator[Agent]:
     async with empty_snapshot() as snapshot:
         yield Agent(context, name, snapshot)
+
+
+async def prepare_sandbox(name: str, snapshot: Snapshot, private: Sequence[Path]) -> Sandbox:
+    """A sandbox in which the agent has passed a trial run. Raises Unusable."""
+    program = PROGRAMS[name]
+    if not (found := shutil.which(name)):
+        raise Unusable("not_installed")
+    if not api_key(program.provider):
+        raise Unusable("no_key")
+    if not (bwrap := shutil.which("bwrap")):
+        raise Unusable("no_bubblewrap")
+    files = {inside: snapshot.folder.with_name(Path(inside).name) for inside in program.files}
+    for inside, file in files.items():
+        file.write_text(render(program.files[inside], port=PORT))
+    executable = await asyncio.to_thread(Path(found).resolve)
+    sandbox = Sandbox(bwrap, executable, program.environment, snapshot.folder, files, private)
+    try:
+        async with asyncio.timeout(_TRIAL_SECONDS), sandbox.run(program.trial) as trial:
+            _, errors = await trial.process.communicate(b"")
+    except OSError as error:
+        raise Unusable("no_sandbox", repr(error)) from None
+    if trial.process.returncode:
+        detail = errors[-_MAX_ERROR_BYTES:].decode(errors="replace")
+        raise Unusable("no_sandbox", detail or f"exit status {trial.process.returncode}")
+    return sandbox
 
 
 async def _tail(stream: asyncio.StreamReader) -> bytes:

@@ -1,7 +1,7 @@
-"""The first program inside the confinement: `doorway.py FD PORT COMMAND...`.
+"""The first program inside the sandbox: `entrypoint.py FD PORT COMMAND...`.
 
-It listens on the confinement's own loopback, hands that socket out to Ally, and becomes the
-command. That socket is the only way in or out. Only the standard library is there to import.
+It listens on the sandbox's own loopback, passes that socket out to Ally, and executes the
+command. That socket is the only way in or out. Only the standard library can be imported here.
 """
 
 import os

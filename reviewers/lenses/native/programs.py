@@ -1,4 +1,4 @@
-"""The agents that Ally can run: how to start each, and how it and its provider speak."""
+"""The agents that Ally can run: how to start each, and the formats of it and its provider."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class Provider:
     """As pydantic-ai calls it, and the prefix of its variables."""
     base_url: str
     route: str
-    """The one request that is passed on, as it follows the base URL."""
+    """The only path that the proxy forwards, relative to the base URL."""
     key_header: tuple[str, str]
     output_limit: str
     no_tools: object
@@ -34,7 +34,7 @@ class Program:
     arguments: tuple[str, ...]
     """The prompt goes to its standard input, and it prints one JSON event a line."""
     trial: tuple[str, ...]
-    """Arguments that succeed only if it can work inside the confinement."""
+    """Arguments that succeed only if it can work inside the sandbox."""
     environment: Mapping[str, str]
     answer: Callable[[Json], str]
     """The text that an event offers as the result. The last one counts."""

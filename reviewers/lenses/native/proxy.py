@@ -1,4 +1,4 @@
-"""Stands between a confined agent and its provider: it holds the key, and meters each request."""
+"""A proxy between the sandboxed agent and its provider. It holds the key and meters requests."""
 
 import asyncio
 import json
@@ -17,49 +17,18 @@ from reviewers.llm.client import MAX_OUTPUT
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Usage
 
+log = logging.getLogger(__name__)
+
 # These reach other servers, or what the provider has stored for the key's account.
 _HOSTED_FIELDS = (
     *("mcp_servers", "container", "web_search_options"),
     *("background", "conversation", "previous_response_id", "prompt"),
 )
 _REFERENCES = ("url", "image_url", "file_url", "file_id")
-# Any other kind of tool, including one that is yet to be invented, is taken to be the provider's.
+# Any other kind of tool, including future ones, is assumed to run at the provider.
 _LOCAL_TOOLS = (None, "function", "custom", "namespace", "local_shell", "apply_patch")
 # Schemas and a call's arguments may use any key, and the provider does not act on them.
 _OPAQUE_FIELDS = ("parameters", "input_schema", "schema", "input")
-
-
-def _hosted_feature(body: Json) -> str | None:
-    """The name of the first one that it asks for."""
-    fields = (name for name in _HOSTED_FIELDS if body.get(name))
-    return next(fields, None) or next(_hosted_features_in([body, body.get("input")]), None)
-
-
-def _hosted_features_in(node: object) -> Iterator[str]:
-    """Tools can also be declared inside a namespace, or by an item of the conversation."""
-    if isinstance(node, list):
-        for item in node:
-            yield from _hosted_features_in(item)
-    elif isinstance(node, dict):
-        tools = node.get("tools") or ()
-        for tool in tools if isinstance(tools, list | tuple) else [tools]:
-            if isinstance(tool, dict) and not _is_local(tool):
-                yield str(tool["type"])
-        for name in _REFERENCES:
-            if node.get(name) and not str(node[name]).startswith("data:"):
-                yield name
-        yield from _hosted_features_in(
-            [value for name, value in node.items() if name not in _OPAQUE_FIELDS]
-        )
-
-
-def _is_local(tool: Json) -> bool:
-    if tool.get("type") == "tool_search":
-        return tool.get("execution") == "client"
-    return tool.get("type") in _LOCAL_TOOLS
-
-
-log = logging.getLogger(__name__)
 
 _MAX_BODY = 16 * 1024 * 1024
 _SPARE_REQUESTS = 3
@@ -88,7 +57,7 @@ class _Attempt:
     finished: bool = False
 
     def record_line(self, line: bytes) -> bool:
-        """Whether this line of the stream is progress."""
+        """Returns whether this line of the stream is progress."""
         if not line.startswith((b"data: {", b"data:{")):
             return False
         event = json.loads(line.removeprefix(b"data:"))
@@ -98,7 +67,7 @@ class _Attempt:
         return "delta" in event
 
     def record_body(self, reply: bytes) -> None:
-        """A reply that was not streamed. Without a count of its own, its size stands in."""
+        """A reply that was not streamed. If it reports no usage, its size is used instead."""
         self.received, self.finished = len(reply), True
         with suppress(ValueError):
             self._count(json.loads(reply))
@@ -151,7 +120,7 @@ class Proxy:
             raise web.HTTPBadRequest(text="the request limit was reached")
         provider = self._provider
         body = await _permitted_body(request) | provider.fixed
-        # Its cost is bounded, and once it has had its rounds it must conclude.
+        # Bound the cost, and make the agent conclude once its rounds are used up.
         body[provider.output_limit] = min(body.get(provider.output_limit) or MAX_OUTPUT, MAX_OUTPUT)
         if self._rounds < 0:
             body["tool_choice"] = provider.no_tools
@@ -217,3 +186,33 @@ async def _permitted_body(request: web.Request) -> Json:
         log.warning("The native lens was refused a provider-side feature: %.80r", feature)
         raise web.HTTPBadRequest(text=f"{feature} runs at the provider, and is not allowed")
     return body
+
+
+def _hosted_feature(body: Json) -> str | None:
+    """The first feature that would run at the provider, outside the sandbox and the meter."""
+    fields = (name for name in _HOSTED_FIELDS if body.get(name))
+    return next(fields, None) or next(_hosted_features_in([body, body.get("input")]), None)
+
+
+def _hosted_features_in(node: object) -> Iterator[str]:
+    """Tools can also be declared inside a namespace, or by an item of the conversation."""
+    if isinstance(node, list):
+        for item in node:
+            yield from _hosted_features_in(item)
+    elif isinstance(node, dict):
+        tools = node.get("tools") or ()
+        for tool in tools if isinstance(tools, list | tuple) else [tools]:
+            if isinstance(tool, dict) and not _is_local(tool):
+                yield str(tool["type"])
+        for name in _REFERENCES:
+            if node.get(name) and not str(node[name]).startswith("data:"):
+                yield name
+        yield from _hosted_features_in(
+            [value for name, value in node.items() if name not in _OPAQUE_FIELDS]
+        )
+
+
+def _is_local(tool: Json) -> bool:
+    if tool.get("type") == "tool_search":
+        return tool.get("execution") == "client"
+    return tool.get("type") in _LOCAL_TOOLS

@@ -1,4 +1,4 @@
-"""A bubblewrap sandbox with programs, a read-only snapshot, and no network or other processes."""
+"""A bubblewrap sandbox with a read-only snapshot of the head, and no network or other processes."""
 
 import asyncio
 import os
@@ -26,7 +26,7 @@ from reviewers.git.repository import Repository
 from reviewers.source.secrets import mask
 from reviewers.types.settings import matches
 
-MAX_FILES = 10_000
+_MAX_FILES = 10_000
 _MAX_FETCHED = 2_000
 _MAX_CHARACTERS = 64_000_000
 _FILES_PER_BATCH = 250
@@ -38,74 +38,6 @@ _AGENT_FILES = (
     # These would hide files from its searches.
     *(".gitignore", ".ignore", ".rgignore"),
 )
-
-
-class Snapshot:
-    def __init__(self, folder: Path, writer: ThreadPoolExecutor) -> None:
-        self.folder = folder
-        self.complete = True
-        self._writer = writer
-
-    async def fill(
-        self,
-        repo: Repository,
-        head: str,
-        changed: Collection[str],
-        is_visible: Callable[[str], bool],
-        on_progress: Callable[[], object],
-    ) -> None:
-        """With the files nearest to the change first, as a large repository does not all fit."""
-        listed = await repo.files(head)
-        paths = await asyncio.to_thread(_by_distance, filter(is_visible, listed), changed)
-        kept = paths[: _MAX_FETCHED if repo.partial else MAX_FILES]
-        self.complete = len(kept) == len(paths)
-        await repo.prefetch(listed[path] for path in kept)
-        room, loop = _MAX_CHARACTERS, asyncio.get_running_loop()
-        for start in range(0, len(kept), _FILES_PER_BATCH):
-            if room < 0:
-                self.complete = False
-                break
-            texts = await repo.texts(head, kept[start : start + _FILES_PER_BATCH])
-            room -= sum(map(len, texts.values()))
-            await loop.run_in_executor(self._writer, self._write, texts)
-            on_progress()
-
-    def _write(self, texts: Mapping[str, str]) -> None:
-        for name, text in texts.items():
-            path = self.folder / name
-            # Git allows names that a file system does not.
-            with suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(mask(text).encode())
-
-
-@asynccontextmanager
-async def empty_snapshot() -> AsyncIterator[Snapshot]:
-    """Its parent folder is free for other files."""
-    scratch = TemporaryDirectory(prefix="ally-")
-    # One thread writes and removes, so that a cancelled write cannot land after the removal.
-    writer = ThreadPoolExecutor(1, "snapshot")
-    try:
-        (folder := Path(scratch.name, "head")).mkdir()
-        yield Snapshot(folder, writer)
-    finally:
-        removal = writer.submit(scratch.cleanup)
-        writer.shutdown(wait=False)
-        await asyncio.shield(asyncio.wrap_future(removal))
-
-
-def _by_distance(paths: Iterable[str], changed: Collection[str]) -> list[str]:
-    folders = {path[:at] for path in changed for at, letter in enumerate(path) if letter == "/"}
-
-    def distance(path: str) -> tuple[bool, int, int]:
-        shared = parent(path)
-        while shared and shared not in folders:
-            shared = parent(shared)
-        return path not in changed, -len(shared), path.count("/")
-
-    wanted = (path for path in paths if suffix(path) not in ASSET_SUFFIXES)
-    return sorted((p for p in wanted if not matches(_AGENT_FILES, p.lower())), key=distance)
-
 
 PORT = 8080
 HOME = "/agent"
@@ -138,23 +70,21 @@ class SandboxProcess:
 class Sandbox:
     bwrap: str
     program: Path
+    environment: Mapping[str, str]
+    workdir: Path
+    files: Mapping[str, Path]
+    """More read-only files: the path on this machine for each path inside."""
     private: Sequence[Path]
-    """Folders to hide even where they lie among the programs."""
+    """Folders to hide even if they are inside a mounted folder."""
 
     @asynccontextmanager
-    async def run(
-        self,
-        arguments: Sequence[str],
-        environment: Mapping[str, str],
-        snapshot: Path,
-        files: Mapping[str, Path],
-    ) -> AsyncIterator[SandboxProcess]:
-        """Leaving the block ends every process inside. `files` maps paths there to paths here."""
+    async def run(self, arguments: Sequence[str]) -> AsyncIterator[SandboxProcess]:
+        """Leaving the block ends every process inside."""
         python, search, shown = await asyncio.to_thread(self._programs)
         given = {
-            _WORKDIR: snapshot,
+            _WORKDIR: self.workdir,
             _ENTRYPOINT: Path(__file__).with_name("entrypoint.py"),
-            **files,
+            **self.files,
         }
         ours, theirs = socket.socketpair()
         with ours, theirs:
@@ -162,7 +92,7 @@ class Sandbox:
                 *(self.bwrap, *_ISOLATION, *self._mounts(shown, given), "--chdir", _WORKDIR),
                 *(str(python), "-I", "-S", _ENTRYPOINT, str(theirs.fileno()), str(PORT)),
                 *(str(self.program), *arguments),
-                env={"HOME": HOME, "PATH": search, "LANG": "C.UTF-8", **environment},
+                env={"HOME": HOME, "PATH": search, "LANG": "C.UTF-8", **self.environment},
                 pass_fds=[theirs.fileno()],
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
@@ -182,7 +112,7 @@ class Sandbox:
                 await process.communicate()
 
     def _programs(self) -> tuple[Path, str, list[Path]]:
-        """Python, the search path, and all that is shown of this machine."""
+        """Python, the search path, and every path of this machine that is mounted."""
         node = [Path(found).resolve()] if (found := shutil.which("node")) else []
         search = ":".join([*(str(each.parent) for each in node), *_SEARCH_PATH])
         python = Path(sys.executable).resolve()
@@ -223,3 +153,72 @@ async def _receive(channel: socket.socket) -> socket.socket | None:
         loop.remove_reader(channel)
     _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
     return socket.socket(fileno=descriptors[0]) if descriptors else None
+
+
+class Snapshot:
+    """The head as a folder that the agent may read, written from git's blobs."""
+
+    def __init__(self, folder: Path, writer: ThreadPoolExecutor) -> None:
+        self.folder = folder
+        self.complete = True
+        self._writer = writer
+
+    async def fill(
+        self,
+        repo: Repository,
+        head: str,
+        changed: Collection[str],
+        is_visible: Callable[[str], bool],
+        on_progress: Callable[[], object],
+    ) -> None:
+        """Write the files nearest to the change first, since a large repository does not fit."""
+        listed = await repo.files(head)
+        paths = await asyncio.to_thread(_by_distance, filter(is_visible, listed), changed)
+        kept = paths[: _MAX_FETCHED if repo.partial else _MAX_FILES]
+        self.complete = len(kept) == len(paths)
+        await repo.prefetch(listed[path] for path in kept)
+        room, loop = _MAX_CHARACTERS, asyncio.get_running_loop()
+        for start in range(0, len(kept), _FILES_PER_BATCH):
+            if room < 0:
+                self.complete = False
+                break
+            texts = await repo.texts(head, kept[start : start + _FILES_PER_BATCH])
+            room -= sum(map(len, texts.values()))
+            await loop.run_in_executor(self._writer, self._write, texts)
+            on_progress()
+
+    def _write(self, texts: Mapping[str, str]) -> None:
+        for name, text in texts.items():
+            path = self.folder / name
+            # Git allows names that a file system does not.
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(mask(text).encode())
+
+
+@asynccontextmanager
+async def empty_snapshot() -> AsyncIterator[Snapshot]:
+    """A temporary snapshot. Other files may be put in its parent folder."""
+    scratch = TemporaryDirectory(prefix="ally-")
+    # One thread writes and removes, so that a cancelled write cannot land after the removal.
+    writer = ThreadPoolExecutor(1, "snapshot")
+    try:
+        (folder := Path(scratch.name, "head")).mkdir()
+        yield Snapshot(folder, writer)
+    finally:
+        removal = writer.submit(scratch.cleanup)
+        writer.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(removal))
+
+
+def _by_distance(paths: Iterable[str], changed: Collection[str]) -> list[str]:
+    folders = {path[:at] for path in changed for at, letter in enumerate(path) if letter == "/"}
+
+    def distance(path: str) -> tuple[bool, int, int]:
+        shared = parent(path)
+        while shared and shared not in folders:
+            shared = parent(shared)
+        return path not in changed, -len(shared), path.count("/")
+
+    wanted = (path for path in paths if suffix(path) not in ASSET_SUFFIXES)
+    return sorted((p for p in wanted if not matches(_AGENT_FILES, p.lower())), key=distance)

@@ -13,9 +13,10 @@ def test_a_review_killed_between_model_calls_pays_for_none_twice(
 ):
     first = spawn_ally(**model.env, **database_env, ALLY_LEASE=600)
     model.finds("'planted'")
+    model.calls("read_file", {"path": "new.py"}, kind="verify")
     model.hang(times=1, kind="verify")
     pr = open_pull({"new.py": "value = 'planted'\n"})
-    until(lambda: model.asked("verify"))
+    until(lambda: len(model.asked("verify")) == 2)
     paid = len(model.asked("review"))
     (killed,) = first.database.read_now(queue.find, jobs.c.queue == "reviews")
     first.kill()
@@ -23,7 +24,9 @@ def test_a_review_killed_between_model_calls_pays_for_none_twice(
     second = start_ally(**model.env, **database_env, ALLY_LEASE=600)
     second.settle()
     assert (conclusion(pr), len(reports(pr))) == ("failure", 1)
-    assert (len(model.asked("review")), len(model.asked("verify"))) == (paid, 2)
+    assert (len(model.asked("review")), len(model.asked("verify"))) == (paid, 3)
+    # Only the request that was in flight is sent again, with the tool round before it.
+    assert model.asked("verify")[2].body == model.asked("verify")[1].body
     job = second.database.read_now(queue.get, killed.id)
     assert (job.attempt, job.crashes, job.failures) == (2, 1, 0)
     # The same workflow went on, in the second process.

@@ -1,4 +1,4 @@
-"""The real Codex CLI, confined, against the scripted model."""
+"""The real Codex CLI, in its sandbox, against the scripted model."""
 
 import asyncio
 import os
@@ -169,7 +169,7 @@ async def test_it_must_conclude_after_its_rounds(pull, model, codex):
 
 
 @pytest.mark.parametrize("trouble", ["refused", "prose"])
-async def test_the_model_stands_in_when_it_fails(pull, model, codex, trouble):
+async def test_the_model_is_asked_when_it_fails(pull, model, codex, trouble):
     if trouble == "refused":
         model.fail(400, when=from_codex)
     model.raw("Looks good to me!", when=from_codex)
@@ -187,7 +187,7 @@ async def test_the_model_stands_in_when_it_fails(pull, model, codex, trouble):
         (("codex", "bwrap"), "codex cannot be confined with bubblewrap here"),
     ],
 )
-async def test_it_never_runs_unconfined(pull, model, tmp_path, monkeypatch, programs, why):
+async def test_it_never_runs_outside_the_sandbox(pull, model, tmp_path, monkeypatch, programs, why):
     (folder := tmp_path / "bin").mkdir()
     (folder / "git").symlink_to(shutil.which("git"))
     scripts = {"codex": f"echo > {tmp_path}/ran", "bwrap": "exit 1"}

@@ -1,4 +1,4 @@
-"""The native lens's proxy, as the confined agent meets it."""
+"""The native lens's proxy, as the sandboxed agent uses it."""
 
 import socket
 from contextlib import asynccontextmanager
