@@ -82,6 +82,10 @@ def reconcile(
         if new and state.latest and state.latest.pending:
             cancel(connection, state.latest)
         return _start(connection, state, new, at) if new else None
+    if new and record.insider is None:
+        # The record comes from a listing, which does not give the author's permission.
+        jobs.refresh(connection, record.ref, wake=False)
+        new = None
     _record_status(connection, record, status)
     if status.review is None:
         new = _cancel_superseded(connection, record, new)

@@ -16,7 +16,7 @@ from app.pulls.backup import last_backup, restored
 from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.pulls.reminders import restore_reminder
 from app.store import checks, comments, pulls, reviews
-from app.store.records import Event, Post, PullRecord, PullRef, ReviewSpec
+from app.store.records import ChangeSeen, Event, Post, PullRecord, PullRef, ReviewSpec
 from reviewers.ledger import Ledger, placeholder
 from reviewers.types.values import Value
 
@@ -31,12 +31,13 @@ class _Marker(Value):
 
 
 @dataclass(frozen=True, slots=True)
-class _Found:
+class _PostedReport:
     """A report that has not been marked superseded."""
 
     marker: _Marker
     key: str
     base: str | None
+    change_key: str | None
     post: Post
 
     def fits_base(self, pull: models.Pull) -> bool:
@@ -56,14 +57,14 @@ class Findings:
 class History:
     """What the App has written on one pull request."""
 
-    reports: list[_Found]
-    said: dict[str, models.Comment]
+    reports: list[_PostedReport]
+    comments: dict[str, models.Comment]
     """By topic."""
     threads: list[str]
     """The findings that have an inline comment."""
     findings: Findings | None
 
-    def report_on(self, pull: models.Pull) -> _Found | None:
+    def report_on(self, pull: models.Pull) -> _PostedReport | None:
         of_head = (it for it in reversed(self.reports) if it.marker.head == pull.head_sha)
         newest = next(of_head, None)
         serves = newest and newest.marker.verdict != "incomplete" and newest.fits_base(pull)
@@ -72,13 +73,13 @@ class History:
 
 async def read_history(api: RepositoryApi, number: int, identity: models.Identity) -> History:
     posted, conversation = await asyncio.gather(api.reviews(number), api.comments(number))
-    writings: list[models.Comment | models.Review] = [*conversation, *posted]
-    reports = [found for it in writings if (found := _report(it, identity))]
-    said = {topic: it for it in conversation if (topic := key_in(it, "comment", identity))}
-    findings = findings_in(writings, identity)
+    posts: list[models.Comment | models.Review] = [*conversation, *posted]
+    reports = [found for it in posts if (found := _report(it, identity))]
+    by_topic = {topic: it for it in conversation if (topic := key_in(it, "comment", identity))}
+    findings = findings_in(posts, identity)
     commented = findings and findings.ledger.entries
     threads = await threads_opened(api, number, identity) if commented else []
-    return History(reports, said, threads, findings)
+    return History(reports, by_topic, threads, findings)
 
 
 async def threads_opened(api: RepositoryApi, number: int, identity: models.Identity) -> list[str]:
@@ -87,12 +88,12 @@ async def threads_opened(api: RepositoryApi, number: int, identity: models.Ident
 
 
 def findings_in(
-    writings: Sequence[models.Comment | models.Review], identity: models.Identity
+    posts: Sequence[models.Comment | models.Review], identity: models.Identity
 ) -> Findings | None:
     """A report that blocks, and has no copy of its findings, leaves a stand-in for them."""
-    if backup := last_backup(writings, identity):
+    if backup := last_backup(posts, identity):
         return Findings(backup[1], key_in(backup[0], "report", identity) or "", exact=True)
-    for found in filter(None, (_report(it, identity) for it in reversed(writings))):
+    for found in filter(None, (_report(it, identity) for it in reversed(posts))):
         head, count = found.marker.head, found.marker.critical + found.marker.important
         if found.marker.verdict == "blocked" or (found.marker.verdict == "overridden" and count):
             ledger = Ledger(head=head, round=1, entries=(placeholder(head, max(count, 1)),))
@@ -100,29 +101,36 @@ def findings_in(
     return None
 
 
-def _report(writing: models.Comment | models.Review, identity: models.Identity) -> _Found | None:
-    version, _, fields = (key_in(writing, "verdict", identity) or "").partition(" ")
+def _report(
+    posted: models.Comment | models.Review, identity: models.Identity
+) -> _PostedReport | None:
+    version, _, fields = (key_in(posted, "verdict", identity) or "").partition(" ")
     try:
         marker = _Marker.model_validate_json(fields)
     except ValidationError:
         return None
-    state = writing.state if isinstance(writing, models.Review) else ""
-    post = Post(id=writing.id, url=writing.html_url, event=_EVENTS.get(state, "COMMENT"))
-    key, base = (key_in(writing, kind, identity) for kind in ("report", "base"))
-    return _Found(marker, key or "", base, post) if version == "1" else None
+    state = posted.state if isinstance(posted, models.Review) else ""
+    post = Post(id=posted.id, url=posted.html_url, event=_EVENTS.get(state, "COMMENT"))
+    key, base, change = (key_in(posted, kind, identity) for kind in ("report", "base", "change"))
+    return _PostedReport(marker, key or "", base, change, post) if version == "1" else None
 
 
-def restore(connection: Connection, record: PullRecord, traces: History) -> PullRecord:
+def restore(connection: Connection, record: PullRecord, history: History) -> PullRecord:
     ref = record.ref
-    restore_reminder(connection, record, traces.said)
-    for topic, comment in traces.said.items():
+    restore_reminder(connection, record, history.comments)
+    for topic, comment in history.comments.items():
         comments.restore(connection, ref, topic, comment)
-    if traces.findings:
-        _restore_findings(connection, ref, traces.findings)
-    elif not traces.reports:
+    if history.findings:
+        _restore_findings(connection, ref, history.findings)
+    elif not history.reports:
         return record
-    _restore_reports(connection, record, traces)
-    threads = dict.fromkeys(traces.threads, "unknown") | record.threads
+    serving = _restore_reports(connection, record, history)
+    if serving and serving.change_key:
+        # The base may have been rewritten while the records were lost.
+        pull, key = record.pull, serving.change_key
+        change = ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=0)
+        record = record.model_copy(update={"change": change})
+    threads = dict.fromkeys(history.threads, "unknown") | record.threads
     return pulls.save(connection, record, threads=threads, dormant_head=None)
 
 
@@ -135,15 +143,17 @@ def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> 
     pulls.save_ledger(connection, ref, restored(stored, found.ledger))
 
 
-def _restore_reports(connection: Connection, record: PullRecord, traces: History) -> None:
-    """Each becomes a review with a post and no Report. At most one speaks for the head."""
+def _restore_reports(
+    connection: Connection, record: PullRecord, history: History
+) -> _PostedReport | None:
+    """Each becomes a review with a post and no Report. Gives the one that serves the head."""
     ref, pull, now = record.ref, record.pull, time.time()
-    history = reviews.history(connection, ref)
-    keys = {it.spec.key for it in history}
-    last_post = max((it.post.id for it in history if it.post), default=0)
-    unknown = [it for it in traces.reports if it.key not in keys and it.post.id >= last_post]
-    head_is_known = any(it.spec.head == pull.head_sha for it in history)
-    serving = None if head_is_known else traces.report_on(pull)
+    stored = reviews.history(connection, ref)
+    keys = {it.spec.key for it in stored}
+    last_post = max((it.post.id for it in stored if it.post), default=0)
+    unknown = [it for it in history.reports if it.key not in keys and it.post.id >= last_post]
+    head_is_known = any(it.spec.head == pull.head_sha for it in stored)
+    serving = None if head_is_known else history.report_on(pull)
     for found in sorted(unknown, key=lambda it: it is serving):
         base_ref = pull.base_ref if found.fits_base(pull) else ""
         spec = ReviewSpec(key=found.key, head=found.marker.head, base_ref=base_ref, trusted=True)
@@ -154,3 +164,4 @@ def _restore_reports(connection: Connection, record: PullRecord, traces: History
     if serving and pull.open:
         for name in (REVIEW, DESCRIPTION):
             checks.doubt(connection, ref.repository_id, pull.head_sha, name)
+    return serving

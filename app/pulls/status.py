@@ -177,7 +177,7 @@ def base_changed(review: Review, pull: Pull) -> bool:
 
 
 def is_trusted(record: PullRecord, config: RepoConfig) -> bool:
-    return record.insider or record.unlocked or config.settings.review.outsiders == "all"
+    return bool(record.insider) or record.unlocked or config.settings.review.outsiders == "all"
 
 
 def rules_digest(config: RepoConfig) -> str:

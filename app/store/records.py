@@ -85,8 +85,8 @@ class PullRecord(Value):
     """Since when this head has been due for a review."""
     moved_at: float | None = None
     """The earliest time, by GitHub's clock, at which it is known to have had this head and base."""
-    insider: bool = False
-    """The author can write to the repository, or is a bot whose branch is in it."""
+    insider: bool | None = False
+    """The author can write to the repository, or is a bot whose branch is in it. None: unknown."""
     unlocked: bool = False
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
@@ -111,14 +111,13 @@ class PullRecord(Value):
 
     @classmethod
     def new(cls, installation_id: int, pull: Pull, read_at: float) -> Self:
-        """Whether a person is an insider is asked of GitHub before any review starts."""
         return cls(
             installation_id=installation_id,
             pull=pull,
             read_at=read_at,
             due_since=read_at,
             moved_at=pull.updated_at.timestamp(),
-            insider=pull.is_by_own_bot,
+            insider=None,
         )
 
     @property

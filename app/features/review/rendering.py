@@ -75,7 +75,8 @@ def keeping_suggestions(report: Report, before: Report, ledger: Ledger) -> Repor
 def report_body(
     report: Report, ledger: Ledger, spec: ReviewSpec, record: PullRecord, *, anchored: bool
 ) -> str:
-    markers = [marker("base", digest(spec.base_ref)), marker("report", spec.key)]
+    keys = {"change": report.change_key, "base": digest(spec.base_ref), "report": spec.key}
+    markers = [marker(kind, key) for kind, key in keys.items() if key]
     override = record.active_override if spec.head == record.pull.head_sha else None
     return markdown.render_report(
         judged(report, overridden=bool(override)),

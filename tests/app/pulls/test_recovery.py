@@ -210,3 +210,16 @@ def test_findings_that_cannot_be_restored_wait_for_a_maintainer(
         pr.comment(f"/ally dismiss {stand_in} I checked the earlier report.")
     ally.settle()
     assert (conclusion(many), conclusion(again)) == ("success", "success")
+
+
+def test_a_base_rewritten_while_the_records_were_lost_is_noticed(github, lose_database, open_pull):
+    repo = open_pull(draft=True).repo
+    clean = repo.head
+    repo.commit("main", BAD)
+    pr = open_pull()
+    ally = lose_database(pr)
+    assert conclusion(pr) == "success"
+    with unannounced(github):
+        repo.set_branch("main", clean)
+    sweep(ally)
+    assert conclusion(pr) == "failure"
