@@ -3,7 +3,7 @@
 from app import deliveries
 from app.commands import events as command_events
 from app.commands import questions
-from app.features import merge_queue
+from app.features import merge_queue, reminders
 from app.features.description import job as description
 from app.features.installations import events as installations
 from app.features.review import job as review
@@ -11,7 +11,7 @@ from app.features.review import supersede
 from app.jobs.job import JobType
 from app.pulls import base_moves, comments, events
 from app.pulls.checks import positions, runs
-from app.sweep import feature as sweep
+from app.sweep import job as sweep
 
 ROUTES: deliveries.Routes = {
     **events.ROUTES,
@@ -35,8 +35,9 @@ JOB_TYPES: dict[str, JobType] = {
         comments.JOB_TYPE,
         runs.JOB_TYPE,
         positions.JOB_TYPE,
-        *sweep.kinds(ROUTES.keys() - base_moves.ROUTES.keys()),
+        *sweep.job_types(ROUTES.keys() - base_moves.ROUTES.keys()),
         *merge_queue.JOB_TYPES,
+        reminders.JOB_TYPE,
         *installations.JOB_TYPES,
     )
 }

@@ -20,7 +20,7 @@ from app.store import locks
 from app.store.database import Database
 from app.store.outage import unless_outage
 from app.store.schema import migrate
-from app.sweep.feature import start_polling
+from app.sweep.job import start_polling
 from reviewers.git.cache import GitCache
 from reviewers.llm import warm_up
 

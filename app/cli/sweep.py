@@ -23,8 +23,7 @@ from app.settings import Settings, SettingsError
 from app.store.database import Database
 from app.store.schema import migrate, revisions, stored_revision
 from app.sweep.context import Sweep
-from app.sweep.feature import is_polling
-from app.sweep.requests import ended, join_sweep, why_failed
+from app.sweep.job import ended, is_polling, join_sweep, why_failed
 from app.sweep.run import run_sweep
 from reviewers.git.cache import GitCache
 

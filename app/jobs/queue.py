@@ -56,6 +56,7 @@ class Filter(TypedDict, total=False):
     installation_id: int
     repository_id: int
     number: int
+    numbers: Collection[int]
     has_installation: bool
     has_pull: bool
     dedupe_key: str
@@ -76,6 +77,7 @@ _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
     "installation_id": lambda it: jobs.c.installation_id == it,
     "repository_id": lambda it: jobs.c.repository_id == it,
     "number": lambda it: jobs.c.number == it,
+    "numbers": jobs.c.number.in_,
     "has_installation": lambda it: (jobs.c.installation_id != 0) == it,
     "has_pull": lambda it: (jobs.c.number != 0) == it,
     "dedupe_key": lambda it: jobs.c.key == it,

@@ -45,7 +45,7 @@ def restore_reminder(connection: Connection, record: PullRecord, topics: Collect
     """One that GitHub shows and the records have lost must still be closed."""
     ref, head = record.ref, record.pull.head_sha
     if topic_of(head) in topics and not comments.get(connection, ref, topic_of(head)):
-        sweeps.change_watch(connection, ref, reminder=Reminder(head=head, waited=0, cause=""))
+        sweeps.update_watch(connection, ref, reminder=Reminder(head=head, waited=0, cause=""))
 
 
 def close_reminders(connection: Connection, ref: PullRef, head: str) -> None:
@@ -71,6 +71,6 @@ def close_reminder(connection: Connection, ref: PullRef) -> None:
         how = "closed"
     else:
         how = "overridden" if status.override else "exempt" if status.exemption else "held"
-    words = phrase("sweep.md", "settled", head=head, how=how, url=url)
+    words = phrase("reminders.md", "settled", head=head, how=how, url=url)
     upsert_comment(connection, ref, topic_of(head), words, only_edit=True)
-    sweeps.change_watch(connection, ref, reminder=None)
+    sweeps.update_watch(connection, ref, reminder=None)

@@ -1,7 +1,9 @@
 """What one sweep leaves for the next, about each repository and each pull request."""
 
+from pydantic import Field
 from sqlalchemy import Connection, select
 
+from app.store import kv
 from app.store.database import upsert
 from app.store.records import PullRef
 from app.store.tables import swept, watches
@@ -15,9 +17,11 @@ class Cursor(Value):
     id: int = 0
 
 
-class Swept(Value):
+class SweepState(Value):
+    """Of one repository."""
+
     since: float
-    """When Ally's duty to the repository began or, if that is unknown, the earliest it can have."""
+    """When Ally got access to the repository or, if that is unknown, the earliest possible time."""
     baselined: bool = False
     pushed: str = ""
     """GitHub's `pushed_at` when the branches were last read."""
@@ -39,8 +43,10 @@ class Reminder(Value):
 
 
 class Watch(Value):
+    """The state of one pull request's reminders and conflict comment."""
+
     reminder: Reminder | None = None
-    """One that is not settled yet."""
+    """One that is not closed yet."""
     merged: tuple[str, str] | None = None
     """The base tip and the head that were last tried together."""
     merged_at: float = 0
@@ -48,22 +54,35 @@ class Watch(Value):
     requests: dict[str, float] = {}
     """When each person or team was asked for the review that they still owe."""
     requests_as_of: float = 0
-    nudged: dict[str, float] = {}
+    reminded: dict[str, float] = Field(default={}, alias="nudged")
     """The requests that have had their reminder."""
 
 
-def get(connection: Connection, repository_id: int) -> Swept | None:
+def get(connection: Connection, repository_id: int) -> SweepState | None:
     stored = connection.scalar(select(swept.c.state).where(swept.c.repository_id == repository_id))
-    return Swept.model_validate_json(stored) if stored else None
+    return SweepState.model_validate_json(stored) if stored else None
 
 
-def save(connection: Connection, repository_id: int, state: Swept) -> None:
+def save(connection: Connection, repository_id: int, state: SweepState) -> None:
     upsert(connection, swept, {"repository_id": repository_id}, state=state)
 
 
-def change(connection: Connection, repository_id: int, /, **changes: object) -> None:
+def update(connection: Connection, repository_id: int, /, **changes: object) -> None:
     if state := get(connection, repository_id):
         save(connection, repository_id, state.model_copy(update=changes))
+
+
+def listed_at(connection: Connection, installation_id: int) -> float:
+    """When the installation's repositories were last listed, or 0."""
+    return kv.recall(connection, _listed_key(installation_id)) or 0
+
+
+def save_listed_at(connection: Connection, installation_id: int, at: float) -> None:
+    kv.remember(connection, _listed_key(installation_id), at)
+
+
+def _listed_key(installation_id: int) -> str:
+    return f"installation:{installation_id}:listed_at"
 
 
 def watch(connection: Connection, ref: PullRef) -> Watch:
@@ -80,7 +99,7 @@ def watches_of(connection: Connection, repository_id: int, numbers: list[int]) -
     return {row.number: Watch.model_validate_json(row.watch) for row in rows}
 
 
-def change_watch(connection: Connection, ref: PullRef, /, **changes: object) -> None:
+def update_watch(connection: Connection, ref: PullRef, /, **changes: object) -> None:
     new = watch(connection, ref).model_copy(update=changes)
     key: dict[str, object] = {"repository_id": ref.repository_id, "number": ref.number}
     upsert(connection, watches, key, watch=new, reminded_head=new.reminder and new.reminder.head)

@@ -1,1 +1,1 @@
-"""The sweep: it repairs what missed events and failures left, and reports the rest."""
+"""The sweep finds where Ally's records have drifted from GitHub, and has `app.pulls` fix that."""

@@ -1,6 +1,11 @@
-"""The first look at a repository: which open pull requests are older than Ally's duty to it."""
+"""A repository's first sweep, which decides which open pull requests are older than Ally's access.
+
+Those are stored as dormant. The others get a review, unless GitHub already has Ally's report.
+"""
 
 import asyncio
+import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,151 +17,167 @@ from app.config.load import RepoConfig
 from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.pulls.recovery import History, read_history, restore
+from app.pulls.status import PullState
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
-from app.sweep.batches import READS, WRITES, batches
-from app.sweep.context import Visit, log
+from app.store.sweeps import SweepState
+from app.sweep.context import READ_BATCH, WRITE_BATCH, Installation, RepoSweep, batches
 
-# More unreviewed heads than this mean that the repository came later than Ally guessed.
-MAX_OWED = 50
-_LOOKUPS_AT_ONCE = 8
+log = logging.getLogger(__name__)
+
+INSTALL_EVENTS = ("installation.created", "installation_repositories.added")
+# More unreviewed heads than this mean that the repository was added later than Ally estimated.
+_MAX_DUE = 50
+_CONCURRENT_LOOKUPS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class _Recent:
-    """A pull request that has changed in some way since Ally came."""
+    """A pull request that was updated after Ally got access."""
 
     pull: Pull
-    traces: History
+    history: History
     head_at: float
-    """When it got its head, as near as GitHub tells."""
+    """When it got its head, as nearly as GitHub tells."""
+
+
+def record_install(connection: Connection, payload: Json, at: float) -> None:
+    """One of `INSTALL_EVENTS` gives the time of access, which is otherwise an estimate."""
+    if payload["action"] == "created":
+        at = min(at, Installation.from_api(payload["installation"]).created_at.timestamp())
+    for added in payload.get("repositories") or payload.get("repositories_added") or ():
+        state = sweeps.get(connection, added["id"])
+        if state is None or not state.baselined:
+            # GitHub's times are whole seconds, and that second counts as before.
+            sweeps.save(connection, added["id"], SweepState(since=math.floor(at) + 1))
+
+
+def initial_state(connection: Connection, installation: Installation) -> SweepState:
+    """A repository that is new to Ally came after the installation, and after the last listing."""
+    listed_at = sweeps.listed_at(connection, installation.id)
+    return SweepState(since=math.floor(max(installation.created_at.timestamp(), listed_at)))
 
 
 async def take_baseline(
-    visit: Visit, listing: Sequence[Pull], listed_at: float, since: float, changed_at: float
+    repo: RepoSweep, listing: Sequence[Pull], listed_at: float, since: float
 ) -> set[int]:
-    """Gives the numbers that it placed. `changed_at` is when the installation last changed."""
+    """Gives the numbers of the pull requests that it stored."""
     new: list[Pull] = []
-    for batch in batches(listing, READS):
-        new += await visit.services.database.read(_unplaced, visit, batch)
+    for batch in batches(listing, READ_BATCH):
+        new += await repo.services.database.read(_undecided, repo.repository.id, batch)
     recent = [pull for pull in new if pull.updated_at.timestamp() >= since]
     if recent:
-        config = await visit.services.default_branches.of(visit.api).settings()
-        await visit.write(_keep_settings, visit, config)
-    served, unserved = await _adopt_served(visit, recent, listed_at, since)
-    owed = _owed(visit, unserved, since, changed_at)
-    traces = {it.pull.number: it.traces for it in unserved}
-    for batch in batches([pull for pull in new if pull.number not in served], WRITES):
-        await visit.write(_place, visit, batch, listed_at, owed, traces)
+        await repo.reload_config(RepoConfig())
+    reported, unreported = await _restore_reported(repo, recent, listed_at, since)
+    due = _due(repo, unreported, since)
+    histories = {it.pull.number: it.history for it in unreported}
+    for batch in batches([pull for pull in new if pull.number not in reported], WRITE_BATCH):
+        await repo.write(_store, repo, batch, listed_at, due, histories)
         for pull in batch:
-            if pull.number in owed:
-                _note_owed(visit, pull)
+            if pull.number in due:
+                _count_due(repo, pull)
             else:
-                visit.note("dormant", pull.number)
-    await visit.write(sweeps.change, visit.repository.id, baselined=True)
+                repo.count("dormant", pull.number)
+    await repo.update_state(baselined=True)
     return {pull.number for pull in new}
 
 
-def _unplaced(connection: Connection, visit: Visit, listing: Sequence[Pull]) -> list[Pull]:
-    """A delivery that came first may have taken a pull request for older than it is."""
+def _undecided(connection: Connection, repository_id: int, listing: Sequence[Pull]) -> list[Pull]:
+    """This includes the dormant: an earlier delivery may have taken one for older than it is."""
+    numbers = [pull.number for pull in listing]
+    latest = reviews.latest_of(connection, repository_id, numbers)
+    records = pulls.get_many(connection, repository_id, numbers)
+    config = repositories.config_of(connection, repository_id)
 
-    def is_placed(pull: Pull) -> bool:
-        record = pulls.get(connection, visit.ref(pull.number))
-        return record is not None and (
-            record.dormant_head != pull.head_sha
-            or reviews.latest(connection, visit.ref(pull.number)) is not None
-        )
+    def is_undecided(pull: Pull) -> bool:
+        if (record := records.get(pull.number)) is None:
+            return True
+        state = PullState(record, config, latest.get(pull.number))
+        return state.dormant and record.pull.head_sha == pull.head_sha
 
-    return [pull for pull in listing if not is_placed(pull)]
+    return list(filter(is_undecided, listing))
 
 
-async def _adopt_served(
-    visit: Visit, recent: Sequence[Pull], listed_at: float, since: float
+async def _restore_reported(
+    repo: RepoSweep, recent: Sequence[Pull], listed_at: float, since: float
 ) -> tuple[set[int], list[_Recent]]:
-    """Those with a report are stored as they are found, so that a later try need not look again."""
-    served: set[int] = set()
-    unserved: list[_Recent] = []
-    for batch in batches(recent, _LOOKUPS_AT_ONCE):
-        examined = await asyncio.gather(*(_examine(visit, pull, since) for pull in batch))
+    """Gives the numbers that have a report on GitHub, and the rest.
+
+    The former are stored as they are found, so that an interrupted baseline keeps its progress.
+    """
+    reported: set[int] = set()
+    unreported: list[_Recent] = []
+    for batch in batches(recent, _CONCURRENT_LOOKUPS):
+        examined = await asyncio.gather(*(_examine(repo, pull, since) for pull in batch))
         stall.progressed()
-        unserved += [it for it in examined if not it.traces.reports]
-        traces = {it.pull.number: it.traces for it in examined if it.traces.reports}
-        if found := [pull for pull in batch if pull.number in traces]:
-            await visit.write(_place, visit, found, listed_at, {*traces}, traces)
+        unreported += [it for it in examined if not it.history.reports]
+        histories = {it.pull.number: it.history for it in examined if it.history.reports}
+        if found := [pull for pull in batch if pull.number in histories]:
+            await repo.write(_store, repo, found, listed_at, {*histories}, histories)
         for pull in found:
-            served.add(pull.number)
-            if traces[pull.number].report_on(pull):
-                visit.note("adopted", pull.number)
+            reported.add(pull.number)
+            if histories[pull.number].report_on(pull):
+                repo.count("adopted", pull.number)
             else:
-                _note_owed(visit, pull)
-    return served, unserved
+                _count_due(repo, pull)
+    return reported, unreported
 
 
-def _note_owed(visit: Visit, pull: Pull) -> None:
-    """A real sweep's survey counts it, but a dry run has stored nothing for that to find."""
-    if visit.sweep.job is None and not pull.draft:
-        visit.note("queued", pull.number)
+def _count_due(repo: RepoSweep, pull: Pull) -> None:
+    """A real sweep counts it as drift, but a dry run stores nothing in which to find that."""
+    if repo.sweep.job is None and not pull.draft:
+        repo.count("queued", pull.number)
 
 
-async def _examine(visit: Visit, pull: Pull, since: float) -> _Recent:
-    api, head_at = visit.api, pull.created_at.timestamp()
-    traces = await read_history(api, pull.number, visit.sweep.identity)
-    if head_at < since and not traces.reports:
+async def _examine(repo: RepoSweep, pull: Pull, since: float) -> _Recent:
+    api, head_at = repo.api, pull.created_at.timestamp()
+    history = await read_history(api, pull.number, repo.sweep.identity)
+    if head_at < since and not history.reports:
         url = f"{api.url}/commits/{pull.head_sha}"
         if committed := await unless((404, 422), api.client.get(url, keep=_commit_date)):
             head_at = min(datetime.fromisoformat(committed), pull.updated_at).timestamp()
-    return _Recent(pull, traces, head_at)
+    return _Recent(pull, history, head_at)
 
 
 def _commit_date(commit: Json) -> str | None:
     return (commit["commit"]["committer"] or {}).get("date")
 
 
-def _owed(visit: Visit, unserved: Sequence[_Recent], *starts: float) -> set[int]:
-    for start in (starts[0], max(starts)):
-        later = {it.pull.number for it in unserved if it.head_at >= start}
-        if len(later) <= MAX_OWED:
+def _due(repo: RepoSweep, unreported: Sequence[_Recent], since: float) -> set[int]:
+    """Those whose head came after `since` or, if too many, after the installation last changed."""
+    for start in (since, max(since, repo.installation.updated_at.timestamp())):
+        later = {it.pull.number for it in unreported if it.head_at >= start}
+        if len(later) <= _MAX_DUE:
             return later
     log.warning(
         "%s has %d unreviewed pull requests that may be older than Ally's access to it; "
         "each waits for a push or a request",
-        visit.repository.full_name,
+        repo.repository.full_name,
         len(later),
     )
     return set()
 
 
-def _keep_settings(connection: Connection, visit: Visit, config: RepoConfig) -> None:
-    known = repositories.get(connection, visit.repository.id)
-    if known and known.config == RepoConfig():
-        repositories.save(connection, known.installation_id, known.repository, config)
-
-
-def _place(
+def _store(
     connection: Connection,
-    visit: Visit,
+    repo: RepoSweep,
     listing: Sequence[Pull],
-    at: float,
-    owed: set[int],
-    traces: Mapping[int, History],
+    listed_at: float,
+    awake: set[int],
+    histories: Mapping[int, History],
 ) -> None:
+    """Those that are not `awake` are stored as dormant."""
+    if repositories.get(connection, repo.repository.id) is None:
+        return  # It has been erased meanwhile.
     for pull in listing:
-        record = _record(connection, visit, pull, at, dormant=pull.number not in owed)
-        if record and pull.number in traces:
-            restore(connection, record, traces[pull.number])
-
-
-def _record(
-    connection: Connection, visit: Visit, pull: Pull, listed_at: float, *, dormant: bool
-) -> PullRecord | None:
-    """None where a delivery has seen another head since, or the repository has been erased."""
-    if repositories.get(connection, visit.repository.id) is None:
-        return None
-    record = pulls.get(connection, visit.ref(pull.number))
-    if record is None:
-        record = PullRecord.new(visit.installation_id, pull, listed_at)
-        asleep = {"dormant_head": pull.head_sha, "hold": "dormant"}
-        return pulls.save(connection, record, **(asleep if dormant else {}))
-    if record.pull.head_sha != pull.head_sha:
-        return None
-    return record if dormant else pulls.save(connection, record, dormant_head=None)
+        record = pulls.get(connection, repo.ref(pull.number))
+        if record is None:
+            record = PullRecord.new(repo.installation.id, pull, listed_at)
+            dormant = {"dormant_head": pull.head_sha, "hold": "dormant"}
+            record = pulls.save(connection, record, **({} if pull.number in awake else dormant))
+        elif record.pull.head_sha != pull.head_sha:
+            continue  # A delivery has brought another head meanwhile.
+        elif pull.number in awake:
+            record = pulls.save(connection, record, dormant_head=None)
+        if pull.number in histories:
+            restore(connection, record, histories[pull.number])

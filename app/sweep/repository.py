@@ -1,116 +1,167 @@
-"""The sweep of one repository, from its listing to its repairs."""
+"""The sweep of one repository: list its pull requests, find the drift, and repair it."""
 
+import logging
 import time
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from app.config.load import RepoConfig
-from app.github.models import Pull
-from app.pulls.base_moves import has_verdict
-from app.store import repositories, sweeps
-from app.store.sweeps import Swept
-from app.sweep import conflicts, humans, polling
-from app.sweep.baseline import take_baseline
-from app.sweep.branches import read_branches, read_settings
-from app.sweep.context import Visit, log
-from app.sweep.installations import Installation, Listed, first_state
-from app.sweep.recovery import Recovery
-from app.sweep.reminders import Overdue
-from app.sweep.repair import repair
-from app.sweep.survey import Survey, Surveyor
+from sqlalchemy import Connection
 
-# GitHub's `pushed_at` is in whole seconds, so a recent one may yet stand for another push.
-_SETTLING_SECONDS = 3
+from app.config.commits import settings_at
+from app.config.load import RepoConfig
+from app.features import conflicts, reminders
+from app.github.models import Pull
+from app.pulls import base_moves
+from app.pulls.decide import Retry
+from app.pulls.jobs import catch_up, refresh_check
+from app.pulls.reconcile import load_status, reconcile
+from app.store import pulls, repositories, sweeps
+from app.store.records import PullRef
+from app.store.sweeps import SweepState
+from app.sweep import baseline, polling
+from app.sweep.context import WRITE_BATCH, RepoSweep, batches
+from app.sweep.drift import Drift, Repair, find_drift
+from app.sweep.failed_deliveries import FailedDeliveries
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
-class RepositorySweep:
-    visit: Visit
-    installation: Installation
-    listed: Listed
-    shared: Listed | None
-    """The owner's `.github` repository, whose settings lie under this one's."""
-    listed_at: float
-    recovery: Recovery
-    overdue: list[Overdue] = field(default_factory=list)
-    unanswered: list[humans.Unanswered] = field(default_factory=list)
+class DueReminders:
+    """They are posted after all repositories are swept, since one limit applies to them all."""
 
-    async def run(self) -> None:
-        """A repository that keeps failing is reported in the log once."""
-        visit, read = self.visit, self.visit.services.database.read
-        state = await read(sweeps.get, visit.repository.id) or await read(
-            first_state, self.installation
-        )
-        failure = await visit.sweep.apart(visit.repository.full_name, lambda: self._sweep(state))
-        if failure and not state.failing:
-            log.warning("could not sweep %s: %s", visit.repository.full_name, failure)
-        if bool(failure) != state.failing:
-            await visit.write(sweeps.change, visit.repository.id, failing=bool(failure))
+    overdue: list[reminders.Overdue] = field(default_factory=list)
+    unanswered: list[reminders.Unanswered] = field(default_factory=list)
 
-    async def _sweep(self, state: Swept) -> None:
-        visit, sweep, listed_at = self.visit, self.visit.sweep, time.time()
-        listing = {pull.number: pull for pull in await visit.api.open_pulls()}
-        sweep.repositories += 1
-        sweep.pulls += len(listing)
-        placed: set[int] = set()
-        if not state.baselined:
-            changed_at = self.installation.updated_at.timestamp()
-            placed = await take_baseline(
-                visit, list(listing.values()), listed_at, state.since, changed_at
-            )
-        # A dry run has stored no baseline for the survey to find.
-        survey = await self._repair(state, listing, listed_at, set() if sweep.job else placed)
-        await self.recovery.take_in(visit.repository.id, visit)
-        pushed = self._pushed(self.listed)
-        if sweep.polling:
-            await polling.poll_comments(visit, state)
-            await self._poll_merge_queues(state, pushed, listing)
-        if not await self._read_branches(state, pushed, survey):
-            survey = await self._repair(state, listing, listed_at, set())
-            await self._read_branches(state, pushed, survey)
-        self.unanswered = await humans.find_unanswered(visit, survey.attended, survey.config)
 
-    async def _read_branches(self, state: Swept, pushed: str | None, survey: Survey) -> bool:
-        # Git would write to the cache in a dry run.
-        if not survey.attended or not self.visit.sweep.job:
-            return True
-        found = conflicts.candidates(survey.attended)
-        judged = [it.record for it, _ in survey.attended if has_verdict(it.record, it.latest)]
-        return await read_branches(self.visit, state, pushed, survey.config, found, judged)
+async def sweep_repository(repo: RepoSweep, failed: FailedDeliveries) -> DueReminders:
+    """A repository that keeps failing is logged once."""
+    read, name, due = repo.services.database.read, repo.repository.full_name, DueReminders()
+    stored = await read(sweeps.get, repo.repository.id)
+    state = stored or await read(baseline.initial_state, repo.installation)
+    failure = await repo.sweep.run_part(name, lambda: _sweep(repo, state, failed, due))
+    if failure and not state.failing:
+        log.warning("could not sweep %s: %s", name, failure)
+    if bool(failure) != state.failing:
+        await repo.update_state(failing=bool(failure))
+    return due
 
-    async def _repair(
-        self, state: Swept, listing: dict[int, Pull], listed_at: float, leaving_out: set[int]
-    ) -> Survey:
-        visit = self.visit
-        config = await self._settings(state) if listing else RepoConfig()
-        survey = await Surveyor(visit, listing, listed_at, config).survey(leaving_out)
-        await repair(visit, survey)
-        self.overdue = survey.overdue
-        return survey
 
-    async def _settings(self, state: Swept) -> RepoConfig:
-        """As stored, unless they may have changed where `read_branches` would not see it."""
-        visit = self.visit
-        config = await visit.services.database.read(repositories.config_of, visit.repository.id)
-        shared = self._pushed(self.shared) if self.shared else ""
-        shared_moved = shared != state.shared_pushed
-        if (shared_moved and state.baselined) or config.mistakes or not visit.sweep.job:
-            config = await read_settings(visit, config)
-        if shared_moved and shared is not None:
-            await visit.write(sweeps.change, visit.repository.id, shared_pushed=shared)
-        return config
+async def _sweep(
+    repo: RepoSweep, state: SweepState, failed: FailedDeliveries, due: DueReminders
+) -> None:
+    """Fills in `due` as it goes, so that a later failure loses no reminder."""
+    sweep, listed_at = repo.sweep, time.time()
+    listing = {pull.number: pull for pull in await repo.api.open_pulls()}
+    sweep.repositories += 1
+    sweep.pulls += len(listing)
+    new: set[int] = set()
+    if not state.baselined:
+        new = await baseline.take_baseline(repo, list(listing.values()), listed_at, state.since)
+    # A dry run has stored no baseline, so these would all look untracked.
+    drift = await _repair_drift(repo, state, listing, listed_at, skip=() if sweep.job else new)
+    due.overdue = drift.overdue
+    await failed.recover(repo.repository.id, repo.api)
+    if sweep.polling:
+        await polling.poll_comments(repo, state)
+        await polling.poll_merge_queues(repo, state, listing.values())
+    if not await _read_branches(repo, state, drift):
+        drift = await _repair_drift(repo, state, listing, listed_at)
+        due.overdue = drift.overdue
+        await _read_branches(repo, state, drift)
+    due.unanswered = await reminders.find_unanswered(
+        repo.api, sweep.identity, drift.awaiting_people, repo.update_watch
+    )
 
-    async def _poll_merge_queues(
-        self, state: Swept, pushed: str | None, listing: dict[int, Pull]
-    ) -> None:
-        """GitHub pushes a branch for each group."""
-        if pushed != state.queues_pushed:
-            await polling.poll_merge_queues(self.visit, listing.values())
-            repository_id = self.visit.repository.id
-            await self.visit.write(sweeps.change, repository_id, queues_pushed=pushed or "")
 
-    def _pushed(self, listed: Listed) -> str | None:
-        """None while it is too recent to rely on."""
-        at = listed.pushed_at
-        if at and at.timestamp() > self.listed_at - _SETTLING_SECONDS:
-            return None
-        return str(at)
+async def _repair_drift(
+    repo: RepoSweep,
+    state: SweepState,
+    listing: Mapping[int, Pull],
+    listed_at: float,
+    skip: Collection[int] = (),
+) -> Drift:
+    config = await _config(repo, state) if listing else RepoConfig()
+    drift = await find_drift(repo, listing, listed_at, config, skip)
+    repairs = sorted(drift.repairs, key=lambda it: (it.pull.waiting_since, it.pull.number))
+    for batch in batches(repairs, WRITE_BATCH):
+        await repo.write(_repair, batch)
+        for it in batch:
+            if it.action != "saved":
+                repo.count(it.action, it.pull.number)
+    for stale in batches(drift.stale_checks, WRITE_BATCH):
+        await repo.write(_refresh_checks, repo.ref(), stale)
+        name = repo.repository.full_name
+        repo.sweep.done["repaired"] |= {f"{name}@{head[:7]}" for head, _ in stale}
+    return drift
+
+
+def _repair(connection: Connection, repairs: Sequence[Repair]) -> None:
+    """Each record is read again, since a delivery may have changed it after the drift was found."""
+    for repair in repairs:
+        pull, now = repair.pull, time.time()
+        ref = pull.state.record.ref
+        if repair.action in ("queued", "refreshed"):
+            catch_up(connection, ref, wake=repair.untracked, since=min(pull.waiting_since, now))
+        elif (record := pulls.get(connection, ref)) is None:
+            continue
+        elif repair.action == "saved":
+            if record.read_at <= pull.listed_at:
+                pulls.save(connection, record, pull=pull.listed, read_at=pull.listed_at)
+        elif load_status(connection, record).phase == "due":
+            catch_up(connection, ref)
+        elif repair.action == "retried" and (latest := pull.state.latest):
+            retry = Retry(latest.id, automatic=True, delay=max(repair.retry_at - now, 0))
+            reconcile(connection, record, retry=retry)
+        else:
+            reconcile(connection, record)
+
+
+def _refresh_checks(connection: Connection, ref: PullRef, stale: Sequence[tuple[str, str]]) -> None:
+    for head, name in stale:
+        refresh_check(connection, ref, head, name)
+
+
+async def _config(repo: RepoSweep, state: SweepState) -> RepoConfig:
+    """The stored settings, unless they may have changed in a way that `_read_branches` misses."""
+    config = await repo.services.database.read(repositories.config_of, repo.repository.id)
+    shared_moved = repo.shared_pushed != state.shared_pushed
+    if (shared_moved and state.baselined) or config.mistakes or not repo.sweep.job:
+        config = await repo.reload_config(config)
+    if shared_moved and repo.shared_pushed is not None:
+        await repo.update_state(shared_pushed=repo.shared_pushed)
+    return config
+
+
+async def _read_branches(repo: RepoSweep, state: SweepState, drift: Drift) -> bool:
+    """After a push, check the settings, what each pull request would change, and conflicts.
+
+    All use git, which costs no rate limit. False if it stopped because the settings have changed.
+    """
+    job, candidates = repo.sweep.job, drift.conflict_candidates
+    # Git would write to the cache in a dry run.
+    if job is None or not drift.has_active_pulls:
+        return True
+    bases = {record.pull.base_ref for record in drift.with_verdict}
+    unmoved = repo.pushed == state.pushed and bases <= state.compared.keys()
+    if unmoved and not any(it.is_due(state.tips) for it in candidates):
+        return True
+    default, config = repo.repository.default_branch, drift.config
+    async with repo.services.mirror(repo.installation.id, repo.repository) as mirror:
+        fetched_at = time.time()
+        branches = {default, *bases, *(it.pull.base_ref for it in candidates)}
+        tips = await mirror.fetch(branches=branches)
+        moved = tips[default] != state.tips.get(default)
+        differs = moved and await settings_at(mirror.repository, tips[default]) != config
+        if differs and await repo.reload_config(config) != config:
+            return False
+        moved_bases = {base for base in bases if tips[base] != state.compared.get(base)}
+        records = [it for it in drift.with_verdict if it.pull.base_ref in moved_bases]
+        changed = await base_moves.changed_since(mirror, records, tips, fetched_at)
+        for batch in batches(changed, WRITE_BATCH):
+            await repo.write(base_moves.act_on, batch)
+        await repo.update_state(pushed=repo.pushed or "", tips=tips, compared=tips)
+        changes = conflicts.check(repo.services, job, repo.api, mirror, candidates, tips)
+        async for number, conflicting in changes:
+            repo.count("conflicts" if conflicting else "resolved", number)
+    return True

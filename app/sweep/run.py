@@ -1,93 +1,155 @@
-"""One whole sweep: every installation's repositories side by side, and then the reminders."""
+"""One whole sweep: all repositories concurrently, and then the work that spans them."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
+from sqlalchemy import Connection
+
+from app import deliveries
 from app.config.default_branch import OWNER_REPOSITORY
+from app.features import reminders
+from app.features.installations.events import relocate
 from app.github.app import GitHubApp
-from app.store import locks, merge_groups
+from app.jobs import queue
+from app.jobs.job import DEFAULT_TRIES
+from app.pulls import comments
+from app.store import merge_groups, repositories, sweeps
 from app.store.metrics import DAY
-from app.sweep import humans, installations, reminders
-from app.sweep.batches import WRITES, batches
-from app.sweep.context import Sweep, Visit, log
-from app.sweep.installations import Installation, Listed
-from app.sweep.recovery import Recovery
-from app.sweep.repository import RepositorySweep
-from app.sweep.revival import revive
+from app.store.records import PullRef
+from app.sweep import baseline, polling
+from app.sweep.context import WRITE_BATCH, Installation, ListedRepository, RepoSweep, Sweep, batches
+from app.sweep.failed_deliveries import FailedDeliveries
+from app.sweep.repository import DueReminders, sweep_repository
+
+log = logging.getLogger(__name__)
 
 # New comments in one sweep. Reports need the rest of what GitHub lets an App write in an hour.
 MAX_REMINDERS, MAX_REMINDERS_WHEN_POLLING = 20, 2
+# GitHub's `pushed_at` is in whole seconds, so another push may yet get the same value.
+_RECENT_PUSH_SECONDS = 3
+# All other work can be derived again from GitHub's listing or from the records.
+_REQUEUED_JOBS = (
+    deliveries.DELIVERY_JOB,
+    polling.JOB_TYPE.name,
+    comments.JOB_TYPE.name,
+    reminders.JOB_TYPE.name,
+)
 
 
 async def run_sweep(sweep: Sweep, app: GitHubApp, routes: Collection[str]) -> None:
-    """`routes` are the webhook events that are worth recovering."""
+    """`routes` are the webhook events whose failed deliveries are recovered."""
     listed_at = time.time()
     pages = app.as_app.pages("/app/installations", keep=Installation.slim)
     installed = [Installation.model_validate(item) async for item in pages]
-    recovery = Recovery(sweep, app.as_app)
-    if failure := await sweep.apart("the failed deliveries", lambda: recovery.begin(routes)):
+    failed = FailedDeliveries(sweep, app.as_app)
+    if failure := await sweep.run_part("the failed deliveries", lambda: failed.begin(routes)):
         log.warning("could not list the failed deliveries: %s", failure)
-    active = [it for it in installed if not it.suspended_at]
-    each = await asyncio.gather(*(_sweep_installation(sweep, it, recovery) for it in active))
-    swept = [repository for of_one in each for repository in of_one]
-    await _remind(sweep, swept)
-    await revive(sweep)
-    visited = {it.visit.repository.id for it in swept}
-    await sweep.apart("the failed deliveries", lambda: recovery.end(visited))
-    ids = {it.id for it in installed}
-    await sweep.write_under(
-        locks.NO_INSTALLATION, installations.look_for_uninstalled, ids, listed_at
+    results = await asyncio.gather(
+        *(_sweep_installation(sweep, it, failed) for it in installed if not it.suspended_at)
     )
-    await sweep.write_under(locks.NO_INSTALLATION, merge_groups.expire, time.time() - DAY)
+    swept = {repository_id: due for result in results for repository_id, due in result.items()}
+    await _remind(sweep, swept.values())
+    await _requeue_failed_jobs(sweep)
+    await sweep.run_part("the failed deliveries", lambda: failed.end(swept))
+    await sweep.write(PullRef(), _relocate_uninstalled, {it.id for it in installed}, listed_at)
+    await sweep.write(PullRef(), merge_groups.expire, time.time() - DAY)
 
 
 async def _sweep_installation(
-    sweep: Sweep, installation: Installation, recovery: Recovery
-) -> list[RepositorySweep]:
-    listed: list[Listed] = []
-    listed_at, client = time.time(), sweep.services.github.installation(installation.id)
-    lock = locks.of(installation.id)
+    sweep: Sweep, installation: Installation, failed: FailedDeliveries
+) -> dict[int, DueReminders]:
+    """By repository id."""
+    listed: list[ListedRepository] = []
+    ref, listed_at = PullRef(installation.id), time.time()
 
     async def list_repositories() -> None:
-        pages = client.pages("/installation/repositories", key="repositories", keep=Listed.slim)
-        listed.extend([Listed.model_validate(item) async for item in pages])
-        for batch in batches(listed, WRITES):
-            await sweep.write_under(lock, installations.register, installation, batch)
-        ids = {it.repository.id for it in listed}
-        await sweep.write_under(lock, installations.finish_listing, installation.id, ids, listed_at)
-
-    if failure := await sweep.apart(f"installation {installation.id}", list_repositories):
-        log.warning("could not list installation %d's repositories: %s", installation.id, failure)
-        return []
-    shared = next((it for it in listed if it.repository.name == OWNER_REPOSITORY), None)
-    parts = [
-        RepositorySweep(
-            Visit(sweep, installation.id, it.repository),
-            installation,
-            it,
-            shared,
-            listed_at,
-            recovery,
+        pages = sweep.services.github.installation(installation.id).pages(
+            "/installation/repositories", key="repositories", keep=ListedRepository.slim
         )
+        listed.extend([ListedRepository.model_validate(item) async for item in pages])
+        for batch in batches(listed, WRITE_BATCH):
+            await sweep.write(ref, _register, installation, batch)
+        ids = {it.repository.id for it in listed}
+        await sweep.write(ref, _finish_listing, installation.id, ids, listed_at)
+
+    def pushed(it: ListedRepository) -> str | None:
+        recent = it.pushed_at and it.pushed_at.timestamp() > listed_at - _RECENT_PUSH_SECONDS
+        return None if recent else str(it.pushed_at)
+
+    if failure := await sweep.run_part(f"installation {installation.id}", list_repositories):
+        log.warning("could not list installation %d's repositories: %s", installation.id, failure)
+        return {}
+    shared = next((pushed(it) for it in listed if it.repository.name == OWNER_REPOSITORY), "")
+    repos = [
+        RepoSweep(sweep, installation, it.repository, pushed(it), shared)
         for it in listed
         if not it.archived
     ]
-    await asyncio.gather(*(part.run() for part in parts))
-    return parts
+    due = await asyncio.gather(*(sweep_repository(repo, failed) for repo in repos))
+    return dict(zip((repo.repository.id for repo in repos), due, strict=True))
 
 
-async def _remind(sweep: Sweep, swept: list[RepositorySweep]) -> None:
+def _register(
+    connection: Connection, installation: Installation, listed: Sequence[ListedRepository]
+) -> None:
+    initial = baseline.initial_state(connection, installation)
+    for repository in (it.repository for it in listed):
+        if sweeps.get(connection, repository.id) is None:
+            sweeps.save(connection, repository.id, initial)
+        if (known := repositories.get(connection, repository.id)) is None:
+            repositories.save(connection, installation.id, repository)
+            continue
+        renamed = known.repository.full_name != repository.full_name
+        if renamed or known.installation_id != installation.id:
+            relocate(connection, known.installation_id, repository.id)
+
+
+def _finish_listing(connection: Connection, installation_id: int, ids: set[int], at: float) -> None:
+    sweeps.save_listed_at(connection, installation_id, at)
+    for missing in set(repositories.ids_of(connection, installation_id, seen_before=at)) - ids:
+        relocate(connection, installation_id, missing)
+
+
+def _relocate_uninstalled(connection: Connection, installed: set[int], at: float) -> None:
+    for installation_id in repositories.installation_ids(connection, seen_before=at) - installed:
+        for repository_id in repositories.ids_of(connection, installation_id):
+            relocate(connection, installation_id, repository_id)
+
+
+async def _remind(sweep: Sweep, due: Collection[DueReminders]) -> None:
+    """Overdue heads go before people, and the longest wait goes first."""
     room = MAX_REMINDERS_WHEN_POLLING if sweep.polling else MAX_REMINDERS
-    chosen = reminders.longest_waiting([it for part in swept for it in part.overdue], room)
-    for batch in batches(chosen, WRITES):
-        await sweep.write(reminders.remind, batch)
-    new = [it.record for it in chosen if it.is_new]
-    for record in new:
-        visit = Visit(sweep, record.installation_id, record.pull.repository)
-        visit.note("reminded", record.pull.number)
-    unanswered = sorted((it for part in swept for it in part.unanswered), key=lambda it: it.since)
-    if nudged := unanswered[: room - len(new)]:
-        await sweep.write(humans.nudge, nudged)
-    for it in nudged:
-        it.visit.note("reminded", it.number, ", ".join(it.requests))
+    for head in reminders.most_overdue([it for each in due for it in each.overdue], room):
+        ref, pull = head.record.ref, head.record.pull
+        await sweep.write(ref, reminders.report_overdue, ref)
+        if head.is_new:
+            room -= 1
+            sweep.count("reminded", pull.repository, pull.number)
+    unanswered = sorted((it for each in due for it in each.unanswered), key=lambda it: it.since)
+    for it in unanswered[:room]:
+        await sweep.write(it.ref, reminders.remind_reviewers, it)
+        sweep.count("reminded", it.repository, it.ref.number, ", ".join(it.requests))
+
+
+async def _requeue_failed_jobs(sweep: Sweep) -> None:
+    """Another try for commands and replies that ran out of tries during a long outage."""
+    since = time.time() - DAY
+    given_up = await sweep.services.database.read(
+        queue.find,
+        types=_REQUEUED_JOBS,
+        states=["failed"],
+        min_failures=DEFAULT_TRIES,
+        queued_after=since,
+        finished_after=since,
+    )
+    by_repository: defaultdict[PullRef, list[int]] = defaultdict(list)
+    for job in given_up:
+        if job.problem and job.problem.transient:
+            by_repository[job.ref._replace(number=0)].append(job.id)
+    for ref, ids in by_repository.items():
+        for batch in batches(ids, WRITE_BATCH):
+            await sweep.write(ref, queue.requeue, ids=batch)
+        sweep.done["retried"] |= {f"job {job_id}" for job_id in ids}

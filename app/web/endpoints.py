@@ -8,7 +8,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from app.github.singleflight import SingleFlight
 from app.store import kv, locks
 from app.store.outage import disk_is_full
-from app.sweep.requests import ended, join_sweep, why_failed
+from app.sweep.job import ended, join_sweep, why_failed
 from app.web import RUNTIME
 from app.web.auth import require_bearer
 

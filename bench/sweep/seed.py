@@ -2,17 +2,15 @@
 
 import time
 
-from app.features.description.requests import subject
-
 from app.config.load import load
 from app.github.models import Pull
 from app.pulls.jobs import DESCRIPTION, REVIEW
+from app.pulls.status import description_version
 from app.settings import Settings
 from app.store import checks, pulls, repositories, reviews
 from app.store.database import Database
-from app.store.records import CheckState, DescriptionResult, Post, ReviewSpec
+from app.store.records import CheckState, DescriptionResult, Post, PullRecord, ReviewSpec
 from app.store.schema import migrate
-from app.sweep.baseline import record_of
 from reviewers.types.report import Report
 from tests.support.github import shapes
 
@@ -50,9 +48,11 @@ def _give_commits(repo, added):
 def _record(connection, repo, config):
     now = time.time()
     for pr in repo.open_pulls:
-        record = record_of(repo.installation.id, Pull.from_api(shapes.pull(pr)), now)
+        record = PullRecord.new(repo.installation.id, Pull.from_api(shapes.pull(pr)), now)
         repositories.save(connection, repo.installation.id, record.pull.repository, config)
-        described = DescriptionResult(of=subject(record, config), head=pr.head, check=PASSED)
+        described = DescriptionResult(
+            of=description_version(record, config), head=pr.head, check=PASSED
+        )
         pulls.save(connection, record, description=described)
         reviews.add(
             connection,

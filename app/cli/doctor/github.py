@@ -16,7 +16,7 @@ from app.github.repository import unless
 from app.github.transport import Limits
 from app.settings import Settings
 from app.store.metrics import DAY
-from app.sweep.recovery import Attempt
+from app.sweep.failed_deliveries import Attempt
 from app.web.setup import manifest
 
 _LIMITS = Limits(attempts=2, timeout=10)

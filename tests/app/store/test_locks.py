@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 
 from app.jobs import queue
+from app.pulls.jobs import request_sweep
 from app.store import counters, kv, locks
 from app.store.database import Database, allow_long_transaction
 from app.store.records import PullRef
 from app.store.schema import migrate
 from app.store.tables import jobs
-from app.sweep.requests import request_sweep
 from tests.support.postgres import settings_for
 from tests.support.server import until
 from tests.support.thread import BODY, conclusion, reports

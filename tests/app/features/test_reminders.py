@@ -64,7 +64,7 @@ def test_a_reminder_is_settled_with_no_sweep(reviewer, model, open_pull, act, wo
     assert words in reminder.body
 
 
-def test_nobody_is_summoned_once_the_wait_is_over(github, start_ally, model, open_pull):
+def test_no_review_is_requested_once_the_wait_is_over(github, start_ally, model, open_pull):
     ally = start_ally(**model.env, ALLY_RETRY_DELAY=0.0001)
     model.fail(401)
     pr = open_pull(settings=SETTINGS)

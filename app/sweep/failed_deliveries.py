@@ -1,6 +1,6 @@
-"""Takes in the webhook deliveries that GitHub tried and failed to make.
+"""Recovers the webhook deliveries that GitHub tried and failed to make.
 
-Each payload is fetched, not redelivered, so this works while the webhook is still out of reach.
+Each payload is fetched, not redelivered, so this works while the webhook is still unreachable.
 """
 
 import time
@@ -13,18 +13,18 @@ from sqlalchemy import Connection
 from app import deliveries, stall
 from app.github.client import Client
 from app.github.models import Comment, Json, Resource
-from app.github.repository import unless
-from app.store import kv, locks
-from app.sweep.batches import READS, batches
-from app.sweep.context import Sweep, Visit
-from app.sweep.installations import ARRIVALS, note_arrival
+from app.github.repository import RepositoryApi, unless
+from app.store import kv
+from app.store.records import PullRef
+from app.sweep.baseline import INSTALL_EVENTS, record_install
+from app.sweep.context import READ_BATCH, Sweep, batches
 from app.sweep.polling import was_acknowledged
 
 _URL = "/app/hook/deliveries"
-_FACT = "sweep:recovered_until"
+_RECOVERED_UNTIL_KEY = "sweep:recovered_until"
 # GitHub logs a delivery only when it has ended, and not always in order.
 _OVERLAP_SECONDS = 600
-MAX_RECOVERED = 500
+_MAX_RECOVERED = 500
 
 
 class Attempt(Resource):
@@ -42,54 +42,52 @@ class Attempt(Resource):
 
 
 @dataclass
-class Recovery:
+class FailedDeliveries:
     sweep: Sweep
     client: Client
-    """The App's own."""
-    left: dict[int | None, list[Attempt]] = field(default_factory=dict)
+    """Authenticated as the App."""
+    pending: dict[int | None, list[Attempt]] = field(default_factory=dict)
     """By repository, oldest first."""
     _until: float | None = None
     _is_first: bool = False
 
     async def begin(self, routes: Collection[str]) -> None:
-        """List the failures, and take in those that concern no one repository."""
+        """List the failures, and recover those that concern no single repository."""
         read, now = self.sweep.services.database.read, time.time()
-        until = await read(kv.recall, _FACT)
+        until = await read(kv.recall, _RECOVERED_UNTIL_KEY)
         self._is_first = until is None
         listed = await unless((404,), self._failures((until or 0) - _OVERLAP_SECONDS, routes))
         missed: list[Attempt] = []
-        for batch in batches(listed or [], READS):
+        for batch in batches(listed or [], READ_BATCH):
             missed += await read(_unseen, batch)
-        for attempt in missed[:MAX_RECOVERED]:
-            self.left.setdefault(attempt.repository_id, []).append(attempt)
-        put_off = missed[MAX_RECOVERED:]
-        self._until = put_off[0].delivered_at.timestamp() if put_off else now
-        await self.take_in(None)
+        for attempt in missed[:_MAX_RECOVERED]:
+            self.pending.setdefault(attempt.repository_id, []).append(attempt)
+        postponed = missed[_MAX_RECOVERED:]
+        self._until = postponed[0].delivered_at.timestamp() if postponed else now
+        await self.recover(None)
 
-    async def take_in(self, repository_id: int | None, visit: Visit | None = None) -> None:
-        waiting = self.left.get(repository_id, [])
+    async def recover(self, repository_id: int | None, api: RepositoryApi | None = None) -> None:
+        waiting = self.pending.get(repository_id, [])
         while waiting:
             attempt = waiting[0]
             logged = await unless((404,), self.client.get(f"{_URL}/{attempt.id}", keep=_payload))
             stall.progressed()
-            if logged and not await self._was_answered(visit, logged):
-                lock = locks.of(deliveries.ref_of(logged).installation_id)
-                await self.sweep.write_under(lock, _accept, attempt, logged)
+            if logged and not await self._was_answered(api, logged):
+                installation = PullRef(deliveries.ref_of(logged).installation_id)
+                await self.sweep.write(installation, _accept, attempt, logged)
                 self.sweep.done["recovered"].add(f"{attempt.route} {attempt.guid}")
             else:
-                await self.sweep.write_under(
-                    locks.NO_INSTALLATION, kv.mark_seen, deliveries.seen_key(attempt.guid)
-                )
+                await self.sweep.write(PullRef(), kv.mark_seen, deliveries.seen_key(attempt.guid))
             del waiting[0]
 
-    async def end(self, listed: Collection[int]) -> None:
-        """`listed` are the repositories that this sweep visited, well or not."""
-        for repository_id in [key for key in self.left if key not in listed]:
-            await self.take_in(repository_id)
+    async def end(self, swept: Collection[int]) -> None:
+        """`swept` are the repositories that this sweep tried, including those that failed."""
+        for repository_id in [key for key in self.pending if key not in swept]:
+            await self.recover(repository_id)
         if self._until is not None:
-            unfinished = [it[0].delivered_at.timestamp() for it in self.left.values() if it]
-            await self.sweep.write_under(
-                locks.NO_INSTALLATION, kv.remember, _FACT, min([self._until, *unfinished])
+            unfinished = [it[0].delivered_at.timestamp() for it in self.pending.values() if it]
+            await self.sweep.write(
+                PullRef(), kv.remember, _RECOVERED_UNTIL_KEY, min([self._until, *unfinished])
             )
 
     async def _failures(self, since: float, routes: Collection[str]) -> list[Attempt]:
@@ -103,12 +101,12 @@ class Recovery:
                 by_guid[attempt.guid] = attempt
         return sorted(by_guid.values(), key=lambda it: (it.delivered_at, it.id))
 
-    async def _was_answered(self, visit: Visit | None, payload: Json) -> bool:
+    async def _was_answered(self, api: RepositoryApi | None, payload: Json) -> bool:
         """A new database does not know what an earlier one recovered."""
-        if not (self._is_first and visit and "comment" in payload):
+        if not (self._is_first and api and "comment" in payload):
             return False
         comment = Comment.from_api(payload["comment"])
-        return await was_acknowledged(visit.api, comment, self.sweep.identity)
+        return await was_acknowledged(api, comment, self.sweep.identity)
 
 
 def _payload(delivery: Json) -> Json | None:
@@ -121,7 +119,7 @@ def _unseen(connection: Connection, attempts: Sequence[Attempt]) -> list[Attempt
 
 
 def _accept(connection: Connection, attempt: Attempt, payload: Json) -> None:
-    if attempt.route not in ARRIVALS:
+    if attempt.route not in INSTALL_EVENTS:
         deliveries.accept(connection, attempt.guid, attempt.event, payload)
     elif kv.mark_seen(connection, deliveries.seen_key(attempt.guid)):
-        note_arrival(connection, payload, attempt.delivered_at.timestamp())
+        record_install(connection, payload, attempt.delivered_at.timestamp())

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from app.github.transport import Limits
 from app.store import tables
-from app.sweep import feature
+from app.sweep import job as sweep_job
 from tests.support.server import until
 from tests.support.sweep import BEARER, post_sweep, said, sweep, unannounced, writes
 from tests.support.thread import BODY, conclusion, reports, reviewed_head, standing
@@ -254,7 +254,7 @@ def test_a_stuck_repository_holds_up_no_other(github, start_ally, open_pull, cap
 
 
 def test_a_stuck_sweep_is_logged_once(github, start_ally, monkeypatch, caplog):
-    monkeypatch.setattr(feature, "_LEAST_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sweep_job, "_MIN_WARNING_SECONDS", 0)
     gate = github.gate("GET", r"^/app/installations$")
     start_ally(ALLY_SWEEP_INTERVAL=0.1)
     until(lambda: "the sweep is stuck" in caplog.text)
