@@ -91,7 +91,7 @@ class Runtime:
         started.set()
 
     async def _warm_up_after(self, started: asyncio.Event) -> None:
-        """Imports hold the interpreter, and would slow everything else that a start has to do."""
+        """Imports hold the GIL, and would slow the rest of the start."""
         await started.wait()
         await asyncio.to_thread(self._warm_up)
 

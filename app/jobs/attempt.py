@@ -1,4 +1,4 @@
-"""One attempt at one job: running it, stopping it, and telling how it ended."""
+"""One attempt at one job: running it, stopping it, and classifying how it ended."""
 
 import asyncio
 import contextvars
@@ -62,7 +62,7 @@ class Attempt:
                 _keep_cancelling(task)
                 return self._stopped
             if not lease_valid():
-                self.stop("this worker has lost touch with the database")
+                self.stop("this worker cannot reach the database")
             elif self.clock.idle_seconds > limit:
                 problem = Problem(code="STALLED", detail=duration(limit))
                 self.stop("it makes no progress", Outcome("failed", None, problem, retry_in))

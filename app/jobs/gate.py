@@ -291,7 +291,7 @@ def _line(
         _SERIAL_KEY_FREE,
     )
     if queue == "reviews":
-        undecided = exists().where(
+        earlier_delivery = exists().where(
             other.c.state.in_(("waiting", "running")),
             other.c.queue == "deliveries",
             other.c.installation_id == jobs.c.installation_id,
@@ -300,5 +300,5 @@ def _line(
             other.c.queued_at < jobs.c.queued_at,
             other.c.failures == 0,
         )
-        line = line.where(~undecided)
+        line = line.where(~earlier_delivery)
     return line.order_by(*LINE_ORDER).limit(1)

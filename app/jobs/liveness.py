@@ -8,19 +8,27 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
+from app.jobs.job import Job
 from app.settings import Settings
 from app.store.counters import Counts
 from app.store.database import Database
-from app.store.tables import workers
+from app.store.tables import jobs, workers
 from reviewers.git.disk import try_lock
 
 log = logging.getLogger(__name__)
 
 # A worker that is cut off stops its jobs before any other may take them.
-_SAFE_SHARE_OF_LEASE = 0.8
+_SAFE_FRACTION_OF_LEASE = 0.8
 _LEASES = select(workers.c.id, workers.c.heartbeat_at + workers.c.lease)
+_ORPHANS = select(jobs).where(
+    jobs.c.worker_id.is_not(None),
+    jobs.c.worker_id.not_in(bindparam("live", expanding=True))
+    # A live worker has lost a job if its connection broke just as the admission committed.
+    | (jobs.c.worker_id == bindparam("me"))
+    & jobs.c.workflow_id.not_in(bindparam("own", expanding=True)),
+)
 
 
 class Liveness:
@@ -32,13 +40,13 @@ class Liveness:
         self._database, self._id, self._lease = database, worker_id, settings.lease
         self._row = {"started_at": time.time(), "lease": settings.lease}
         self._row |= {"capacity": capacity, "concurrency": settings.concurrency}
-        self._heard_at = self._heard_since = self._outage_ended = -math.inf
+        self._last_beat = self._beating_since = self._outage_ended = -math.inf
         self.was_forgotten = False
-        """Set when others have taken this worker for dead."""
+        """Set when others have declared this worker dead."""
         self._reported: Counter[str] = Counter()
         self._folder = settings.data_dir / "workers"
         self._folder.mkdir(exist_ok=True)
-        # Locked before it gets its name, so that nobody finds it unlocked.
+        # Locked under a temporary name, so that no other worker sees it unlocked.
         draft = self._folder / f".{worker_id}"
         draft.touch()
         self._file_lock = try_lock(draft)
@@ -46,7 +54,7 @@ class Liveness:
 
     @property
     def lease_valid(self) -> bool:
-        return time.monotonic() - self._heard_at < self._lease * _SAFE_SHARE_OF_LEASE
+        return time.monotonic() - self._last_beat < self._lease * _SAFE_FRACTION_OF_LEASE
 
     @property
     def since_outage(self) -> float:
@@ -71,14 +79,16 @@ class Liveness:
         sent_at, use = time.monotonic(), self._database.lock_use()
         await self._database.beat(self._write, use - self._reported)
         now = time.monotonic()
-        if now - self._heard_at > self._lease / 2:
-            self._heard_since = now
-            if self._heard_at > -math.inf:
+        if now - self._last_beat > self._lease / 2:
+            self._beating_since = now
+            if self._last_beat > -math.inf:
                 self._outage_ended = now
-        self._heard_at, self._reported = sent_at, use
+        self._last_beat, self._reported = sent_at, use
 
-    def workers(self, connection: Connection) -> tuple[set[str], set[str]]:
-        """The live ones, and the dead ones that are not forgotten yet."""
+    def find_lost(
+        self, connection: Connection, own_workflows: list[str]
+    ) -> tuple[set[str], list[Job]]:
+        """The dead workers that are not forgotten yet, and the jobs that no live worker runs."""
         leases = dict(connection.execute(_LEASES).all())
         dead = set()
         for file in self._folder.glob("[!.]*"):
@@ -88,10 +98,11 @@ class Liveness:
                     dead.add(file.name)
         # After an outage every worker looks dead, so the others get time for a heartbeat first.
         now = time.monotonic()
-        if now - self._heard_at < self._lease / 2 <= now - self._heard_since:
+        if now - self._last_beat < self._lease / 2 <= now - self._beating_since:
             dead |= {name for name, until in leases.items() if until < time.time()}
         dead.discard(self._id)
-        return {self._id, *leases} - dead, dead
+        values = {"live": [*{self._id, *leases} - dead], "me": self._id, "own": own_workflows}
+        return dead, [Job.from_row(row) for row in connection.execute(_ORPHANS, values)]
 
     async def forget(self, worker_ids: set[str]) -> None:
         # On the heartbeat's thread, since a beat still under way would put this worker's row back.

@@ -60,6 +60,7 @@ class Filter(TypedDict, total=False):
     has_installation: bool
     has_pull: bool
     dedupe_key: str
+    worker_id: str
     min_failures: int
     due_before: float
     queued_after: float
@@ -81,6 +82,7 @@ _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
     "has_installation": lambda it: (jobs.c.installation_id != 0) == it,
     "has_pull": lambda it: (jobs.c.number != 0) == it,
     "dedupe_key": lambda it: jobs.c.key == it,
+    "worker_id": lambda it: jobs.c.worker_id == it,
     "min_failures": lambda it: jobs.c.failures >= it,
     "due_before": lambda it: jobs.c.due_at < it,
     "queued_after": lambda it: jobs.c.queued_at > it,
@@ -184,9 +186,9 @@ def update(connection: Connection, job_id: int, **values: Any) -> Job:
     return Job.from_row(connection.execute(_UPDATE, {"job_id": job_id, **values}).one())
 
 
-def cancel(connection: Connection, *where: ColumnElement[bool], **which: Unpack[Filter]) -> None:
+def cancel(connection: Connection, **which: Unpack[Filter]) -> None:
     """A running job loses its lease now, but keeps its slot until its worker has stopped it."""
-    where += tuple(conditions(which))
+    where = conditions(which)
     notify_workers(connection)
     connection.execute(
         jobs.update().where(jobs.c.state == "waiting", *where),
@@ -220,11 +222,8 @@ def run_now(connection: Connection, job_id: int) -> None:
 def schedule(connection: Connection, delays: Mapping[str, float]) -> None:
     """Queue each periodic job's next run, unless one is under way or comes soon enough."""
     for job_type, delay in delays.items():
-        coming = (
-            jobs.c.key == name_once(job_type, PullRef()),
-            jobs.c.due_at <= time.time() + delay,
-        )
-        if not find(connection, UNFINISHED, *coming):
+        key = name_once(job_type, PullRef())
+        if not has(connection, unfinished=True, dedupe_key=key, due_before=time.time() + delay):
             enqueue_once(connection, job_type, PullRef(), delay=delay)
 
 
@@ -233,11 +232,11 @@ def end(
     held: Job,
     outcome: Outcome,
     job_types: Mapping[str, JobType],
-    keeper: str | None = None,
+    owner: str | None = None,
 ) -> Job | None:
     """End an attempt or a wait, unless the job has moved on since `held` was read.
 
-    If the job is to run again, worker `keeper` keeps it for its workflow, or else any may take it.
+    If the job is to run again, worker `owner` keeps it for its workflow, or else any may take it.
     """
     job = get(connection, held.id)
     if job is None or job.lease != held.lease:
@@ -245,7 +244,7 @@ def end(
             # This worker was taken for dead and is not, so the job did not kill it.
             update(connection, job.id, crashes=job.crashes - 1)
         return None
-    kept = {"worker_id": keeper} if keeper else _UNOWNED
+    kept = {"worker_id": owner} if owner else _UNOWNED
     if job.state == "waiting" and outcome.how != "failed":
         return update(connection, job.id, **kept)
     changes = _next_state(job, outcome, time.time())

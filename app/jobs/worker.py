@@ -1,4 +1,4 @@
-"""A process's worker: it takes jobs from the gate, and gives each to the engine as a workflow.
+"""A process's worker: it admits jobs through the gate, and runs each as a workflow.
 
 A job gives up its slot while it backs off, so a workflow that goes on, after a backoff or a
 recovery, asks the gate again. If it is not that job's turn, the workflow ends, and the job's next
@@ -28,7 +28,6 @@ from app.store import locks
 from app.store.counters import Counts
 from app.store.database import Database
 from app.store.outage import disk_is_full, is_outage
-from app.store.tables import jobs
 from reviewers.types.problems import Problem
 from templates.filters import duration
 
@@ -39,12 +38,12 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.25
 _LOCKED_POLL_SECONDS = 0.02
 _TICK_SECONDS = 1
-# For a recovered workflow to take over its job. One that DBOS never got to store does not come.
+# How long a dead worker's job waits for its workflow, which DBOS may never have stored.
 _RECOVERY_SECONDS = 5
-# Deliveries and chores are short, so their limits only keep one installation from taking over.
-LIGHT_CAPACITY, LIGHT_SLOTS = 128, 32
-# Those that wait out a rate limit leave their room to others, up to this many in all.
-_LIGHT_WITH_WAITERS = 2048
+# Jobs other than reviews are short, so their limits only keep one installation from taking over.
+SHORT_JOB_CAPACITY, SHORT_JOB_SLOTS = 128, 32
+# Jobs that wait for a rate limit do not count against the capacity, up to this many in all.
+_MAX_SHORT_JOBS = 2048
 
 
 @dataclass(eq=False)
@@ -118,7 +117,7 @@ class Worker:
             for task in (*self._tasks, self._beating):
                 task.cancel()
             async with asyncio.timeout(2 * CLEAN_UP_SECONDS):
-                for job in await self._database.read(queue.find, jobs.c.worker_id == self.id):
+                for job in await self._database.read(queue.find, worker_id=self.id):
                     await self._end(job, RELEASED)
                 await engine.sign_off(self.id)
                 await self._liveness.forget({self.id})
@@ -201,7 +200,10 @@ class Worker:
             slots = self._settings.concurrency
         else:
             active = sum(not attempt.clock.pauses for attempt in own)
-            free, slots = min(LIGHT_CAPACITY - active, _LIGHT_WITH_WAITERS - len(own)), LIGHT_SLOTS
+            free, slots = (
+                min(SHORT_JOB_CAPACITY - active, _MAX_SHORT_JOBS - len(own)),
+                SHORT_JOB_SLOTS,
+            )
         if self._halted or not self._liveness.lease_valid:
             free = 0
         isolating = any(gate.needs_isolation(attempt.job) for attempt in own)
@@ -292,11 +294,11 @@ class Worker:
 
     async def _end(self, job: Job, outcome: Outcome, *, keep: bool = False) -> Job | None:
         """Waits out an outage, so that a finished job need not run again."""
-        keeper = self.id if keep else None
+        owner = self.id if keep else None
         while True:
             try:
                 write = self._database.write_at
-                return await write(job.ref, queue.end, job, outcome, self._job_types, keeper)
+                return await write(job.ref, queue.end, job, outcome, self._job_types, owner)
             except Exception as error:
                 if self._halted or not is_outage(error):
                     raise
@@ -317,15 +319,8 @@ class Worker:
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _recover(self) -> None:
-        def look(connection: Connection) -> tuple[set[str], list[Job]]:
-            live, dead = self._liveness.workers(connection)
-            # This worker's own are lost if an admission committed and its answer never came.
-            lost = (jobs.c.worker_id == self.id) & jobs.c.workflow_id.not_in(running_here)
-            held = jobs.c.worker_id.is_not(None) & (jobs.c.worker_id.not_in(live) | lost)
-            return dead, queue.find(connection, held)
-
-        running_here = [run.workflow_id for run in self._runs]
-        dead, orphans = await self._database.read(look)
+        workflow_ids = [run.workflow_id for run in self._runs]
+        dead, orphans = await self._database.read(self._liveness.find_lost, workflow_ids)
         if dead:
             await engine.recover(dead)
             await self._liveness.forget(dead)

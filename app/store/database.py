@@ -44,7 +44,7 @@ _APPEND_SECONDS = 9
 FROZEN_AFTER = "5s"
 _POSTGRESQL_SETTINGS = {
     "idle_in_transaction_session_timeout": FROZEN_AFTER,
-    # A flood outruns the statistics: a plan made for a short queue would read all of a long one.
+    # Statistics lag behind a burst, and a plan made for a short queue would read all of a long one.
     "enable_seqscan": "off",
     "jit": "off",
 }
@@ -172,7 +172,7 @@ def notify_workers(connection: Connection) -> None:
 
 
 def allow_long_transaction(connection: Connection) -> None:
-    """For the rare transaction that computes for long, so that it is not taken for frozen."""
+    """For the rare transaction that computes for long, so that PostgreSQL does not end it."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
 

@@ -1,4 +1,4 @@
-"""Small things to remember by name: what has been seen, and single values."""
+"""A key-value store, and a set of the keys that have been seen."""
 
 import secrets
 import time

@@ -10,7 +10,7 @@ from reviewers.types.request import Note
 
 MAX_NOTES = 100
 MAX_CHARACTERS = 1000
-# The fact that is set where the database does not outlive a pull request.
+# The key that is set where the database does not outlive a pull request.
 NO_HOME = "notes:no-home"
 
 

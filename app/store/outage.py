@@ -1,4 +1,4 @@
-"""Telling a database that is away, or a disk that is full, from a fault in the work itself."""
+"""Tells an unavailable database or a full disk from an error in the job itself."""
 
 import errno
 import logging
@@ -12,7 +12,7 @@ from sqlalchemy import exc
 from reviewers.types.problems import ReviewError
 
 _FULL_BELOW_BYTES = 4 * 1024**2
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 _SQLITE = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -28,12 +28,12 @@ _POSTGRESQL = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
 
 def is_outage(error: BaseException) -> bool:
     if isinstance(error, exc.DBAPIError):
-        return error.connection_invalidated or _driver_says_so(error)
+        return error.connection_invalidated or _is_driver_outage(error)
     if isinstance(error, ReviewError) and error.problem.code in ("GIT_FAILED", "ANALYZER_FAILED"):
-        # A child process can only say it in words.
-        return any(os.strerror(number) in error.problem.detail for number in _NO_ROOM)
+        # A child process reports the error only as text.
+        return any(os.strerror(number) in error.problem.detail for number in _NO_SPACE)
     if isinstance(error, OSError):
-        return error.errno in (*_NO_ROOM, errno.EROFS, errno.EIO)
+        return error.errno in (*_NO_SPACE, errno.EROFS, errno.EIO)
     return isinstance(error, exc.TimeoutError)
 
 
@@ -49,7 +49,7 @@ def disk_is_full(folder: Path, below: int = _FULL_BELOW_BYTES) -> bool:
     return usage.total > 0 and usage.free < below
 
 
-def _driver_says_so(error: exc.DBAPIError) -> bool:
+def _is_driver_outage(error: exc.DBAPIError) -> bool:
     if isinstance(error.orig, sqlite3.Error):
         return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE
     state: str | None = getattr(error.orig, "sqlstate", None)

@@ -1,4 +1,4 @@
-"""The engine's meter and memo, kept in the database so that they hold across processes."""
+"""Spending caps and saved model answers, kept in the database so that all processes share them."""
 
 import asyncio
 import time

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from app.settings import Settings
 from bench.chaos.audit import DEFECT, audit
 from bench.chaos.rig import change, load
 from tests.support.server import ADMIN_TOKEN, until
@@ -22,7 +23,7 @@ class Size:
     installations: int = 20
     workers: int = 3
     disasters: tuple[str, ...] = ("kill", "freeze", "restart_database", "kill", "kill_server") * 2
-    lease: float = 15
+    lease: float = Settings.model_fields["lease"].default
     stall_timeout: float = 30
     pause: float = 1.0
     """Seconds between bursts."""
@@ -47,7 +48,7 @@ class Storm:
         started = time.monotonic()
         self._prepare()
         errors = self.github.faults.at_random(self.seed, rate=0.03)
-        self._rage()
+        self._send_traffic()
         self.github.faults.clear()
         self.happened["GitHub errors"] = errors.hits
         self.rig.wait_until_quiet(self.size.horizon)
@@ -80,7 +81,7 @@ class Storm:
     def _start(self, *arguments):
         return self.rig.start(*arguments, **self._settings)
 
-    def _rage(self):
+    def _send_traffic(self):
         size = self.size
         share = size.pulls / (len(size.disasters) + 1)
         disasters = [(share * (n + 1), name) for n, name in enumerate(size.disasters)]

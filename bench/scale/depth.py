@@ -73,7 +73,7 @@ def _seed(connection, state, count, installations):
     job["finished_at"] = job["finished_at"] - 3600 if state == "done" else None
     rows = [job | {"installation_id": 1 + n % installations} for n in range(count)]
     ids = connection.scalars(jobs.insert().returning(jobs.c.id), rows).all()
-    order = ReviewSpec.model_validate_json(review.spec)
+    order = ReviewSpec.model_validate_json(review.order)
     # Filed under no real pull request, so that its history stays short.
     shared = {"installation_id": 1, "repository_id": 1, "number": 1, "current": False}
     shared |= {"head": review.head, "order": order, "status": "done", "queued_at": 0}

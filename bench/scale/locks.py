@@ -36,7 +36,7 @@ def of_a_review(engine):
             pulls = []
             for repo in repos:
                 pulls.append(repo.open_pull(change(repo.id, next(numbers)), body=BODY))
-                if len(pulls) % at_once == 0:
+                if len(pulls) % at_once == 0 or repo is repos[-1]:
                     rig.github.webhooks.settle()
                     until(lambda: not rig.count(UNFINISHED, jobs.c.installation_id != 0), 600)
             assert all(len(standing(pull)) == 1 for pull in pulls)

@@ -87,7 +87,7 @@ def test_a_cancelled_job_keeps_its_slot_until_it_has_stopped(database):
     write = database.write_now
     first, second = write(add, 1), write(add, 1)
     assert write(admit, slots=1) == [first]
-    write(queue.cancel, jobs.c.id == first)
+    write(queue.cancel_job, first)
     assert write(admit, slots=1) == []
     write(queue.update, first, state="cancelled")
     assert write(admit, slots=1) == [second]

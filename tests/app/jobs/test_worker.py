@@ -19,21 +19,21 @@ from reviewers.types.problems import ReviewError
 from tests.support.postgres import settings_for
 
 
-class Floor:
+class Harness:
     def __init__(self, database, env, folder, stack):
         self.database, self._env, self._folder, self._stack = database, env, folder, stack
 
     async def start(self, run, *, name="toy", tries=3, changed=None, every=None, **values):
         settings = settings_for(self._folder, self._env, **{"retry_delay": 0.01} | values)
-        kinds = {name: JobType(name, run, tries=tries, changed=changed, every=every)}
-        started = worker.Worker(self.database, settings, kinds, run)
+        job_types = {name: JobType(name, run, tries=tries, changed=changed, every=every)}
+        started = worker.Worker(self.database, settings, job_types, run)
         await started.start()
         self._stack.push_async_callback(started.stop)
         return started
 
-    def add(self, payload=None, installation=1, kind="toy", line="reviews"):
+    def add(self, payload=None, installation=1, job_type="toy", queue_name="reviews"):
         return self.database.write_now(
-            queue.enqueue, kind, PullRef(installation), payload, queue=line
+            queue.enqueue, job_type, PullRef(installation), payload, queue=queue_name
         )
 
     def job(self, job_id):
@@ -63,17 +63,17 @@ async def hang(job):
 
 
 @pytest.fixture
-async def floor(database, database_env, tmp_path):
+async def harness(database, database_env, tmp_path):
     async with AsyncExitStack() as stack:
-        yield Floor(database, database_env, tmp_path / "data", stack)
+        yield Harness(database, database_env, tmp_path / "data", stack)
 
 
-async def test_every_ending_frees_the_slot(floor):
+async def test_every_ending_frees_the_slot(harness):
     async def run(job):
         match job.payload:
-            case "passing":
+            case "transient":
                 raise ReviewError("MODEL_UNAVAILABLE")
-            case "lasting":
+            case "permanent":
                 raise ReviewError("MODEL_REFUSED")
             case "bug":
                 raise KeyError
@@ -83,23 +83,26 @@ async def test_every_ending_frees_the_slot(floor):
                 await hang(job)
         return job.payload
 
-    ids = {it: floor.add(it) for it in ("hang", "passing", "lasting", "bug", "unstorable", "fine")}
-    await floor.start(run, concurrency=1)
-    await floor.reaches(ids["hang"], "running")
-    floor.database.write_now(queue.cancel, jobs.c.id == ids["hang"])
-    await until(lambda: not floor.database.read_now(queue.find, queue.UNFINISHED))
-    ended = {name: floor.job(job_id) for name, job_id in ids.items()}
+    ids = {
+        it: harness.add(it)
+        for it in ("hang", "transient", "permanent", "bug", "unstorable", "fine")
+    }
+    await harness.start(run, concurrency=1)
+    await harness.reaches(ids["hang"], "running")
+    harness.database.write_now(queue.cancel_job, ids["hang"])
+    await until(lambda: not harness.database.read_now(queue.find, queue.UNFINISHED))
+    ended = {name: harness.job(job_id) for name, job_id in ids.items()}
     assert {k: (v.state, v.attempt, v.problem and v.problem.code) for k, v in ended.items()} == {
         "hang": ("cancelled", 1, None),
-        "passing": ("failed", 3, "MODEL_UNAVAILABLE"),
-        "lasting": ("failed", 1, "MODEL_REFUSED"),
+        "transient": ("failed", 3, "MODEL_UNAVAILABLE"),
+        "permanent": ("failed", 1, "MODEL_REFUSED"),
         "bug": ("failed", 3, "INTERNAL_ERROR"),
         "unstorable": ("failed", 3, "INTERNAL_ERROR"),
         "fine": ("done", 1, None),
     }
 
 
-async def test_a_full_disk_or_a_postponement_costs_no_try(floor):
+async def test_a_full_disk_or_a_postponement_costs_no_try(harness):
     causes = [
         OSError(errno.ENOSPC, "No space left on device"),
         ReviewError("GIT_FAILED", "git fetch: write error: No space left on device"),
@@ -110,43 +113,43 @@ async def test_a_full_disk_or_a_postponement_costs_no_try(floor):
         if causes:
             raise causes.pop()
 
-    await floor.start(run, tries=1)
-    job = await floor.reaches(floor.add(), "done")
+    await harness.start(run, tries=1)
+    job = await harness.reaches(harness.add(), "done")
     assert (job.attempt, job.failures) == (4, 0)
 
 
-async def test_a_worker_with_a_full_disk_leaves_reviews_to_others(floor, monkeypatch):
+async def test_a_worker_with_a_full_disk_leaves_reviews_to_others(harness, monkeypatch):
     full = [True]
     monkeypatch.setattr(worker, "disk_is_full", lambda folder: full[0])
-    review, chore = floor.add(), floor.add(line="chores")
-    await floor.start(succeed)
-    await floor.reaches(chore, "done")
-    assert floor.job(review).attempt == 0
+    review, chore = harness.add(), harness.add(queue_name="chores")
+    await harness.start(succeed)
+    await harness.reaches(chore, "done")
+    assert harness.job(review).attempt == 0
     full[0] = False
-    await floor.reaches(review, "done")
+    await harness.reaches(review, "done")
 
 
-async def test_a_stall_is_retried_but_progress_and_a_rate_limit_are_no_stall(floor):
-    stalled = floor.add("stalls")
+async def test_a_stall_is_retried_but_progress_and_a_rate_limit_are_no_stall(harness):
+    stalled = harness.add("stalls")
 
     async def run(job):
         if job.payload == "stalls":
             await hang(job)
         with stall.paused() if job.payload == "waits" else nullcontext():
-            while floor.job(stalled).state != "failed":
+            while harness.job(stalled).state != "failed":
                 if job.payload == "works":
                     stall.progressed()
                 await asyncio.sleep(0.02)
 
-    others = [floor.add("works"), floor.add("waits")]
-    await floor.start(run, tries=2, stall_timeout=0.7, concurrency=3)
-    job = await floor.reaches(stalled, "failed")
+    others = [harness.add("works"), harness.add("waits")]
+    await harness.start(run, tries=2, stall_timeout=0.7, concurrency=3)
+    job = await harness.reaches(stalled, "failed")
     assert (job.attempt, job.problem.code) == (2, "STALLED")
-    assert [(await floor.reaches(it, "done")).attempt for it in others] == [1, 1]
+    assert [(await harness.reaches(it, "done")).attempt for it in others] == [1, 1]
 
 
 async def test_an_attempt_that_ignores_cancellation_loses_its_slot_and_its_lease(
-    floor, monkeypatch
+    harness, monkeypatch
 ):
     monkeypatch.setattr(attempt, "CLEAN_UP_SECONDS", 0.1)
     relent, refused = asyncio.Event(), []
@@ -158,111 +161,129 @@ async def test_an_attempt_that_ignores_cancellation_loses_its_slot_and_its_lease
             with suppress(asyncio.CancelledError):
                 await relent.wait()
         try:
-            floor.database.read_now(queue.require_lease, job)
+            harness.database.read_now(queue.require_lease, job)
         except LeaseLostError:
             refused.append(job.attempt)
 
-    await floor.start(run, stall_timeout=0.2, concurrency=1)
-    job = await floor.reaches(floor.add(), "done")
+    await harness.start(run, stall_timeout=0.2, concurrency=1)
+    job = await harness.reaches(harness.add(), "done")
     relent.set()
     await until(lambda: refused)
     assert (job.attempt, job.failures) == (2, 1)
 
 
-async def test_a_fault_in_one_jobs_follower_does_not_stop_the_queue(floor):
+async def test_a_fault_in_one_jobs_hook_does_not_stop_the_queue(harness):
     def changed(connection, job):
         if job.payload == "poison":
             connection.exec_driver_sql("SELECT nothing FROM nowhere")
 
-    ids = [floor.add("poison"), floor.add("fine")]
-    await floor.start(succeed, changed=changed)
-    assert [(await floor.reaches(it, "done")).result for it in ids] == ["poison", "fine"]
+    ids = [harness.add("poison"), harness.add("fine")]
+    await harness.start(succeed, changed=changed)
+    assert [(await harness.reaches(it, "done")).result for it in ids] == ["poison", "fine"]
 
 
-async def test_an_unknown_kind_waits_for_the_release_that_knows_it(floor):
-    new, old = floor.add(kind="new"), floor.add()
-    older = await floor.start(succeed)
-    await floor.reaches(old, "done")
-    assert floor.job(new).attempt == 0
+async def test_an_unknown_job_type_waits_for_the_release_that_knows_it(harness):
+    new, old = harness.add(job_type="new"), harness.add()
+    older = await harness.start(succeed)
+    await harness.reaches(old, "done")
+    assert harness.job(new).attempt == 0
     await older.stop()
-    await floor.start(succeed, name="new")
-    await floor.reaches(new, "done")
+    await harness.start(succeed, name="new")
+    await harness.reaches(new, "done")
 
 
-async def test_a_wait_past_the_gate_timeout_ends_with_its_code(floor):
-    first, second = floor.add(), floor.add()
-    await floor.start(hang, concurrency=1, gate_timeout=0.1)
-    assert (await floor.reaches(second, "failed")).problem.code == "GATE_TIMEOUT"
-    assert floor.job(first).state == "running"
+async def test_a_wait_past_the_gate_timeout_ends_with_its_code(harness):
+    first, second = harness.add(), harness.add()
+    await harness.start(hang, concurrency=1, gate_timeout=0.1)
+    assert (await harness.reaches(second, "failed")).problem.code == "GATE_TIMEOUT"
+    assert harness.job(first).state == "running"
 
 
-async def test_stopping_hands_jobs_back_at_no_cost(floor):
+async def test_stopping_hands_jobs_back_at_no_cost(harness):
     async def loses_its_child(job):
         asyncio.get_running_loop().call_soon(started.halt)
         raise ReviewError("GIT_FAILED", "git fetch: exit status -15")
 
-    started = await floor.start(loses_its_child, tries=1)
-    job_id = floor.add()
-    await until(lambda: floor.job(job_id).attempt)
+    started = await harness.start(loses_its_child, tries=1)
+    job_id = harness.add()
+    await until(lambda: harness.job(job_id).attempt)
     await started.stop()
-    job = floor.job(job_id)
+    job = harness.job(job_id)
     assert (job.state, job.failures, job.crashes) == ("waiting", 0, 0)
-    assert not floor.database.read_now(lambda c: c.execute(workers.select()).all())
+    assert not harness.database.read_now(lambda c: c.execute(workers.select()).all())
 
 
-async def test_a_silent_workers_job_is_taken_over_and_the_old_attempt_is_fenced(floor):
+async def test_a_silent_workers_job_is_taken_over_and_the_old_attempt_is_fenced(harness):
     row = {"started_at": 0, "heartbeat_at": time.time(), "lease": 1, "capacity": 1}
     silent = workers.insert().values(id="silent", concurrency=2, **row)
-    floor.database.write_now(lambda c: c.execute(silent).close())
-    old = floor.give_to("silent", floor.add())
-    await floor.start(hang, lease=2)
-    await until(lambda: floor.job(old.id).attempt == 2)
-    assert floor.job(old.id).started_at > row["heartbeat_at"] + row["lease"]
+    harness.database.write_now(lambda c: c.execute(silent).close())
+    old = harness.give_to("silent", harness.add())
+    await harness.start(hang, lease=2)
+    await until(lambda: harness.job(old.id).attempt == 2)
+    assert harness.job(old.id).started_at > row["heartbeat_at"] + row["lease"]
     with pytest.raises(LeaseLostError):
-        floor.database.read_now(queue.require_lease, old)
+        harness.database.read_now(queue.require_lease, old)
 
 
-async def test_a_worker_that_was_only_slow_clears_its_job_of_the_crash(floor):
-    await floor.start(hang)
-    job_id = floor.add()
-    await floor.reaches(job_id, "running")
+async def test_a_job_whose_admission_the_worker_never_saw_runs_at_no_cost(harness, monkeypatch):
+    monkeypatch.setattr(worker, "_RECOVERY_SECONDS", -1)
+    started = await harness.start(succeed)
+
+    def admit_unseen(connection):
+        job_id = queue.enqueue(connection, "toy", PullRef(1))
+        gate.admit(connection, gate.Opening("chores", 1, 1, ("toy",)), started.id, time.time())
+        return queue.get(connection, job_id)
+
+    lost = harness.database.write_now(admit_unseen)
+    assert lost.state == "running"
+    job = await harness.reaches(lost.id, "done")
+    assert (job.attempt, job.failures, job.crashes) == (2, 0, 0)
+
+
+async def test_a_worker_that_was_only_slow_clears_its_job_of_the_crash(harness):
+    await harness.start(hang)
+    job_id = harness.add()
+    await harness.reaches(job_id, "running")
     recovered = {"state": "waiting", "worker_id": None, "crashes": 1, "due_at": time.time() + 600}
-    floor.database.write_now(queue.update, job_id, **recovered)
-    await until(lambda: floor.job(job_id).crashes == 0)
+    harness.database.write_now(queue.update, job_id, **recovered)
+    await until(lambda: harness.job(job_id).crashes == 0)
 
 
 async def test_a_job_that_keeps_killing_its_worker_is_given_up_and_its_neighbour_is_not(
-    floor, monkeypatch
+    harness, monkeypatch
 ):
-    culprit, neighbour = floor.add("kills"), floor.add()
+    culprit, neighbour = harness.add("kills"), harness.add()
     monkeypatch.setattr(worker, "_RECOVERY_SECONDS", -1)
     for name in ("first", "second", "third"):
         opening = gate.Opening("reviews", 9, 9, ("toy",))
-        taken = floor.database.write_now(gate.admit, opening, name, time.time())
+        taken = harness.database.write_now(gate.admit, opening, name, time.time())
         assert [job.id for job in taken] == [culprit, neighbour][: 1 if name == "third" else 2]
-        bystander = await floor.start(hang, name="other")
-        await until(lambda: not floor.database.read_now(queue.find, jobs.c.state == "running"))
+        bystander = await harness.start(hang, name="other")
+        await until(lambda: not harness.database.read_now(queue.find, jobs.c.state == "running"))
         await bystander.stop()
-    await floor.start(succeed)
-    await floor.reaches(neighbour, "done")
-    assert (floor.job(culprit).state, floor.job(culprit).problem.code) == ("failed", "WORKER_LOST")
+    await harness.start(succeed)
+    await harness.reaches(neighbour, "done")
+    assert (harness.job(culprit).state, harness.job(culprit).problem.code) == (
+        "failed",
+        "WORKER_LOST",
+    )
 
 
-async def test_rate_limited_installations_leave_room_for_others(floor, monkeypatch):
-    monkeypatch.setattr(worker, "LIGHT_CAPACITY", 2)
+async def test_rate_limited_installations_leave_room_for_others(harness, monkeypatch):
+    monkeypatch.setattr(worker, "SHORT_JOB_CAPACITY", 2)
 
     async def run(job):
         if job.payload == "limited":
             with stall.paused():
                 await hang(job)
 
-    limited = [floor.add("limited", installation, line="chores") for installation in (1, 2)]
-    await floor.start(run)
-    await floor.reaches(limited[-1], "running")
-    await floor.reaches(floor.add(installation=3, line="chores"), "done")
+    limited = [harness.add("limited", installation, queue_name="chores") for installation in (1, 2)]
+    await harness.start(run)
+    await harness.reaches(limited[-1], "running")
+    await harness.reaches(harness.add(installation=3, queue_name="chores"), "done")
 
 
-async def test_a_periodic_job_runs_once_at_a_time(floor):
+async def test_a_periodic_job_runs_once_at_a_time(harness):
     runs = Counter()
 
     async def run(job):
@@ -274,24 +295,24 @@ async def test_a_periodic_job_runs_once_at_a_time(floor):
         runs.update(now=-1, ended=1)
 
     # Left by a process that had a longer interval.
-    floor.database.write_now(queue.enqueue_once, "toy", PullRef(), delay=3600)
-    started = await floor.start(run, every=lambda _: 0.01)
+    harness.database.write_now(queue.enqueue_once, "toy", PullRef(), delay=3600)
+    started = await harness.start(run, every=lambda _: 0.01)
     await until(lambda: runs["ended"] >= 2)
     assert runs["peak"] == 1
     assert await DBOS.list_workflows_async(name="periodic")
     await started.stop()
-    await floor.start(run)
+    await harness.start(run)
     assert await DBOS.list_schedules_async() == []
 
 
-async def test_dbos_checkpoints_each_try_holds_no_private_text_and_is_emptied(floor, monkeypatch):
+async def test_dbos_checkpoints_each_try_holds_no_private_text_and_is_emptied(harness, monkeypatch):
     async def run(job):
         if job.attempt < 3:
             raise ReviewError("MODEL_UNAVAILABLE", "private detail")
         return "private result"
 
-    await floor.start(run)
-    await floor.reaches(floor.add("private payload"), "done")
+    await harness.start(run)
+    await harness.reaches(harness.add("private payload"), "done")
     (workflow,) = await DBOS.list_workflows_async(name="job")
     await (await DBOS.retrieve_workflow_async(workflow.workflow_id)).get_result(
         polling_interval_sec=0.02
@@ -305,30 +326,30 @@ async def test_dbos_checkpoints_each_try_holds_no_private_text_and_is_emptied(fl
     assert await DBOS.list_workflows_async() == []
 
 
-async def test_a_backoff_frees_the_slot_can_be_cut_short_and_outlasts_a_restart(floor):
+async def test_a_backoff_frees_the_slot_can_be_cut_short_and_outlasts_a_restart(harness):
     async def run(job):
         if job.payload == "fails":
             raise ReviewError("MODEL_UNAVAILABLE")
 
-    failing, other = floor.add("fails"), floor.add()
-    started = await floor.start(run, concurrency=1, retry_delay=600)
-    await floor.reaches(other, "done")
-    first = floor.job(failing)
+    failing, other = harness.add("fails"), harness.add()
+    started = await harness.start(run, concurrency=1, retry_delay=600)
+    await harness.reaches(other, "done")
+    first = harness.job(failing)
     assert (first.state, first.failures) == ("waiting", 1)
-    floor.database.write_now(queue.run_now, failing)
-    await until(lambda: floor.job(failing).failures == 2)
+    harness.database.write_now(queue.run_now, failing)
+    await until(lambda: harness.job(failing).failures == 2)
     while (await DBOS.get_workflow_status_async(first.workflow_id)).status != "CANCELLED":
         await asyncio.sleep(0.02)
-    due_at = floor.job(failing).due_at
+    due_at = harness.job(failing).due_at
     await started.stop()
-    await floor.start(run)
-    await floor.reaches(floor.add(), "done")
-    assert (floor.job(failing).attempt, floor.job(failing).due_at) == (2, due_at)
-    floor.database.write_now(queue.run_now, failing)
-    assert (await floor.reaches(failing, "failed")).attempt == 3
+    await harness.start(run)
+    await harness.reaches(harness.add(), "done")
+    assert (harness.job(failing).attempt, harness.job(failing).due_at) == (2, due_at)
+    harness.database.write_now(queue.run_now, failing)
+    assert (await harness.reaches(failing, "failed")).attempt == 3
 
 
-async def test_a_retry_that_finds_its_gate_full_waits_its_turn(floor):
+async def test_a_retry_that_finds_its_gate_full_waits_its_turn(harness):
     go_on = asyncio.Event()
 
     async def run(job):
@@ -336,9 +357,9 @@ async def test_a_retry_that_finds_its_gate_full_waits_its_turn(floor):
             raise ReviewError("MODEL_UNAVAILABLE")
         await go_on.wait()
 
-    failing, _ = floor.add("fails"), floor.add()
-    await floor.start(run, concurrency=1, retry_delay=1, tries=2)
-    await until(lambda: (job := floor.job(failing)).failures and job.workflow_id is None)
-    assert (floor.job(failing).state, floor.job(failing).attempt) == ("waiting", 1)
+    failing, _ = harness.add("fails"), harness.add()
+    await harness.start(run, concurrency=1, retry_delay=1, tries=2)
+    await until(lambda: (job := harness.job(failing)).failures and job.workflow_id is None)
+    assert (harness.job(failing).state, harness.job(failing).attempt) == ("waiting", 1)
     go_on.set()
-    assert (await floor.reaches(failing, "failed")).attempt == 2
+    assert (await harness.reaches(failing, "failed")).attempt == 2

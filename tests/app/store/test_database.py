@@ -24,14 +24,14 @@ AWKWARD = "NUL \x00, quotes '\", %s :name \\ é 🙂 \ud800"
 MIGRATE_ON_CUE = """
 import sys
 from app.settings import Settings
-from app.store import facts
+from app.store import kv
 from app.store.database import Database
 from app.store.schema import migrate
 database = Database(Settings())
 print("ready", flush=True)
 sys.stdin.read()
 database.write_now(migrate)
-print(database.write_now(facts.first_sight, "once"))
+print(database.write_now(kv.mark_seen, "once"))
 """
 
 
