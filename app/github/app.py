@@ -46,9 +46,9 @@ class GitHubApp:
 
     async def identity(self) -> Identity:
         if self._identity is None:
-            self._identity = await self._flights.share("identity", self._ask_identity)
+            self._identity = await self._flights.share("identity", self._read_identity)
         return self._identity
 
-    async def _ask_identity(self) -> Identity:
+    async def _read_identity(self) -> Identity:
         app = await self.as_app.get("/app")
         return Identity(app_id=app["id"], slug=app["slug"], login=f"{app['slug']}[bot]")

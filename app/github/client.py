@@ -18,49 +18,6 @@ from app.github.models import Json
 from app.github.transport import Guard, Limits, Request, Response, Transport
 from app.stall import progressed
 
-
-def site_of(api_url: str) -> str:
-    address = urlsplit(api_url.lower())
-    host = address.netloc if address.path.strip("/") else address.netloc.removeprefix("api.")
-    return f"{address.scheme}://{host}"
-
-
-def on_same_server(clone_url: str, api_url: str) -> bool:
-    """Only then may git be given the token."""
-    return clone_url.lower().startswith(f"{site_of(api_url)}/")
-
-
-# An ETag is good only with the token that got it, and that lasts an hour.
-LIFE = 3600
-BYTES_PER_ENTRY = 1024
-
-
-@dataclass(frozen=True, slots=True)
-class Remembered:
-    etag: str
-    packed: bytes
-    next_page: URL | None
-
-    @property
-    def data(self) -> Any:
-        return json.loads(zlib.decompress(self.packed))
-
-
-class EtagCache:
-    def __init__(self, most_bytes: int) -> None:
-        self._entries: TTLCache[Hashable, Remembered] = TTLCache(
-            most_bytes, LIFE, getsizeof=lambda entry: len(entry.packed) + BYTES_PER_ENTRY
-        )
-
-    def get(self, key: Hashable) -> Remembered | None:
-        return self._entries.get(key)
-
-    def put(self, key: Hashable, etag: str, data: Any, next_page: URL | None) -> None:
-        entry = Remembered(etag, zlib.compress(json.dumps(data).encode(), 1), next_page)
-        if self._entries.getsizeof(entry) <= self._entries.maxsize:
-            self._entries[key] = entry
-
-
 T = TypeVar("T")
 Find = Callable[[], Awaitable[T | None]]
 """Looks for our own earlier write."""
@@ -68,12 +25,17 @@ Keep = Callable[[Json], Any]
 """Cuts one object down to the JSON that the caller needs, before it is cached."""
 Params = Mapping[str, str | int]
 
+
+# An ETag is good only with the token that got it, and that lasts an hour.
+_ETAG_SECONDS = 3600
+_BYTES_PER_ENTRY = 1024
+
 DEFAULT_LIMITS = Limits()
-PER_PAGE = 100
-GRAPHQL_STATUS = {"NOT_FOUND": 404, "FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403}
+_PER_PAGE = 100
+_GRAPHQL_STATUS = {"NOT_FOUND": 404, "FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403}
 
 
-def _whole(data: Any) -> Any:
+def _unchanged(data: Any) -> Any:
     return data
 
 
@@ -91,7 +53,7 @@ class Client:
         self._credentials = credentials
         self._limits = limits
         self._transport = Transport(session, self.api_url, credentials, limits)
-        self._etags = EtagCache(limits.cache_bytes)
+        self._etags = _EtagCache(limits.cache_bytes)
 
     @classmethod
     def with_token(
@@ -116,15 +78,20 @@ class Client:
         """What an installation has granted. Empty for any other token."""
         return (await self._credentials.grant()).permissions
 
-    async def get(self, url: str, params: Params | None = None, *, keep: Keep = _whole) -> Any:
-        data, _ = await self._get(self._locate(url, params), None, keep)
+    async def get(self, url: str, params: Params | None = None, *, keep: Keep = _unchanged) -> Any:
+        data, _ = await self._get(self._url(url, params), None, keep)
         return data
 
     async def pages(
-        self, url: str, params: Params | None = None, *, key: str | None = None, keep: Keep = _whole
+        self,
+        url: str,
+        params: Params | None = None,
+        *,
+        key: str | None = None,
+        keep: Keep = _unchanged,
     ) -> AsyncIterator[Any]:
         """Every item of a listing. `key` names the list, where GitHub wraps it in an object."""
-        page: URL | None = self._locate(url, {"per_page": PER_PAGE, **(params or {})})
+        page: URL | None = self._url(url, {"per_page": _PER_PAGE, **(params or {})})
         while page:
             items, page = await self._get(page, key, keep)
             progressed()
@@ -134,16 +101,16 @@ class Client:
     async def post(self, url: str, data: Any = None, *, repeatable: bool = False) -> Any:
         """Sent once, unless doing it twice is harmless. To make something, use `create`."""
         attempts = self._limits.attempts if repeatable else 1
-        return (await self._send(Request("POST", self._locate(url), data), attempts)).data
+        return (await self._send(Request("POST", self._url(url), data), attempts)).data
 
     async def patch(self, url: str, data: Any, *, guard: Guard | None = None) -> Any:
-        return (await self._send(Request("PATCH", self._locate(url), data, guard=guard))).data
+        return (await self._send(Request("PATCH", self._url(url), data, guard=guard))).data
 
     async def put(self, url: str, data: Any = None, *, guard: Guard | None = None) -> Any:
-        return (await self._send(Request("PUT", self._locate(url), data, guard=guard))).data
+        return (await self._send(Request("PUT", self._url(url), data, guard=guard))).data
 
     async def delete(self, url: str, data: Any = None) -> None:
-        await self._send(Request("DELETE", self._locate(url), data))
+        await self._send(Request("DELETE", self._url(url), data))
 
     async def create(
         self,
@@ -153,10 +120,10 @@ class Client:
         find: Find[T],
         guard: Guard | None = None,
         paced: bool = True,
-        parse: Callable[[Json], T] = _whole,
+        parse: Callable[[Json], T] = _unchanged,
     ) -> T:
-        """After a 5xx or no answer the POST may have worked, so `find` is asked first."""
-        request = Request("POST", self._locate(url), data, paced=paced, guard=guard)
+        """After a 5xx or no answer the POST may have worked, so `find` runs before a retry."""
+        request = Request("POST", self._url(url), data, paced=paced, guard=guard)
         failures = 0
         while isinstance(outcome := await self._transport.send(request), GitHubError):
             if not outcome.transient:
@@ -176,11 +143,11 @@ class Client:
         request = Request("POST", url, {"query": query, "variables": variables})
         response = await self._send(request)
         if response.errors:
-            status = GRAPHQL_STATUS.get(response.errors[0].get("type", ""), 422)
+            status = _GRAPHQL_STATUS.get(response.errors[0].get("type", ""), 422)
             raise replace(response, status=status).failure(str(request), await self.token())
         return dict(response.data["data"])
 
-    def _locate(self, url: str, params: Params | None = None) -> URL:
+    def _url(self, url: str, params: Params | None = None) -> URL:
         located = URL(format_url(url, None, base_url=self.api_url), encoded=True)
         return located.update_query(params) if params else located
 
@@ -211,3 +178,43 @@ def _may_gain_a_page(url: URL, data: Any, next_page: URL | None) -> bool:
     """A full last page keeps its ETag when items are added after it, which would hide them."""
     full = isinstance(data, list) and str(len(data)) == url.query.get("per_page")
     return full and next_page is None and url.query.get("direction") != "desc"
+
+
+def site_of(api_url: str) -> str:
+    """Where the GitHub behind an API URL serves its pages and git repositories."""
+    address = urlsplit(api_url.lower())
+    host = address.netloc if address.path.strip("/") else address.netloc.removeprefix("api.")
+    return f"{address.scheme}://{host}"
+
+
+def on_same_server(clone_url: str, api_url: str) -> bool:
+    """Only then may git be given the token."""
+    return clone_url.lower().startswith(f"{site_of(api_url)}/")
+
+
+@dataclass(frozen=True, slots=True)
+class _Cached:
+    etag: str
+    packed: bytes
+    next_page: URL | None
+
+    @property
+    def data(self) -> Any:
+        return json.loads(zlib.decompress(self.packed))
+
+
+class _EtagCache:
+    """Earlier responses, kept because a conditional request costs no quota."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._entries: TTLCache[Hashable, _Cached] = TTLCache(
+            max_bytes, _ETAG_SECONDS, getsizeof=lambda entry: len(entry.packed) + _BYTES_PER_ENTRY
+        )
+
+    def get(self, key: Hashable) -> _Cached | None:
+        return self._entries.get(key)
+
+    def put(self, key: Hashable, etag: str, data: Any, next_page: URL | None) -> None:
+        entry = _Cached(etag, zlib.compress(json.dumps(data).encode(), 1), next_page)
+        if self._entries.getsizeof(entry) <= self._entries.maxsize:
+            self._entries[key] = entry

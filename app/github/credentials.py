@@ -16,10 +16,10 @@ from app.github.models import Json
 from app.github.singleflight import SingleFlight
 
 # A token handed to git has to outlast the fetch.
-TOKEN_MARGIN = 600
-CLOCK_SKEW = 60
-JWT_LIFE = 480
-JWT_REUSE = 360
+_TOKEN_MARGIN = 600
+_CLOCK_SKEW = 60
+_JWT_LIFE = 480
+_JWT_REUSE = 360
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class GivenToken:
 
 
 class RenewedToken:
-    """Made when first needed, by one caller for all, and again before it expires."""
+    """Created when first needed, and again before it expires. Callers share one request."""
 
     def __init__(self, make: Callable[[], Awaitable[Grant]]) -> None:
         self._make = make
@@ -76,16 +76,16 @@ def app_token(app_id: int | str, private_key: str) -> RenewedToken:
 
     async def sign() -> Grant:
         now = int(time.time())
-        claims = {"iss": str(app_id), "iat": now - CLOCK_SKEW, "exp": now + JWT_LIFE}
-        return Grant(jwt.encode(claims, key, algorithm="RS256"), renew_at=now + JWT_REUSE)
+        claims = {"iss": str(app_id), "iat": now - _CLOCK_SKEW, "exp": now + _JWT_LIFE}
+        return Grant(jwt.encode(claims, key, algorithm="RS256"), renew_at=now + _JWT_REUSE)
 
     return RenewedToken(sign)
 
 
-def installation_token(ask: Callable[[], Awaitable[Json]]) -> RenewedToken:
-    async def mint() -> Grant:
+def installation_token(request_token: Callable[[], Awaitable[Json]]) -> RenewedToken:
+    async def create() -> Grant:
         try:
-            answer = await ask()
+            answer = await request_token()
         except GitHubError as error:
             if error.transient:
                 raise
@@ -93,7 +93,7 @@ def installation_token(ask: Callable[[], Awaitable[Json]]) -> RenewedToken:
             raise GitHubError(401, f"No token for this installation: {error.message}") from None
         now = time.time()
         life = datetime.fromisoformat(answer["expires_at"]).timestamp() - now
-        renew_at = now + life - min(TOKEN_MARGIN, life / 2)
+        renew_at = now + life - min(_TOKEN_MARGIN, life / 2)
         return Grant(answer["token"], answer.get("permissions", {}), renew_at)
 
-    return RenewedToken(mint)
+    return RenewedToken(create)

@@ -1,4 +1,4 @@
-"""The one way in which a call to GitHub fails."""
+"""The exception that every failed call to GitHub raises."""
 
 
 class GitHubError(Exception):
@@ -15,5 +15,5 @@ class GitHubError(Exception):
 
     @property
     def transient(self) -> bool:
-        """Trying again later, with nothing changed, may cure it."""
+        """The same call may succeed later."""
         return self.status is None or self.status >= 500 or self.status in (408, 429)

@@ -1,4 +1,4 @@
-"""The hidden lines by which Ally knows its own writing."""
+"""The hidden HTML comments by which Ally recognises its own posts."""
 
 from hashlib import sha256
 

@@ -5,14 +5,6 @@ from typing import Any, Self
 
 from reviewers.types.values import Value
 
-
-def same_login(login: str, names: tuple[str, ...]) -> bool:
-    def plain(name: str) -> str:
-        return name.lower().removeprefix("@").removesuffix("[bot]")
-
-    return plain(login) in map(plain, names)
-
-
 Json = dict[str, Any]
 
 
@@ -42,6 +34,15 @@ class Account(Resource):
         return {"is_bot": data.get("type") == "Bot"}
 
 
+def same_login(login: str, names: tuple[str, ...]) -> bool:
+    """Whether `login` is among the names, as people write them in settings."""
+
+    def plain(name: str) -> str:
+        return name.lower().removeprefix("@").removesuffix("[bot]")
+
+    return plain(login) in map(plain, names)
+
+
 class Repository(Resource):
     id: int
     owner: str
@@ -58,7 +59,7 @@ class Repository(Resource):
         return {"owner": data["owner"]["login"], "size_kb": data.get("size")}
 
 
-def _written(data: Json) -> Json:
+def _author_and_body(data: Json) -> Json:
     """A deleted account is null, which GitHub shows as "ghost"."""
     author = data.get("user") or {"id": 0, "login": "ghost"}
     return {"author": Account.from_api(author), "body": data.get("body") or ""}
@@ -105,7 +106,7 @@ class Pull(Resource):
         head, base = data["head"], data["base"]
         reviewers = [entry for entry in data.get("requested_reviewers") or () if entry]
         return {
-            **_written(data),
+            **_author_and_body(data),
             "open": data["state"] == "open",
             "merged": bool(data.get("merged") or data.get("merged_at")),
             "head_sha": head["sha"],
@@ -132,7 +133,7 @@ class Issue(Resource):
     @staticmethod
     def _adapt(data: Json) -> Json:
         is_pull = bool(data.get("pull_request"))
-        return {**_written(data), "open": data["state"] == "open", "is_pull": is_pull}
+        return {**_author_and_body(data), "open": data["state"] == "open", "is_pull": is_pull}
 
 
 class Comment(Resource):
@@ -151,7 +152,7 @@ class Comment(Resource):
 
     @staticmethod
     def _adapt(data: Json) -> Json:
-        return {**_written(data), "review_id": data.get("pull_request_review_id")}
+        return {**_author_and_body(data), "review_id": data.get("pull_request_review_id")}
 
 
 class Review(Resource):
@@ -164,7 +165,7 @@ class Review(Resource):
 
     @staticmethod
     def _adapt(data: Json) -> Json:
-        return {**_written(data), "state": data["state"].upper()}
+        return {**_author_and_body(data), "state": data["state"].upper()}
 
 
 class CheckRun(Resource):

@@ -1,7 +1,7 @@
 """Everything that Ally asks of one repository, typed."""
 
 from base64 import b64decode
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -24,7 +24,10 @@ from app.github.models import (
 )
 from app.github.transport import Guard
 
-THREADS = """
+T = TypeVar("T")
+R = TypeVar("R", bound=Resource)
+
+_THREADS_QUERY = """
 query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
@@ -39,7 +42,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
   }
 }"""
 
-MERGE_QUEUE = """
+_MERGE_QUEUE_QUERY = """
 query($owner: String!, $name: String!, $branch: String!, $after: String) {
   repository(owner: $owner, name: $name) {
     mergeQueue(branch: $branch) {
@@ -51,56 +54,10 @@ query($owner: String!, $name: String!, $branch: String!, $after: String) {
   }
 }"""
 
-RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
-UNRESOLVE = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
-
-
-async def _read_threads(client: Client, **variables: Any) -> list[Thread]:
-    nodes = _nodes(client, THREADS, "pullRequest", "reviewThreads", variables)
-    return [_thread(node) async for node in nodes]
-
-
-async def _read_merge_queue(client: Client, **variables: Any) -> list[QueueEntry]:
-    nodes = [node async for node in _nodes(client, MERGE_QUEUE, "mergeQueue", "entries", variables)]
-    return [
-        QueueEntry(
-            number=node["pullRequest"]["number"],
-            head_sha=node["pullRequest"]["headRefOid"],
-            group_sha=(node["headCommit"] or {}).get("oid"),
-        )
-        for node in sorted(nodes, key=lambda node: node["position"])
-    ]
-
-
-async def _nodes(
-    client: Client, query: str, parent: str, connection: str, variables: Json
-) -> AsyncIterator[Json]:
-    after = None
-    while found := (await client.graphql(query, after=after, **variables))["repository"][parent]:
-        page = found[connection]
-        for node in page["nodes"]:
-            yield node
-        if not page["pageInfo"]["hasNextPage"]:
-            return
-        after = page["pageInfo"]["endCursor"]
-
-
-def _thread(node: Json) -> Thread:
-    first: Json = next(iter(node["comments"]["nodes"]), {})
-    return Thread(
-        id=node["id"],
-        resolved=node["isResolved"],
-        outdated=node["isOutdated"],
-        path=node["path"],
-        line=node["line"],
-        comment_id=first.get("fullDatabaseId"),
-        author=(first.get("author") or {}).get("login", "ghost"),
-        body=first.get("body", ""),
-    )
-
-
-T = TypeVar("T")
-R = TypeVar("R", bound=Resource)
+_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+_UNRESOLVE = (
+    "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+)
 
 
 async def unless(statuses: tuple[int, ...], call: Awaitable[T]) -> T | None:
@@ -135,7 +92,7 @@ class Contents:
 
     async def before_last_change(self, path: str, commit: str | None = None) -> str | None:
         """The first parent of the last commit that changed the file, if it has one."""
-        params = _given({"path": path, "sha": commit, "per_page": 1})
+        params = _without_nulls({"path": path, "sha": commit, "per_page": 1})
         commits = await self.client.get(f"{self.url}/commits", params, keep=_parents)
         return next((str(parent) for found in commits for parent in found["parents"]), None)
 
@@ -147,20 +104,10 @@ class Contents:
         return await unless((404,), self.client.get(url, params, keep=_without_links))
 
 
-def _parents(commit: Json) -> Json:
-    return {"parents": [parent["sha"] for parent in commit["parents"]]}
-
-
-def _without_links(entry: Json) -> Json:
-    """A private file's `download_url` holds a token."""
-    return {key: value for key, value in entry.items() if not key.endswith(("url", "_links"))}
-
-
 class RepositoryApi(Contents):
     def __init__(self, client: Client, repository: Repository) -> None:
         super().__init__(client, repository.full_name)
         self.repository = repository
-        self._names = {"owner": repository.owner, "name": repository.name}
 
     async def pull(self, number: int) -> Pull:
         return await self._one(Pull, f"pulls/{number}")
@@ -206,7 +153,7 @@ class RepositoryApi(Contents):
         return await self._edit(Comment, f"issues/comments/{comment_id}", {"body": body}, guard)
 
     async def react(self, comment: Comment, content: str = "eyes") -> None:
-        """A courtesy: a deleted comment or a missing permission is no failure."""
+        """Best effort: a deleted comment or a missing permission is not an error."""
         url = f"{self.url}/{'pulls' if comment.path else 'issues'}/comments/{comment.id}/reactions"
         await unless((403, 404), self.client.post(url, {"content": content}, repeatable=True))
 
@@ -278,40 +225,63 @@ class RepositoryApi(Contents):
         self, name: str, sha: str, *, find: Find[CheckRun], guard: Guard | None = None, **state: Any
     ) -> CheckRun:
         """`state` is GitHub's own fields: status, conclusion, output, external_id and so on."""
-        data = {"name": name, "head_sha": sha, **_given(state)}
+        data = {"name": name, "head_sha": sha, **_without_nulls(state)}
         return await self._create(CheckRun, "check-runs", data, find, guard, paced=False)
 
     async def update_check(
         self, check_id: int, *, guard: Guard | None = None, **state: Any
     ) -> CheckRun:
-        return await self._edit(CheckRun, f"check-runs/{check_id}", _given(state), guard)
+        return await self._edit(CheckRun, f"check-runs/{check_id}", _without_nulls(state), guard)
 
     async def threads(self, number: int) -> list[Thread]:
-        return await _read_threads(self.client, number=number, **self._names)
+        nodes = await self._nodes(_THREADS_QUERY, "pullRequest", "reviewThreads", number=number)
+        return [_thread(node) for node in nodes]
 
     async def resolve_thread(self, thread_id: str) -> None:
         """Takes the `contents: write` permission."""
-        await self.client.graphql(RESOLVE, id=thread_id)
+        await self.client.graphql(_RESOLVE, id=thread_id)
 
     async def unresolve_thread(self, thread_id: str) -> None:
-        await self.client.graphql(UNRESOLVE, id=thread_id)
+        await self.client.graphql(_UNRESOLVE, id=thread_id)
 
     async def merge_queue(self, branch: str) -> list[QueueEntry]:
         """First in line first. Empty where the branch has no queue."""
-        return await _read_merge_queue(self.client, branch=branch, **self._names)
+        nodes = await self._nodes(_MERGE_QUEUE_QUERY, "mergeQueue", "entries", branch=branch)
+        return [
+            QueueEntry(
+                number=node["pullRequest"]["number"],
+                head_sha=node["pullRequest"]["headRefOid"],
+                group_sha=(node["headCommit"] or {}).get("oid"),
+            )
+            for node in sorted(nodes, key=lambda node: node["position"])
+        ]
 
-    async def _one(self, kind: type[R], path: str) -> R:
-        return kind.model_validate(await self.client.get(f"{self.url}/{path}", keep=kind.slim))
+    async def _nodes(
+        self, query: str, parent: str, connection: str, **variables: Any
+    ) -> list[Json]:
+        """Every node of a GraphQL connection. Empty where `parent` is null."""
+        nodes: list[Json] = []
+        variables |= {"owner": self.repository.owner, "name": self.repository.name, "after": None}
+        while found := (await self.client.graphql(query, **variables))["repository"][parent]:
+            page = found[connection]
+            nodes += page["nodes"]
+            if not page["pageInfo"]["hasNextPage"]:
+                break
+            variables["after"] = page["pageInfo"]["endCursor"]
+        return nodes
+
+    async def _one(self, model: type[R], path: str) -> R:
+        return model.model_validate(await self.client.get(f"{self.url}/{path}", keep=model.slim))
 
     async def _all(
-        self, kind: type[R], path: str, params: Params | None = None, key: str | None = None
+        self, model: type[R], path: str, params: Params | None = None, key: str | None = None
     ) -> list[R]:
-        items = self.client.pages(f"{self.url}/{path}", params, key=key, keep=kind.slim)
-        return [kind.model_validate(item) async for item in items]
+        items = self.client.pages(f"{self.url}/{path}", params, key=key, keep=model.slim)
+        return [model.model_validate(item) async for item in items]
 
     async def _create(
         self,
-        kind: type[R],
+        model: type[R],
         path: str,
         data: Json,
         find: Find[R],
@@ -319,13 +289,36 @@ class RepositoryApi(Contents):
         paced: bool = True,
     ) -> R:
         return await self.client.create(
-            f"{self.url}/{path}", data, find=find, guard=guard, paced=paced, parse=kind.from_api
+            f"{self.url}/{path}", data, find=find, guard=guard, paced=paced, parse=model.from_api
         )
 
-    async def _edit(self, kind: type[R], path: str, data: Json, guard: Guard | None) -> R:
-        return kind.from_api(await self.client.patch(f"{self.url}/{path}", data, guard=guard))
+    async def _edit(self, model: type[R], path: str, data: Json, guard: Guard | None) -> R:
+        return model.from_api(await self.client.patch(f"{self.url}/{path}", data, guard=guard))
 
 
-def _given(fields: Json) -> Json:
+def _thread(node: Json) -> Thread:
+    first: Json = next(iter(node["comments"]["nodes"]), {})
+    return Thread(
+        id=node["id"],
+        resolved=node["isResolved"],
+        outdated=node["isOutdated"],
+        path=node["path"],
+        line=node["line"],
+        comment_id=first.get("fullDatabaseId"),
+        author=(first.get("author") or {}).get("login", "ghost"),
+        body=first.get("body", ""),
+    )
+
+
+def _parents(commit: Json) -> Json:
+    return {"parents": [parent["sha"] for parent in commit["parents"]]}
+
+
+def _without_links(entry: Json) -> Json:
+    """A private file's `download_url` holds a token."""
+    return {key: value for key, value in entry.items() if not key.endswith(("url", "_links"))}
+
+
+def _without_nulls(fields: Json) -> Json:
     """GitHub refuses null for a field that it would let be absent."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -17,12 +17,12 @@ class SingleFlight(Generic[T]):
         """Cancelling one caller leaves the call running for the others."""
         if key not in self._running:
             self._running[key] = asyncio.create_task(call())
-            self._running[key].add_done_callback(lambda _: self._land(key))
-        # The call may be waiting out a rate limit, on another job's clock.
+            self._running[key].add_done_callback(lambda _: self._finish(key))
+        # Another job's call may be waiting for a rate limit, which is not a stall of this one.
         with paused():
             return await asyncio.shield(self._running[key])
 
-    def _land(self, key: Hashable) -> None:
+    def _finish(self, key: Hashable) -> None:
         task = self._running.pop(key)
         if not task.cancelled():
-            task.exception()  # Counts as seen, even if every caller has left.
+            task.exception()  # Or asyncio logs it as never retrieved, if every caller has left.

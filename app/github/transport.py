@@ -1,4 +1,4 @@
-"""One request, seen through rate limits, an expired token and redirects."""
+"""Sends one request, handling rate limits, an expired token and redirects."""
 
 import asyncio
 import json
@@ -19,6 +19,20 @@ from app.github.errors import GitHubError
 from app.github.models import Json
 from app.stall import paused
 
+_REDIRECTS = (301, 302, 307, 308)
+_SECONDARY_LIMIT_WORDS = ("rate limit", "abuse detection", "submitted too quickly")
+_MAX_MESSAGE = 500
+
+
+_API_VERSION = "2022-11-28"
+_MAX_REDIRECTS = 5
+_MAX_WAITS = 10
+
+Guard = Callable[[], Awaitable[object]]
+"""Awaited after every wait, just before a write is sent. It may raise to cancel the write."""
+
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -32,125 +46,13 @@ class Limits:
     attempts: int = 4
     """For a call that gets a 5xx or no answer."""
     backoff: float = 0.5
-    """Seconds before the first repeat. It doubles."""
+    """Seconds before the first retry. It doubles."""
     timeout: float = 30
     cache_bytes: int = 32 * 1024**2
 
     async def back_off(self, failures: int) -> None:
         with paused():
             await asyncio.sleep(self.backoff * 2 ** (failures - 1) * random.uniform(0.5, 1.5))
-
-
-class Hold:
-    """A rate limit that one request has met, and that all the others wait out with it."""
-
-    def __init__(self) -> None:
-        self._until = 0.0
-
-    @property
-    def seconds_left(self) -> float:
-        return max(0.0, self._until - time.monotonic())
-
-    def extend(self, seconds: float) -> None:
-        self._until = max(self._until, time.monotonic() + seconds)
-
-    async def wait(self) -> None:
-        while seconds := self.seconds_left:
-            with paused():
-                await asyncio.sleep(seconds)
-
-
-class Pacer:
-    """Lets writes through in order, at once, until a sliding window is full."""
-
-    def __init__(self, most_by_seconds: dict[float, int | None]) -> None:
-        self._windows = {seconds: most for seconds, most in most_by_seconds.items() if most}
-        self._sent: deque[float] = deque(maxlen=max(self._windows.values(), default=0))
-        self._line = asyncio.Lock()
-
-    def _seconds_until_room(self) -> float:
-        openings = (
-            self._sent[-most] + seconds - time.monotonic()
-            for seconds, most in self._windows.items()
-            if len(self._sent) >= most
-        )
-        return max(openings, default=0)
-
-    async def wait(self) -> None:
-        with paused():
-            async with self._line:
-                if (seconds := self._seconds_until_room()) > 0:
-                    await asyncio.sleep(seconds)
-                self._sent.append(time.monotonic())
-
-
-REDIRECTS = (301, 302, 307, 308)
-SECONDARY_LIMIT_WORDS = ("rate limit", "abuse detection", "submitted too quickly")
-MAX_MESSAGE = 500
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    headers: Mapping[str, str]
-    data: Any
-    next_page: URL | None = None
-
-    @property
-    def quota(self) -> RateLimit | None:
-        return RateLimit.from_http(self.headers)
-
-    @property
-    def errors(self) -> list[Json]:
-        """REST and GraphQL both list particulars under `errors`, REST sometimes as bare text."""
-        listed = self.data.get("errors") if isinstance(self.data, dict) else None
-        entries = listed if isinstance(listed, list) else [listed] if listed else []
-        return [entry if isinstance(entry, dict) else {"message": entry} for entry in entries]
-
-    @property
-    def message(self) -> str:
-        parts = [self.data.get("message")] if isinstance(self.data, dict) else []
-        for error in self.errors:
-            parts.append(error.get("message") or f"{error.get('field')} {error.get('code')}")
-        return "; ".join(str(part) for part in parts if part) or "no message"
-
-    def failure(self, call: str, token: str) -> GitHubError:
-        message = self.message.replace(token, "[token]") if token else self.message
-        return GitHubError(self.status, f"{message[:MAX_MESSAGE]} ({call})")
-
-    @property
-    def rate_limited(self) -> bool:
-        if self.status == 200:
-            return any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in self.errors)
-        if self.status == 403 and ("retry-after" in self.headers or self._quota_spent):
-            return True
-        if self.status in (403, 422):
-            return any(words in self.message.lower() for words in SECONDARY_LIMIT_WORDS)
-        return self.status == 429
-
-    @property
-    def _quota_spent(self) -> bool:
-        return self.headers.get("x-ratelimit-remaining") == "0"
-
-    def seconds_to_wait(self, earlier_waits: int) -> float:
-        """What GitHub's documentation asks of a client that has met a rate limit."""
-        growth = 1 << earlier_waits
-        if self.headers.get("retry-after", "").isdecimal():
-            return max(int(self.headers["retry-after"]), growth - 1)
-        if self._quota_spent and (quota := self.quota) is not None:
-            # The floor covers a clock that runs ahead of GitHub's.
-            return max(quota.reset_datetime.timestamp() - time.time(), growth)
-        return min(60 * growth, 900)
-
-
-API_VERSION = "2022-11-28"
-MAX_REDIRECTS = 5
-MAX_WAITS = 10
-
-Guard = Callable[[], Awaitable[object]]
-"""Awaited after every wait, just before a write is sent. It may raise to call the write off."""
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -166,6 +68,60 @@ class Request:
         return f"{self.method} {self.url.path}"
 
 
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    data: Any
+    next_page: URL | None = None
+
+    @property
+    def quota(self) -> RateLimit | None:
+        return RateLimit.from_http(self.headers)
+
+    @property
+    def errors(self) -> list[Json]:
+        """REST and GraphQL both list details under `errors`, REST sometimes as bare text."""
+        listed = self.data.get("errors") if isinstance(self.data, dict) else None
+        entries = listed if isinstance(listed, list) else [listed] if listed else []
+        return [entry if isinstance(entry, dict) else {"message": entry} for entry in entries]
+
+    @property
+    def message(self) -> str:
+        parts = [self.data.get("message")] if isinstance(self.data, dict) else []
+        for error in self.errors:
+            parts.append(error.get("message") or f"{error.get('field')} {error.get('code')}")
+        return "; ".join(str(part) for part in parts if part) or "no message"
+
+    def failure(self, call: str, token: str) -> GitHubError:
+        message = self.message.replace(token, "[token]") if token else self.message
+        return GitHubError(self.status, f"{message[:_MAX_MESSAGE]} ({call})")
+
+    @property
+    def rate_limited(self) -> bool:
+        if self.status == 200:
+            return any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in self.errors)
+        if self.status == 403 and ("retry-after" in self.headers or self._quota_spent):
+            return True
+        if self.status in (403, 422):
+            return any(words in self.message.lower() for words in _SECONDARY_LIMIT_WORDS)
+        return self.status == 429
+
+    @property
+    def _quota_spent(self) -> bool:
+        return self.headers.get("x-ratelimit-remaining") == "0"
+
+    def seconds_to_wait(self, earlier_waits: int) -> float:
+        """What GitHub's documentation asks of a client that has hit a rate limit."""
+        growth = 1 << earlier_waits
+        if self.headers.get("retry-after", "").isdecimal():
+            return max(int(self.headers["retry-after"]), growth - 1)
+        if self._quota_spent and (quota := self.quota) is not None:
+            # The floor covers a clock that runs ahead of GitHub's.
+            return max(quota.reset_datetime.timestamp() - time.time(), growth)
+        return min(60 * growth, 900)
+
+
 class Transport:
     def __init__(
         self, session: aiohttp.ClientSession, api_url: str, credentials: Credentials, limits: Limits
@@ -176,31 +132,31 @@ class Transport:
         self._credentials = credentials
         self._timeout = aiohttp.ClientTimeout(total=limits.timeout)
         self._slots = asyncio.Semaphore(limits.concurrent)
-        self._hold = Hold()
+        self._rate_limit = _RateLimitWait()
         self._pacer = Pacer({60: limits.per_minute, 3600: limits.per_hour})
 
     async def send(self, request: Request) -> Response | GitHubError:
-        """Repeats only what GitHub has plainly not acted on.
+        """Retries only a request that GitHub has certainly not acted on.
 
-        The request's own failure is returned, which tells it from what a guard raises.
+        The request's own failure is returned, not raised, to tell it from a guard's exception.
         """
         waits = redirects = 0
         renewed = False
         while True:
             if not self._is_github(request.url):
                 return GitHubError(421, f"It points to another host, {request.url.host}.")
-            grant, response = await self._send_in_turn(request)
+            grant, response = await self._send_when_allowed(request)
             if isinstance(response, GitHubError):
                 return response
             if response.rate_limited:
-                if waits == MAX_WAITS:
+                if waits == _MAX_WAITS:
                     return replace(response, status=429).failure(str(request), grant.token)
-                self._hold.extend(response.seconds_to_wait(waits))
-                log.warning("Waiting %.0fs for GitHub's rate limit", self._hold.seconds_left)
+                self._rate_limit.extend(response.seconds_to_wait(waits))
+                log.warning("Waiting %.0fs for GitHub's rate limit", self._rate_limit.seconds_left)
                 waits += 1
             elif response.status == 401 and not renewed and self._credentials.discard(grant):
                 renewed = True
-            elif response.status in REDIRECTS and redirects < MAX_REDIRECTS:
+            elif response.status in _REDIRECTS and redirects < _MAX_REDIRECTS:
                 target = URL(response.headers.get("location", ""), encoded=True)
                 request = replace(request, url=request.url.join(target))
                 redirects += 1
@@ -213,9 +169,9 @@ class Transport:
         api = self._api
         return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
 
-    async def _send_in_turn(self, request: Request) -> tuple[Grant, Response | GitHubError]:
+    async def _send_when_allowed(self, request: Request) -> tuple[Grant, Response | GitHubError]:
         while True:
-            await self._hold.wait()
+            await self._rate_limit.wait()
             if request.paced:
                 await self._pacer.wait()
             grant = await self._credentials.grant()
@@ -223,7 +179,7 @@ class Transport:
             if request.guard:
                 await request.guard()
             async with self._slots:
-                if not self._hold.seconds_left:
+                if not self._rate_limit.seconds_left:
                     return grant, await self._exchange(request, grant.token)
 
     async def _exchange(self, request: Request, token: str) -> Response | GitHubError:
@@ -249,7 +205,7 @@ class Transport:
 def _headers(request: Request, token: str) -> dict[str, str]:
     # GitHub takes every kind of token as a bearer token.
     headers = create_headers("ally", accept="application/vnd.github+json", jwt=token or None)
-    headers["x-github-api-version"] = API_VERSION
+    headers["x-github-api-version"] = _API_VERSION
     if request.etag:
         headers["if-none-match"] = request.etag
     return headers
@@ -262,3 +218,46 @@ async def _read(received: aiohttp.ClientResponse) -> Response:
     data = json.loads(body) if body and is_json else None
     link = received.links.get("next")
     return Response(received.status, received.headers, data, URL(link["url"]) if link else None)
+
+
+class _RateLimitWait:
+    """A rate limit that one request has hit, and that every request then waits for."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._until - time.monotonic())
+
+    def extend(self, seconds: float) -> None:
+        self._until = max(self._until, time.monotonic() + seconds)
+
+    async def wait(self) -> None:
+        while seconds := self.seconds_left:
+            with paused():
+                await asyncio.sleep(seconds)
+
+
+class Pacer:
+    """Lets writes through in order, at once, until a sliding window is full."""
+
+    def __init__(self, max_by_seconds: dict[float, int | None]) -> None:
+        self._windows = {seconds: limit for seconds, limit in max_by_seconds.items() if limit}
+        self._sent: deque[float] = deque(maxlen=max(self._windows.values(), default=0))
+        self._lock = asyncio.Lock()
+
+    def _seconds_until_room(self) -> float:
+        openings = (
+            self._sent[-limit] + seconds - time.monotonic()
+            for seconds, limit in self._windows.items()
+            if len(self._sent) >= limit
+        )
+        return max(openings, default=0)
+
+    async def wait(self) -> None:
+        with paused():
+            async with self._lock:
+                if (seconds := self._seconds_until_room()) > 0:
+                    await asyncio.sleep(seconds)
+                self._sent.append(time.monotonic())

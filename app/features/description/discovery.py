@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from posixpath import splitext
 from typing import Any, Protocol
 
-NAME = "pull_request_template"
-FOLDERS = (".github", "", "docs")
-SUFFIXES = (".md", ".markdown", ".txt", "")
-MAX_TEMPLATES = 50
+_NAME = "pull_request_template"
+_FOLDERS = (".github", "", "docs")
+_SUFFIXES = (".md", ".markdown", ".txt", "")
+_MAX_TEMPLATES = 50
 MAX_BYTES = 256 * 1024
 
 
@@ -49,8 +49,8 @@ class TemplateFile:
 async def find_templates(files: Files) -> list[TemplateFile]:
     """The default template, if there is one, comes first."""
     listed = await _usual_places(files)
-    defaults = [entry for entry in listed if entry.type != "dir" and _stem(entry) == NAME][:1]
-    folders = [entry for entry in listed if entry.type == "dir" and entry.name.lower() == NAME]
+    defaults = [entry for entry in listed if entry.type != "dir" and _stem(entry) == _NAME][:1]
+    folders = [entry for entry in listed if entry.type == "dir" and entry.name.lower() == _NAME]
     others = [
         entry
         for folder in folders
@@ -58,8 +58,8 @@ async def find_templates(files: Files) -> list[TemplateFile]:
         if entry.type != "dir" and _stem(entry) not in (None, "readme")
     ]
     entries = defaults + others
-    if len(entries) > MAX_TEMPLATES:
-        raise TemplateError(f"there are {len(entries)} templates; the limit is {MAX_TEMPLATES}")
+    if len(entries) > _MAX_TEMPLATES:
+        raise TemplateError(f"there are {len(entries)} templates; the limit is {_MAX_TEMPLATES}")
     for entry in entries:
         if entry.size > MAX_BYTES:
             raise TemplateError(f"{entry.path} is over the limit of {MAX_BYTES:,} bytes")
@@ -75,7 +75,7 @@ async def _usual_places(files: Files) -> list[Entry]:
     root = await files.list("")
     folders = {entry.name.lower(): entry.path for entry in root if entry.type == "dir"}
     listed: list[Entry] = []
-    for name in FOLDERS:
+    for name in _FOLDERS:
         entries = await files.list(folders[name]) if name in folders else () if name else root
         listed += sorted(entries, key=lambda entry: not entry.name.lower().endswith(".md"))
     return listed
@@ -84,4 +84,4 @@ async def _usual_places(files: Files) -> list[Entry]:
 def _stem(entry: Entry) -> str | None:
     """None unless the file can be a template."""
     stem, suffix = splitext(entry.name.lower())
-    return stem if suffix in SUFFIXES and not stem.startswith(".") else None
+    return stem if suffix in _SUFFIXES and not stem.startswith(".") else None

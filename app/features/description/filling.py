@@ -1,4 +1,4 @@
-"""Lays a description over its template, to see what the author did with each part."""
+"""Matches a description to its template, and lists the template's requirements that it misses."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,13 +13,17 @@ from app.features.description.template import Box, Choice, Section, Template
 _Placed = tuple[Section, Line]
 
 
+_MIN_FREE_TEXT_WORDS = 20
+"""This many words outside the template's sections can replace its main section."""
+
+
 @dataclass(frozen=True, slots=True)
-class Filling:
+class FilledTemplate:
     template: Template
     lines: Sequence[Line]
     present: set[Section]
     own: dict[Section, list[Line]]
-    """The author's own text, by the section that it stands in."""
+    """The author's own text, by the section that it is in."""
     boxes: dict[Box, list[Line]]
     """The template's boxes that were kept, each with its copies in the description."""
     pruned: set[Section]
@@ -32,35 +36,69 @@ class Filling:
         return any(line.ticked and not line.struck for line in self.boxes.get(box, ()))
 
     def is_answered(self, box: Box) -> bool:
-        return any(line.ticked or is_waived(line, box.line) for line in self.boxes.get(box, ()))
+        return any(
+            line.ticked or is_marked_not_applicable(line, box.line)
+            for line in self.boxes.get(box, ())
+        )
 
     def is_touched(self, box: Box) -> bool:
         """Answered by the author, rather than ticked in the template already."""
         return any(
-            (line.ticked and not box.line.ticked) or is_waived(line, box.line)
+            (line.ticked and not box.line.ticked) or is_marked_not_applicable(line, box.line)
             for line in self.boxes.get(box, ())
         )
 
 
-def is_waived(line: Line, original: Line | None = None) -> bool:
-    """Struck through or marked N/A, beyond what the template's own line says."""
-    if line.struck and not (original and original.struck == line.struck):
-        return True
-    marks = vocabulary.not_applicable_marks
-    return marks(line.text) > (marks(original.text) if original else 0)
-
-
-def fill(template: Template, lines: Sequence[Line]) -> Filling:
+def fill(template: Template, lines: Sequence[Line]) -> FilledTemplate:
     headings = _find_headings(template, lines)
     placed = list(_place(template, lines, headings))
     boxes = _match_boxes(template, placed)
     kept = {id(line) for copies in boxes.values() for line in copies}
     own: dict[Section, list[Line]] = defaultdict(list)
-    for section, line in _without_stock(template, placed):
+    for section, line in _without_boilerplate(template, placed):
         if id(line) not in kept:
             own[section].append(line)
     present = {section for section, _ in headings.values()}
-    return Filling(template, lines, present, dict(own), boxes, _pruned(template, placed))
+    return FilledTemplate(template, lines, present, dict(own), boxes, _pruned(template, placed))
+
+
+def is_empty(filled: FilledTemplate) -> bool:
+    return not filled.own and not any(map(filled.is_touched, filled.boxes))
+
+
+def unmet_requirements(filled: FilledTemplate) -> list[Problem]:
+    hidden = bool(_comments(filled.lines) - _comments(filled.template.lines))
+    sections = filled.template.sections
+    problems = (found for section in sections for found in _in_section(filled, section, hidden))
+    return list(dict.fromkeys(problems))
+
+
+def skeleton(template: Template) -> str:
+    """The least Markdown that holds everything the template demands."""
+    parts = []
+    for section in template.sections:
+        boxes = [box for choice in section.choices for box in choice.boxes]
+        boxes += [box for box in section.boxes if box.demanded]
+        if section.heading and (boxes or section.needs_text):
+            parts.append(_heading(section.heading))
+        if boxes:
+            parts.append("\n".join(f"- [ ] {box.line.source}" for box in boxes))
+    return "\n\n".join(parts)
+
+
+def similarities(templates: Sequence[Template], lines: Sequence[Line]) -> list[float]:
+    """For each template: how many of its lines the description kept, times their share of it."""
+    ours = _line_keys(lines)
+    marks = (_line_keys(template.lines) for template in templates)
+    return [len(theirs & ours) ** 2 / max(len(theirs), 1) for theirs in marks]
+
+
+def is_marked_not_applicable(line: Line, original: Line | None = None) -> bool:
+    """Struck through or marked N/A, beyond what the template's own line says."""
+    if line.struck and not (original and original.struck == line.struck):
+        return True
+    marks = vocabulary.not_applicable_marks
+    return marks(line.text) > (marks(original.text) if original else 0)
 
 
 def _pruned(template: Template, placed: Sequence[_Placed]) -> set[Section]:
@@ -84,8 +122,8 @@ def _find_headings(template: Template, lines: Sequence[Line]) -> dict[int, tuple
     found: dict[int, tuple[Section, str]] = {}
     seen: set[Section] = set()
     for number, line in enumerate(lines):
-        if line.kind == "heading" and (namesakes := by_key.get(words.heading_key(line.text))):
-            fresh = [section for section in namesakes if section not in seen] or namesakes
+        if line.kind == "heading" and (same_name := by_key.get(words.heading_key(line.text))):
+            fresh = [section for section in same_name if section not in seen] or same_name
             section = next((s for s in fresh if s.title == line.text), fresh[0])
             found[number] = section, ""
             seen.add(section)
@@ -135,53 +173,57 @@ def _is_really_text(heading: Line) -> bool:
     return heading.underlined or (heading.level == BOLD and emphatic)
 
 
-def _identity(line: Line) -> str:
-    """What must change for a line to be the author's. Punctuation alone has none."""
+def _normalized(line: Line) -> str:
+    """A line without its punctuation and spacing, for comparing it with the template's."""
     letters = words.key(line.text) or "".join(c for c in line.text if c > "\u2100")
     return (letters + "".join(line.targets)).replace(" ", "")
 
 
-def _without_stock(template: Template, placed: Sequence[_Placed]) -> Iterator[_Placed]:
-    """Drops the template's own lines, and its paragraphs even if they were wrapped anew."""
-    theirs = [(line, _identity(line)) for line in template.lines if line.kind != "comment"]
-    stock = {"", *(identity for _, identity in theirs), *_paragraphs(theirs).values()}
-    ours = [(line, _identity(line)) for _, line in placed]
+def _without_boilerplate(template: Template, placed: Sequence[_Placed]) -> Iterator[_Placed]:
+    """Drops the template's own lines, and its paragraphs even if they were rewrapped."""
+    theirs = [(line, _normalized(line)) for line in template.lines if line.kind != "comment"]
+    boilerplate = {"", *(normalized for _, normalized in theirs), *_paragraphs(theirs).values()}
+    ours = [(line, _normalized(line)) for _, line in placed]
     paragraphs = _paragraphs(ours)
-    placeholders = cache(lambda section: set(map(_identity, section.lines)))
-    for (section, _), (line, identity) in zip(placed, ours, strict=True):
-        if identity in stock and line.kind != "box" and vocabulary.is_short_answer(line.text):
+    placeholders = cache(lambda section: set(map(_normalized, section.lines)))
+    for (section, _), (line, normalized) in zip(placed, ours, strict=True):
+        if (
+            normalized in boilerplate
+            and line.kind != "box"
+            and vocabulary.is_short_answer(line.text)
+        ):
             # "None" is an answer here even if it is another section's placeholder.
-            is_own = identity not in placeholders(section)
+            is_own = normalized not in placeholders(section)
         else:
-            is_own = identity not in stock and paragraphs[line.block] not in stock
+            is_own = normalized not in boilerplate and paragraphs[line.block] not in boilerplate
         if is_own:
             yield section, line
 
 
 def _paragraphs(lines: Sequence[tuple[Line, str]]) -> dict[int, str]:
     parts: dict[int, list[str]] = defaultdict(list)
-    for line, identity in lines:
-        parts[line.block].append(identity)
-    return {block: "".join(identities) for block, identities in parts.items()}
+    for line, normalized in lines:
+        parts[line.block].append(normalized)
+    return {block: "".join(texts) for block, texts in parts.items()}
 
 
 def _match_boxes(template: Template, placed: Sequence[_Placed]) -> dict[Box, list[Line]]:
-    """Each line goes to the box that it is most like, and each box keeps its likest lines."""
-    home = {box: section for section in template.sections for box in section.boxes}
-    if not home:
+    """Each line goes to its most similar box, and each box keeps its most similar lines."""
+    section_of = {box: section for section in template.sections for box in section.boxes}
+    if not section_of:
         return {}
-    likest = cache(_BoxIndex(list(home)).likest)
+    most_similar = cache(_BoxIndex(list(section_of)).most_similar)
     best: dict[Box, tuple[float, list[Line]]] = {}
     for section, line in placed:
-        if line.kind != "box" and not (line.kind == "text" and is_waived(line)):
+        if line.kind != "box" and not (line.kind == "text" and is_marked_not_applicable(line)):
             continue
-        likeness, boxes = likest(line.text)
+        similarity, boxes = most_similar(line.text)
         if not boxes:
             continue
-        box = min(boxes, key=lambda box: (home[box] is not section, box in best))
-        if box not in best or likeness > best[box][0]:
-            best[box] = likeness, [line]
-        elif likeness == best[box][0]:
+        box = min(boxes, key=lambda box: (section_of[box] is not section, box in best))
+        if box not in best or similarity > best[box][0]:
+            best[box] = similarity, [line]
+        elif similarity == best[box][0]:
             best[box][1].append(line)
     return {box: lines for box, (_, lines) in best.items()}
 
@@ -198,7 +240,7 @@ class _BoxIndex:
                     self._by_word[word].append((box, keywords))
         self._order = {box: position for position, box in enumerate(boxes)}
 
-    def likest(self, text: str) -> tuple[float, list[Box]]:
+    def most_similar(self, text: str) -> tuple[float, list[Box]]:
         if exact := self._exact.get(words.key(text)):
             return 3, exact
         said = words.keywords(text)
@@ -212,42 +254,7 @@ class _BoxIndex:
         return top, sorted((b for b in scores if scores[b] == top), key=self._order.__getitem__)
 
 
-STAND_IN_WORDS = 20
-"""So many words outside the template's sections do for its core description."""
-
-
-def is_empty(filling: Filling) -> bool:
-    return not filling.own and not any(map(filling.is_touched, filling.boxes))
-
-
-def unmet(filling: Filling) -> list[Problem]:
-    hidden = bool(_comments(filling.lines) - _comments(filling.template.lines))
-    sections = filling.template.sections
-    problems = (found for section in sections for found in _in_section(filling, section, hidden))
-    return list(dict.fromkeys(problems))
-
-
-def skeleton(template: Template) -> str:
-    """The least Markdown that holds everything the template demands."""
-    parts = []
-    for section in template.sections:
-        boxes = [box for choice in section.choices for box in choice.boxes]
-        boxes += [box for box in section.boxes if box.demanded]
-        if section.heading and (boxes or section.needs_text):
-            parts.append(_heading(section.heading))
-        if boxes:
-            parts.append("\n".join(f"- [ ] {box.line.source}" for box in boxes))
-    return "\n\n".join(parts)
-
-
-def resemblances(templates: Sequence[Template], lines: Sequence[Line]) -> list[float]:
-    """For each template: the lines that the description kept, weighted by the share they make."""
-    ours = _marks(lines)
-    marks = (_marks(template.lines) for template in templates)
-    return [len(theirs & ours) ** 2 / max(len(theirs), 1) for theirs in marks]
-
-
-def _marks(lines: Sequence[Line]) -> set[str]:
+def _line_keys(lines: Sequence[Line]) -> set[str]:
     keys = (
         words.heading_key(line.text) if line.kind == "heading" else words.key(line.text)
         for line in lines
@@ -259,45 +266,47 @@ def _comments(lines: Sequence[Line]) -> set[str]:
     return {words.key(line.text) for line in lines if line.kind == "comment"}
 
 
-def _in_section(filling: Filling, section: Section, hidden: bool) -> Iterator[Problem]:
+def _in_section(filled: FilledTemplate, section: Section, hidden: bool) -> Iterator[Problem]:
     """`hidden`: the author typed into a comment somewhere, and may think that it shows."""
-    if section.heading and section.needs_text and not _is_filled(filling, section):
-        if section in filling.present:
+    if section.heading and section.needs_text and not _is_filled(filled, section):
+        if section in filled.present:
             yield Problem("empty-section", section.title, detail="hidden" if hidden else "")
         else:
             yield Problem("missing-section", section.title, _heading(section.heading))
     for choice in section.choices:
-        if not _is_chosen(filling, section, choice):
-            deleted = not any(box in filling.boxes for box in choice.boxes)
+        if not _is_chosen(filled, section, choice):
+            deleted = not any(box in filled.boxes for box in choice.boxes)
             options = "\n".join(f"- [ ] {box.line.source}" for box in choice.boxes)
             yield Problem("no-choice", choice.label, options if deleted else "")
     for box in section.boxes:
-        excused = box.removable and box not in filling.boxes
-        if box.demanded and not excused and not filling.is_answered(box):
+        excused = box.removable and box not in filled.boxes
+        if box.demanded and not excused and not filled.is_answered(box):
             yield Problem("unticked-box", box.line.text, f"- [x] {box.line.source}")
 
 
-def _is_filled(filling: Filling, section: Section) -> bool:
-    if section in filling.own or section in filling.pruned:
+def _is_filled(filled: FilledTemplate, section: Section) -> bool:
+    if section in filled.own or section in filled.pruned:
         return True
     # A heading with nothing but subheadings under it is answered through them.
-    if not section.lines and any(section in below.lineage() for below in _answered(filling)):
+    if not section.lines and any(section in below.with_ancestors() for below in _answered(filled)):
         return True
-    outside = filling.own.get(filling.template.sections[0], ())
-    return not section.required and sum(words.count(o.text) for o in outside) >= STAND_IN_WORDS
+    outside = filled.own.get(filled.template.sections[0], ())
+    return (
+        not section.required and sum(words.count(o.text) for o in outside) >= _MIN_FREE_TEXT_WORDS
+    )
 
 
-def _answered(filling: Filling) -> Iterator[Section]:
-    for section in filling.template.sections:
-        if section in filling.own or any(map(filling.is_touched, section.boxes)):
+def _answered(filled: FilledTemplate) -> Iterator[Section]:
+    for section in filled.template.sections:
+        if section in filled.own or any(map(filled.is_touched, section.boxes)):
             yield section
 
 
-def _is_chosen(filling: Filling, section: Section, choice: Choice) -> bool:
-    if any(map(filling.is_ticked, choice.boxes)):
+def _is_chosen(filled: FilledTemplate, section: Section, choice: Choice) -> bool:
+    if any(map(filled.is_ticked, choice.boxes)):
         return True
     only_list = section.heading is not None and len(choice.boxes) == len(section.boxes)
-    own_options = (line for line in filling.own.get(section, ()) if line.kind == "box")
+    own_options = (line for line in filled.own.get(section, ()) if line.kind == "box")
     return only_list and any(line.ticked and not line.struck for line in own_options)
 
 

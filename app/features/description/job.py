@@ -25,36 +25,39 @@ from app.store import pulls, repositories
 from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
 from templates import phrase, render
 
-MAX_COMPARED = 100
-"""Related work is looked for among so many of the most recently updated pull requests."""
+TOPIC = "description"
+_STATES = "description/states.md"
+_MAX_CHARACTERS = 60_000
+
+_MAX_COMPARED = 100
+"""Related work is looked for among this many of the most recently updated pull requests."""
 
 
-async def templates_of(api: RepositoryApi, branch: DefaultBranch) -> list[TemplateFile]:
-    if own := await find_templates(branch.own):
-        return own
-    inherited = await find_templates(branch.owner)
-    if not inherited:
-        return []
-    # GitHub takes templates only from a public `.github`, and a private one must not be quoted.
-    owner = await api.client.get(f"/repos/{quote(branch.owner.full_name)}", keep=_visibility)
-    return [] if owner["private"] else inherited
+@dataclass(frozen=True, slots=True)
+class _Outcome:
+    check: CheckState
+    comment: str | None = None
+    worth_posting: bool = False
+    """If false, an existing comment is updated but none is created."""
 
 
-class GitHubFacts:
+class _GitHubFacts:
+    """`model.Facts`, read from GitHub's API."""
+
     def __init__(self, api: RepositoryApi, pull: Pull) -> None:
         self._api = api
         self._pull = pull
-        self._changed: Mapping[str, bool] | None = None
+        self._on_job_change: Mapping[str, bool] | None = None
         self._merge_base: str | None = None
 
     async def head(self) -> str:
         return self._pull.head_sha
 
     async def changed(self) -> Mapping[str, bool]:
-        if self._changed is None:
+        if self._on_job_change is None:
             files = await self._api.pull_files(self._pull.number)
-            self._changed = {file.path: file.status != "removed" for file in files}
-        return self._changed
+            self._on_job_change = {file.path: file.status != "removed" for file in files}
+        return self._on_job_change
 
     async def versions(self, path: str) -> tuple[str, str]:
         pull = self._pull
@@ -69,7 +72,7 @@ class GitHubFacts:
     async def open_pulls(self) -> Sequence[OpenPull]:
         order = {"state": "open", "sort": "updated", "direction": "desc"}
         listed = await self._api.client.get(
-            f"{self._api.url}/pulls", {"per_page": MAX_COMPARED, **order}, keep=Pull.slim
+            f"{self._api.url}/pulls", {"per_page": _MAX_COMPARED, **order}, keep=Pull.slim
         )
         return [
             OpenPull(other["number"], other["title"], other["body"], other["head_ref"])
@@ -84,48 +87,23 @@ class GitHubFacts:
         return b64decode(content).decode("utf-8-sig", errors="replace")
 
 
-def _visibility(repository: Json) -> Json:
-    return {"private": repository["private"]}
-
-
-def _merge_base(comparison: Json) -> Json:
-    return {"sha": comparison["merge_base_commit"]["sha"]}
-
-
-def _content(file: Json) -> Json:
-    return {"content": file.get("content") or ""}
-
-
-TOPIC = "description"
-_STATES = "description/states.md"
-_MAX_CHARACTERS = 60_000
-
-
-@dataclass(frozen=True, slots=True)
-class _Outcome:
-    check: CheckState
-    comment: str | None = None
-    news: bool = False
-    """Worth a new comment. Otherwise only an existing one is brought up to date."""
-
-
 async def _run(services: Services, job: Job) -> None:
-    if due := await services.database.read(_still_due, job):
-        await services.commit(job, _publish, job, await _judge(services, job, *due))
+    if current := await services.database.read(_if_current, job):
+        await services.commit(job, _publish, job, await _check(services, job, *current))
     else:
-        await services.commit(job, _ask_again, job)
+        await services.commit(job, _queue_if_outdated, job)
 
 
-def _ask_again(connection: Connection, job: Job) -> None:
-    """When the settings change, no event on this pull request asks for the new version's check."""
+def _queue_if_outdated(connection: Connection, job: Job) -> None:
+    """After a change of settings, no event of this pull request would queue the new check."""
     record = pulls.get(connection, job.ref)
     config = repositories.config_of(connection, job.repository_id)
     if record and record.pull.open and not description_is_current(record, config):
         check_description(connection, record, config)
 
 
-def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, RepoConfig] | None:
-    """None once the pull request has moved on from the version that this job is for."""
+def _if_current(connection: Connection, job: Job) -> tuple[PullRecord, RepoConfig] | None:
+    """None if the pull request is closed, or no longer at the version that this job is for."""
     record = pulls.get(connection, job.ref)
     config = repositories.config_of(connection, job.repository_id)
     if record is None or not record.pull.open:
@@ -133,7 +111,7 @@ def _still_due(connection: Connection, job: Job) -> tuple[PullRecord, RepoConfig
     return (record, config) if description_version(record, config) == job.payload else None
 
 
-async def _judge(services: Services, job: Job, record: PullRecord, config: RepoConfig) -> _Outcome:
+async def _check(services: Services, job: Job, record: PullRecord, config: RepoConfig) -> _Outcome:
     pull, settings = record.pull, config.settings.description
     submission = _submission(pull)
     if exempt := exemption(submission, settings):
@@ -142,20 +120,31 @@ async def _judge(services: Services, job: Job, record: PullRecord, config: RepoC
     if pull.draft:
         return _Outcome(_state("draft", None, phrase(_STATES, "draft")))
     api = services.api(job.installation_id, pull.repository)
-    facts = GitHubFacts(api, pull)
+    facts = _GitHubFacts(api, pull)
     # The defaults may be laxer than what was meant, so they judge only a repair of the settings.
     if config.mistakes and not await _is_repair(config, facts):
         return _Outcome(_unchecked(phrase(_STATES, "invalid", mistakes=config.mistakes)))
     branch = services.default_branches.of(api, since=job.queued_at)
     try:
-        templates = await templates_of(api, branch)
+        templates = await _templates_of(api, branch)
     except TemplateError as error:
         return _Outcome(_unchecked(phrase(_STATES, "unusable", cause=str(error))))
     result = await check(submission, settings, templates, facts, branch.own)
     return _checked(result, gated=settings.gate_review)
 
 
-async def _is_repair(config: RepoConfig, facts: GitHubFacts) -> bool:
+async def _templates_of(api: RepositoryApi, branch: DefaultBranch) -> list[TemplateFile]:
+    if own := await find_templates(branch.own):
+        return own
+    inherited = await find_templates(branch.owner)
+    if not inherited:
+        return []
+    # GitHub takes templates only from a public `.github`, and a private one must not be quoted.
+    owner = await api.client.get(f"/repos/{quote(branch.owner.full_name)}", keep=_visibility)
+    return [] if owner["private"] else inherited
+
+
+async def _is_repair(config: RepoConfig, facts: _GitHubFacts) -> bool:
     changed = await facts.changed()
     if not any(map(is_settings_file, changed)):
         return False
@@ -179,8 +168,8 @@ def _submission(pull: Pull) -> Submission:
 def _checked(result: Result, *, gated: bool) -> _Outcome:
     text = render("description/comment.md", result=result, gated=gated)[:_MAX_CHARACTERS]
     conclusion: Conclusion = "success" if result.ok else "failure"
-    news = bool(result.problems or result.advice or result.links)
-    return _Outcome(_state(conclusion, conclusion, text, len(result.problems)), text, news)
+    worth_posting = bool(result.problems or result.advice or result.links)
+    return _Outcome(_state(conclusion, conclusion, text, len(result.problems)), text, worth_posting)
 
 
 def _unchecked(cause: str) -> CheckState:
@@ -193,16 +182,16 @@ def _state(name: str, conclusion: Conclusion | None, summary: str, problems: int
 
 
 def _publish(connection: Connection, job: Job, outcome: _Outcome) -> None:
-    if not (due := _still_due(connection, job)):
-        _ask_again(connection, job)
+    if not (current := _if_current(connection, job)):
+        _queue_if_outdated(connection, job)
         return
-    record = _store(connection, due[0], job.payload, outcome.check)
+    record = _store(connection, current[0], job.payload, outcome.check)
     if outcome.comment:
         # Installing Ally must not set it commenting on every pull request that was already open.
         dormant = record.dormant_head == record.pull.head_sha
-        quiet = dormant or not outcome.news
+        quiet = dormant or not outcome.worth_posting
         upsert_comment(connection, job.ref, TOPIC, outcome.comment, only_edit=quiet)
-    if due[1].settings.description.gate_review:
+    if current[1].settings.description.gate_review:
         reconcile(connection, record)
 
 
@@ -214,10 +203,24 @@ def _store(connection: Connection, record: PullRecord, of: str, state: CheckStat
     )
 
 
-def _changed(connection: Connection, job: Job) -> None:
-    """A check that could not be made says so. It is of no version, so any event tries again."""
-    if job.state == "failed" and job.problem and (due := _still_due(connection, job)):
-        _store(connection, due[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem)))
+def _on_job_change(connection: Connection, job: Job) -> None:
+    """Show a failed job in the check. It is stored with no version, so any event retries it."""
+    if job.state == "failed" and job.problem and (current := _if_current(connection, job)):
+        _store(
+            connection, current[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem))
+        )
 
 
-JOB_TYPE = JobType(DESCRIPTION_JOB, _run, changed=_changed)
+def _visibility(repository: Json) -> Json:
+    return {"private": repository["private"]}
+
+
+def _merge_base(comparison: Json) -> Json:
+    return {"sha": comparison["merge_base_commit"]["sha"]}
+
+
+def _content(file: Json) -> Json:
+    return {"content": file.get("content") or ""}
+
+
+JOB_TYPE = JobType(DESCRIPTION_JOB, _run, changed=_on_job_change)

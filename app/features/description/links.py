@@ -1,4 +1,4 @@
-"""References to issues: GitHub's own, and the keys of other trackers."""
+"""References to issues: links to trackers, misleading closing keywords, related pull requests."""
 
 import re
 from collections import Counter
@@ -11,47 +11,17 @@ from app.features.description.markdown import Line
 from app.features.description.model import Advice, Link, OpenPull, Submission
 
 _NAME = r"(?<![.-])[\w-]{1,39}/[\w.-]{1,100}"
-ISSUE = (
+_ISSUE = re.compile(
     rf"(?<![\w/&])(?:(?:{_NAME})?#|gh-|https?://[\w.:-]{{1,100}}/{_NAME}/issues/)"
-    r"[1-9]\d{0,9}(?![^\W_])"
+    r"[1-9]\d{0,9}(?![^\W_])",
+    re.IGNORECASE | re.ASCII,
 )
-_ISSUE = re.compile(ISSUE, re.IGNORECASE | re.ASCII)
 _ISSUE_PARTS = re.compile(rf"(?:https?://[^/]+/)?({_NAME})?(?:#|gh-|/issues/)(\d+)", re.IGNORECASE)
-
-
-def issue_name(reference: str, repository: str) -> str:
-    """`#12` for an issue of this repository, however it was written; else `owner/name#12`."""
-    ((home, number),) = _ISSUE_PARTS.findall(reference)
-    return f"{'' if home.lower() == repository.lower() else home.lower()}#{number}"
-
-
-def issues(text: str, repository: str) -> set[str]:
-    return {issue_name(found, repository) for found in _ISSUE.findall(text)}
-
-
-def backlinks(texts: Iterable[str], trackers: Sequence[Tracker]) -> list[Link]:
-    """Each key once, in the order written."""
-    by_prefix = {tracker.prefix.removesuffix("-").lower(): tracker for tracker in trackers}
-    if not by_prefix:
-        return []
-    keys = re.compile(
-        rf"(?<![a-z0-9])({'|'.join(by_prefix)})-(\d{{1,10}})(?![a-z0-9]|\.\d)", re.I | re.ASCII
-    )
-    found = dict.fromkeys(
-        (prefix.lower(), number) for text in texts for prefix, number in keys.findall(text)
-    )
-    return [_link(by_prefix[prefix], number) for prefix, number in found]
-
-
-def _link(tracker: Tracker, number: str) -> Link:
-    key = f"{tracker.prefix.removesuffix('-')}-{number}"
-    return Link(key, tracker.url.replace("{key}", key).replace("{number}", number))
 
 
 _NEARBY = 90
 _QUOTED = 160
 
-_REFERENCE = re.compile(ISSUE, re.IGNORECASE | re.ASCII)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z#])|\n")
 _KEYWORD = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +$")
 _HEDGE = r"(?:(?:yet|fully|quite|completely|entirely|really|actually|itself|to|meant|intended) )*"
@@ -91,12 +61,51 @@ _LAST_PIECE = re.compile(r"\b(?:last|final|completes|all (?:of|the|\w+ criteria|
 _ALL_PIECES = re.compile(r"\b(\d+) ?(?:of|/) ?\1\b")
 
 
+_MAX_RELATED = 5
+
+_TITLE_PREFIX = re.compile(r"^(?:\[[^\]]*\] *)*(?:\w+(?=[(!:]))?")
+_COMMON_WORDS = words.keywords(
+    "add fix feat chore update bump remove use make support improve refactor new allow when not "
+    "no into after before instead wip"
+)
+
+
+def issues(text: str, repository: str) -> set[str]:
+    return {_issue_name(found, repository) for found in _ISSUE.findall(text)}
+
+
+def _issue_name(reference: str, repository: str) -> str:
+    """`#12` for an issue of this repository, however it was written; else `owner/name#12`."""
+    ((name, number),) = _ISSUE_PARTS.findall(reference)
+    return f"{'' if name.lower() == repository.lower() else name.lower()}#{number}"
+
+
+def backlinks(texts: Iterable[str], trackers: Sequence[Tracker]) -> list[Link]:
+    """Each key once, in the order written."""
+    by_prefix = {tracker.prefix.removesuffix("-").lower(): tracker for tracker in trackers}
+    if not by_prefix:
+        return []
+    keys = re.compile(
+        rf"(?<![a-z0-9])({'|'.join(by_prefix)})-(\d{{1,10}})(?![a-z0-9]|\.\d)", re.I | re.ASCII
+    )
+    found = dict.fromkeys(
+        (prefix.lower(), number) for text in texts for prefix, number in keys.findall(text)
+    )
+    return [_link(by_prefix[prefix], number) for prefix, number in found]
+
+
+def _link(tracker: Tracker, number: str) -> Link:
+    key = f"{tracker.prefix.removesuffix('-')}-{number}"
+    return Link(key, tracker.url.replace("{key}", key).replace("{number}", number))
+
+
 def closing_advice(lines: Sequence[Line], repository: str) -> list[Advice]:
+    """Closing keywords that will close an issue which the description says is not finished."""
     closed: dict[str, None] = {}
     negated: dict[str, str] = {}
     unfinished: dict[str, str] = {}
     for reference, before, after, quote in _mentions(lines):
-        issue = issue_name(reference, repository)
+        issue = _issue_name(reference, repository)
         if keyword := _KEYWORD.search(before):
             closed[issue] = None
             lead = before[: keyword.start()]
@@ -132,7 +141,7 @@ def _mentions(lines: Sequence[Line]) -> Iterator[tuple[str, str, str, str]]:
         # A line that opens in lower case carries on a wrapped sentence.
         text = "".join((" " if p.prose[:1].islower() else "\n") + p.prose for p in paragraph)
         for sentence in _SENTENCE_END.split(text):
-            for found in _REFERENCE.finditer(sentence):
+            for found in _ISSUE.finditer(sentence):
                 start, end = found.span()
                 before, after = (
                     sentence[max(start - _NEARBY, 0) : start],
@@ -146,15 +155,6 @@ def _excerpt(before: str, reference: str, after: str) -> str:
     return f"… {before.partition(' ')[2]}{reference}{after.rpartition(' ')[0]} …"
 
 
-MAX_RELATED = 5
-
-_TITLE_PREFIX = re.compile(r"^(?:\[[^\]]*\] *)*(?:\w+(?=[(!:]))?")
-_EVERYDAY = words.keywords(
-    "add fix feat chore update bump remove use make support improve refactor new allow when not "
-    "no into after before instead wip"
-)
-
-
 def related(
     pull: Submission,
     references: Set[str],
@@ -162,28 +162,28 @@ def related(
     others: Sequence[OpenPull],
     trackers: Sequence[Tracker],
 ) -> list[OpenPull]:
-    """Those that name the same issue first, then those whose titles share most of their words."""
+    """Pull requests that may do the same work: by a shared issue first, then by similar title."""
     subject = _subject(pull.title or "")
     subjects = [_subject(other.title) for other in others]
     # A word that many titles share, such as the product's name, relates nothing.
     uses = Counter(word for found in subjects for word in found)
-    telling = {word for word in subject if uses[word] <= max(3, len(others) // 5)}
+    distinctive = {word for word in subject if uses[word] <= max(3, len(others) // 5)}
     scored = []
     for other, theirs in zip(others, subjects, strict=True):
         if f"#{other.number}" in references:
             continue
-        shared = len(telling & theirs)
-        likeness = 2 * shared / (len(subject) + len(theirs)) if shared >= 2 else 0
+        shared = len(distinctive & theirs)
+        similarity = 2 * shared / (len(subject) + len(theirs)) if shared >= 2 else 0
         if references and references & (_references(other, pull, trackers) - in_template):
-            likeness += 1
-        if likeness >= 0.5:
-            scored.append((likeness, other))
+            similarity += 1
+        if similarity >= 0.5:
+            scored.append((similarity, other))
     scored.sort(key=lambda pair: (-pair[0], pair[1].number))
-    return [other for _, other in scored[:MAX_RELATED]]
+    return [other for _, other in scored[:_MAX_RELATED]]
 
 
 def _subject(title: str) -> frozenset[str]:
-    return words.keywords(_TITLE_PREFIX.sub("", title)) - _EVERYDAY
+    return words.keywords(_TITLE_PREFIX.sub("", title)) - _COMMON_WORDS
 
 
 def _references(other: OpenPull, pull: Submission, trackers: Sequence[Tracker]) -> set[str]:

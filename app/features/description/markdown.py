@@ -22,7 +22,7 @@ _HTML_STYLES = {"b": "Strong", "strong": "Strong", "code": "Code", "pre": "Code"
 _HTML_BREAKS = {"br", "p", "div", "li", "tr", "details", "blockquote", "hr", "dt", "dd"}
 _INLINE = {"Strong", "Emphasis", "Strikethrough", "Link", "Image", "TableCell"}
 
-# Slips of the hand that the parser leaves as text: `- [ x]`, `-[x]`, `##Summary`.
+# Typos that the parser leaves as text: `- [ x]`, `-[x]`, `##Summary`.
 _TYPED_BOX = re.compile(r"([-*+] ?)?\[ {0,2}([xX✓✔✅☑]\ufe0f?|[nN]/?[aA]|[-~])? {0,2}\] ?")
 _TYPED_HEADING = re.compile(r"#{1,6}(?=\s?[^\W\d_])")
 _AFTER_BOLD = re.compile(r"[^\w(（\[]*+(?:[(（\[](?>.*[)）\]])\W*)?")

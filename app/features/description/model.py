@@ -1,4 +1,4 @@
-"""What a description check finds, as plain data."""
+"""What the description check takes and returns, as plain data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,43 @@ ProblemKind = Literal[
 ]
 AdviceKind = Literal["closes-partial", "closes-negated", "tests-claim", "docs-claim", "stale-head"]
 ExemptionKind = Literal["disabled", "dependency-bot", "revert", "author", "label", "title-prefix"]
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    body: str
+    title: str | None = None
+    """None before the author has chosen one."""
+    branch: str = ""
+    author: str = ""
+    labels: tuple[str, ...] = ()
+    repository: str = ""
+    """As `owner/name`."""
+    closes_issues: bool = True
+    """GitHub acts on closing keywords only in a pull request into the default branch."""
+
+
+@dataclass(frozen=True, slots=True)
+class OpenPull:
+    number: int
+    title: str
+    body: str = ""
+    branch: str = ""
+
+
+class Facts(Protocol):
+    """Facts that take a call to GitHub or git, so each is read only when a rule needs it."""
+
+    async def head(self) -> str | None: ...
+
+    async def changed(self) -> Mapping[str, bool] | None:
+        """Each changed path, and whether the file is still there. None if that is not known."""
+
+    async def versions(self, path: str) -> tuple[str, str]:
+        """A file's text at the merge base and at the head; empty where it is absent."""
+
+    async def open_pulls(self) -> Sequence[OpenPull]:
+        """The repository's other open pull requests."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,14 +90,6 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class OpenPull:
-    number: int
-    title: str
-    body: str = ""
-    branch: str = ""
-
-
-@dataclass(frozen=True, slots=True)
 class Result:
     problems: tuple[Problem, ...] = ()
     advice: tuple[Advice, ...] = ()
@@ -72,32 +101,3 @@ class Result:
     @property
     def ok(self) -> bool:
         return not self.problems
-
-
-@dataclass(frozen=True, slots=True)
-class Submission:
-    body: str
-    title: str | None = None
-    """None before the author has chosen one."""
-    branch: str = ""
-    author: str = ""
-    labels: tuple[str, ...] = ()
-    repository: str = ""
-    """As `owner/name`."""
-    closes_issues: bool = True
-    """GitHub acts on closing keywords only in a pull request into the default branch."""
-
-
-class Facts(Protocol):
-    """Each is asked for only when a rule needs it."""
-
-    async def head(self) -> str | None: ...
-
-    async def changed(self) -> Mapping[str, bool] | None:
-        """Each changed path, and whether the file is still there. None if that is not known."""
-
-    async def versions(self, path: str) -> tuple[str, str]:
-        """A file's text at the merge base and at the head; empty where it is absent."""
-
-    async def open_pulls(self) -> Sequence[OpenPull]:
-        """The repository's other open pull requests."""

@@ -1,4 +1,4 @@
-"""Reads a pull request template into its sections and boxes, and what it demands of each."""
+"""Reads a pull request template into its sections and boxes, and what it requires of each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Section:
     def needs_text(self) -> bool:
         return (self.required or self.core) and not self.boxes
 
-    def lineage(self) -> Iterator["Section"]:
+    def with_ancestors(self) -> Iterator["Section"]:
         section: Section | None = self
         while section:
             yield section
@@ -89,7 +89,9 @@ def _split(lines: Sequence[Line]) -> list[Section]:
         if line.kind != "heading":
             sections[-1].lines.append(line)
             continue
-        above = (s for s in sections[-1].lineage() if s.heading and s.heading.level < line.level)
+        above = (
+            s for s in sections[-1].with_ancestors() if s.heading and s.heading.level < line.level
+        )
         parent = next(above, None)
         # A bold line is a subheading only of a heading that has nothing else under it.
         nested = parent and (line.level != BOLD or not parent.lines)
@@ -121,7 +123,7 @@ def _label(section: Section) -> None:
         for said in guidance
     )
     section.optional = not section.required and (
-        any(vocabulary.says_optional(above.title) for above in section.lineage())
+        any(vocabulary.says_optional(above.title) for above in section.with_ancestors())
         or vocabulary.guidance_says_optional(guidance)
     )
 
@@ -164,7 +166,9 @@ def _introducing_lines(found: _BoxList) -> list[str]:
 
 
 def _read_boxes(section: Section, *, all_boxes: bool) -> None:
-    excused_by_heading = any(_excuses(above.title) for above in section.lineage() if above.heading)
+    excused_by_heading = any(
+        _excuses(above.title) for above in section.with_ancestors() if above.heading
+    )
     by_heading = Choice(section.title, [])
     for position, found in enumerate(_box_lists(section)):
         section.boxes += found.boxes
@@ -206,7 +210,7 @@ def _is_demanded(box: Line, required: bool, excused: bool, all_boxes: bool) -> b
         return False
     if all_boxes:
         return True
-    if vocabulary.is_conditional(box.text) or vocabulary.is_out_of_authors_hands(box.text):
+    if vocabulary.is_conditional(box.text) or vocabulary.is_beyond_authors_control(box.text):
         return False
     return required or vocabulary.says_required(labels) or vocabulary.is_attestation(box.text)
 

@@ -179,7 +179,7 @@ def is_for_reviewers(text: str) -> bool:
     return bool(_FOR_REVIEWERS.search(key(text)))
 
 
-def is_out_of_authors_hands(box: str) -> bool:
+def is_beyond_authors_control(box: str) -> bool:
     words = key(box)
     return bool(_PASSING.search(words) or _ABOUT_REVIEW.search(words)) or is_for_reviewers(box)
 

@@ -169,7 +169,7 @@ def test_a_question_with_no_model_is_told_so(ally, open_pull):
     assert "ALLY_MODEL" in replies(pr)[0].body
 
 
-def test_a_withdrawal_lasts_only_as_long_as_its_ground(reviewer, model, open_pull):
+def test_a_withdrawal_lasts_only_while_the_cited_code_does(reviewer, model, open_pull):
     model.finds("divide")
     pr = open_pull({"new.py": "count = 4\ndivide = 8 / count\n"})
     reviewer.settle()
@@ -233,7 +233,7 @@ def test_an_edit_can_complete_a_command(ally, blocked):
     assert (conclusion(pr), len(replies(pr))) == ("neutral", 1)
 
 
-def test_all_of_a_comments_orders_share_one_reply(reviewer, model, open_pull):
+def test_all_of_a_comments_commands_share_one_reply(reviewer, model, open_pull):
     pr = open_pull({"new.py": "".join(f"print(missing_{n})\n" for n in range(23))})
     reviewer.settle()
     orders = [f"/ally dismiss {finding_id(it)} injected" for it in pr.review_comments]

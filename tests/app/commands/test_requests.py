@@ -145,7 +145,7 @@ def test_a_comment_on_an_issue_is_ignored(ally, open_pull):
     assert (len(issue.comments), issue.comments[0].reactions) == (1, [])
 
 
-def test_a_command_in_a_reviews_summary_is_heard(ally, open_pull):
+def test_a_command_in_a_reviews_summary_is_carried_out(ally, open_pull):
     pr = open_pull(draft=True)
     pr.review("Looks fine so far.\n\n/ally review")
     ally.settle()

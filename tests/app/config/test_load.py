@@ -133,7 +133,7 @@ BOMB = "a: &a0 [x, x]\n" + "".join(f"k{n}: &a{n + 1} [*a{n}, *a{n}]\n" for n in 
         pytest.param("#" * (256 * 1024 + 1), 1, "256 KB", id="large"),
     ],
 )
-def test_a_mistake_names_its_line_and_its_cure(content, line, words):
+def test_a_mistake_names_its_line_and_its_fix(content, line, words):
     loaded = load({FILE: content})
     [mistake] = loaded.mistakes
     assert (mistake.file, mistake.line) == (FILE, line)

@@ -101,7 +101,7 @@ async def test_reviews_and_their_comments(api, pr):
     assert Review.from_api(raw | {"state": "dismissed"}) == stored
 
 
-async def test_a_bad_anchor_is_a_lasting_error_with_githubs_reason(api, pr):
+async def test_a_bad_anchor_is_a_permanent_error_with_githubs_reason(api, pr):
     outside = [INLINE[0] | {"line": 50}]
     with pytest.raises(GitHubError, match=r"(?i)line") as refused:
         await api.create_review(pr.number, pr.head, "Report", "COMMENT", outside, find=nothing)

@@ -73,7 +73,7 @@ def test_a_linked_worktree_has_a_head_too(check, repo, tmp_path, monkeypatch):
     assert kinds(check("Verified on exact head 0123abc")) == ["stale-head"]
 
 
-def test_claims_are_let_be_outside_a_checkout(check):
+def test_claims_are_not_checked_outside_a_checkout(check):
     assert kinds(check("- [x] I added tests\n\nVerified on exact head 0123abc")) == []
 
 

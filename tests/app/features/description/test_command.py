@@ -29,7 +29,7 @@ def test_the_template_is_found_where_github_finds_it(check, folder, monkeypatch,
     assert [problem["paste"] for problem in result["problems"]] == ["## First (required)"]
 
 
-def test_the_likest_of_several_templates_is_used(check, folder):
+def test_the_most_similar_template_is_used(check, folder):
     LocalRepo(folder).write(
         {
             ".github/pull_request_template.md": "## Summary\n",

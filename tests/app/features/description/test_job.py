@@ -108,7 +108,7 @@ def test_the_owners_template_counts_if_it_is_public_and_the_repository_has_none(
     assert conclusion(has_its_own) == conclusion(private) == "success"
 
 
-def test_the_likest_template_on_the_default_branch_is_used(github, ally):
+def test_the_most_similar_template_on_the_default_branch_is_used(github, ally):
     release = "docs/PULL_REQUEST_TEMPLATE/release.md"
     repo = repository(github, files={release: "## Version\n## Sign-off (required)\n"})
     pr = repo.open_pull({release: "## Version\n"}, body="## Version\n2.0")
@@ -166,7 +166,7 @@ def test_backlinks_and_advice_share_the_one_comment(github, ally):
         assert part in comment
 
 
-def test_closing_keywords_are_idle_off_the_default_branch(github, ally):
+def test_closing_keywords_are_ignored_off_the_default_branch(github, ally):
     repo = repository(github)
     repo.commit("release", {"a.txt": "1\n"})
     pr = repo.open_pull(base="release", body=f"Does not fix #9.\n\n{GOOD}")

@@ -245,4 +245,6 @@ def test_line_endings_and_a_byte_order_mark_change_nothing(form, body):
     def saved(text):
         return "\ufeff" + text.replace("\n", "\r\n")
 
-    assert filling.unmet(filled(saved(form), saved(body))) == filling.unmet(filled(form, body))
+    assert filling.unmet_requirements(
+        filled(saved(form), saved(body))
+    ) == filling.unmet_requirements(filled(form, body))
