@@ -29,10 +29,13 @@ async def nothing():
 async def use_reading(api, pr):
     assert (await api.pull(1)).head_sha == pr.head
     assert [pull.number for pull in await api.open_pulls()] == [1]
+    assert [pull.number for pull in await api.latest_pulls()] == [1]
     assert [file.path for file in await api.pull_files(1)] == ["a.txt"]
     assert (await api.issue(1)).is_pull
     assert await api.permission("author") == "write"
     assert await api.permission("agent[bot]") == "none"
+    assert await api.can_write("author")
+    assert not await api.can_write("agent[bot]")
     assert [entry.name for entry in await api.list_directory("")] == ["a.txt", "docs"]
     assert (await api.read_file("docs/guide.md")).content == b"# Guide\n"
     fork = await api.before_last_change("a.txt", pr.head)
