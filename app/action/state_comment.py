@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from app.action.signing import Dropped, Signer, pack, without_coverage
 from app.action.state import Loss, State
 from app.action.workflow import ACTIONS, INSTALLATION
-from app.github.markers import key_in, marker
+from app.github.markers import marked, marker
 from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
 from app.pulls.backup import restored
@@ -28,11 +28,11 @@ class StateComment:
 
 
 def find(comments: Sequence[Comment], pull: Pull, secret: str) -> StateComment:
-    marked = [(it, signed) for it in comments if (signed := key_in(it, _MARKER, ACTIONS))]
-    for comment, signed in marked if secret else ():
+    found = marked(comments, _MARKER, ACTIONS)
+    for signed, comment in found if secret else ():
         if state := _signer(secret, pull, comment).open(signed):
             return StateComment(comment, state)
-    return StateComment(marked[0][0] if marked else None, None)
+    return StateComment(found[0][1] if found else None, None)
 
 
 def blank(pull: Pull, since: float) -> State:
@@ -63,7 +63,7 @@ def resume(
     since: float,
 ) -> tuple[State, Loss | None]:
     """The state to continue from, checked against the reports and comments that Ally posted."""
-    reports = {key for it in reviews if (key := key_in(it, "report", ACTIONS))}
+    reports = {key for key, _ in marked(reviews, "report", ACTIONS)}
     state = stored.state or blank(pull, since)
     loss: Loss | None = None
     if stored.state is None:
@@ -142,13 +142,11 @@ def _without_verdict(state: State, pull: Pull) -> State:
 def _with_posted_comments(state: State, comments: Sequence[Comment]) -> State:
     """An unsigned marker decides nothing. It only keeps a comment from being repeated."""
     by_topic = {it.topic: it for it in state.comments}
-    threads = dict(state.record.threads)
-    for comment in comments:
-        if topic := key_in(comment, "comment", ACTIONS):
-            found = SavedComment(topic=topic, github_id=comment.id, thread=comment.in_reply_to_id)
-            by_topic.setdefault(topic, found)
-        elif comment.path and (finding_id := key_in(comment, "finding", ACTIONS)):
-            threads.setdefault(finding_id, "unknown")
+    for topic, comment in marked(comments, "comment", ACTIONS):
+        found = SavedComment(topic=topic, github_id=comment.id, thread=comment.in_reply_to_id)
+        by_topic.setdefault(topic, found)
+    inline = marked((it for it in comments if it.path), "finding", ACTIONS)
+    threads = {key: "unknown" for key, _ in inline} | state.record.threads
     record = state.record.model_copy(update={"threads": threads})
     return state.replace(record=record, comments=tuple(by_topic.values()))
 

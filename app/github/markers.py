@@ -1,10 +1,13 @@
 """The hidden HTML comments by which Ally recognises its own posts."""
 
+from collections.abc import Iterable
 from hashlib import sha256
+from typing import TypeVar
 
 from app.github.models import Comment, Identity, Review
 
 _OPENING = "<!-- ally-"
+_Post = TypeVar("_Post", bound=Comment | Review)
 
 
 def marker(kind: str, key: str) -> str:
@@ -17,6 +20,11 @@ def key_in(written: Comment | Review, kind: str, identity: Identity) -> str | No
         return None
     _, found, rest = written.body.rpartition(f"{_OPENING}{kind}:")
     return rest.partition(" -->")[0] if found else None
+
+
+def marked(posts: Iterable[_Post], kind: str, identity: Identity) -> list[tuple[str, _Post]]:
+    """The App's own posts that have a marker of this kind, each with its key, in order."""
+    return [(key, it) for it in posts if (key := key_in(it, kind, identity))]
 
 
 def has_marker(comment: Comment, kind: str = "") -> bool:

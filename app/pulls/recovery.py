@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from app.github import models
-from app.github.markers import digest, key_in
+from app.github.markers import digest, key_in, marked
 from app.github.repository import RepositoryApi
 from app.pulls.backup import last_backup, restored
 from app.pulls.jobs import DESCRIPTION, REVIEW
@@ -75,7 +75,7 @@ async def read_history(api: RepositoryApi, number: int, identity: models.Identit
     posted, conversation = await asyncio.gather(api.reviews(number), api.comments(number))
     posts: list[models.Comment | models.Review] = [*conversation, *posted]
     reports = [found for it in posts if (found := _report(it, identity))]
-    by_topic = {topic: it for it in conversation if (topic := key_in(it, "comment", identity))}
+    by_topic = dict(marked(conversation, "comment", identity))
     findings = findings_in(posts, identity)
     commented = findings and findings.ledger.entries
     threads = await threads_opened(api, number, identity) if commented else []
@@ -84,7 +84,7 @@ async def read_history(api: RepositoryApi, number: int, identity: models.Identit
 
 async def threads_opened(api: RepositoryApi, number: int, identity: models.Identity) -> list[str]:
     listed = await api.review_comments(number)
-    return [key for it in listed if (key := key_in(it, "finding", identity))]
+    return [key for key, _ in marked(listed, "finding", identity)]
 
 
 def findings_in(
