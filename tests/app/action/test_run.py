@@ -180,13 +180,14 @@ def test_a_cancelled_run_keeps_its_state_and_the_next_goes_on(action, repo, mode
 
 
 def test_a_commit_shows_the_worst_of_its_pull_requests(action, repo, model):
-    repo.commit("main", {".github/ally.yml": "review:\n  exempt:\n    labels: [skip]\n"})
     model.finds(FAULT)
     pr = open_pull(repo)
+    pr.push({"more.py": "value = 1\n"})
     action()
-    twin = repo.open_pull(head=pr.head, labels=["skip"])
+    repo.set_branch("parent", pr.heads[0])
+    twin = repo.open_pull(head=pr.head, base="parent")
     ran = action()
-    assert (ran.outputs["verdict"], status(twin)["state"]) == ("exempt", "failure")
+    assert (ran.outputs["verdict"], status(twin)["state"]) == ("clear", "failure")
     assert f"#{pr.number}" in ran.summary
     pr.close()
     assert action().outputs["verdict"] == "closed"
