@@ -1,4 +1,4 @@
-"""Queues the jobs that act on a pull request. `app/runtime.py` says which code runs each."""
+"""Queues the jobs that act on a pull request. `app/registry.py` says which code runs each."""
 
 from sqlalchemy import Connection
 

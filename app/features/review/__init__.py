@@ -1,1 +1,1 @@
-"""The review of a pull request: when it happens, running it, and publishing it."""
+"""Running a review, and publishing its report."""
