@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.action import state_comment as keeping
 from app.action.signing import MAX_CHARACTERS, Signer, pack
+from app.action.state_comment import blank as blank_state
 from app.github.models import Pull
 from app.store import tables
 from app.store.export import SavedComment, SavedReview
@@ -87,12 +87,13 @@ def test_markers_that_others_type_or_echo_change_nothing(action, repo, model):
 def test_every_column_is_saved_or_known_to_be_left():
     assert {*tables.comments.c.keys()} - {*SavedComment.model_fields} == {"repository_id", "number"}
     rebuilt = {"installation_id", "repository_id", "number", "head", "current"}
-    assert {*tables.reviews.c.keys()} - {*SavedReview.model_fields} == rebuilt | {"timeline"}
+    saved = {field.alias or name for name, field in SavedReview.model_fields.items()}
+    assert {*tables.reviews.c.keys()} - saved == rebuilt | {"timeline"}
 
 
 @pytest.fixture
 def blank(repo):
-    return keeping.blank(Pull.from_api(shapes.full_pull(open_pull(repo))), since=1)
+    return blank_state(Pull.from_api(shapes.full_pull(open_pull(repo))), since=1)
 
 
 def test_a_signature_holds_for_one_secret_repository_pull_request_and_comment(blank):
