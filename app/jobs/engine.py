@@ -86,17 +86,17 @@ async def shut_down() -> None:
     global _host
     assert _system
     _host, loop, threads = None, asyncio.get_running_loop(), ThreadPoolExecutor()
+
+    @event.listens_for(_system, "do_connect")
+    def refuse(*_: object) -> None:
+        # DBOS retries a lost connection without end, which would keep the process alive.
+        raise RuntimeError("the worker has stopped")
+
     try:
         await loop.run_in_executor(threads, DBOS.destroy)
     finally:
         # DBOS had made its own threads the loop's default executor.
         loop.set_default_executor(threads)
-
-        @event.listens_for(_system, "do_connect")
-        def refuse(*_: object) -> None:
-            # DBOS retries a lost connection without end, which would keep the process alive.
-            raise RuntimeError("the worker has stopped")
-
         _system.dispose()
 
 
@@ -196,9 +196,9 @@ async def _workflow_ids(**which: Any) -> list[str]:
 
 
 def _system_database(settings: Settings) -> Engine:
-    pool = {"pool_size": 4, "max_overflow": 0}
     if settings.database_url:
-        engine = postgresql_engine(settings, **pool)
+        # DBOS keeps one of the two for a lock.
+        engine = postgresql_engine(settings, pool_size=2, max_overflow=0)
 
         @event.listens_for(engine, "connect")
         def limit_idling(connection: Any, _record: Any) -> None:
@@ -208,7 +208,12 @@ def _system_database(settings: Settings) -> Engine:
         return engine
     # A file of its own, so that it does not wait for Ally's writes. Losing it loses no job.
     url = URL.create("sqlite", database=str(settings.data_dir / "workflows.db"))
-    engine = create_engine(url, connect_args={"timeout": 8, "isolation_level": "IMMEDIATE"}, **pool)
+    engine = create_engine(
+        url,
+        connect_args={"timeout": 8, "isolation_level": "IMMEDIATE"},
+        pool_size=4,
+        max_overflow=0,
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:

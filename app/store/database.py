@@ -33,9 +33,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[Concatenate[Connection, P], T]
 
-_READERS = 3
-_POSTGRESQL_WRITERS = 4
-_CONNECTIONS = _READERS + _POSTGRESQL_WRITERS + 2
+# One for each of a Database's threads. With the job engine's two that makes nine for a process,
+# so two processes fit in the 20 that a small hosted PostgreSQL allows.
+_CONNECTIONS = 7
 _DEADLOCK = "40P01"
 _BUSY_SECONDS = 8
 # GitHub waits ten seconds for a webhook's answer.
@@ -64,12 +64,11 @@ class Database:
         self.on_notify: Callable[[], object] = lambda: None
         self._lock_use: Counter[str] = Counter()
         self._counting = threading.Lock()
-        self._writers = ThreadPoolExecutor(
-            1 if self._on_sqlite else _POSTGRESQL_WRITERS, "db-write"
-        )
+        readers, writers = (3, 1) if self._on_sqlite else (2, 3)
+        self._writers = ThreadPoolExecutor(writers, "db-write")
         self._appender = ThreadPoolExecutor(1, "db-append")
         self._heartbeats = ThreadPoolExecutor(1, "db-beat")
-        self._readers = ThreadPoolExecutor(_READERS, "db-read")
+        self._readers = ThreadPoolExecutor(readers, "db-read")
         self._turns: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
         # SQLite waits for its lock by sleeping; threads of one process can do better.
         self._one_writer: AbstractContextManager[object] = (
