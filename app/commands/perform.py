@@ -49,7 +49,7 @@ async def perform(
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
     actions = {command.action for command in allowed}
     if actions & {"review", "retry", "override"}:
-        snapshot = await events.with_change(services, snapshot, always="override" in actions)
+        snapshot = await events.compare_with_base(services, snapshot, always="override" in actions)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
     settings = snapshot.config.settings
     lookups = _Lookups(

@@ -44,7 +44,7 @@ def ask(call: Call) -> None:
             thread=source.thread,
             finding_id=source.finding_id,
         )
-        serial_key = queue.name_once(JOB_TYPE.name, call.ref)
+        serial_key = queue.key_for(JOB_TYPE.name, call.ref)
         queue.enqueue(
             call.connection, JOB_TYPE.name, call.ref, asked.model_dump(), serial_key=serial_key
         )
@@ -74,7 +74,7 @@ async def _answer(services: Services, job: Job) -> None:
         request = Request(
             base=tips[pull.base_ref],
             head=pull.head_sha,
-            trusted=tips[repository.default_branch],
+            trusted_commit=tips[repository.default_branch],
             models=models,
             pull_context=await context.gather(services, api, pull, ""),
         )

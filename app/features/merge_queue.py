@@ -223,7 +223,7 @@ class _QueueAnalyzer:
         fork = await self.repo.merge_base(base, head)
         mistakes = (await inspect_change(self.repo, fork, head, RepoConfig())).findings
         asked = Request(
-            base=base, head=head, trusted=self.trusted, rules=self.rules, findings=mistakes
+            base=base, head=head, trusted_commit=self.trusted, rules=self.rules, findings=mistakes
         )
         clock = stall.own_clock()
         host = Host(progress=lambda progress: clock.tick())

@@ -73,7 +73,7 @@ class _Turn(NamedTuple):
 
 
 def needs_isolation(job: Job) -> bool:
-    """Jobs that are one crash from being given up run apart, so only the crash's cause is."""
+    """Jobs one crash from being given up run apart, so a crash is blamed only on its cause."""
     return job.crashes >= MAX_CRASHES - 1
 
 

@@ -143,13 +143,13 @@ def enqueue_once(
     connection: Connection, job_type: str, ref: PullRef, payload: object = None, *, delay: float = 0
 ) -> int:
     """For a job that works from stored state: one runs at a time, and one more may wait."""
-    name = name_once(job_type, ref)
+    name = key_for(job_type, ref)
     return enqueue(
         connection, job_type, ref, payload, serial_key=name, dedupe_key=name, delay=delay
     )
 
 
-def name_once(job_type: str, ref: PullRef) -> str:
+def key_for(job_type: str, ref: PullRef) -> str:
     return f"{job_type}:{ref.repository_id}:{ref.number}"
 
 
@@ -222,7 +222,7 @@ def run_now(connection: Connection, job_id: int) -> None:
 def schedule(connection: Connection, delays: Mapping[str, float]) -> None:
     """Queue each periodic job's next run, unless one is under way or comes soon enough."""
     for job_type, delay in delays.items():
-        key = name_once(job_type, PullRef())
+        key = key_for(job_type, PullRef())
         if not has(connection, unfinished=True, dedupe_key=key, due_before=time.time() + delay):
             enqueue_once(connection, job_type, PullRef(), delay=delay)
 

@@ -43,7 +43,7 @@ def upsert_comment(
 
 
 def _enqueue(connection: Connection, ref: PullRef, topic: str) -> None:
-    name = f"{queue.name_once(JOB_TYPE.name, ref)}:{topic}"
+    name = f"{queue.key_for(JOB_TYPE.name, ref)}:{topic}"
     queue.enqueue(connection, JOB_TYPE.name, ref, topic, serial_key=name, dedupe_key=name)
 
 

@@ -46,7 +46,7 @@ def decide(state: PullState, status: Status, retry: Retry | None = None) -> NewR
         problem = review.problem if review.problem and review.problem.transient else None
         new = NewReview(_spec(state, None), retry.delay, review.queued_at, review.runs + 1, problem)
         return new if status.automatic else None
-    # One that was published has done its reading again, and needs only what it left unread.
+    # A published review has already reread the change, so retry only its unread files.
     reread = {"again": False, "full": False} if review.status == "done" else {}
     return NewReview(review.spec.model_copy(update=reread | {"rules": rules_digest(state.config)}))
 

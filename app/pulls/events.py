@@ -66,11 +66,9 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
             async with services.mirror(job.installation_id, repository) as mirror:
                 await base_moves.fetch(mirror, announced, announced.base_ref, announced.head_sha)
 
-    def apply(connection: Connection) -> bool:
-        record, announced_at = (
-            save(connection, snapshot, wake=wake),
-            announced.updated_at.timestamp(),
-        )
+    def save_and_reconcile(connection: Connection) -> bool:
+        record = save(connection, snapshot, wake=wake)
+        announced_at = announced.updated_at.timestamp()
         if announced.same_change(record.pull) and announced_at < (record.moved_at or 0):
             record = pulls.save(connection, record, moved_at=announced_at)
         return reconcile(connection, record, at=job.queued_at) is not None
@@ -80,22 +78,24 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
         if announced.updated_at > snapshot.pull.updated_at and job.failures < _LAG_RETRIES:
             raise GitHubError(None, "its API is behind its own webhook")
         if wake:
-            snapshot = await with_change(services, snapshot)
-        snapshot = await _with_mistakes(services, snapshot)
-        if await services.commit(job, apply):
+            snapshot = await compare_with_base(services, snapshot)
+        snapshot = await _check_exempt_settings(services, snapshot)
+        if await services.commit(job, save_and_reconcile):
             keep_fetching()
 
 
 async def _refresh(services: Services, job: Job) -> None:
+    """Does what a delivery would."""
     if known := await services.database.read(repositories.get, job.repository_id):
-        snapshot = await with_change(
+        snapshot = await compare_with_base(
             services, await read(services, job, known.repository, job.number)
         )
-        snapshot = await _with_mistakes(services, snapshot)
-        await services.commit(job, _apply, snapshot, job.payload, job.queued_at)
+        snapshot = await _check_exempt_settings(services, snapshot)
+        await services.commit(job, _save_and_reconcile, snapshot, job.payload, job.queued_at)
 
 
 async def _catch_up(services: Services, job: Job) -> None:
+    """Like `_refresh`, but it may be deleted, or have a report that the records have lost."""
     known = await services.database.read(repositories.get, job.repository_id)
     if known is None:
         return
@@ -106,14 +106,16 @@ async def _catch_up(services: Services, job: Job) -> None:
         await api.client.get(api.url)
         await services.commit(job, _mark_deleted, job.ref)
         return
-    snapshot = await _with_mistakes(services, await with_change(services, snapshot))
+    snapshot = await _check_exempt_settings(services, await compare_with_base(services, snapshot))
     wake, at = job.payload["wake"], job.payload["since"] or job.queued_at
-    if not await services.commit(job, _apply, snapshot, wake, at, needs_history=True):
+    if not await services.commit(job, _save_and_reconcile, snapshot, wake, at, needs_history=True):
         history = await recovery.read_history(api, job.number, await services.github.identity())
-        await services.commit(job, _apply, replace(snapshot, history=history), wake, at)
+        await services.commit(
+            job, _save_and_reconcile, replace(snapshot, history=history), wake, at
+        )
 
 
-def _apply(
+def _save_and_reconcile(
     connection: Connection,
     snapshot: PullSnapshot,
     wake: bool,
@@ -131,7 +133,7 @@ def _apply(
 
 
 def _mark_deleted(connection: Connection, ref: PullRef) -> None:
-    """GitHub deletes a pull request outright when it is spam."""
+    """GitHub deletes a pull request outright when it is spam. The sweep ends its checks."""
     if record := pulls.get(connection, ref):
         pulls.save(connection, record, pull=record.pull.model_copy(update={"open": False}))
         for review in reviews.unfinished(connection, ref):
@@ -160,13 +162,13 @@ async def read(services: Services, job: Job, repository: Repository, number: int
 
 
 def _predates_records(connection: Connection, pull: Pull) -> bool:
-    """Then a database that has since been lost may have known it."""
+    """If it is older than the records, GitHub may hold reports that they have lost."""
     known = repositories.get(connection, pull.repository.id)
     older = known is None or pull.created_at.timestamp() < known.first_seen_at
     return older and pulls.get(connection, PullRef(0, pull.repository.id, pull.number)) is None
 
 
-async def with_change(
+async def compare_with_base(
     services: Services, snapshot: PullSnapshot, *, always: bool = False
 ) -> PullSnapshot:
     """Asks git whether the head's verdict, if it has one, is still of the same change."""
@@ -184,7 +186,7 @@ async def with_change(
     return replace(snapshot, change=change)
 
 
-async def _with_mistakes(services: Services, snapshot: PullSnapshot) -> PullSnapshot:
+async def _check_exempt_settings(services: Services, snapshot: PullSnapshot) -> PullSnapshot:
     """No review reads an exempt pull request, yet it must not break the settings for all others."""
     pull, config = snapshot.pull, snapshot.config
     exempt = exemption_of(pull, config.settings.review.exempt)

@@ -42,7 +42,7 @@ def check_description(
     """`at` is when the event arrived: listings of the default branch made since then are reused."""
     version = description_version(record, config)
     # Each version has its own key, so a new edit never waits for an old one's check.
-    key = f"{queue.name_once(DESCRIPTION_JOB, record.ref)}:{version}"
+    key = f"{queue.key_for(DESCRIPTION_JOB, record.ref)}:{version}"
     queue.enqueue(
         connection,
         DESCRIPTION_JOB,
@@ -63,7 +63,7 @@ def refresh(connection: Connection, ref: PullRef, *, wake: bool = True) -> None:
         wake,
         queue="deliveries",
         serial_key=serial_key_of(ref),
-        dedupe_key=queue.name_once(REFRESH_JOB, ref),
+        dedupe_key=queue.key_for(REFRESH_JOB, ref),
     )
 
 
@@ -85,7 +85,7 @@ def catch_up(
         queue="deliveries",
         # One at a time in each repository, so that reviews start in the order given.
         serial_key=f"{CATCH_UP_JOB}:{ref.repository_id}",
-        dedupe_key=f"{queue.name_once(CATCH_UP_JOB, ref)}:{wake}",
+        dedupe_key=f"{queue.key_for(CATCH_UP_JOB, ref)}:{wake}",
     )
 
 
@@ -103,7 +103,7 @@ def look_for_unconfirmed_posts(connection: Connection, ref: PullRef) -> None:
     """Now, and again when a post that was in flight must have arrived."""
     if pulls.get(connection, ref):
         supersede_reports(connection, ref)
-        key = queue.name_once(SUPERSEDE_JOB, ref)
+        key = queue.key_for(SUPERSEDE_JOB, ref)
         queue.enqueue(
             connection,
             SUPERSEDE_JOB,

@@ -150,7 +150,7 @@ def _start(connection: Connection, state: PullState, new: NewReview, at: float |
         jobs.REVIEW_JOB,
         ref,
         queue="reviews",
-        serial_key=queue.name_once(jobs.REVIEW_JOB, ref),
+        serial_key=queue.key_for(jobs.REVIEW_JOB, ref),
         priority=_priority(state),
         queued_at=queued_at,
         delay=new.delay,

@@ -57,8 +57,10 @@ class PullState:
 @dataclass(frozen=True, slots=True)
 class Status:
     phase: Phase
-    """`waiting` is for a person, and `due` for Ally to queue a review. The last four are those
-    of `review`."""
+    """`waiting` is for a person, and `due` for Ally to queue a review.
+
+    From `queued` to `done`, it is the status of `review`.
+    """
     review: Review | None = None
     hold: Hold | None = None
     """What it is waiting for."""
@@ -70,7 +72,7 @@ class Status:
     override: Override | None = None
     """It passes both checks in any phase. The head is still reviewed."""
     suspended: bool = False
-    """A draft, or paused: only a request starts a review."""
+    """See `_suspension`: only a request starts a review."""
 
     @property
     def awaits_maintainer(self) -> bool:
@@ -102,7 +104,7 @@ class Status:
 def status_of(state: PullState, request: ReviewRequest | None = None) -> Status:
     """With a `request`, the status that granting it would give."""
     record, pull, settings = state.record, state.record.pull, state.config.settings
-    status = Status("due", override=record.active_override, suspended=pull.draft or record.paused)
+    status = Status("due", override=record.active_override, suspended=bool(_suspension(state)))
     if not pull.open:
         return replace(status, phase="closed")
     if not state.blocked and (exemption := exemption_of(pull, settings.review.exempt)):
@@ -118,18 +120,23 @@ def status_of(state: PullState, request: ReviewRequest | None = None) -> Status:
     return replace(status, phase="waiting" if hold else "due", hold=hold, request=request)
 
 
-def _hold(state: PullState, request: ReviewRequest | None) -> Hold | None:
-    """The first reason to wait. A request overrules all but the description."""
-    record, settings = state.record, state.config.settings
-    if record.pull.draft and not request:
+def _suspension(state: PullState) -> Hold | None:
+    """A reason to wait that also cancels an unrequested review, and stops retries."""
+    if state.record.pull.draft:
         return "draft"
+    return "paused" if state.record.paused else None
+
+
+def _hold(state: PullState, request: ReviewRequest | None) -> Hold | None:
+    """The first reason not to start a review."""
+    record, settings = state.record, state.config.settings
+    if not request and (suspension := _suspension(state)):
+        return suspension
     gated = settings.description.gate_review and not (request and request.maintainer)
     if gated and not record.active_override and not _description_passed(state):
         return "description"
     if request:
         return None
-    if record.paused:
-        return "paused"
     if record.dormant_head == record.pull.head_sha:
         return "dormant"
     return None if settings.review.auto else "manual"

@@ -168,7 +168,11 @@ def _needs_rulings(pending: Sequence[Located], head: Head, ledger: Ledger) -> bo
 
 
 async def _added_lenses(repo: Repository, request: Request) -> list[str]:
-    names, _ = await repo.folder(request.trusted, _LENS_FOLDER) if request.trusted else ([], [])
+    names, _ = (
+        await repo.folder(request.trusted_commit, _LENS_FOLDER)
+        if request.trusted_commit
+        else ([], [])
+    )
     custom = [name[:-3].lower() for name in names if name.lower().endswith(".md")]
     return [*custom, "native"] if request.models and request.models.native else custom
 

@@ -181,7 +181,7 @@ async def _load_background(
     sources: Sources, request: Request, paths: Collection[str], known: Sequence[Finding]
 ) -> Background:
     pull_context = request.pull_context
-    guidelines = await _guidelines(sources, request.trusted, paths)
+    guidelines = await _guidelines(sources, request.trusted_commit, paths)
     sizes = _shares([len(text) for text in guidelines.values()], _GUIDELINES_SIZE)
     references = _references(request, paths, known)
     essentials = {

@@ -69,7 +69,9 @@ class Passes:
     async def prepare(cls, context: LensContext, assignment: Assignment) -> Self:
         sources, request = context.sources, context.request
         files = sources.visible(assignment.files)
-        lenses = await catalog(context.repo, request.trusted, native=bool(context.models.native))
+        lenses = await catalog(
+            context.repo, request.trusted_commit, native=bool(context.models.native)
+        )
         sections = await diff_sections(sources, files)
         batches = plan(sections, lenses, request.rules, context.models)
         uses = await callers(sources, files)

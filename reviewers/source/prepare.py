@@ -21,7 +21,7 @@ async def prepare(repo: Repository, change: Change, request: Request) -> Change:
     """No review has read a file that a rename or a symlink brings into scope: it counts as new."""
     paths = {path for file in change.files for path in (file.path, file.old_path)}
     paths.update(change.moved.values())
-    change = replace(change, attributes=await read_attributes(repo, request.trusted, paths))
+    change = replace(change, attributes=await read_attributes(repo, request.trusted_commit, paths))
     change, linked = await _with_symlinks(repo, change, request)
     classifier = Classifier(change, request.rules)
     renamed = await asyncio.to_thread(list, filter(classifier.enters_scope, change.files))
@@ -58,7 +58,7 @@ async def _with_symlinks(
     old_links = {link: target for link, target in targets.items() if link not in changed_links}
     old_aliases = await asyncio.to_thread(find, old_links, list(aliases))
     names = {name for path, others in aliases.items() for name in (path, *others)}
-    attributes = {**change.attributes, **await read_attributes(repo, request.trusted, names)}
+    attributes = {**change.attributes, **await read_attributes(repo, request.trusted_commit, names)}
     change = replace(change, aliases=aliases, attributes=attributes)
     classifier = Classifier(change, request.rules)
     # Git shows no lines of a binary, which under another name may be source.
@@ -113,9 +113,11 @@ async def with_trusted_folders(repo: Repository, request: Request) -> Request:
         *(r.match for r in rules.paths),
         *(n.paths for n in request.pull_context.notes),
     )
-    if not request.trusted or not any(matches_no_folder(it) for globs in lists for it in globs):
+    if not request.trusted_commit or not any(
+        matches_no_folder(it) for globs in lists for it in globs
+    ):
         return request
-    tree = await repo.root(request.trusted)
+    tree = await repo.root(request.trusted_commit)
     listing = await repo.git.run("ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", tree)
     folders = [decode_path(path) for path in listing.split(b"\0") if b"." in path]
     return await asyncio.to_thread(_with_folder_paths, request, folders)

@@ -33,11 +33,11 @@ class PullContext(Value):
     notes: tuple[Note, ...] = ()
 
 
-class Request(Value):
+class Request(Value, extra="forbid"):
     base: str
     """The tip of the base branch. The change runs from its merge base with `head`."""
     head: str
-    trusted: str | None = None
+    trusted_commit: str | None = None
     """The default branch's commit, which guidelines and custom lenses come from."""
     rules: ReviewRules = ReviewRules()
     models: Models | None = None

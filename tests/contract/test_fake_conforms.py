@@ -55,6 +55,7 @@ def tour_code(repo, pr, api):
         "branches/main", "languages", f"commits/{pr.head}", f"commits/{pr.head}/pulls",
         f"compare/main...{pr.head}", "collaborators/author/permission", "pulls?state=all",
         "pulls/1", "pulls/1/files", "pulls/1/commits", "git/matching-refs/heads/ma",
+        "commits?path=README.md",
     ]:  # fmt: skip
         api("GET", path)
 

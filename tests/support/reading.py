@@ -72,7 +72,7 @@ class LocalPull:
     async def _run(self, work, fields):
         if self.base is None:
             self.change()
-        fields = {"models": Models(default=MODEL), "trusted": self.base} | fields
+        fields = {"models": Models(default=MODEL), "trusted_commit": self.base} | fields
         request = Request(base=self.base, head=self.head, **fields)
         async with Repository(self.repo.git_dir) as repo:
             return await work(repo, request, await repo.change(self.base, self.head))

@@ -139,7 +139,7 @@ async def _request(subject: Subject, models: Models | None, focus: str) -> Reque
     request = Request(
         base=subject.base,
         head=subject.head,
-        trusted=subject.trusted,
+        trusted_commit=subject.trusted,
         models=models,
         pull_context=subject.pull_context.model_copy(update={"focus": focus}),
     )

@@ -156,7 +156,7 @@ def update_pulls(connection: Connection, ref: PullRef, *, resume: bool) -> None:
     `resume` also restarts the work that was stopped, or that failed for lack of access.
     """
     name = JOB_TYPE.name
-    queue.enqueue(connection, name, ref, resume, serial_key=queue.name_once(name, ref))
+    queue.enqueue(connection, name, ref, resume, serial_key=queue.key_for(name, ref))
 
 
 async def _update_pulls(services: Services, job: Job) -> None:

@@ -37,7 +37,7 @@ async def _on_repositories_removed(services: Services, delivery: Delivery) -> No
 
 
 def _enqueue_locate(connection: Connection, ref: PullRef, name: str, removed: bool) -> None:
-    payload, key = {"names": [name], "removed": removed}, queue.name_once(_LOCATE_JOB, ref)
+    payload, key = {"names": [name], "removed": removed}, queue.key_for(_LOCATE_JOB, ref)
     queue.enqueue(connection, _LOCATE_JOB, ref, payload, serial_key=key)
 
 

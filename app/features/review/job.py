@@ -53,7 +53,7 @@ async def _run(services: Services, job: Job) -> None:
         return
     inputs, stored = work
     logs.bind(sha=inputs.review.spec.head)
-    report, ledger = stored or await _read(services, job, inputs)
+    report, ledger = stored or await _review(services, job, inputs)
     await publish(services, job, inputs.review, report, ledger)
     log.info("reviewed", extra={"verdict": report.verdict, "tokens": report.usage.tokens})
 
@@ -83,8 +83,8 @@ def _load(connection: Connection, review: Review) -> _Inputs:
     )
 
 
-async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, Ledger]:
-    """Before the last try, a transient problem is raised rather than reported."""
+async def _review(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, Ledger]:
+    """Stores the result. Before the last try, a transient problem is raised instead."""
     review, timeline = inputs.review, Timeline()
     # A later attempt must not join the very fetch that stalled the one before.
     since = job.queued_at if job.attempt == 1 else time.time()
@@ -102,7 +102,9 @@ async def _read(services: Services, job: Job, inputs: _Inputs) -> tuple[Report, 
         report = _awaiting_maintainer(report)
 
     def save(connection: Connection) -> None:
-        save_timeline(connection, report=report, ledger=ledger)
+        reviews.update(
+            connection, review.id, report=report, ledger=ledger, timeline=timeline.events
+        )
         _remember_model(connection, services.settings, inputs)
         if review.spec.current and report.change_key:
             base_moves.note_read(connection, review, report.change_key, since)
@@ -133,7 +135,7 @@ async def _run_engine(
         request = Request(
             base=base,
             head=spec.head,
-            trusted=tips[pull.repository.default_branch],
+            trusted_commit=tips[pull.repository.default_branch],
             models=models,
             withheld=_why_no_model(services.settings, inputs),
             pull_context=pull_context,

@@ -1,4 +1,4 @@
-"""Posts a stored Report exactly once, and only while its commit is still the head."""
+"""Posts a stored report exactly once, unless a push has superseded its review."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,7 +32,7 @@ class _Plan:
     ledger: Ledger
     where: rendering.Placement
     event: Event
-    before: Post | None
+    previous: Post | None
     comments: dict[str, models.Json]
     """By finding id."""
     unconfirmed: bool
@@ -54,8 +54,8 @@ async def publish(
             job.ref, partial(look_for_unconfirmed_posts, ref=review.ref)
         ):
             post = await _Poster(services, job, review, plan).write()
-    if post and post != plan.before and post.anchored:
-        inline += plan.comments
+    if post and post != plan.previous and post.anchored:
+        inline += plan.comments.keys()
     await services.commit(job, conclude, review, plan.report, ledger, post, inline)
 
 
@@ -102,10 +102,11 @@ class _Poster:
         return self.services.api(self.job.installation_id, self.plan.record.pull.repository)
 
     async def write(self) -> Post:
-        before = self.plan.before
-        if self.plan.where == "in place" and before:
-            if await unless((404,), self._edit(before.id, self._body(anchored=before.anchored))):
-                return before
+        previous = self.plan.previous
+        if self.plan.where == "in place" and previous:
+            body = self._body(anchored=previous.anchored)
+            if await unless((404,), self._edit(previous.id, body)):
+                return previous
         elif self.review.posting and (found := await self._find()):
             return await self._reuse(found)
         return await self._create()

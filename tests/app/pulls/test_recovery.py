@@ -129,7 +129,8 @@ def test_only_the_apps_own_report_counts(github, ally, open_pull):
         forged.comment(forgery, by="maintainer")
         forged.comment(forgery, by="other-app[bot]")
         forged.review(forgery, by="maintainer")
-        own.comment(forgery.replace(forged.head, own.head), by=github.app.bot)
+        genuine = re.sub(r"<!-- ally-change:.*\n", "", forgery.replace(forged.head, own.head))
+        own.comment(genuine, by=github.app.bot)
     sweep(ally)
     assert len(forged.reviews_by(github.app.bot)) == 1
     assert (own.reviews, conclusion(own)) == ([], "neutral")
