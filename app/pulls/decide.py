@@ -14,6 +14,8 @@ _MAX_BACKOFF = 3600
 # An attempt that ends in one of these has been paid for, so they are not retried for ever.
 _COSTLY = ("ANALYZER_FAILED", "MODEL_BAD_OUTPUT", "STALLED", "VERIFICATION_FAILED")
 _MAX_COSTLY_RUNS = 6
+# Its workers may have died of something else. If the review kills them, each run takes three more.
+_MAX_LOST_RUNS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,8 @@ def _spec(state: PullState, request: ReviewRequest | None) -> ReviewSpec:
 def is_retried(review: Review) -> bool:
     """Whether Ally keeps retrying after its problem."""
     problem = review.problem
+    if problem and problem.code == "WORKER_LOST":
+        return review.runs < _MAX_LOST_RUNS
     if problem is None or not problem.transient:
         return False
     return review.pending or problem.code not in _COSTLY or review.runs < _MAX_COSTLY_RUNS

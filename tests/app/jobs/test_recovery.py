@@ -5,7 +5,8 @@ from dbos import DBOS
 from app.jobs import queue
 from app.store.tables import jobs
 from tests.support.server import until
-from tests.support.thread import conclusion, reports
+from tests.support.sweep import sweep
+from tests.support.thread import CHECK, conclusion, reports
 
 
 def test_a_review_killed_between_model_calls_pays_for_none_twice(
@@ -32,3 +33,21 @@ def test_a_review_killed_between_model_calls_pays_for_none_twice(
     # The same workflow went on, in the second process.
     until(lambda: DBOS.get_workflow_status(killed.workflow_id).status == "SUCCESS")
     assert DBOS.get_workflow_status(killed.workflow_id).executor_id == second.runtime.worker.id
+
+
+def test_a_review_that_lost_three_workers_is_run_again_by_the_sweep(
+    spawn_ally, start_ally, model, open_pull
+):
+    model.hang()
+    server, pr = spawn_ally(**model.env), open_pull()
+    for attempt in (1, 2, 3):
+        model.wait_for(attempt, timeout=90)
+        server.kill()
+        if attempt < 3:
+            server = spawn_ally(**model.env)
+    model.reset()
+    ally = start_ally(**model.env)
+    ally.settle()
+    assert "WORKER_LOST" in pr.check(CHECK).title
+    assert sweep(ally)["retried"] == 1
+    assert (conclusion(pr), len(reports(pr))) == ("success", 1)
