@@ -201,7 +201,10 @@ def _unless_taken(dialect: str, table: Table) -> Insert:
 
 
 def _on(pool: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:
-    return asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call)
+    future = asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call)
+    # A shielded write outlives a cancelled caller, and asyncio would log its error as unhandled.
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return future
 
 
 def postgresql_engine(settings: Settings, **options: Any) -> Engine:

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import subprocess
 import sys
 import threading
@@ -155,3 +156,22 @@ def test_a_malformed_url_is_refused_without_repeating_it(tmp_path):
     with pytest.raises(SettingsError, match="DATABASE_URL must read") as raised:
         Database(settings)
     assert "hidden" not in str(raised.value)
+
+
+async def test_a_write_that_fails_after_its_caller_was_cancelled_logs_nothing(database, caplog):
+    began, may_fail = threading.Event(), threading.Event()
+
+    def fail(connection):
+        began.set()
+        may_fail.wait()
+        raise LookupError
+
+    caller = asyncio.create_task(database.write(fail))
+    await asyncio.to_thread(began.wait)
+    caller.cancel()
+    await asyncio.wait([caller])
+    may_fail.set()
+    await database.write(kv.remember, "after", 1)
+    del caller
+    gc.collect()
+    assert "never retrieved" not in caplog.text
