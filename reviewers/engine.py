@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, TypeVar
 
 from reviewers.analyzers import analyze
 from reviewers.analyzers.analyzer import Side
@@ -21,6 +20,7 @@ from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.source.scope import is_lockfile, scope
 from reviewers.source.secrets import masked
 from reviewers.source.stack import change_key, merge_change, moved_on_base
+from reviewers.tasks import run_both
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.host import Host, Progress
@@ -29,9 +29,6 @@ from reviewers.types.report import LensRun, Report, Usage
 from reviewers.types.request import Request
 from reviewers.types.stages import Analysis, Assignment, LensResults
 from templates import phrase
-
-_A = TypeVar("_A")
-_B = TypeVar("_B")
 
 
 async def review(
@@ -86,7 +83,7 @@ async def _review(
     await head.load(repo, await asyncio.to_thread(head.paths_for, before))
     located = await asyncio.to_thread(locate_entries, before, head)
     work = await plan(repo, request, change, head, before, located) if request.models else None
-    analysis, reading = await _run_both(
+    analysis, reading = await run_both(
         _analyze(repo, request.base, change, head, host), _read(repo, request, work, host)
     )
     analysis = _with_callers_findings(analysis, request.findings)
@@ -164,18 +161,6 @@ async def _read(repo: Repository, request: Request, work: Plan | None, host: Hos
 async def _load_lenses() -> None:
     """Importing the model libraries takes seconds, so it must not block the event loop."""
     await asyncio.to_thread(import_module, "reviewers.lenses")
-
-
-async def _run_both(
-    first: Coroutine[Any, Any, _A], second: Coroutine[Any, Any, _B]
-) -> tuple[_A, _B]:
-    """Run both concurrently. If one fails, cancel the other."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = group.create_task(first), group.create_task(second)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from errors.exceptions[0].__cause__
-    return tasks[0].result(), tasks[1].result()
 
 
 def _problem(error: ReviewError) -> Problem:

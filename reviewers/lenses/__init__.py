@@ -6,7 +6,7 @@ from dataclasses import replace
 from reviewers.git.repository import Repository
 from reviewers.lenses import run
 from reviewers.lenses.candidates import Candidate, to_candidates
-from reviewers.lenses.context import Failed, LensContext, run_all, task_group
+from reviewers.lenses.context import Failed, LensContext
 from reviewers.lenses.prompts import notice
 from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule_on_findings
@@ -14,6 +14,7 @@ from reviewers.lenses.run import Passes, PassResult
 from reviewers.lenses.triage import triage
 from reviewers.llm.client import ChatRequest, prices_of
 from reviewers.source.prepare import prepare, with_trusted_folders
+from reviewers.tasks import run_all, task_group
 from reviewers.types.change import Change
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host

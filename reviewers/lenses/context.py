@@ -1,20 +1,16 @@
 """What the steps of one review share, and the helpers that run their model calls."""
 
-import asyncio
 import posixpath
 from collections.abc import (
-    AsyncIterator,
     Awaitable,
     Callable,
     Collection,
-    Coroutine,
     Iterable,
     Mapping,
     Sequence,
 )
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from reviewers.git.repository import Repository
 from reviewers.lenses.listing import display_path
@@ -25,6 +21,7 @@ from reviewers.llm.call import Call, Outcome, S
 from reviewers.llm.caller import Caller
 from reviewers.llm.errors import ContextOverflow
 from reviewers.source.secrets import mask
+from reviewers.tasks import run_all
 from reviewers.types.change import Change
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host
@@ -159,22 +156,6 @@ async def run_in_batches(
     batches = (items[at : at + _ITEMS_PER_CALL] for at in range(0, len(items), _ITEMS_PER_CALL))
     done = await run_all(split_on_overflow(batch, attempt) for batch in batches)
     return [part for parts in done for part in parts]
-
-
-@asynccontextmanager
-async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """A TaskGroup that raises the first task's error itself, not an ExceptionGroup."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-
-
-async def run_all(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
-    async with task_group() as group:
-        tasks = [group.create_task(each) for each in work]
-    return [task.result() for task in tasks]
 
 
 async def _load_background(

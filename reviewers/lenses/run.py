@@ -16,7 +16,6 @@ from reviewers.lenses.context import (
     Background,
     Failed,
     LensContext,
-    run_all,
     split_on_overflow,
     with_background,
 )
@@ -33,6 +32,7 @@ from reviewers.lenses.plan import Batch, Pass, halves, plan
 from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.lenses.tools import match_rows
 from reviewers.llm.call import Call, Outcome
+from reviewers.tasks import run_all
 from reviewers.types.change import FileChange
 from reviewers.types.findings import ANALYZERS
 from reviewers.types.report import LensRun, Step

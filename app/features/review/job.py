@@ -1,6 +1,5 @@
 """The review job: fetch the commits, run the engine, store the report, and then publish it."""
 
-import asyncio
 import logging
 import time
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from app.store.records import PullRecord
 from app.store.reviews import Review
 from reviewers import engine
 from reviewers.ledger import Ledger, with_settlements
+from reviewers.tasks import run_both
 from reviewers.types.host import Progress
 from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.report import Report
@@ -125,7 +125,7 @@ async def _run_engine(
 
     async with services.mirror(job.installation_id, pull.repository) as mirror:
         timeline(Progress("started", "fetch"))
-        tips, pull_context = await asyncio.gather(
+        tips, pull_context = await run_both(
             base_moves.fetch(mirror, pull, spec.base_ref, spec.head, since), gather_context()
         )
         timeline(Progress("finished", "fetch"))
