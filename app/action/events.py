@@ -54,7 +54,7 @@ def _may_have_been_missed(listed: ListedComment, state: State) -> bool:
 
 def _addresses_ally(comment: Comment) -> bool:
     """`@github-actions` does not count: other workflows take commands by that name."""
-    if is_own_output(comment, ACTIONS):
+    if is_own_output(comment.author.login, comment.body, ACTIONS):
         return False
     return bool(parse(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)))
 

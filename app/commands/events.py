@@ -12,7 +12,7 @@ from app.commands.parse import parse
 from app.commands.perform import perform
 from app.deliveries import Delivery, Routes
 from app.github.markers import digest, is_own_output, key_in
-from app.github.models import Account, Comment, Identity, Repository, same_login
+from app.github.models import Account, Comment, Identity, Json, Repository, same_login
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
 from app.pulls import events
@@ -35,7 +35,7 @@ async def handle_comment(
 ) -> None:
     """`previous_body` is the text before an edit."""
     identity = await services.github.identity()
-    if is_own_output(comment, identity):
+    if is_own_output(comment.author.login, comment.body, identity):
         return
 
     async def read(body: str, *, in_thread: bool = False) -> list[Command]:
@@ -66,6 +66,14 @@ async def handle_comment(
     # GitHub's REST API takes no reaction to a review.
     acknowledge = None if surface == "review" else partial(api.react, comment)
     await perform(services, job, snapshot, source, commands, acknowledge)
+
+
+def is_echo(payload: Json, identity: Identity | None) -> bool:
+    """Whether a delivery only tells of a comment or report that Ally wrote, and needs no job."""
+    match payload.get("comment") or payload.get("review"):
+        case {"user": {"login": str(login)}, "body": str(body)} if identity:
+            return is_own_output(login, body, identity)
+    return False
 
 
 def _new_commands(commands: list[Command], earlier: list[Command]) -> list[Command]:

@@ -49,7 +49,8 @@ async def perform(
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
     actions = {command.action for command in allowed}
     if actions & {"review", "retry", "override"}:
-        snapshot = await events.compare_with_base(services, snapshot, always="override" in actions)
+        compare = True if "override" in actions else None
+        snapshot = await events.read_commits(services, snapshot, compare=compare)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
     settings = snapshot.config.settings
     lookups = _Lookups(

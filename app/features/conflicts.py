@@ -12,7 +12,7 @@ from app.github.models import Pull
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
 from app.pulls.comments import upsert_comment
-from app.pulls.status import PullState, covers
+from app.pulls.status import PullState, covers, status_of
 from app.services import Services
 from app.store import locks, pulls, sweeps
 from app.store.records import PullRef
@@ -50,8 +50,8 @@ class Candidate:
 
 def candidate(ref: PullRef, state: PullState, pull: Pull, watch: Watch) -> Candidate | None:
     """None if it is not checked for conflicts. `pull` may be newer than the stored one."""
-    latest = state.latest
-    clear = latest and covers(latest, pull) and latest.verdict in ("clear", "analyzed")
+    review = status_of(state).review
+    clear = review and covers(review, pull) and review.verdict in ("clear", "analyzed")
     if state.config.settings.sweep.conflicts and (
         watch.conflict_topic or (clear and not pull.draft)
     ):

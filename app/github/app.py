@@ -24,7 +24,8 @@ class GitHubApp:
         self._connect = partial(Client, session, api_url, limits=limits)
         self.as_app = self._connect(app_token(app_id, private_key))
         self._installations: dict[int, Client] = {}
-        self._identity: Identity | None = None
+        self.known_identity: Identity | None = None
+        """Set once `identity` has been read."""
         self._flights: SingleFlight[Identity] = SingleFlight()
 
     @property
@@ -45,9 +46,9 @@ class GitHubApp:
         self._installations.pop(installation_id, None)
 
     async def identity(self) -> Identity:
-        if self._identity is None:
-            self._identity = await self._flights.share("identity", self._read_identity)
-        return self._identity
+        if self.known_identity is None:
+            self.known_identity = await self._flights.share("identity", self._read_identity)
+        return self.known_identity
 
     async def _read_identity(self) -> Identity:
         app = await self.as_app.get("/app")

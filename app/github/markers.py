@@ -31,9 +31,9 @@ def has_marker(comment: Comment, kind: str = "") -> bool:
     return f"{_OPENING}{kind}" in comment.body
 
 
-def is_own_output(comment: Comment, identity: Identity) -> bool:
+def is_own_output(author: str, body: str, identity: Identity) -> bool:
     """Agents may post requests through the App's account too. Those carry no marker."""
-    return comment.author.login == identity.login and has_marker(comment)
+    return author == identity.login and _OPENING in body
 
 
 def digest(*parts: object) -> str:

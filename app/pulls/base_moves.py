@@ -1,6 +1,5 @@
 """A verdict belongs to what merging would change, so a base that alters that takes it back."""
 
-import logging
 import math
 import time
 from collections.abc import Sequence
@@ -8,8 +7,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from app import stall
-from app.deliveries import Delivery, Routes
-from app.github.models import Pull
+from app.deliveries import Delivery, Routes, ref_of
+from app.github.models import Json, Pull
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls.reconcile import reconcile
@@ -22,8 +21,6 @@ from reviewers.git.cache import Mirror
 from reviewers.git.merging import merge
 from reviewers.source.stack import change_key
 from reviewers.types.problems import ReviewError
-
-log = logging.getLogger(__name__)
 
 
 def has_verdict(record: PullRecord, latest: Review | None) -> bool:
@@ -51,18 +48,6 @@ async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> Ch
             raise
         key = error.problem.code
     return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=fetched_at)
-
-
-async def measure_now(services: Services, installation_id: int, pull: Pull) -> ChangeSeen | None:
-    """None where git fails: an outage must not stop an override, and the sweep compares too."""
-    fetched_at = time.time()
-    try:
-        async with services.mirror(installation_id, pull.repository) as mirror:
-            tips = await fetch(mirror, pull, pull.base_ref, pull.head_sha)
-            return await measure(mirror, pull, tips[pull.base_ref], fetched_at)
-    except ReviewError as error:
-        log.warning("could not compare with the base: %s", error)
-        return None
 
 
 async def changed_since(
@@ -134,6 +119,12 @@ def act_on(connection: Connection, found: Sequence[tuple[PullRef, ChangeSeen]]) 
     for ref, seen in found:
         if record := pulls.get(connection, ref):
             reconcile(connection, note(connection, record, seen))
+
+
+def moves_a_base(connection: Connection, push: Json) -> bool:
+    """Most pushes are to a pull request's own branch, and need no job."""
+    branch = str(push.get("ref")).removeprefix("refs/heads/")
+    return bool(pulls.open_against(connection, ref_of(push).repository_id, branch))
 
 
 async def _on_push(services: Services, delivery: Delivery) -> None:

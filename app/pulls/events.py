@@ -77,9 +77,7 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
         snapshot = await read(services, job, repository, job.number)
         if announced.updated_at > snapshot.pull.updated_at and job.failures < _LAG_RETRIES:
             raise GitHubError(None, "its API is behind its own webhook")
-        if wake:
-            snapshot = await compare_with_base(services, snapshot)
-        snapshot = await _check_exempt_settings(services, snapshot)
+        snapshot = await read_commits(services, snapshot, compare=None if wake else False)
         if await services.commit(job, save_and_reconcile):
             keep_fetching()
 
@@ -87,10 +85,8 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
 async def _refresh(services: Services, job: Job) -> None:
     """Does what a delivery would."""
     if known := await services.database.read(repositories.get, job.repository_id):
-        snapshot = await compare_with_base(
-            services, await read(services, job, known.repository, job.number)
-        )
-        snapshot = await _check_exempt_settings(services, snapshot)
+        snapshot = await read(services, job, known.repository, job.number)
+        snapshot = await read_commits(services, snapshot)
         await services.commit(job, _save_and_reconcile, snapshot, job.payload, job.queued_at)
 
 
@@ -106,7 +102,7 @@ async def _catch_up(services: Services, job: Job) -> None:
         await api.client.get(api.url)
         await services.commit(job, _mark_deleted, job.ref)
         return
-    snapshot = await _check_exempt_settings(services, await compare_with_base(services, snapshot))
+    snapshot = await read_commits(services, snapshot)
     wake, at = job.payload["wake"], job.payload["since"] or job.queued_at
     if not await services.commit(job, _save_and_reconcile, snapshot, wake, at, needs_history=True):
         history = await recovery.read_history(api, job.number, await services.github.identity())
@@ -168,41 +164,44 @@ def _predates_records(connection: Connection, pull: Pull) -> bool:
     return older and pulls.get(connection, PullRef(0, pull.repository.id, pull.number)) is None
 
 
-async def compare_with_base(
-    services: Services, snapshot: PullSnapshot, *, always: bool = False
+async def read_commits(
+    services: Services, snapshot: PullSnapshot, *, compare: bool | None = None
 ) -> PullSnapshot:
-    """Asks git whether the head's verdict, if it has one, is still of the same change."""
+    """Adds what only git can tell, from one fetch.
 
-    def has_verdict(connection: Connection) -> bool:
-        record = pulls.get(connection, snapshot.ref)
-        return record is not None and base_moves.has_verdict(
-            record.model_copy(update={"pull": snapshot.pull}),
-            reviews.latest(connection, record.ref),
-        )
-
-    if not (snapshot.pull.open and (always or await services.database.read(has_verdict))):
-        return snapshot
-    change = await base_moves.measure_now(services, snapshot.installation_id, snapshot.pull)
-    return replace(snapshot, change=change)
-
-
-async def _check_exempt_settings(services: Services, snapshot: PullSnapshot) -> PullSnapshot:
-    """No review reads an exempt pull request, yet it must not break the settings for all others."""
+    It compares the head with its base, by default only if the head has a verdict. It also reads an
+    exempt pull request's settings: no review does, yet it must not break them for all others.
+    """
     pull, config = snapshot.pull, snapshot.config
+    if compare is None:
+        compare = await services.database.read(_has_verdict, snapshot)
     exempt = exemption_of(pull, config.settings.review.exempt)
-    if not (exempt and pull.open and pull.base_ref == pull.repository.default_branch):
+    inspect = exempt and pull.base_ref == pull.repository.default_branch
+    if not (pull.open and (compare or inspect)):
         return snapshot
+    fetched_at = time.time()
     try:
         async with services.mirror(snapshot.installation_id, pull.repository) as mirror:
-            tip = (await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha))[
-                pull.base_ref
-            ]
-            change = await inspect_change(mirror.repository, tip, pull.head_sha, config)
+            tips = await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha)
+            tip = tips[pull.base_ref]
+            if compare:
+                seen = await base_moves.measure(mirror, pull, tip, fetched_at)
+                snapshot = replace(snapshot, change=seen)
+            if inspect:
+                change = await inspect_change(mirror.repository, tip, pull.head_sha, config)
+                mistakes = tuple(f"{it.path}:{it.line}: {it.message}" for it in change.findings)
+                snapshot = replace(snapshot, mistakes=mistakes[:_MAX_MISTAKES])
     except ReviewError as error:
-        log.warning("could not read an exempt pull request's settings: %s", error)
-        return snapshot
-    mistakes = tuple(f"{it.path}:{it.line}: {it.message}" for it in change.findings)
-    return replace(snapshot, mistakes=mistakes[:_MAX_MISTAKES])
+        # An outage must not stop an override, and the sweep compares too.
+        log.warning("could not read a pull request's commits: %s", error)
+    return snapshot
+
+
+def _has_verdict(connection: Connection, snapshot: PullSnapshot) -> bool:
+    record = pulls.get(connection, snapshot.ref)
+    return record is not None and base_moves.has_verdict(
+        record.model_copy(update={"pull": snapshot.pull}), reviews.latest(connection, record.ref)
+    )
 
 
 def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) -> PullRecord:

@@ -60,7 +60,8 @@ async def poll_comments(repo: RepoSweep, state: SweepState) -> None:
             to_handle = [
                 it
                 for it in batch
-                if it.number and not is_own_output(it.comment, repo.sweep.identity)
+                if it.number
+                and not is_own_output(it.comment.author.login, it.comment.body, repo.sweep.identity)
             ]
             await repo.write(_enqueue, repo, endpoint, to_handle, cursor)
             for it in to_handle:

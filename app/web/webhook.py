@@ -7,9 +7,12 @@ from collections.abc import Mapping
 
 from aiohttp import web
 from gidgethub import BadRequest, ValidationFailure, sansio
+from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from app import deliveries
+from app.commands.events import is_echo
+from app.pulls.base_moves import moves_a_base
 from app.registry import ROUTES
 from app.web import RUNTIME
 
@@ -36,14 +39,20 @@ async def receive(request: web.Request) -> web.Response:
         event = await asyncio.to_thread(_verified, request.headers, body, secret)
     else:
         event = _verified(request.headers, body, secret)
-    if deliveries.route_of(event.event, event.data) not in ROUTES:
+    routed = deliveries.route_of(event.event, event.data) in ROUTES
+    if not routed or is_echo(event.data, runtime.app.known_identity if runtime.app else None):
         return web.Response(status=202, text="Ally has no use for this event.")
     try:
-        await runtime.database.append(deliveries.accept, event.delivery_id, event.event, event.data)
+        await runtime.database.append(_store, event)
     except (SQLAlchemyError, OSError) as error:
         log.error("could not store a delivery: %s", error, extra={"delivery": event.delivery_id})
         raise web.HTTPServiceUnavailable(text="The delivery could not be stored.") from None
     return web.Response(status=202, text="Stored.")
+
+
+def _store(connection: Connection, event: sansio.Event) -> None:
+    if event.event != "push" or moves_a_base(connection, event.data):
+        deliveries.accept(connection, event.delivery_id, event.event, event.data)
 
 
 def _verified(headers: Mapping[str, str], body: bytes, secret: str) -> sansio.Event:

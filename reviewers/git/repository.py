@@ -36,6 +36,7 @@ class Repository:
         self._objects = Objects(self.git, backfill)
         self._trees = Trees(self._objects)
         self._listings: dict[tuple[str, str], dict[str, str]] = {}
+        self._histories: dict[tuple[str, ...], list[str]] = {}
         self._changed: Sequence[str] = ()
         self._scratch: TemporaryDirectory[str] | None = None
 
@@ -85,8 +86,7 @@ class Repository:
 
     async def merge_bases(self, commit: str, *others: str) -> list[str]:
         """All the best common ancestors of a SHA and a merge of the others, newest first."""
-        _, output = await self.git.attempt("merge-base", "--all", commit, *others)
-        return output.decode().split()
+        return await self._history("merge-base", "--all", commit, *others, ok=(0, 1))
 
     async def change(self, base: str, head: str) -> Change:
         """What `head` changes since its merge base with `base`."""
@@ -183,8 +183,14 @@ class Repository:
     async def commits(self, base: str, head: str) -> list[str]:
         """The commits that `head` has and `base` lacks, oldest first."""
         base, head = await self.require(base, head)
-        output = await self.git.run("rev-list", "--topo-order", "--reverse", head, f"^{base}", "--")
-        return output.decode().split()
+        return await self._history("rev-list", "--topo-order", "--reverse", head, f"^{base}", "--")
+
+    async def _history(self, *command: str, ok: tuple[int, ...] = (0,)) -> list[str]:
+        """The SHAs that a command lists. A review asks often, and a SHA's history never changes."""
+        if command not in self._histories:
+            _, output = await self.git.attempt(*command, ok=ok)
+            self._histories[command] = output.decode().split()
+        return list(self._histories[command])
 
     async def _tree(self, commit: str, folder: str) -> str | None:
         return (await self._trees.locate(commit, [folder])).get(folder)

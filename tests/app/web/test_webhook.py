@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from app.deliveries import DELIVERY_JOB
+from app.jobs import queue
+
 PAYLOAD = json.dumps({"action": "unheard-of"}).encode()
 
 
@@ -40,6 +43,24 @@ def test_a_body_may_be_25_megabytes_and_no_more(ally, github, size, status):
     connection.request("POST", "/webhook", body, headers(github, body))
     assert connection.getresponse().status == status
     connection.close()
+
+
+def test_an_echo_or_a_push_to_no_base_costs_no_job(ally, github):
+    def handled():
+        ally.settle()
+        return ally.database.read_now(queue.count, types=[DELIVERY_JOB])
+
+    repo = github.create_repo("org/widgets", files={"a.py": "x = 1\n"})
+    pr = repo.open_pull(files={"a.py": "x = 2\n"})
+    before, sent = handled(), len(github.webhooks.deliveries)
+    pr.push({"a.py": "x = y\n"})
+    assert handled() == before + 1
+    events = {it.event for it in github.webhooks.deliveries[sent:]}
+    assert {"push", "pull_request_review", "pull_request_review_comment"} <= events
+    pr.comment(pr.reviews[0].body, by="maintainer")
+    assert handled() == before + 2
+    repo.commit("main", {"b.py": "z = 1\n"})
+    assert handled() == before + 3
 
 
 def test_health_answers_before_set_up_and_readiness_after(start_ally):
