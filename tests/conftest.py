@@ -1,4 +1,5 @@
 import gc
+import os
 
 import pytest
 
@@ -13,6 +14,20 @@ pytest_plugins = [
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Count a skipped test as a failure.")
+
+
+def pytest_xdist_auto_num_workers():
+    # A test spends part of its time waiting, so one worker to a core would leave cores idle.
+    return min(2 * os.cpu_count(), 8)
+
+
+def pytest_configure(config):
+    # Threads that pass the interpreter between cores spend more time on that than they gain.
+    worker = getattr(config, "workerinput", None)
+    if worker and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        if len(cores) < worker["workercount"]:
+            os.sched_setaffinity(0, {cores[int(worker["workerid"][2:]) % len(cores)]})
 
 
 def pytest_collection_finish():

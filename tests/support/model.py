@@ -135,7 +135,7 @@ class StubModel:
     def asked(self, kind):
         return [asked for asked in self.requests if asked.kind == kind]
 
-    def wait_for(self, count=1, timeout=30):
+    def wait_for(self, count=1, timeout=60):
         """Block until so many requests have arrived in all."""
         with self._arrived:
             assert self._arrived.wait_for(lambda: len(self.requests) >= count, timeout)

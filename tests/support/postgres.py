@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -24,6 +25,7 @@ from app.store.database import Database
 from app.store.schema import migrate
 
 MISSING = "PostgreSQL's server programs are not installed"
+_patching = threading.Lock()
 
 
 def find_programs():
@@ -116,7 +118,8 @@ class Postgres:
 
 def settings_for(folder, env, **values):
     """Untouched by the developer's own environment."""
-    with mock.patch.dict(os.environ, env, clear=True):
+    # Two threads that patch at once could leave the process with an empty environment.
+    with _patching, mock.patch.dict(os.environ, env, clear=True):
         return Settings(data_dir=folder, **values)
 
 
