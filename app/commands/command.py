@@ -15,17 +15,17 @@ _FINDING = re.compile(
     r")(?![\w/-]|\.\w)[`)]?",
     re.I,
 )
-_SEPARATOR = re.compile(r"(?:\s|[,:;.!](?![\w/])|[—–]|-++(?!\S))*+(?:because\s+)?", re.I)
+_SEPARATOR = re.compile(r"(?>\s|[,:;.!](?![\w/])|[—–]|-++(?!\S))*+(?:because\s+)?", re.I)
 # A placeholder pasted from a hint, a second finding, or "this one" explains nothing.
 _NO_REASON = re.compile(
-    r"(?:[\W_]|(?<=[<\[])\w+(?=[>\]])"
+    r"(?>[\W_]|(?<=[<\[])\w+(?=[>\]])"
     rf"|(?:{_FINDING_ID}|th(?:is|at)(?: one)?|it|finding|and|please)\b)*+",
     re.I,
 )
 _ISSUE = re.compile(r"https?://[^\s<>()`]*\w|(?<![\w./-])(?:[\w./-]*#|[A-Za-z]\w*-|^)\d+\b")
 _NOTE_ID = re.compile(r"(?:note +)?[`#]?([0-9]{1,17})\b", re.I)
 _GLOB = r"(?=[^\s,:]*[*/.])[^\s,:]++"
-_SCOPE = re.compile(rf"for +({_GLOB}(?:[\s,]++(?:and +)?{_GLOB})*+) *:", re.I)
+_SCOPE = re.compile(rf"for +({_GLOB}(?>[\s,]++(?:and +)?{_GLOB})*+) *:", re.I)
 
 
 MENTION = re.compile(r"(?<![\w/])@[a-z0-9][\w/-]*+(?:\[bot\])?", re.I)
@@ -36,7 +36,7 @@ _HEX = r"(?<![\w#-])(?:(?=[a-f]*\d)|(?![a-f]+ [a-z]))[0-9a-f]{7,64}(?!\w|-\w)"
 _ARROW = r"`? ?(?:\.\.\.?|→|[-=]>|to|, now) ?`?"
 # A comment cites many commits. Only the verb's object counts, or one that is called the head.
 _COMMIT_AS_OBJECT = re.compile(
-    r"(?:[^\w.]|(?:at|on|of|for|from|the|this|its|my|pr|exact|exactly|new|latest|current|head"
+    r"(?>[^\w.]|(?:at|on|of|for|from|the|this|its|my|pr|exact|exactly|new|latest|current|head"
     r"|commit|sha|revision|please|again)\b)*+(?:https?://\S+/commits?/)?"
     rf"(?:{_HEX}{_ARROW})?({_HEX})",
     re.I | re.ASCII,

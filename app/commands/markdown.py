@@ -14,7 +14,7 @@ HIDDEN, CODE, BLOCK, QUOTE = "\x00", "\x01", "\x02", "\x03"
 _MASKS = {"CodeBlock": BLOCK, "Image": BLOCK, "Strikethrough": BLOCK, "BlockQuote": QUOTE}
 _MASKED_TAGS = {"blockquote", "code", "del", "kbd", "pre", "q", "s", "samp", "strike", "tt"}
 _HTML = re.compile(
-    r"""<!--.*?(?:-->|\Z)|<(/?)([a-z][a-z0-9]*+)(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+>""", re.S | re.I
+    r"""<!--.*?(?:-->|\Z)|<(/?)([a-z][a-z0-9]*+)(?>[^<>"']|"[^"<]*+"|'[^'<]*+')*+>""", re.S | re.I
 )
 # Outlook quotes a message under its headers, with no `>`. Their names are in the sender's language.
 _QUOTED_EMAIL = re.compile(

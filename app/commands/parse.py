@@ -56,7 +56,7 @@ _NEXT_CLAUSE = _pattern(
     r"[.!?,;:]\s|[\n。—–]\s*+|\s-\s|\b(?<!not\s)(?<!n['’]t\s)(?=please\b|ready for|awaiting)"
 )
 
-_GAP = _pattern(rf"(?:,?(?: and)? {MENTION.pattern})*+[\s,:;.!—–，、：-]*+(?:(?:to|for) )?")
+_GAP = _pattern(rf"(?>,?(?: and)? {MENTION.pattern})*+[\s,:;.!—–，、：-]*+(?:(?:to|for) )?")
 # What comes before a handle that is spoken to, and before one that is only spoken about.
 _OPENS_CLAUSE = _pattern(
     r"(?:^|[,:;(—–-]|[^\x00-\x7f]|@\S+|\b(?:hey|hi|hello|ok|so|and|also|now|please|thanks|you))\s*$"

@@ -30,7 +30,7 @@ SYNTAX = "syntax"
 _TAG = r"(?:(?<!\$)\{\{|\{%|<%)"
 _TAG_ANYWHERE = re.compile(_TAG)
 _TAG_AT_LINE_START = re.compile(rf"^[ \t]*+(?:{_TAG}|[#%](?:if|for)\b)", re.M)
-_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'?""")
+_QUOTED = re.compile(r""""(?>[^"\\]|\\.)*+"?|'[^']*+'?""")
 _TEMPLATE_PATH = re.compile(r"cookiecutter|\{\{|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
 
 

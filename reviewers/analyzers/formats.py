@@ -31,7 +31,7 @@ _ALLOWS_COMMENTS = re.compile(
     re.I,
 )
 _STRICT_JSON = re.compile(r"(?:^|/)(?:package|composer)\.json$")
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING = r'"(?>[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _SUBSTITUTION = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z_]+__)")

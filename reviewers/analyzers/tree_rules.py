@@ -15,9 +15,9 @@ from reviewers.source.syntax import first_error, line_of, parse, select
 from reviewers.types.findings import Severity
 
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
-_SKIPPED = r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
+_SKIPPED = r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?>\\.|[^"\\\n])*+"?|'(?>\\.|[^'\\\n])*+'?"""
 _GO_TOKEN = re.compile(rf"{_SKIPPED}|`[^`]*+`?|(?P<bracket>[][(){{}}])")
-_TOKEN = re.compile(rf"{_SKIPPED}|`(?s:\\.|[^`\\])*+`?|\\.|(?P<bracket>[][(){{}}])")
+_TOKEN = re.compile(rf"{_SKIPPED}|`(?>\\[\s\S]|[^`\\])*+`?|\\.|(?P<bracket>[][(){{}}])")
 _NO_OPERAND = re.compile(r"\w (?::?=|[-+*/]|===?|&&|\|\|) *+[;)]")
 
 

@@ -16,7 +16,7 @@ _PATH = re.compile(r"\.github/workflows/[^/]+\.ya?ml|(?:.+/)?action\.ya?ml")
 # These run with the repository's secrets, on an event that anyone can cause.
 _PRIVILEGED = {"pull_request_target", "workflow_run", "issues", "issue_comment", "discussion"}
 _PRIVILEGED |= {"discussion_comment"}
-_EXPRESSION = re.compile(r"\$\{\{((?:[^{}]|\{\d\}){1,1000}+)\}\}")
+_EXPRESSION = re.compile(r"\$\{\{((?>[^{}]|\{\d\}){1,1000}+)\}\}")
 _BRANCH = r"head_ref|event\.(?:pull_request\.head\.(?:ref|label)|workflow_run\.head_branch)"
 _FREE_TEXT = (
     r"event\.(?:(?:issue|pull_request|discussion)\.(?:title|body)|(?:comment|review)\.body"

@@ -14,8 +14,8 @@ _MAX_BRACKET_DEPTH = 12
 _CACHE_SIZE = 40_000
 
 _STRING = "|".join(
-    rf"{q}{q}{q}(?:[^{q}\\]++|\\[\s\S]|{q}(?!{q}{q}))*+(?:{q}{q}{q})?"
-    rf"|{q}(?:[^{q}\\\n]++|\\\r?[\s\S])*+{q}?"
+    rf"{q}{q}{q}(?>[^{q}\\]++|\\[\s\S]|{q}(?!{q}{q}))*+(?:{q}{q}{q})?"
+    rf"|{q}(?>[^{q}\\\n]++|\\\r?[\s\S])*+{q}?"
     for q in "\"'"
 )
 _KEYWORD = r"(?:async[ \t]++)?(?:def|class)[ \t]"
@@ -25,15 +25,15 @@ def _bracketed(depth: int) -> str:
     """A bracket that is never closed ends at the next definition."""
     inner = _bracketed(depth - 1) if depth else r"[(\[{]"
     inside = rf"""[^#'"()\[\]{{}}\n]++|\n(?![ \t]*+{_KEYWORD})|{_STRING}|#.*+|{inner}"""
-    return rf"[(\[{{](?:{inside})*+[)\]}}]?"
+    return rf"[(\[{{](?>{inside})*+[)\]}}]?"
 
 
 _ENCLOSED = rf"{_STRING}|{_bracketed(_MAX_BRACKET_DEPTH)}|\\\r?\n?"
 _STATEMENT = re.compile(
-    r"(?:[ \t\r\f]*+(?:#.*+)?\n)*+\f*+(?P<indent>[ \t]*+)(?:#.*+)?"
-    rf"(?P<code>(?:{_KEYWORD}[ \t]*+(?P<name>\w++))?(?:[^#'\"(\[{{\\\n]++|{_ENCLOSED})*+)"
+    r"(?>[ \t\r\f]*+(?:#.*+)?\n)*+\f*+(?P<indent>[ \t]*+)(?:#.*+)?"
+    rf"(?P<code>(?:{_KEYWORD}[ \t]*+(?P<name>\w++))?(?>[^#'\"(\[{{\\\n]++|{_ENCLOSED})*+)"
 )
-_HEADER = re.compile(rf"(?:[^:#'\"(\[{{\\]++|{_ENCLOSED})*+:?")
+_HEADER = re.compile(rf"(?>[^:#'\"(\[{{\\]++|{_ENCLOSED})*+:?")
 _COMMENT = re.compile(rf"({_STRING})|#.*+|\\\r?\n")
 
 

@@ -19,9 +19,9 @@ MASK = "[REDACTED]"
 _TOKENS = [
     (kind, re.compile(pattern, re.ASCII))
     for kind, pattern in [
-        ("github", r"gh[pousr]_(\w{36,}+(?:[.-]++\w++)*+|\d+_[\w.-]{36,}+)"),
+        ("github", r"gh[pousr]_(\w{36,}+(?>[.-]++\w++)*+|\d+_[\w.-]{36,}+)"),
         ("github", r"github_pat_(\w{50,}+)"),
-        ("gitlab", r"gl(?:pat|ptt|rt|dt)-([\w-]{20,}+(?:\.\w++)*+)"),
+        ("gitlab", r"gl(?:pat|ptt|rt|dt)-([\w-]{20,}+(?>\.\w++)*+)"),
         ("aws", r"AKIA(?<![A-Z0-9]AKIA)([A-Z0-9]{16})(?![A-Za-z0-9/%])"),
         ("slack", r"xox[abeprs]-\d[\d-]{8,60}([A-Za-z0-9-]{20,}+)"),
         ("slack", r"hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/(\w{24})"),
@@ -190,7 +190,7 @@ def _likely(text: str) -> Iterator[_Span]:
 
 
 def _may_be_secret(name: str, value: str, quoted: bool) -> bool:
-    is_code = not quoted and re.fullmatch(r"[A-Za-z_]\w*+(?:\.\w++)++|[A-Za-z_]{1,31}", value)
+    is_code = not quoted and re.fullmatch(r"[A-Za-z_]\w*+(?>\.\w++)++|[A-Za-z_]{1,31}", value)
     if name.startswith("p") and quoted and re.search(r"[\d!@#]", value):
         return True
     return (

@@ -26,7 +26,7 @@ _INLINE = {"Strong", "Emphasis", "Strikethrough", "Link", "Image", "TableCell"}
 _TYPED_BOX = re.compile(r"([-*+] ?)?\[ {0,2}([xX✓✔✅☑]\ufe0f?|[nN]/?[aA]|[-~])? {0,2}\] ?")
 _TYPED_HEADING = re.compile(r"#{1,6}(?=\s?[^\W\d_])")
 _AFTER_BOLD = re.compile(r"[^\w(（\[]*+(?:[(（\[](?>.*[)）\]])\W*)?")
-_BEFORE_BOLD = re.compile(r"(?::[\w+-]+:|[\W\d])*+")
+_BEFORE_BOLD = re.compile(r"(?>:[\w+-]+:|[\W\d])*+")
 
 
 @dataclass(slots=True)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 _IRRELEVANT = re.compile(
     r"""(?P<kept>(?<!\w)[rR]?[fFtT][rR]?(?:"[^"\n]*+"|'[^'\n]*+')(?!["'])|[^\W\d]\w*+)"""
     r"""|#.*+|\"\"\"(?s:\\.|[^\\])*?(?:\"\"\"|\Z)|'''(?s:\\.|[^\\])*?(?:'''|\Z)"""
-    r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|\d[\w.]*+|[<>!=]=|[<>+-]"""
+    r"""|"(?>\\.|[^"\\\n])*+"?|'(?>\\.|[^'\\\n])*+'?|\d[\w.]*+|[<>!=]=|[<>+-]"""
 )
 # A target of `as` or `for`, one with an annotation, and one before `=`, alone or in a tuple.
 _ATTRIBUTE_SET = re.compile(

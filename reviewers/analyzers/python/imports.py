@@ -29,7 +29,7 @@ _MAX_DEPTH = 3
 
 _IMPORT = re.compile(
     r"^[ \t]*+(?:from[ \t]++(?P<module>[\w.]++)[ \t]*+import\b[ \t]*+"
-    r"(?P<names>\((?:#.*+|[^()#])*+\)|(?:\\\n|[^#;\n])*+)|import[ \t]++(?P<modules>[\w., \t]++))",
+    r"(?P<names>\((?>#.*+|[^()#])*+\)|(?>\\\n|[^#;\n])*+)|import[ \t]++(?P<modules>[\w., \t]++))",
     re.M,
 )
 _ALIAS = re.compile(r"#.*|([\w.*]+)(?:\s+as\s+(\w+))?")

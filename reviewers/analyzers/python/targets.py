@@ -22,7 +22,7 @@ from reviewers.source.syntax import python_ast
 from templates import phrase
 
 # Indented, only constants, such as those under an `if`.
-_ASSIGNED = re.compile(r"(?:type |[ \t]++(?=[A-Z]))?(\w++(?:, *+\w++)*+)[ \t]*+[:=\[]")
+_ASSIGNED = re.compile(r"(?:type |[ \t]++(?=[A-Z]))?(\w++(?>, *+\w++)*+)[ \t]*+[:=\[]")
 _CONSTANT = re.compile(r"^[ \t]++([A-Z]\w*+) *+[:=]", re.M)
 _FIELD = re.compile(r"[ \t]++(\w+): [^=]*+(=(?! *+(?:\w+\.)?field\((?!.*default)))?")
 

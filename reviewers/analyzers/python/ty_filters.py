@@ -40,7 +40,7 @@ _CATCHES = re.compile(r"except[^:]*(?:Import|ModuleNotFound|Attribute|Type)Error
 _PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:dataclass|final|total_ordering|runtime_checkable)\b")
 _ABSTRACT = {"ABC", "ABCMeta", "Protocol"}
 _PLAIN_BASES = {*_ABSTRACT, "metaclass", "object", "Exception", "Generic", "BaseModel"}
-_QUALIFIER_OR_SUBSCRIPT = re.compile(r"\b\w++\.|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]")
+_QUALIFIER_OR_SUBSCRIPT = re.compile(r"\b\w++\.|\[(?>[^\[\]]++|\[[^\[\]]*+\])*+\]")
 _FUNCTION = re.compile(r"function `(\w+)`")
 
 
