@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import sys
+import threading
 from contextlib import AsyncExitStack
 
 from app import logs
@@ -16,6 +18,9 @@ from app.web.setup.heroku import require_persistent_storage
 from app.web.setup.session import print_link
 
 log = logging.getLogger(__name__)
+
+# By default, Docker kills a process ten seconds after SIGTERM.
+_STOP_SECONDS = 9
 
 
 async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
@@ -29,6 +34,10 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
 
     def on_signal() -> None:
         stop.set()
+        # In a thread, since the wait for the database's threads outlasts the event loop.
+        deadline = threading.Timer(_STOP_SECONDS, _exit_now)
+        deadline.daemon = True
+        deadline.start()
         # At once: the same signal may have ended a job's child process, which is no failure.
         if runtime.worker:
             runtime.worker.halt()
@@ -50,6 +59,11 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
             runtime.services.warm_up.add_done_callback(lambda _: gc.freeze())
         await stop.wait()
         log.info("stopping")
+
+
+def _exit_now() -> None:
+    log.warning("exiting without a clean stop; unfinished jobs will be recovered")
+    os._exit(0)
 
 
 def _require_credentials(settings: Settings, *, web: bool) -> Credentials | None:

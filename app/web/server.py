@@ -28,7 +28,7 @@ _DASHBOARD = [
     web.post("/sign-out", session.sign_out),
 ]
 
-# With the worker's own wait, this fits in the 30 seconds that Heroku gives after SIGTERM.
+# Leaves the worker time to hand its jobs back, within the process's limit for stopping.
 _SHUTDOWN_SECONDS = 3
 
 

@@ -3,7 +3,8 @@
 import os
 import resource
 import signal
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,21 @@ def test_a_disk_that_takes_no_more_loses_nothing(spawn_ally, github, model, open
         limit_files(0)
 
     survives(ally, github, model, open_pull, fill, lambda: limit_files(resource.RLIM_INFINITY))
+
+
+def test_a_stop_does_not_wait_for_a_database_that_hangs(spawn_ally, start_ally, github, open_pull):
+    first = spawn_ally()
+    fetch = github.gate("GET", r"/info/refs$")
+    pr = open_pull()
+    assert fetch.reached.wait(60)
+    until(lambda: first.database.read_now(queue.find, REVIEWS, jobs.c.state == "running"))
+    with closing(sqlite3.connect(first.database.engine.url.database, timeout=60)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        first.process.terminate()
+        assert first.process.wait() == 0
+    until(lambda: first.logged("exiting without a clean stop"), 5)
+    start_ally().settle()
+    assert len(reports(pr)) == 1
 
 
 def children(ally):
