@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -80,8 +79,6 @@ class Attempt:
         started = time.monotonic()
         try:
             result = await handler(self.job)
-            # A result that cannot be stored must fail here, where it counts as the job's fault.
-            json.dumps(result, allow_nan=False)
         except Exception as error:
             outcome = self._stopped or self._classify(error, retry_in)
             if outcome.problem and outcome.problem.code in _CHILD_FAILED and not self._stopped:

@@ -24,7 +24,7 @@ from app.store.outage import is_outage
 
 _KEEP_WORKFLOWS = timedelta(minutes=5)
 _BATCH = 500
-# What a workflow meets when it wakes after it was cancelled, or cancelled and deleted.
+# Raised in a workflow that resumes after it was cancelled, or cancelled and deleted.
 _OBSOLETE = (dbos_error.DBOSAwaitedWorkflowCancelledError, dbos_error.DBOSNonExistentWorkflowError)
 
 
@@ -62,13 +62,13 @@ async def launch(host: Host, database: Database, settings: Settings) -> None:
                 "application_version": "1",
                 "executor_id": host.id,
                 "system_database_engine": _system,
-                # Only tells the dialect.
+                # Given an engine, DBOS reads only the dialect from this.
                 "system_database_url": f"{_system.dialect.name}:///ally",
                 "dbos_system_schema": schema,
                 "serializer": DBOSPortableJSONSerializer(),
                 "enable_otlp": False,
                 "use_listen_notify": False,
-                # Ally sends no messages, but a shutdown waits for this poll.
+                # Ally uses no DBOS messages, but a shutdown waits out this interval.
                 "notification_listener_polling_interval_sec": 0.05,
                 "scheduler_polling_interval_sec": 5,
                 "max_executor_threads": 32,
@@ -135,7 +135,10 @@ async def cancel(workflow_id: str) -> None:
 
 
 async def schedule(worker_id: str, seconds: int, delays: Mapping[str, float]) -> None:
-    """Call some worker's `queue_periodic` at this interval, until this worker is gone."""
+    """Call some worker's `queue_periodic` at this interval, until this worker is gone.
+
+    On PostgreSQL one process fires all schedules, so the cost grows only in step with the workers.
+    """
     cron = f"*/{seconds} * * * * *"
     await DBOS.apply_schedules_async(
         [
@@ -197,7 +200,7 @@ async def _workflow_ids(**which: Any) -> list[str]:
 
 def _system_database(settings: Settings) -> Engine:
     if settings.database_url:
-        # DBOS keeps one of the two for a lock.
+        # In the process that fires the schedules, an advisory lock occupies one connection.
         engine = postgresql_engine(settings, pool_size=2, max_overflow=0)
 
         @event.listens_for(engine, "connect")

@@ -1,4 +1,7 @@
-"""Who runs next: first in, first out within an installation, and fair between installations."""
+"""Who runs next: first in, first out within an installation, and fair between installations.
+
+A gate limits how many of one installation's jobs run at once in one queue. Each takes a slot.
+"""
 
 import heapq
 import math
@@ -10,6 +13,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    Boolean,
     ColumnElement,
     CompoundSelect,
     Connection,
@@ -39,9 +43,9 @@ POSITION = func.row_number().over(partition_by=_LINE, order_by=LINE_ORDER)
 # Deliveries are read side by side, so a later one can be first to queue its review. That review
 # waits for the earlier ones, but only this long: a stuck one must not hold up the installation.
 _ORDERING_SECONDS = 3
-# With fewer jobs due than this, they tell which gates to try. With more, gates are tried in turn.
+# With fewer jobs due than this, only their gates are read. With more, all gates are, in turn.
 FEW_JOBS = 64
-# Tried in place of installations that are in the middle of a write.
+# Extra gates to read, since an installation that is locked by a write is skipped.
 _SPARE_GATES = 8
 
 
@@ -239,8 +243,8 @@ def _open_gates(connection: Connection, opening: Opening, due: _Due, now: float)
 
 
 def _values(opening: Opening, now: float, isolating: bool = False) -> dict[str, object]:
-    crashes = MAX_CRASHES - 1 if opening.isolating or isolating else MAX_CRASHES
-    return {"now": now, "crashes_under": crashes, "returning": opening.returning}
+    may_isolate = not (opening.isolating or isolating)
+    return {"now": now, "may_isolate": may_isolate, "returning": opening.returning}
 
 
 @cache
@@ -287,7 +291,7 @@ def _line(
         jobs.c.due_at + 0 <= now,
         jobs.c.kind.in_(job_types),
         jobs.c.worker_id.is_(None) | _RETURNING,
-        jobs.c.crashes < bindparam("crashes_under"),
+        (jobs.c.crashes < MAX_CRASHES - 1) | bindparam("may_isolate", type_=Boolean),
         _SERIAL_KEY_FREE,
     )
     if queue == "reviews":

@@ -41,8 +41,8 @@ class Liveness:
         self._row = {"started_at": time.time(), "lease": settings.lease}
         self._row |= {"capacity": capacity, "concurrency": settings.concurrency}
         self._last_beat = self._beating_since = self._outage_ended = -math.inf
-        self.was_forgotten = False
-        """Set when others have declared this worker dead."""
+        self.times_joined = 0
+        """One after the start, and one more each time that others took this worker for dead."""
         self._reported: Counter[str] = Counter()
         self._folder = settings.data_dir / "workers"
         self._folder.mkdir(exist_ok=True)
@@ -121,6 +121,6 @@ class Liveness:
         beat = {"heartbeat_at": time.time()}
         if not connection.execute(workers.update().where(workers.c.id == self._id), beat).rowcount:
             connection.execute(workers.insert(), {"id": self._id} | beat | self._row)
-            self.was_forgotten = True
+            self.times_joined += 1
         counts = Counts().count("writes", by=use["writes"]).count("writing", by=use["global"] / 1e6)
         counts.count("writing_one", by=use["installation"] / 1e6).store(connection)

@@ -36,7 +36,8 @@ T = TypeVar("T")
 
 # How soon a change made by another process is noticed. This process's own are noticed at once.
 _POLL_SECONDS = 0.25
-_LOCKED_POLL_SECONDS = 0.02
+# A write soon unlocks its installation. A frozen process does not, so these polls are limited.
+_LOCKED_POLL_SECONDS, _LOCKED_POLLS = 0.02, 25
 _TICK_SECONDS = 1
 # How long a dead worker's job waits for its workflow, which DBOS may never have stored.
 _RECOVERY_SECONDS = 5
@@ -81,6 +82,7 @@ class Worker:
         self._orphaned_at: dict[object, float] = {}
         self._admitting, self._wake = asyncio.Lock(), asyncio.Event()
         self._halted = False
+        self._times_joined = 0
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
@@ -134,20 +136,21 @@ class Worker:
     # Admission
 
     async def _keep_admitting(self) -> None:
-        wait = _POLL_SECONDS
+        misses = 0
         while True:
+            wait = _LOCKED_POLL_SECONDS if 0 < misses <= _LOCKED_POLLS else _POLL_SECONDS
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait):
                     await self._wake.wait()
             self._wake.clear()
             try:
-                wait = await self._poll()
+                misses = 0 if await self._poll() else misses + 1
             except Exception as error:
                 _report(error, "could not admit jobs")
                 await asyncio.sleep(_TICK_SECONDS)
 
-    async def _poll(self) -> float:
-        """Stop the jobs that lost their lease, and admit others. Returns when to poll again."""
+    async def _poll(self) -> bool:
+        """Stop the jobs that lost their lease, and admit others. False if a lock prevented that."""
         owned = {run: run.job for run in self._runs if run.job}
         openings = [self._opening(name) for name in get_args(Queue)]
 
@@ -161,8 +164,7 @@ class Worker:
                 run.job = None
                 self._spawn(self._cancel(run, job))
         admitted = [await self._admit(name) for name in ready]
-        # A ready queue that gave no job had a locked installation, which will soon be free.
-        return _POLL_SECONDS if all(admitted) else _LOCKED_POLL_SECONDS
+        return all(admitted)
 
     async def _admit(self, name: Queue, returning: _Run | None = None) -> bool:
         wanted = returning.workflow_id if returning else ""
@@ -258,10 +260,21 @@ class Worker:
         outcome = await attempt.run(self._handler, retry_in, lambda: self._liveness.lease_valid)
         run.job = None
         try:
-            job = await self._end(attempt.job, outcome, keep=outcome.how == "failed")
+            job = await self._store(attempt.job, outcome, retry_in)
             run.job = job if job and job.worker_id else None
         finally:
             run.attempt = None
+
+    async def _store(self, job: Job, outcome: Outcome, retry_in: float | None) -> Job | None:
+        """An outcome that cannot be stored costs a try, or the job would run again without end."""
+        try:
+            return await self._end(job, outcome, keep=outcome.how == "failed")
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("could not store how the job ended", extra=job.log_fields)
+            problem = Problem(code="INTERNAL_ERROR", detail=type(error).__name__)
+            return await self._end(job, Outcome("failed", None, problem, retry_in), keep=True)
 
     async def _take_over(self, run: _Run, job_id: int) -> bool:
         """For a workflow that DBOS recovered from a dead worker."""
@@ -283,7 +296,7 @@ class Worker:
             await engine.cancel(run.workflow_id)
 
     async def _leave(self, run: _Run) -> None:
-        """A job that outlasts its workflow goes back to the gate."""
+        """The workflow has ended. If its job has not, any worker may admit it again."""
         try:
             if job := (run.attempt.job if run.attempt else run.job):
                 run.job = None
@@ -293,7 +306,10 @@ class Worker:
             self._runs.discard(run)
 
     async def _end(self, job: Job, outcome: Outcome, *, keep: bool = False) -> Job | None:
-        """Waits out an outage, so that a finished job need not run again."""
+        """Waits out an outage, so that a finished job need not run again.
+
+        With `keep`, a job that is to run again stays with its workflow on this worker.
+        """
         owner = self.id if keep else None
         while True:
             try:
@@ -324,7 +340,7 @@ class Worker:
         if dead:
             await engine.recover(dead)
             await self._liveness.forget(dead)
-        if self._liveness.was_forgotten:
+        if self._times_joined != self._liveness.times_joined:
             await self._register_schedule()
         now = time.monotonic()
         self._orphaned_at = {it.lease: self._orphaned_at.get(it.lease, now) for it in orphans}
@@ -341,15 +357,19 @@ class Worker:
                 await self._end(job, Outcome("failed", problem=problem))
 
     async def _register_schedule(self) -> None:
-        """Each worker has one, since their settings may differ. Equal jobs collapse."""
+        """Each worker has its own schedule, since their settings may differ.
+
+        Whoever takes this worker for dead deletes it, so it is registered each time that it joins.
+        """
+        times_joined = self._liveness.times_joined
         every = {it.name: it.every(self._settings) for it in self._job_types.values() if it.every}
         if intervals := {name: seconds for name, seconds in every.items() if seconds}:
-            # Cron cannot say every interval, so each firing queues the runs that come next.
+            # Cron cannot say every interval, so each firing queues the next runs with a delay.
             step = next((it for it in (10, 5, 2) if it <= min(intervals.values()) / 3), 1)
             delays = {name: max(seconds - step / 2, 0) for name, seconds in intervals.items()}
             await self.queue_periodic(intervals)
             await engine.schedule(self.id, step, delays)
-        self._liveness.was_forgotten = False
+        self._times_joined = times_joined
 
     async def queue_periodic(self, delays: Mapping[str, float]) -> None:
         await self._database.write_under(locks.NO_INSTALLATION, queue.schedule, delays)

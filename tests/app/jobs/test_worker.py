@@ -79,14 +79,14 @@ async def test_every_ending_frees_the_slot(harness):
                 raise KeyError
             case "unstorable":
                 return {object()}
+            case "unstorable error":
+                raise ReviewError("MODEL_REFUSED", "half an emoji: \ud83d")
             case "hang":
                 await hang(job)
         return job.payload
 
-    ids = {
-        it: harness.add(it)
-        for it in ("hang", "transient", "permanent", "bug", "unstorable", "fine")
-    }
+    endings = ("hang", "transient", "permanent", "bug", "unstorable", "unstorable error", "fine")
+    ids = {it: harness.add(it) for it in endings}
     await harness.start(run, concurrency=1)
     await harness.reaches(ids["hang"], "running")
     harness.database.write_now(queue.cancel_job, ids["hang"])
@@ -98,6 +98,7 @@ async def test_every_ending_frees_the_slot(harness):
         "permanent": ("failed", 1, "MODEL_REFUSED"),
         "bug": ("failed", 3, "INTERNAL_ERROR"),
         "unstorable": ("failed", 3, "INTERNAL_ERROR"),
+        "unstorable error": ("failed", 3, "INTERNAL_ERROR"),
         "fine": ("done", 1, None),
     }
 
@@ -267,6 +268,8 @@ async def test_a_job_that_keeps_killing_its_worker_is_given_up_and_its_neighbour
         "failed",
         "WORKER_LOST",
     )
+    harness.database.write_now(queue.requeue, ids=[culprit])
+    await harness.reaches(culprit, "done")
 
 
 async def test_rate_limited_installations_leave_room_for_others(harness, monkeypatch):
@@ -303,6 +306,28 @@ async def test_a_periodic_job_runs_once_at_a_time(harness):
     await started.stop()
     await harness.start(run)
     assert await DBOS.list_schedules_async() == []
+
+
+async def test_a_worker_taken_for_dead_while_it_registers_keeps_its_schedule(harness, monkeypatch):
+    register, registered = engine.schedule, []
+
+    def is_listed():
+        return harness.database.read_now(lambda c: c.execute(workers.select()).all())
+
+    async def register_and_lose_it(worker_id, *arguments):
+        await register(worker_id, *arguments)
+        if not registered:
+            # As another worker would, and then this one's next heartbeat.
+            await engine.recover({worker_id})
+            harness.database.write_now(lambda c: c.execute(workers.delete()).close())
+            await until(is_listed)
+        registered.append(worker_id)
+
+    started = await harness.start(succeed, every=lambda _: 600)
+    monkeypatch.setattr(engine, "schedule", register_and_lose_it)
+    harness.database.write_now(lambda c: c.execute(workers.delete()).close())
+    await until(lambda: len(registered) == 2)
+    assert [it["schedule_name"] for it in await DBOS.list_schedules_async()] == [started.id]
 
 
 async def test_dbos_checkpoints_each_try_holds_no_private_text_and_is_emptied(harness, monkeypatch):
