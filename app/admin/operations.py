@@ -85,7 +85,7 @@ def why_not_retry(connection: Connection, review: reviews.Review) -> str | None:
         return _CLOSED
     if status.exemption:
         return "its pull request is now exempt"
-    if status.phase == "due" and review.status != "cancelled":
+    if status.starts_review and review.status != "cancelled":
         return None
     if status.review != review:
         return "a push or a request has replaced it"

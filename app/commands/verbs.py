@@ -55,7 +55,7 @@ def _review(call: Call) -> None:
         call.reply("closed")
     elif status.review:
         _use_existing_review(call, status.review)
-    elif status.phase != "due":
+    elif not status.starts_review:
         reconcile(call.connection, record, request, commit=call.commit)
         call.reply("not_started", check=review_check(replace(status, override=None)))
     elif paid := call.count_paid_request():

@@ -40,7 +40,7 @@ class NewReview:
 
 def decide(state: PullState, status: Status, retry: Retry | None = None) -> NewReview | None:
     review = status.review
-    if status.phase == "due":
+    if status.starts_review:
         return NewReview(_spec(state, status.request))
     if not (retry and review and review.id == retry.review_id and can_retry(status)):
         return None

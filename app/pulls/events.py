@@ -6,7 +6,7 @@ A delivery can be late, so whatever it says, the pull request is read again.
 import asyncio
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -21,8 +21,10 @@ from app.pulls import base_moves, jobs, recovery
 from app.pulls.reconcile import cancel, load_status, reconcile
 from app.pulls.status import exemption_of
 from app.services import Services
-from app.store import pulls, repositories, reviews
+from app.store import pulls, related, repositories, reviews
 from app.store.records import ChangeSeen, PullRecord, PullRef
+from reviewers.git.history import newest_commits
+from reviewers.git.repository import Repository as GitRepository
 from reviewers.types.problems import ReviewError
 
 log = logging.getLogger(__name__)
@@ -32,8 +34,17 @@ _WAKING = ("opened", "reopened", "synchronize", "ready_for_review")
 _OTHER = ("edited", "closed", "converted_to_draft", "labeled", "unlabeled")
 _LAG_RETRIES = 3
 _MAX_MISTAKES = 10
+_MAX_COMMITS = 100_000
 # The clone URL in an older delivery may name another repository by now.
 _FRESH_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    """What keeps an exempt head from passing. See `PullRecord`."""
+
+    mistakes: tuple[str, ...] = ()
+    blocked_earlier: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +57,7 @@ class PullSnapshot:
     history: recovery.History | None = None
     """None unless GitHub was searched for what Ally wrote earlier."""
     change: ChangeSeen | None = None
-    mistakes: tuple[str, ...] | None = None
-    """None unless the head's settings were read."""
+    inspection: Inspection | None = None
 
     @property
     def ref(self) -> PullRef:
@@ -86,7 +96,10 @@ async def _refresh(services: Services, job: Job) -> None:
     """Does what a delivery would."""
     if known := await services.database.read(repositories.get, job.repository_id):
         snapshot = await read(services, job, known.repository, job.number)
-        snapshot = await read_commits(services, snapshot)
+        record = await services.database.read(pulls.get, job.ref)
+        # Otherwise an outage would queue this job again and again, with no backoff.
+        required = record is not None and record.hold == "commits"
+        snapshot = await read_commits(services, snapshot, required=required)
         await services.commit(job, _save_and_reconcile, snapshot, job.payload, job.queued_at)
 
 
@@ -122,7 +135,7 @@ def _save_and_reconcile(
     before = pulls.get(connection, snapshot.ref) if needs_history else None
     wake = wake or (before is not None and wakes(before.pull, snapshot.pull))
     record = save(connection, snapshot, wake=wake)
-    if needs_history and not snapshot.history and load_status(connection, record).phase == "due":
+    if needs_history and not snapshot.history and load_status(connection, record).starts_review:
         return False
     reconcile(connection, record, at=at)
     return True
@@ -165,43 +178,73 @@ def _predates_records(connection: Connection, pull: Pull) -> bool:
 
 
 async def read_commits(
-    services: Services, snapshot: PullSnapshot, *, compare: bool | None = None
+    services: Services,
+    snapshot: PullSnapshot,
+    *,
+    compare: bool | None = None,
+    required: bool = False,
 ) -> PullSnapshot:
     """Adds what only git can tell, from one fetch.
 
-    It compares the head with its base, by default only if the head has a verdict. It also reads an
-    exempt pull request's settings: no review does, yet it must not break them for all others.
+    It compares the head with its base, by default only if the head has a verdict. It also
+    inspects an exempt head, which no review reads.
     """
     pull, config = snapshot.pull, snapshot.config
     if compare is None:
-        compare = await services.database.read(_has_verdict, snapshot)
+        compare = await services.database.read(_needs_comparing, snapshot)
     exempt = exemption_of(pull, config.settings.review.exempt)
-    inspect = exempt and pull.base_ref == pull.repository.default_branch
-    if not (pull.open and (compare or inspect)):
+    if not (pull.open and (compare or exempt)):
         return snapshot
     fetched_at = time.time()
     try:
         async with services.mirror(snapshot.installation_id, pull.repository) as mirror:
             tips = await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha)
-            tip = tips[pull.base_ref]
             if compare:
-                seen = await base_moves.measure(mirror, pull, tip, fetched_at)
+                seen = await base_moves.measure(mirror, pull, tips[pull.base_ref], fetched_at)
                 snapshot = replace(snapshot, change=seen)
-            if inspect:
-                change = await inspect_change(mirror.repository, tip, pull.head_sha, config)
-                mistakes = tuple(f"{it.path}:{it.line}: {it.message}" for it in change.findings)
-                snapshot = replace(snapshot, mistakes=mistakes[:_MAX_MISTAKES])
+            if exempt:
+                found = await _inspect(services, mirror.repository, snapshot, tips)
+                snapshot = replace(snapshot, inspection=found)
     except ReviewError as error:
-        # An outage must not stop an override, and the sweep compares too.
+        if required:
+            raise
+        # An outage must not stop an override. Whatever depends on the commits stays pending.
         log.warning("could not read a pull request's commits: %s", error)
     return snapshot
 
 
-def _has_verdict(connection: Connection, snapshot: PullSnapshot) -> bool:
+async def _inspect(
+    services: Services, repo: GitRepository, snapshot: PullSnapshot, tips: dict[str, str]
+) -> Inspection:
+    pull = snapshot.pull
+    commits = await newest_commits(repo.git, pull.head_sha, [*tips.values()], _MAX_COMMITS)
+    blocked = await services.database.read(_blocked_earlier, snapshot, commits)
+    if pull.base_ref != pull.repository.default_branch:
+        return Inspection(blocked_earlier=blocked)
+    change = await inspect_change(repo, tips[pull.base_ref], pull.head_sha, snapshot.config)
+    mistakes = tuple(f"{it.path}:{it.line}: {it.message}" for it in change.findings)
+    return Inspection(mistakes[:_MAX_MISTAKES], blocked)
+
+
+def _blocked_earlier(connection: Connection, snapshot: PullSnapshot, commits: list[str]) -> bool:
+    ledgers = [it.ledger for it in related.find(connection, snapshot.pull, commits)]
+    own, included = pulls.ledger(connection, snapshot.ref), set(commits)
+    # Its own open findings count anyway, but a force-push may have dropped a fix.
+    if own.head not in included:
+        ledgers.append(own)
+    return any(it.may_block(included) for it in ledgers)
+
+
+def _needs_comparing(connection: Connection, snapshot: PullSnapshot) -> bool:
     record = pulls.get(connection, snapshot.ref)
-    return record is not None and base_moves.has_verdict(
-        record.model_copy(update={"pull": snapshot.pull}), reviews.latest(connection, record.ref)
-    )
+    if record is None:
+        return False
+    return not record.compared or _has_verdict(connection, record, {"pull": snapshot.pull})
+
+
+def _has_verdict(connection: Connection, record: PullRecord, changes: dict[str, object]) -> bool:
+    latest = reviews.latest(connection, record.ref)
+    return base_moves.has_verdict(record.model_copy(update=changes), latest)
 
 
 def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) -> PullRecord:
@@ -220,16 +263,18 @@ def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) 
         changes |= {"installation_id": snapshot.installation_id, "insider": snapshot.insider}
         changes |= {"pull": pull, "read_at": read_at}
         if not before.same_change(pull):
-            changes |= {"moved_at": pull.updated_at.timestamp(), "override": None, "mistakes": ()}
+            changes |= {"moved_at": pull.updated_at.timestamp(), "override": None}
         if not (before.same_change(pull) and before.open):
-            changes["due_since"] = read_at
+            changes |= asdict(Inspection()) | {"inspected": False, "due_since": read_at}
+            changes["compared"] = not _has_verdict(connection, record, changes)
         if before.head_sha != pull.head_sha:
             changes |= {"bot_requests": 0, "dormant_head": None}
             jobs.refresh_checks(connection, snapshot.ref, before.head_sha)
-    if snapshot.mistakes is not None and (
-        read_at >= record.read_at or record.pull.same_change(pull)
-    ):
-        changes["mistakes"] = snapshot.mistakes
+    if read_at >= record.read_at or record.pull.same_change(pull):
+        if snapshot.inspection:
+            changes |= asdict(snapshot.inspection) | {"inspected": True}
+        if snapshot.change:
+            changes["compared"] = True
     record = pulls.save(connection, record, **changes)
     if snapshot.change:
         record = base_moves.note(connection, record, snapshot.change)

@@ -53,7 +53,7 @@ def state_with(
     pull, blocked = record.pull, False
     if exemption_of(pull, config.settings.review.exempt):
         ledgers = pulls.ledgers_at(connection, pull.repository.id, pull.head_sha)
-        blocked = any(it.open_blocking for it in ledgers)
+        blocked = record.blocked_earlier or any(it.open_blocking for it in ledgers)
         blocked = blocked or bool(latest and latest.verdict == "blocked")
     return PullState(record, config, latest, blocked)
 
@@ -82,8 +82,8 @@ def reconcile(
         if new and state.latest and state.latest.pending:
             cancel(connection, state.latest)
         return _start(connection, state, new, at) if new else None
-    if new and record.insider is None:
-        # The record comes from a listing, which does not give the author's permission.
+    # A record that comes from a listing does not have the author's permission.
+    if status.hold == "commits" or (new and record.insider is None):
         jobs.refresh(connection, record.ref, wake=False)
         new = None
     _record_status(connection, record, status)

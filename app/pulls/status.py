@@ -27,7 +27,7 @@ class PullState:
     config: RepoConfig
     latest: Review | None
     blocked: bool = False
-    """A blocking finding is open at the head. Looked up only if an exemption applies."""
+    """A blocking finding may be open at the head. Looked up only if an exemption applies."""
     earlier_commit: str | None = None
     """Set to ask about an earlier commit instead of the head. `latest` is then its review."""
 
@@ -63,7 +63,7 @@ class Status:
     """
     review: Review | None = None
     hold: Hold | None = None
-    """What it is waiting for."""
+    """What it is waiting for. If it is `due`, Ally must read its commits first."""
     exemption: Exemption | None = None
     mistakes: tuple[str, ...] = ()
     """What an exempt head would break in the settings. Any of them blocks it."""
@@ -91,6 +91,10 @@ class Status:
         return None if verdict == "incomplete" and self.awaits_maintainer else verdict
 
     @property
+    def starts_review(self) -> bool:
+        return self.phase == "due" and not self.hold
+
+    @property
     def in_progress(self) -> bool:
         return self.phase in ("due", "queued", "running")
 
@@ -107,10 +111,15 @@ def status_of(state: PullState, request: ReviewRequest | None = None) -> Status:
     status = Status("due", override=record.active_override, suspended=bool(_suspension(state)))
     if not pull.open:
         return replace(status, phase="closed")
-    if not state.blocked and (exemption := exemption_of(pull, settings.review.exempt)):
-        return replace(status, phase="exempt", exemption=exemption, mistakes=record.mistakes)
     if not state.earlier_commit:
         request = request or record.pending_request or _unanswered_request(state)
+    exemption = None if state.blocked else exemption_of(pull, settings.review.exempt)
+    if not (record.compared and (record.inspected or not exemption)):
+        if state.untouched and not request:
+            return replace(status, phase="waiting", hold="dormant")
+        return replace(status, hold="commits", request=request)
+    if exemption:
+        return replace(status, phase="exempt", exemption=exemption, mistakes=record.mistakes)
     if (review := state.review) and _serves(review, state, request):
         requested = request or review.spec.asked_by
         if requested or not (review.pending and status.suspended):

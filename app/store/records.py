@@ -7,7 +7,7 @@ from pydantic import Field
 from app.github.models import Pull
 from reviewers.types.values import Value
 
-Hold = Literal["draft", "paused", "manual", "dormant", "description"]
+Hold = Literal["draft", "paused", "manual", "dormant", "description", "commits"]
 Event = Literal["COMMENT", "APPROVE", "REQUEST_CHANGES"]
 Conclusion = Literal["success", "failure", "neutral", "skipped", "action_required", "cancelled"]
 
@@ -101,6 +101,12 @@ class PullRecord(Value):
     """These two are as last reconciled, to notice a change. Read them from `Status`."""
     mistakes: tuple[str, ...] = ()
     """What merging an exempt head would break in the settings."""
+    blocked_earlier: bool = False
+    """An exempt head has a commit that was blocked, here or elsewhere, and not its fix."""
+    inspected: bool = True
+    """The two above are known for this head."""
+    compared: bool = True
+    """False if an earlier verdict applies again, and the base may have moved in the meantime."""
     override: Override | None = None
     change: ChangeSeen | None = None
     description: DescriptionResult | None = None
@@ -118,6 +124,7 @@ class PullRecord(Value):
             due_since=read_at,
             moved_at=pull.updated_at.timestamp(),
             insider=None,
+            inspected=False,
         )
 
     @property

@@ -170,7 +170,7 @@ class _Finder:
         state, drift, now = pull.state, self.drift, time.time()
         status = status_of(state)
         if status.phase == "due":
-            drift.repairs.append(Repair(pull, "queued"))
+            drift.repairs.append(Repair(pull, _catch_up(state)))
             return
         if status.review and not status.review.complete and status.automatic:
             at = retry_at(status.review, self.repo.services.settings, now)
@@ -234,7 +234,7 @@ def _action_for_missed_event(pull: Comparison) -> RepairAction:
 
 def _catch_up(expected: PullState) -> RepairAction:
     """How to count a catch-up, given the state that it is expected to store."""
-    return "queued" if status_of(expected).phase == "due" else "refreshed"
+    return "queued" if status_of(expected).starts_review else "refreshed"
 
 
 def _compared_fields(pull: Pull) -> tuple[object, ...]:

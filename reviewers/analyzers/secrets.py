@@ -14,7 +14,7 @@ from reviewers.source.paths import is_example, is_fixture, is_test
 from reviewers.source.scope import is_ignored
 from reviewers.source.secrets import find_secrets
 from reviewers.types.change import FileChange
-from reviewers.types.findings import ANALYZERS, Finding, Severity
+from reviewers.types.findings import ANALYZERS, NO_FILE, Finding, Severity
 from reviewers.types.stages import Analysis
 from templates import phrase
 
@@ -76,13 +76,16 @@ async def with_removed_secrets(
             return False
         return head.rules.for_path(version.path).runs(ANALYZERS)
 
-    def is_low_priority(version: _Version) -> bool:
-        return version.path in unscreened or _has_asset_name(version)
+    def order(version: _Version) -> tuple[bool, bool]:
+        return version.path in unscreened, _has_asset_name(version)
 
     replaced = await compute(lambda: list(filter(is_searched, written)))
     newest_first = replaced[::-1]
-    scanned = await _scan(head, await compute(lambda: sorted(newest_first, key=is_low_priority)))
-    if not (listed_all and len(commits) <= MAX_COMMITS and len(scanned) == len(replaced)):
+    scanned = await _scan(head, await compute(lambda: sorted(newest_first, key=order)))
+    cut_off = not listed_all or len(commits) > MAX_COMMITS
+    if cut_off or any(it not in scanned and it.path not in unscreened for it in replaced):
+        analysis = replace(analysis, findings=(*analysis.findings, _unsearched()))
+    if cut_off or len(scanned) < len(replaced):
         note = phrase("report/evidence.md", "history_in_part")
         analysis = replace(analysis, shortfalls=(*analysis.shortfalls, note))
     hits = [
@@ -104,6 +107,19 @@ async def with_removed_secrets(
     reported = {finding.secret for finding in analysis.findings if finding.serious}
     removed = (finding for finding in first.values() if finding.secret not in reported)
     return replace(analysis, findings=(*analysis.findings, *removed))
+
+
+def _unsearched() -> Finding:
+    """Its rule is not under `secrets/`: there is nothing to revoke, so a full search closes it."""
+    return Finding(
+        severity="critical",
+        lens=ANALYZERS,
+        rule="history/unsearched",
+        path=NO_FILE,
+        line=0,
+        message=phrase("report/evidence.md", "unsearched"),
+        remedy=phrase("report/evidence.md", "unsearched_remedy"),
+    )
 
 
 def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[_Version]]:

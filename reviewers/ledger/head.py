@@ -14,7 +14,7 @@ from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag
 from reviewers.source.paths import is_fixture
 from reviewers.source.scope import Scope, is_ignored
 from reviewers.types.change import Change
-from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.findings import ANALYZERS, NO_FILE, Finding
 from reviewers.types.settings import ReviewRules
 from reviewers.types.values import digest
 
@@ -76,7 +76,7 @@ class Head:
         return paths
 
     def ignores(self, path: str) -> bool:
-        return path not in self._in_scope and is_ignored(self.rules, path)
+        return path != NO_FILE and path not in self._in_scope and is_ignored(self.rules, path)
 
     def unreadable(self, path: str, rule: str) -> bool:
         searched_for_secrets = rule.startswith("secrets/") and path in self.secrets_only

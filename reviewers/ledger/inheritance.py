@@ -47,7 +47,11 @@ class _CurrentChange:
             for entry in other.ledger.entries
             # The analyzers report theirs again, so those matter only if they were settled.
             if entry.finding.serious
-            and (entry.finding.lens != ANALYZERS or entry.waived)
+            and (
+                entry.finding.lens != ANALYZERS
+                or entry.waived
+                or self._hides_secret(other.ledger, entry)
+            )
             and (
                 entry.finding.path in self.head.files
                 or entry.anchor.line in self._added_lines
@@ -63,7 +67,7 @@ class _CurrentChange:
         """Whether this change contains the code that their finding is about."""
         anchor, match, file = entry.anchor, location.match, self.head.files.get(location.path)
         if location.gone:
-            return False
+            return self._hides_secret(theirs, entry)
         if self.continues(theirs) or entry.first_head in self.commits:
             return True
         if not (anchor.line and anchor.origin):  # It is about no line of their diff.
@@ -83,6 +87,11 @@ class _CurrentChange:
 
     def continues(self, theirs: Ledger) -> bool:
         return theirs.head in self.commits or self.is_same(theirs)
+
+    def _hides_secret(self, theirs: Ledger, entry: Entry) -> bool:
+        """A credential whose commit was force-pushed away, where no analyzer can find it again."""
+        unrevoked = entry.finding.needs_revoking and entry.state == "open"
+        return unrevoked and self.continues(theirs) and entry.first_head not in self.commits
 
     def _repeats_most(self, theirs: Ledger, entry: Entry) -> bool:
         """Whether it has most of their edits: to the finding's file if any, else to all files."""

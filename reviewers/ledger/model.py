@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from reviewers.source.secrets import mask
-from reviewers.types.findings import SEVERITIES, Finding
+from reviewers.types.findings import NO_FILE, SEVERITIES, Finding
 from reviewers.types.settings import Effort
 from reviewers.types.values import Value
 from templates import phrase
@@ -155,6 +155,13 @@ class Ledger(Value):
     def open_blocking(self) -> tuple[Entry, ...]:
         return tuple(e for e in self.entries if e.state == "open" and e.finding.blocking)
 
+    def may_block(self, commits: Container[str]) -> bool:
+        """Whether a change with these commits has a blocked one, and not its known fix."""
+        if self.head in commits:
+            return bool(self.open_blocking)
+        unsettled = (e for e in self.entries if e.finding.blocking and not e.waived)
+        return any(entry.first_head in commits for entry in unsettled)
+
     def get(self, finding_id: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.id == finding_id), None)
 
@@ -211,7 +218,7 @@ def placeholder(head: str, count: int, beside: Collection[Entry] = ()) -> Entry:
     finding = Finding(
         severity="critical",
         lens="ally",
-        path=".",
+        path=NO_FILE,
         line=0,
         message=phrase("report/evidence.md", "not_restored", head=head, count=count),
         blocking=True,

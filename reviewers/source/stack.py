@@ -5,9 +5,12 @@ It can be more when there are several merge bases. Git's own merge decides: the 
 the head without what that merge brings in, to the head. So line numbers stay the head's.
 """
 
+import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from posixpath import basename
 
+from reviewers.git.diff import SYMLINK
 from reviewers.git.merging import (
     commit_tree,
     differences,
@@ -16,8 +19,9 @@ from reviewers.git.merging import (
     renames,
     with_files_of,
 )
+from reviewers.git.path_info import Symlinks, read_attributes, read_symlinks
 from reviewers.git.repository import Repository
-from reviewers.types.change import Change
+from reviewers.types.change import Attributes, Change
 from reviewers.types.report import Skipped
 from reviewers.types.values import digest
 
@@ -29,7 +33,32 @@ async def change_key(repo: Repository, base: str, head: str) -> str:
     base, head = await repo.require(base, head)
     start = await _starting_point(repo, base, head)
     moved = await moved_on_base(repo, base, start, head)
-    return digest(await repo.root(start), await repo.root(head), *sorted(moved.items()))
+    rescoped = await _rescoped_on_base(repo, base, start, head)
+    return digest(await repo.root(start), await repo.root(head), *sorted(moved.items()), *rescoped)
+
+
+async def _rescoped_on_base(repo: Repository, tip: str, start: str, head: str) -> list[str]:
+    """The links to the changed files, and the attributes of them, that are new at `tip`."""
+    on_base = await differences(repo, start, tip) if start != tip else []
+    if not any(it.new_mode == SYMLINK or basename(it.path) == ".gitattributes" for it in on_base):
+        return []
+    paths = await _paths(repo, start, head)
+
+    def names(links: Mapping[str, str]) -> set[str]:
+        return paths.union(*map(Symlinks(links).aliases, paths))
+
+    own = await read_symlinks(repo, head)
+    theirs = {
+        link: to for link, to in (await read_symlinks(repo, tip)).items() if link not in paths
+    }
+    before, now = [await asyncio.to_thread(names, links) for links in (own, own | theirs)]
+    old, new = [await read_attributes(repo, commit, now) for commit in (start, tip)]
+    marks = ((it, old.get(it, Attributes()), new.get(it, Attributes())) for it in sorted(now))
+    return [
+        f"{name} {mark.generated} {mark.vendored}"
+        for name, was, mark in marks
+        if name not in before or mark != was
+    ]
 
 
 async def moved_on_base(repo: Repository, tip: str, start: str, head: str) -> dict[str, str]:

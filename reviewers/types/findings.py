@@ -8,6 +8,8 @@ Severity = Literal["critical", "important", "suggestion"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "important", "suggestion")
 ANALYZERS = "analyzers"
 INVALID_SETTINGS = "settings/invalid"
+NO_FILE = "."
+"""The path of a finding about the change as a whole."""
 
 
 class Finding(Value):

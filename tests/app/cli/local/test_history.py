@@ -38,7 +38,8 @@ def test_a_history_too_large_to_search_says_so(local, ally):
     local.commit({f"notes/{number}.txt": str(number) for number in range(1_001)})
     local.git("rm", "-rq", "notes")
     local.commit({"app.py": "x = 2\n"})
-    assert "only part of it was searched for secrets" in ally("--base", "main").out
+    shown = ally("--base", "main")
+    assert (shown.status, "only part of it was searched for secrets" in shown.out) == (1, True)
 
 
 def test_a_removed_token_is_found_whatever_its_file_is_called(local, ally):
