@@ -1,4 +1,4 @@
-"""A finding: one defect at one place."""
+"""A finding: one defect, and where it is."""
 
 from typing import Literal
 
@@ -12,6 +12,11 @@ NO_FILE = "."
 """The path of a finding about the change as a whole."""
 
 
+class Place(Value):
+    path: str
+    line: int
+
+
 class Finding(Value):
     id: str = ""
     """Stable across heads. The ledger assigns it."""
@@ -23,7 +28,11 @@ class Finding(Value):
     path: str
     line: int
     end_line: int | None = None
+    also_at: tuple[Place, ...] = ()
+    """Other places with the same cause. The finding is fixed when all of them are."""
     message: str
+    why_blocking: str = ""
+    """Why a model judged it Critical or Important."""
     remedy: str = ""
     evidence: str = ""
     """The code at `line`..`end_line` as the file has it, with secrets masked."""
