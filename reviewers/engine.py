@@ -87,8 +87,9 @@ async def _review(
         _analyze(repo, request.base, change, head, host), _read(repo, request, work, host)
     )
     analysis = _with_callers_findings(analysis, request.findings)
-    found = (*analysis.findings, *reading.findings)
-    await head.load(repo, [*(f.path for f in found), *(r.path for r in reading.rulings)])
+    found = (*analysis.findings, *reading.findings, *reading.repeats)
+    places = (place for finding in found for place in finding.places)
+    await head.load(repo, [*(p.path for p in places), *(r.path for r in reading.rulings)])
 
     def conclude() -> tuple[Report, Ledger]:
         same_code = before.head == head.sha or (work and work.carried)

@@ -145,12 +145,15 @@ async def plan(
         return Plan(coverage, carried=bool(files) and not reverted)
     asked = {old.entry.id for old in pending}
     published = (old.entry for old in located if not old.entry.closed and not old.location.gone)
+    closed = (old.entry for old in located if old.entry.closed and not old.location.gone)
     assignment = Assignment(
         change=change,
         files=files if everything else due,
         follow_up=bool(ledger.read) and not everything,
         open_findings=tuple(old.entry.finding for old in pending),
         known_findings=tuple(entry.finding for entry in published if entry.id not in asked),
+        waived={old.entry.id: old.entry.reason for old in located if old.entry.waived},
+        closed_findings=tuple(entry.finding for entry in closed if entry.id not in asked),
     )
     return Plan(coverage, assignment)
 

@@ -71,7 +71,7 @@ class Head:
     def paths_for(self, ledger: Ledger) -> set[str]:
         """The files that `locate` may need."""
         paths = {self._renamed.get(e.fix.path, e.fix.path) for e in ledger.entries if e.fix}
-        for entry in ledger.entries:
+        for entry in (place for it in ledger.entries for place in it.by_place()):
             paths |= {self._own_path(entry), *self._other_paths(entry, ledger.read)}
         return paths
 

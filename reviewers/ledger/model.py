@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from reviewers.source.secrets import mask
-from reviewers.types.findings import NO_FILE, SEVERITIES, Finding
+from reviewers.types.findings import NO_FILE, SEVERITIES, Finding, Place
 from reviewers.types.settings import Effort
 from reviewers.types.values import Value
 from templates import phrase
@@ -70,6 +70,18 @@ class FixLocation(Value):
     anchor: Anchor
 
 
+class OtherPlace(Value):
+    """A place of a finding besides its first. The fields are those of `Entry`."""
+
+    place: Place
+    anchor: Anchor = Anchor()
+    lost: bool = False
+    moved_from: str = ""
+    closed_context: str = ""
+    gone: bool = False
+    """It is no longer part of the change. It is kept in case it comes back."""
+
+
 class Entry(Value):
     finding: Finding
     """At its location in the last head, or its last known one."""
@@ -96,6 +108,8 @@ class Entry(Value):
     fix: FixLocation | None = Field(default=None, alias="cure")
     placeholder: bool = Field(default=False, alias="stand_in")
     """It replaces findings that were lost. It has no location; only a person can settle it."""
+    others: tuple[OtherPlace, ...] = ()
+    """Those that are not gone are the finding's `also_at`."""
 
     @property
     def id(self) -> str:
@@ -110,6 +124,16 @@ class Entry(Value):
     def waived(self) -> bool:
         """Settled in conversation: permanently or, if withdrawn, while the code at `fix` stays."""
         return self.state in ("tracked", "dismissed", "withdrawn")
+
+    def by_place(self) -> list[Self]:
+        """One entry for each place, so that each can be followed like a finding of its own."""
+        places = tuple(other.place for other in self.others)
+        first, *rest = self.finding.model_copy(update={"also_at": places}).by_place()
+        entries = [self.having(finding=first, others=())]
+        for finding, it in zip(rest, self.others, strict=True):
+            own = it.model_dump(include={"lost", "moved_from", "closed_context"})
+            entries.append(entries[0].having(finding=finding, anchor=it.anchor, **own))
+        return entries
 
     def reopened(self) -> Self:
         return self.having(state="open", by="", reason="", fix=None)
@@ -199,9 +223,15 @@ class Ledger(Value):
             ]
         if location := _PATH_AND_LINE.fullmatch(reference):
             path, line = location[1], int(location[2])
-            here = [e for e in self.entries if e.finding.line <= line <= e.finding.last_line]
-            exact = [entry for entry in here if entry.finding.path == path]
-            return exact or [entry for entry in here if entry.finding.path.endswith(f"/{path}")]
+            here = [
+                (
+                    entry,
+                    {it.path for it in entry.finding.by_place() if it.line <= line <= it.last_line},
+                )
+                for entry in self.entries
+            ]
+            exact = [entry for entry, paths in here if path in paths]
+            return exact or [e for e, paths in here if any(p.endswith(f"/{path}") for p in paths)]
         return []
 
 

@@ -86,8 +86,10 @@ class LensContext:
         self.unread: set[str] = set()
         """Paths that may hold a defect which could not be located or verified."""
 
-    async def background(self, paths: Collection[str]) -> Background:
-        return await _load_background(self.sources, self.request, paths, self.known)
+    async def background(self, paths: Collection[str], *, findings: bool = True) -> Background:
+        """Without `findings`, it leaves the earlier ones for the task to list."""
+        known = self.known if findings else ()
+        return await _load_background(self.sources, self.request, paths, known)
 
     def new_call(self, stage: str, output_type: type[S], *parts: str) -> Call[S]:
         rounds = TOOL_ROUNDS[self.request.rules.effort]

@@ -25,6 +25,7 @@ _MAX_NAMES = 50
 _MAX_KEYWORDS = 50
 _AROUND = 20
 _EXCERPT_SIZE = 8_000
+_MAX_FUNCTION_LINES = 120
 _MAX_HEADER = 300
 _KEYWORD = re.compile(
     r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
@@ -102,12 +103,18 @@ async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, li
     }
 
 
-async def excerpts(sources: Sources, locations: Iterable[tuple[str, int]]) -> list[str]:
-    """The code around each place, with the change marked."""
+async def excerpts(
+    sources: Sources, locations: Iterable[tuple[str, int]], extra: int = 0
+) -> list[str]:
+    """The code around each place, with the change marked.
+
+    Up to `extra` characters go to the whole enclosing functions, and the files' other hunks.
+    """
     by_path: dict[str, set[int]] = {}
     for path, line in locations:
         by_path.setdefault(path, set()).add(line)
-    return [await _excerpt(sources, path, lines) for path, lines in by_path.items()]
+    share = extra // max(len(by_path), 1)
+    return [await _excerpt(sources, path, lines, share) for path, lines in by_path.items()]
 
 
 async def overview(files: Sequence[FileChange], about: str, size: int) -> str:
@@ -249,9 +256,18 @@ def _is_shown(sources: Sources, match: Match) -> bool:
     return file is not None and file.shows(match.line, match.line)
 
 
-async def _excerpt(sources: Sources, path: str, locations: Collection[int]) -> str:
+async def _excerpt(sources: Sources, path: str, locations: Collection[int], extra: int) -> str:
     file, lines = sources.changed.get(path), await sources.lines(path)
     around = (await sources.definitions([path]))[path]
     window = {n for line in locations for n in range(line - _AROUND, line + _AROUND + 1)}
     near = [row for row in _rows(file, lines, window) if row.position in window]
-    return clip(str(_section(path, file, near, around)), _EXCERPT_SIZE * len(locations))
+    least = clip(str(_section(path, file, near, around)), _EXCERPT_SIZE * len(locations))
+    if not extra:
+        return least
+    for function in filter(None, (enclosing(around, line) for line in locations)):
+        if function.last_line - function.first_line < _MAX_FUNCTION_LINES:
+            window.update(range(function.first_line, function.last_line + 1))
+    rows = _rows(file, lines, window)
+    choices = rows, [row for row in rows if row.position in window]
+    wider = (str(_section(path, file, choice, around)) for choice in choices)
+    return next((text for text in wider if len(text) <= len(least) + extra), least)

@@ -1,6 +1,7 @@
 """A finding: one defect, and where it is."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
 from reviewers.types.values import Value
 
@@ -61,6 +62,25 @@ class Finding(Value):
     @property
     def last_line(self) -> int:
         return max(self.end_line or 0, self.line)
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return Place(path=self.path, line=self.line), *self.also_at
+
+    def with_places(self, places: Iterable[Place]) -> Self:
+        """The finding with these places too, but none twice and none within its own lines."""
+        others = (
+            place
+            for place in dict.fromkeys((*self.also_at, *places))
+            if place.path != self.path or not self.line <= place.line <= self.last_line
+        )
+        return self.model_copy(update={"also_at": tuple(others)})
+
+    def by_place(self) -> list[Self]:
+        """One finding for each place. Only the first has the evidence."""
+        first = self.model_copy(update={"also_at": ()})
+        unknown = {"end_line": None, "evidence": "", "symbol": "", "replacement": None}
+        return [first, *(first.model_copy(update=dict(it) | unknown) for it in self.also_at)]
 
     @property
     def rank(self) -> int:

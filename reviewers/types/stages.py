@@ -1,7 +1,7 @@
 """What the engine passes to the analyzers and the lenses, and what they return."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from reviewers.types.change import Change, FileChange
@@ -34,6 +34,10 @@ class Assignment:
     """Earlier serious findings that need a ruling, at their places in this head."""
     known_findings: tuple[Finding, ...] = ()
     """Reported or dismissed before, and not to be reported again."""
+    waived: Mapping[str, str] = field(default_factory=dict)
+    """Why each of those that were dismissed, tracked or withdrawn was, by its id."""
+    closed_findings: tuple[Finding, ...] = ()
+    """Fixed before. One that comes back reopens under its id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +61,9 @@ class LensResults:
     read: frozenset[str] = frozenset()
     """Paths whose assigned hunks every applicable lens read in calls that completed."""
     findings: tuple[Finding, ...] = ()
-    """Merged, located and verified."""
+    """Located, verified and grouped by cause, in the order that the author should read them."""
+    repeats: tuple[Finding, ...] = ()
+    """Verified too, and judged to be the earlier finding whose id each has."""
     rulings: tuple[Ruling, ...] = ()
     lenses: tuple[LensRun, ...] = ()
     problems: tuple[Problem, ...] = ()
