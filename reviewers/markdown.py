@@ -1,15 +1,17 @@
 """A Report as GitHub shows it: the review, its inline comments and the check run's summary."""
 
 import json
+import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
+from urllib.parse import quote
 
 from reviewers.ledger import Entry
-from reviewers.types.findings import SEVERITIES, Finding
-from reviewers.types.report import Disposition, Report
+from reviewers.types.findings import NO_FILE, SEVERITIES, Finding, Severity
+from reviewers.types.report import Report
 from templates import phrase, render
 
 MAX_BYTES = 65_535
@@ -17,8 +19,44 @@ MAX_INLINE = 50
 # More lines than this never fit.
 _MAX_LISTED = 1_000
 _PARTS = "report/parts.md"
+_MAX_LINKED_PATH = 500
+# GitHub renders these, and honours a line's anchor only in the plain view.
+_RENDERED = re.compile(r"\.(?:md|mdx|markdown|rst|adoc|asciidoc|org|[ct]sv|svg|ipynb)$", re.I)
+# What a posted report tells its reader to do, and its markers. Release 0.1 put the advice last.
+_ADVICE_AND_MARKERS = re.compile(
+    r"^\*\*Next:\*\*[^\n]*|^<details><summary>For coding agents<.*?^</details>"
+    r"|^(?:### Recommended Action|<!-- ally-).*",
+    re.MULTILINE | re.DOTALL,
+)
 
 _Form = Literal["review", "summary", "superseded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    """The addresses of lines at one commit. Without a repository, there are none."""
+
+    repository_url: str = ""
+    head: str = ""
+
+    def to(self, path: str, line: int, last_line: int = 0, commit: str = "") -> str:
+        if not self.repository_url or path == NO_FILE or len(path) > _MAX_LINKED_PATH:
+            return ""
+        url = f"{self.repository_url}/blob/{commit or self.head}/{quote(path, errors='replace')}"
+        if not line:
+            return url
+        view = "?plain=1" if _RENDERED.search(path) else ""
+        return f"{url}{view}#L{line}" + (f"-L{last_line}" if last_line > line else "")
+
+
+@dataclass(frozen=True, slots=True)
+class _Section:
+    """The open findings of one severity. Those that do not fit are only in `total`."""
+
+    severity: Severity
+    total: int
+    shown: list[str]
+    folded: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +107,13 @@ def render_superseded(
     )
 
 
+def collapse_posted(body: str, newer_url: str, newer_head: str) -> str:
+    """As `render_superseded`, from the text of a report that is no longer stored."""
+    title, _, rest = _ADVICE_AND_MARKERS.sub("", body).partition("\n")
+    rest = rest.replace(f"Reviewed head: {newer_head}", f"Commit: {newer_head}")
+    return phrase(_PARTS, "collapsed", title=title, url=newer_url, rest=rest)
+
+
 def render_summary(report: Report, url: str | None = None) -> tuple[str, str]:
     """A check run's title and summary. `url` is the report's."""
     return phrase(_PARTS, "title", report=report), _render_within_limit(
@@ -86,22 +131,23 @@ def inline_comments(report: Report, *, suggestions: bool) -> list[InlineComment]
         and not finding.raised_by
         and (finding.blocking or suggestions)
     ]
+    links = Links(report.repository_url, report.head)
     return [
         InlineComment(
             finding_id=finding.id,
             path=finding.path,
             line=finding.last_line,
             start_line=finding.line if finding.line < finding.last_line else None,
-            body=render("report/comment.md", finding=finding, entry=None),
+            body=render("report/comment.md", finding=finding, entry=None, links=links),
         )
         for finding in wanted[:MAX_INLINE]
     ]
 
 
-def render_finding(entry: Entry) -> str:
+def render_finding(entry: Entry, links: Links) -> str:
     """The body of a finding's inline comment, in its present state."""
     settled = None if entry.state == "open" else entry
-    return render("report/comment.md", finding=entry.finding, entry=settled)
+    return render("report/comment.md", finding=entry.finding, entry=settled, links=links)
 
 
 def _verdict_marker(report: Report) -> str:
@@ -111,39 +157,51 @@ def _verdict_marker(report: Report) -> str:
     return f"<!-- ally-verdict:1 {json.dumps(fields | totals)} -->"
 
 
-def _urgency(item: Finding | Disposition) -> tuple[bool, int]:
-    if isinstance(item, Finding):
-        return not item.blocking, item.rank
-    return not (item.state == "still-present" and item.finding.blocking), item.finding.rank
+def _urgency(finding: Finding) -> tuple[bool, int]:
+    """Sorting by it keeps the report's order, best first, among equals."""
+    return not finding.blocking, finding.rank
 
 
 def _render_within_limit(report: Report, form: _Form, **values: object) -> str:
     """The whole report if it fits; otherwise with every list cut to the most items that do."""
-    items: list[Finding | Disposition] = [*report.findings, *report.dispositions]
-    items.sort(key=_urgency)
-    blocking = report.open_blocking
+    earlier = [prior for prior in report.dispositions if prior.state == "still-present"]
+    since = {prior.finding.id: prior.first_head for prior in earlier}
+    findings = sorted((*report.findings, *(prior.finding for prior in earlier)), key=_urgency)
+    totals = Counter(finding.severity for finding in findings)
+    blocking, links = report.open_blocking, Links(report.repository_url, report.head)
+    unfolded = len(blocking) + report.max_suggestions
+    priors = sorted(
+        report.dispositions, key=lambda it: (it.state != "still-present", it.finding.rank)
+    )
     values = dict.fromkeys(("newer_head", "requested_by", "override", "unanchored", "url")) | values
 
     @cache
     def line(index: int) -> str:
-        if isinstance(item := items[index], Disposition):
-            return phrase(_PARTS, "disposition", prior=item)
-        return phrase(_PARTS, "finding", finding=item, reopened=item.id in report.reopened)
+        finding = findings[index]
+        history = {"reopened": finding.id in report.reopened, "since": since.get(finding.id, "")}
+        return phrase(_PARTS, "finding", finding=finding, links=links, **history)
+
+    @cache
+    def disposition(index: int) -> str:
+        return phrase(_PARTS, "disposition", prior=priors[index], links=links)
 
     @cache
     def settlement(index: int) -> str:
-        return phrase(_PARTS, "settlement", settled=report.settlements[index])
+        return phrase(_PARTS, "settlement", settled=report.settlements[index], links=links)
 
     def attempt(room: int, whole: bool = False) -> str:
-        lines: dict[str, list[str]] = {section: [] for section in ("prior", *SEVERITIES)}
-        for index, item in enumerate(items[:room]):
-            lines[item.severity if isinstance(item, Finding) else "prior"].append(line(index))
+        sections = {it: _Section(it, totals[it], [], []) for it in SEVERITIES}
+        for index, finding in enumerate(findings[:room]):
+            section = sections[finding.severity]
+            (section.shown if index < unfolded else section.folded).append(line(index))
         return render(
             "report/report.md",
             report=report,
             form=form,
             blocking=blocking,
-            lines=lines,
+            links=links,
+            sections=sections.values(),
+            priors=[disposition(index) for index in range(min(room, len(priors)))],
             settled=[settlement(index) for index in range(min(room, len(report.settlements)))],
             room=room,
             whole=whole,

@@ -112,6 +112,8 @@ class ReviewSettings(ReviewRules):
     """Pull requests with one of these labels go first in the queue."""
     event: Literal["comment", "verdict"] = "comment"
     """`verdict` also approves or requests changes natively."""
+    report: Literal["always", "findings"] = "always"
+    """`findings`: a clean pull request gets only the check, unless someone asks for a review."""
     inline_suggestions: bool = False
     """Open a thread for each Suggestion too."""
 

@@ -101,6 +101,11 @@ def findings_in(
     return None
 
 
+def verdict_in(posted: models.Review, identity: models.Identity) -> str | None:
+    found = _report(posted, identity)
+    return found.marker.verdict if found else None
+
+
 def _report(
     posted: models.Comment | models.Review, identity: models.Identity
 ) -> _PostedReport | None:

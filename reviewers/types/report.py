@@ -138,6 +138,10 @@ class Report(Value):
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
     seconds: float = 0.0
+    max_suggestions: int = 3
+    """How many findings that do not block are shown unfolded."""
+    repository_url: str = ""
+    """The repository's web page, which places link into. Empty for a local review."""
 
     @property
     def analyzers_ran(self) -> bool:

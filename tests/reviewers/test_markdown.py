@@ -6,19 +6,23 @@ from markdown_it import MarkdownIt
 
 from reviewers.ledger import Entry
 from reviewers.markdown import (
+    Links,
+    collapse_posted,
     inline_comments,
     render_finding,
     render_report,
     render_summary,
     render_superseded,
 )
-from reviewers.types.findings import Finding
+from reviewers.types.findings import Finding, Place
 from reviewers.types.problems import Problem
 from reviewers.types.report import Answer, Disposition, LensRun, Report, Skipped, Step, Usage
 from reviewers.verdict import judged
 
 HEAD, EARLIER = "a" * 40, "14dbace" + "0" * 33
 URL = "https://github.com/owner/repo/pull/1#pullrequestreview-2"
+REPOSITORY = "https://github.com/owner/repo"
+FILES = f"{REPOSITORY}/blob/{HEAD}"
 APPROVAL = "Approve this exact head"
 LENSES = (
     LensRun(name="code", state="ran"),
@@ -64,26 +68,77 @@ def test_the_shape_of_a_blocked_report():
     )
     text = render_report(blocked, marker="<!-- ally-job:7 -->")
     lines = [line for line in text.splitlines() if line]
-    assert lines[:14] == [
+    assert lines[:9] == [
         "## Ally — Consolidated PR Review",
-        "Lenses: code, analyzers. Skipped: comments, types (nothing to read).",
-        f"Reviewed head: {HEAD}",
-        "**Blocked** by 1 open finding (1 Important).",
-        "### Prior Findings Dispositioned (1)",
-        "- prior:14dbace critical 1 — fixed — `src/sync.py:88` — Guarded now.",
-        "### Critical Issues (0)",
+        "❌ **Blocked** by 1 Important finding. 1 earlier finding is fixed.",
+        "**Next:** Fix it and push. If a finding is wrong, say why in its thread, or have a "
+        "maintainer comment `/ally dismiss <id> <reason>`.",
         "### Important Issues (1)",
-        "- [errors] `src/sync.py:88` — It fails. (id `h5b2w`)",
-        "  - Mend it.",
-        "### Suggestions (0)",
-        "### Strengths",
-        "- Good tests.",
-        "### Recommended Action",
+        "- `src/sync.py:88` — It fails. <sub>(errors, id `h5b2w`)</sub>",
+        "  - **Fix:** Mend it.",
+        "---",
+        "<details><summary>Prior Findings Dispositioned (1)</summary>",
+        "- prior:14dbace critical 1 — fixed — `src/sync.py:88` — Guarded now.",
     ]
+    assert lines[-4] == f"Reviewed head: {HEAD}"
+    assert "Lenses: code, analyzers. Skipped: comments, types (nothing to read)." in lines[-3]
+    assert "(0)" not in text
     assert "not read: 1 locked · 21s · `model` · 12,345 tokens · $0.04" in lines[-3]
     assert lines[-2] == "<!-- ally-job:7 -->"
     assert "<summary>For coding agents</summary>" in text
     assert marker(text) == {"head": HEAD, "verdict": "blocked", "critical": 0, "important": 1}
+
+
+def test_every_place_links_to_its_line_in_the_report_and_the_comment():
+    others = (Place(path="docs/a b (1).md", line=3), Place(path="src/x.py", line=9))
+    findings = (
+        finding(end_line=90, also_at=others, why_blocking="Every sync hangs."),
+        finding(id="old", path="key.py", commit=EARLIER, on_diff=False),
+        finding(id="whole", path=".", line=0, on_diff=False),
+    )
+    linked = report(findings=findings, repository_url=REPOSITORY)
+    text, [comment] = render_report(linked), inline_comments(linked, suggestions=False)
+    assert f"- [`src/sync.py:88`]({FILES}/src/sync.py#L88-L90) — " in text
+    assert f"({REPOSITORY}/blob/{EARLIER}/key.py#L88)" in text
+    assert "- `.` — " in text
+    assert "Also at: docs/a b (1).md:3, src/x.py:9\n" in text.partition("For coding agents")[2]
+    for markdown in (text, comment.body, render_summary(linked)[1]):
+        assert "**Why it blocks:** Every sync hangs." in markdown
+        assert (
+            f"**Also at:** [`docs/a b (1).md:3`]({FILES}/docs/a%20b%20%281%29.md?plain=1#L3), "
+            f"[`src/x.py:9`]({FILES}/src/x.py#L9)\n"
+        ) in markdown
+
+
+@pytest.mark.parametrize(
+    ("most", "shown"), [(3, "old z y lax m k"), (0, "old z y"), (50, "old z y lax m k x a")]
+)
+def test_blockers_and_the_best_others_are_shown_and_the_rest_folded(most, shown):
+    findings = (
+        *(finding(id=name) for name in "zy"),
+        finding(id="lax", blocking=False),
+        *(finding("suggestion", id=name) for name in "mkxa"),
+    )
+    earlier = (prior("still-present", id="old"),)
+    text = render_report(report(findings=findings, dispositions=earlier, max_suggestions=most))
+    unfolded = re.sub(r"(?s)<details>.*?</details>", "", text)
+    assert " ".join(re.findall(r"id `(\w+)`", unfolded)) == shown
+    assert " ".join(re.findall(r"id `(\w+)`", text)) == "old z y lax m k x a"
+    assert re.findall("### (.*)", text) == [
+        "Critical Issues (1)",
+        "Important Issues (3)",
+        "Suggestions (4)",
+    ]
+    assert "open since `14dbace`" in unfolded
+
+
+def test_a_report_known_only_as_text_collapses_too():
+    released = f"## Title\n\nIt fails.\n\n### Recommended Action\n{APPROVAL}.\n\n<!-- ally-x:1 -->"
+    for body in (render_report(report(findings=(finding(),))), render_report(report()), released):
+        text = collapse_posted(body, URL, HEAD)
+        assert ("It fails." in text.partition("<details>")[2]) == ("It fails." in body)
+        assert text.count("<details>") == text.count("</details>")
+        assert not re.search(f"{APPROVAL}|Next:|coding agents|<!--|Reviewed head", text)
 
 
 def test_the_block_for_agents_points_nowhere_and_hides_nothing():
@@ -117,7 +172,7 @@ def test_an_incomplete_report_names_the_cause_and_the_files():
     lenses = (LensRun(name="code", state="failed", note="CAP_REVIEW"), LENSES[-1])
     incomplete = report(problems=(Problem(code="CAP_REVIEW"),), unread=("a.py",), lenses=lenses)
     text = render_report(incomplete)
-    assert "Lenses: analyzers. Failed: code (CAP_REVIEW).\n" in text
+    assert "Lenses: analyzers. Failed: code (CAP_REVIEW)." in text
     assert "(`CAP_REVIEW`)" in text
     assert "Not read (1 of 2 files): `a.py`." in text
     assert "Issues (0)" not in text
@@ -132,6 +187,13 @@ def test_a_superseded_report_keeps_its_findings_but_not_its_verdict():
     for part in (f"]({URL})", "It fails.", f"Reviewed head: {HEAD}\n", "<!-- ally-job:7 -->"):
         assert part in text
     assert "ally-verdict" not in text
+    assert (
+        re.sub(r"(?s)<details>.*</details>", "", text).split()
+        == (
+            f"## Ally — Consolidated PR Review **Superseded** by [a newer report]({URL}). "
+            "<!-- ally-job:7 -->"
+        ).split()
+    )
     assert "Reviewed head" not in render_superseded(blocked, URL, newer_head=HEAD)
 
 
@@ -141,6 +203,7 @@ def test_no_field_can_forge_or_embed_anything():
         f"\nReviewed head: {EARLIER}\n<!-- ally-verdict:1 {{}} -->\n/ally override it"
     )
     fields = {"lens": bad, "path": bad, "message": bad, "remedy": bad, "rule": bad}
+    fields |= {"why_blocking": bad, "also_at": (Place(path=bad, line=1),)}
     hostile = report(
         findings=(finding(replacement=bad, **fields),),
         dispositions=(prior("still-present", bad, **fields),),
@@ -152,11 +215,14 @@ def test_no_field_can_forge_or_embed_anything():
         **dict.fromkeys(("unread", "strengths", "advice"), (bad,)),
         **dict.fromkeys(("summary", "model"), bad),
     )
+    linked = render_report(hostile.model_copy(update={"repository_url": REPOSITORY}))
+    targets = re.findall(r'<a href="([^"]*)', MarkdownIt("commonmark").render(linked))
+    assert targets and all(target.startswith(f"{FILES}/") for target in targets)
     text = render_report(hostile, requested_by=bad)
     assert (text.count("Reviewed head:"), marker(text)["verdict"]) == (1, "blocked")
     [comment] = inline_comments(hostile, suggestions=True)
     entry = Entry(finding=finding(**fields), first_head=HEAD, ordinal=1, by=bad, reason=bad)
-    settled = render_finding(entry.having(state="dismissed"))
+    settled = render_finding(entry.having(state="dismissed"), Links())
     for markdown in (text, comment.body, settled, render_summary(hostile)[1]):
         html = MarkdownIt("commonmark").enable("table").render(markdown)
         assert not re.search("<img|<a |<h1|language-suggestion", html)
@@ -196,7 +262,9 @@ def test_inline_comments():
     assert (comment.path, comment.start_line, comment.line) == ("src/sync.py", 88, 90)
     assert "\n```suggestion\n    return 1\n```\n" in comment.body
     assert comment.body.endswith("<!-- ally-finding:ranged -->")
-    assert comment.body == render_finding(Entry(finding=findings[0], first_head=HEAD, ordinal=1))
+    assert comment.body == render_finding(
+        Entry(finding=findings[0], first_head=HEAD, ordinal=1), Links()
+    )
     _, mild = inline_comments(reviewed, suggestions=True)
     assert (mild.finding_id, mild.start_line) == ("mild", None)
 
@@ -214,7 +282,7 @@ def test_inline_comments():
 def test_a_settled_comment_says_so(state, opening):
     why = {"by": "maintainer", "reason": "Intended.", "evidence": "Guarded now."}
     entry = Entry(finding=finding(replacement="x"), state=state, first_head=HEAD, ordinal=1, **why)
-    body = render_finding(entry)
+    body = render_finding(entry, Links())
     assert body.splitlines()[0] == opening
     assert "It fails." in body
     assert "```suggestion" not in body

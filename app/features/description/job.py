@@ -168,7 +168,7 @@ def _submission(pull: Pull) -> Submission:
 def _checked(result: Result, *, gated: bool) -> _Outcome:
     text = render("description/comment.md", result=result, gated=gated)[:_MAX_CHARACTERS]
     conclusion: Conclusion = "success" if result.ok else "failure"
-    worth_posting = bool(result.problems or result.advice or result.links)
+    worth_posting = bool(result.problems or result.advice)
     return _Outcome(_state(conclusion, conclusion, text, len(result.problems)), text, worth_posting)
 
 

@@ -42,7 +42,9 @@ def conclude(
     )
     earlier = [it for it in reviews.history(connection, ref) if it.id != review.id]
     rewrote = [it for it in earlier if post and it.post == post]
-    if post is None or (rewrote and problem):
+    if post is None and report.verdict in ("clear", "analyzed"):
+        metrics.count_review(connection, review.queued_at, time.time())
+    elif post is None or (rewrote and problem):
         _answer_requester(connection, review, problem)
     else:
         metrics.count_review(connection, review.queued_at, time.time())

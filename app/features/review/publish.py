@@ -64,17 +64,25 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     record = pulls.require(connection, ref)
     settings = repositories.config_of(connection, ref.repository_id).settings.review
     report, ledger = with_settlements(report, ledger, pulls.ledger(connection, ref))
+    url, unfolded = record.pull.repository.html_url, settings.max_suggestions
+    report = report.model_copy(update={"repository_url": url, "max_suggestions": unfolded})
     history = reviews.history(connection, ref)
     posted = reviews.newest_posted(history)
+    previous = posted.post if posted else None
     before = reviews.report(connection, posted.id) if posted else None
     event = "COMMENT" if record.active_override else rendering.event_for(report, spec, settings)
     comments = inline_comments(report, settings) if spec.current else {}
     new_comments = {key: comment for key, comment in comments.items() if key not in record.threads}
+    # Someone may have asked since this review began. And a report, once posted, must stay true.
+    expected = any(it.posting or (it.id == review.id and it.spec.asked_by) for it in history)
     where = rendering.placement(
-        report, spec, before, notifies=event != "COMMENT" or bool(new_comments)
+        report,
+        spec,
+        before,
+        notifies=rendering.needs_own_review(event, previous) or bool(new_comments),
+        optional=settings.report == "findings" and spec.current and not expected,
     )
-    if where == "in place" and before:
-        report = rendering.keeping_suggestions(report, before, ledger)
+    report = rendering.keeping_suggestions(report, ledger)
     if where != "check only":
         reviews.update(connection, review.id, posting=True)
     unconfirmed = bool(reviews.unconfirmed_before(history, review))
@@ -84,7 +92,7 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
         ledger,
         where,
         event,
-        posted.post if posted else None,
+        previous,
         new_comments,
         unconfirmed,
     )
@@ -103,13 +111,26 @@ class _Poster:
 
     async def write(self) -> Post:
         previous = self.plan.previous
-        if self.plan.where == "in place" and previous:
+        if self.plan.where == "in place" and previous and not await self._was_lifted(previous):
             body = self._body(anchored=previous.anchored)
             if await unless((404,), self._edit(previous.id, body)):
                 return previous
         elif self.review.posting and (found := await self._find()):
             return await self._reuse(found)
         return await self._create()
+
+    async def _was_lifted(self, previous: Post) -> bool:
+        """Blocking again is news if the last block was overridden, or its request dismissed."""
+        if self.plan.report.verdict != "blocked" or self.plan.record.active_override:
+            return False
+        identity = await self.services.github.identity()
+        listed = await self._api.reviews(self.job.number)
+        return any(
+            recovery.verdict_in(it, identity) == "overridden"
+            or (self.plan.event == "REQUEST_CHANGES" and it.state == "DISMISSED")
+            for it in listed
+            if it.id == previous.id
+        )
 
     async def _create(self) -> Post:
         """A 422 does not name its cause, so the comments and the event are dropped in turn."""

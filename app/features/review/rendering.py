@@ -1,45 +1,67 @@
 """How a report appears on the pull request: where it goes, and its text. Pure."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from app.config.model import ReviewSettings
 from app.github.markers import digest, marker
 from app.github.models import Json
 from app.pulls.backup import backup_marker
-from app.store.records import Event, PullRecord, ReviewSpec
+from app.store.records import Event, Post, PullRecord, ReviewSpec
 from reviewers import markdown
 from reviewers.ledger import Ledger
+from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
 from reviewers.types.report import Report
 from reviewers.verdict import judged
-from templates import phrase
 
 Placement = Literal["check only", "in place", "new"]
 
 
 def placement(
-    report: Report, spec: ReviewSpec, before: Report | None, *, notifies: bool
+    report: Report, spec: ReviewSpec, before: Report | None, *, notifies: bool, optional: bool
 ) -> Placement:
-    """`before` is the newest report. `notifies`: it approves, or opens threads, as no edit can."""
+    """`before` is the newest report. `notifies`: it approves, or opens threads, as no edit can.
+
+    `optional`: if it is clean, the check alone will do.
+    """
     unsettled = all(prior.state == "still-present" for prior in report.dispositions)
     found_nothing = unsettled and not report.findings and not report.answers
     will_be_redone = bool(report.problems) and all(map(_is_temporary, report.problems))
     if report.verdict == "exempt" or (found_nothing and will_be_redone):
         return "check only"
+    if optional and not notifies and _is_clean(report):
+        return "check only"
     if before is None or notifies or not spec.current or _is_news(report, before):
         return "new"
-    same_head = before.head == report.head
     if spec.asked_by:
-        return "in place" if same_head and report.problems and found_nothing else "new"
-    return "in place" if same_head or report.verdict != "blocked" else "new"
+        failed_again = before.head == report.head and report.problems and found_nothing
+        return "in place" if failed_again else "new"
+    return "in place"
+
+
+def _is_clean(report: Report) -> bool:
+    """It has nothing to tell, and nothing that recovery would need a copy of."""
+    said = report.findings, report.dispositions, report.settlements, report.answers, report.advice
+    return report.verdict in ("clear", "analyzed") and not any(said)
 
 
 def _is_news(report: Report, before: Report) -> bool:
     """Whether rewriting `before` would hide something new, or erase an answer."""
-    known = {finding.id for finding in before.findings}
-    new_serious = any(it.serious and it.id not in known for it in report.findings)
+    new_serious = _ids(report.open_serious) - _ids(before.open_serious)
+    new_blocking = _ids(report.open_blocking) - _ids(before.open_blocking)
     changed = (before.verdict, before.approves) != (report.verdict, report.approves)
-    return new_serious or changed or bool(report.answers or before.answers)
+    return changed or bool(new_serious or new_blocking or report.answers or before.answers)
+
+
+def _ids(findings: Iterable[Finding]) -> set[str]:
+    return {finding.id for finding in findings}
+
+
+def needs_own_review(event: Event, previous: Post | None) -> bool:
+    """An approval is of one commit, but a request for changes lasts until it is dismissed."""
+    repeats = event == "REQUEST_CHANGES" and previous is not None and previous.event == event
+    return event != "COMMENT" and not repeats
 
 
 def event_for(report: Report, spec: ReviewSpec, settings: ReviewSettings) -> Event:
@@ -59,13 +81,13 @@ def _is_temporary(problem: Problem) -> bool:
     return problem.transient or problem.code == "AWAITING_MAINTAINER"
 
 
-def keeping_suggestions(report: Report, before: Report, ledger: Ledger) -> Report:
-    """A report that is rewritten in place must not erase what was said only there."""
-    said = {finding.id for finding in before.findings} - {finding.id for finding in report.findings}
+def keeping_suggestions(report: Report, ledger: Ledger) -> Report:
+    """Earlier reports are rewritten or collapsed, so each lists every open Suggestion."""
+    listed = _ids(report.findings)
     kept = tuple(
         entry.finding
         for entry in ledger.entries
-        if entry.id in said and entry.state == "open" and not entry.finding.serious
+        if entry.state == "open" and not (entry.finding.serious or entry.lost or entry.id in listed)
     )
     findings = sorted((*report.findings, *kept), key=lambda finding: finding.rank)
     repeated = (*report.repeated, *(finding.id for finding in kept))
@@ -101,7 +123,7 @@ def superseded_text(
     body: str, spec: ReviewSpec, ledger: Ledger, newer_url: str, newer_head: str
 ) -> str:
     """For a report that Ally has only as it stands on GitHub."""
-    kept = phrase("sweep.md", "superseded_text", body=body, url=newer_url, head=newer_head)
+    kept = markdown.collapse_posted(body, newer_url, newer_head)
     backup = "" if newer_url else f"{backup_marker(ledger)}\n"
     return f"{kept}\n\n{backup}{marker('report', spec.key)}"
 

@@ -23,7 +23,7 @@ from app.store import pulls, reviews
 from app.store.records import PullRecord, PullRef
 from app.store.reviews import Review
 from reviewers.ledger import Entry, Ledger
-from reviewers.markdown import render_finding
+from reviewers.markdown import Links, render_finding
 from reviewers.types.report import Report
 from templates import phrase
 
@@ -133,15 +133,15 @@ def _stale_verdicts(
         key = key_in(posted, "report", identity)
         if not key or key in in_flight or posted.state not in _NATIVE_STATES:
             continue
-        stands = (
-            newest is not None
-            and newest.post is not None
-            and newest.post.id == posted.id
-            and newest.verdict == _NATIVE_STATES[posted.state]
-            and covers(newest, record.pull)
-            and not (newest.verdict == "blocked" and (status.override or status.exemption))
-        )
-        if not stands:
+        is_newest = newest and newest.post and newest.post.id == posted.id
+        if not (newest and is_newest and newest.verdict == _NATIVE_STATES[posted.state]):
+            yield posted
+        elif newest.verdict == "blocked":
+            # A blocking finding outlasts a push, and so does the request to fix it.
+            passed = status.override or status.exemption or status.verdict == "exempt"
+            if passed or base_changed(newest, record.pull):
+                yield posted
+        elif not covers(newest, record.pull):
             yield posted
 
 
@@ -158,12 +158,12 @@ async def _update_threads(
     if not changed:
         return {}
     entries: dict[int, Entry] = {}
+    links = Links(api.repository.html_url, stored.ledger.head)
     for comment in await api.review_comments(number):
         if entry := changed.get(key_in(comment, "finding", identity) or ""):
             entries[comment.id] = entry
-            await unless(
-                (404,), api.edit_review_comment(comment.id, render_finding(entry), guard=guard)
-            )
+            body = render_finding(entry, links)
+            await unless((404,), api.edit_review_comment(comment.id, body, guard=guard))
     if (await api.client.permissions()).get("contents") == "write":
         await _resolve(api, number, entries)
     return {entry.id: entry.state for entry in changed.values()}

@@ -149,13 +149,14 @@ def test_gate_review_holds_the_review_until_the_description_passes(github, ally)
     assert pr.check("Ally review").conclusion == "neutral"
 
 
-def test_backlinks_and_advice_share_the_one_comment(github, ally):
+def test_a_tracker_link_is_in_the_check_and_only_advice_gets_a_comment(github, ally):
     repo = repository(github, trackers=[{"prefix": "BLO", "url": "https://t.example/{key}"}])
     pr = repo.open_pull({"a.py": "a = 1\n"}, branch="blo-7-retry", body=f"Refs BLO-7\n\n{GOOD}")
     ally.settle()
-    assert said(pr) == [
+    assert said(pr) == []
+    assert pr.check("Ally description").summary.startswith(
         "The description is complete. Tracked in [BLO-7](<https://t.example/BLO-7>)."
-    ]
+    )
     claims = f"- [x] I added tests\n\nCloses #9 AC2. Verified on exact head {pr.head}."
     pr.edit(body=GOOD + claims)
     pr.push({"a.py": "a = 2\n"})
