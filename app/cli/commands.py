@@ -32,6 +32,12 @@ def review(
     focus: Annotated[
         str, typer.Option(metavar="TEXT", help="Questions, or what to look at most closely.")
     ] = "",
+    title: Annotated[
+        str, typer.Option(metavar="TEXT", help="The change's title. Default: a pull request's own.")
+    ] = "",
+    description: Annotated[
+        str, typer.Option(metavar="TEXT", help="What the change is meant to do.")
+    ] = "",
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Print the likely cost, and call no model.")
     ] = False,
@@ -46,7 +52,8 @@ def review(
     """
     from app.cli.local.review import Options, run_review
 
-    raise typer.Exit(run_review(Options(url, base, head, staged, model, focus, estimate, form)))
+    options = Options(url, base, head, staged, model, focus, estimate, form, title, description)
+    raise typer.Exit(run_review(options))
 
 
 def check(

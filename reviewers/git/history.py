@@ -1,11 +1,11 @@
-"""The versions of files that a range of commits wrote."""
+"""A range of commits: their messages, and the versions of files that they wrote."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reviewers.git.process import Git
-from reviewers.git.text import decode_path
+from reviewers.git.text import decode, decode_path
 
 _MAX_LISTING_BYTES = 4 * 1024 * 1024
 # With -c, a merge lists only the files that differ from every parent.
@@ -28,6 +28,15 @@ async def newest_commits(git: Git, head: str, bases: Sequence[str], limit: int) 
     options = ("--topo-order", "--reverse", f"--max-count={limit}")
     output = await git.run("rev-list", *options, head, *(f"^{base}" for base in bases), "--")
     return output.decode().split()
+
+
+async def messages(git: Git, head: str, base: str, limit: int) -> list[tuple[str, str]]:
+    """The SHA and message of the newest commits that are not merges, oldest first."""
+    options = ("--topo-order", "--no-merges", f"--max-count={limit}", "--format=%B%x00")
+    command = ("rev-list", *options, "--encoding=UTF-8", head, f"^{base}", "--")
+    output, _ = await git.run_capped(*command, limit=_MAX_LISTING_BYTES)
+    records = (decode(record).strip().partition("\n") for record in output.split(b"\0"))
+    return [(header.split()[-1], text) for header, _, text in records if text][::-1]
 
 
 async def edits(git: Git, commits: Sequence[str]) -> tuple[list[Edit], bool]:

@@ -1,7 +1,7 @@
 """Read-only access to a repository's commits."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -136,6 +136,11 @@ class Repository:
             return [], []
         found = (await self._trees.read([tree]))[tree]
         return list(found.files), list(found.folders)
+
+    async def folders(self, commit: str, paths: Collection[str]) -> list[str]:
+        """Those of the paths that are folders."""
+        found = await self._trees.locate(commit, paths)
+        return [path for path in paths if path in found]
 
     async def files(self, commit: str, under: str = "") -> dict[str, str]:
         """The blob id of every regular file below a folder. The result is shared: do not edit."""

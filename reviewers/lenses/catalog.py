@@ -31,8 +31,6 @@ class Lens:
     name: str
     prompt: str
     applies: Callable[[Section], bool]
-    line_level: bool = False
-    """Reads line by line. When a review has two passes, these lenses share one."""
     cut: bool = False
 
 
@@ -64,15 +62,15 @@ def _shows(pattern: re.Pattern[str], file: Section) -> bool:
 
 @cache
 def built_in() -> tuple[Lens, ...]:
-    def lens(name: str, applies: Callable[[Section], bool], line_level: bool = False) -> Lens:
-        return Lens(name, prompt(f"lenses/{name}"), applies, line_level)
+    def lens(name: str, applies: Callable[[Section], bool]) -> Lens:
+        return Lens(name, prompt(f"lenses/{name}"), applies)
 
     return (
-        lens("code", _any_file, line_level=True),
+        lens("code", _any_file),
         lens("tests", _has_logic),
         lens("comments", _has_comments),
-        lens("errors", _has_logic, line_level=True),
-        lens("types", _has_types, line_level=True),
+        lens("errors", _has_logic),
+        lens("types", _has_types),
         lens("structure", _any_file),
     )
 

@@ -1,24 +1,23 @@
 """What the steps of one review share, and the helpers that run their model calls."""
 
-import posixpath
 from collections.abc import (
     Awaitable,
     Callable,
     Collection,
-    Iterable,
-    Mapping,
     Sequence,
 )
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from reviewers.git.repository import Repository
+from reviewers.lenses.background import Background, Backgrounds
 from reviewers.lenses.listing import display_path
 from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.lenses.sources import Sources
 from reviewers.lenses.tools import RepoTools
+from reviewers.lenses.uses import RelatedCode
 from reviewers.llm.call import Call, Outcome, S
-from reviewers.llm.caller import Caller
+from reviewers.llm.caller import MAX_TOOL_OUTPUT, TOOL_CALLS_PER_ROUND, Caller
 from reviewers.llm.errors import ContextOverflow
 from reviewers.source.secrets import mask
 from reviewers.tasks import run_all
@@ -27,37 +26,15 @@ from reviewers.types.findings import Finding
 from reviewers.types.host import Host
 from reviewers.types.problems import Code, Problem, ReviewError
 from reviewers.types.report import Dropped
-from reviewers.types.request import Remark, Request
-from reviewers.types.settings import Effort, matches
-
-_GUIDELINE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md")
-_COPILOT = ".github/copilot-instructions.md"
-_GUIDELINES_SIZE = 16_000
-_DESCRIPTION_SIZE = 4_000
-_ISSUES_SIZE = 6_000
-_REFERENCE_SIZE = 300
-_MAX_REFERENCES = 30
-_MAX_NOTE_PATHS = 5
+from reviewers.types.request import Request
+from reviewers.types.settings import Effort
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_PATH = 500
 _ITEMS_PER_CALL = 8
-TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 6, "thorough": 12}
-
-
-@dataclass(frozen=True, slots=True)
-class Background:
-    """The part of a prompt that is not code: guidelines, notes, and what people have said."""
-
-    text: str
-    minimal: str
-    """Only the maintainers' notes and the focus, for a model with a small context window."""
-    references: Mapping[str, Finding | Remark]
-    """The earlier findings and other reviewers' threads that `text` lists, by their ids there."""
-    cut: bool
-    """Some of the guidelines did not fit."""
+TOOL_ROUNDS: dict[Effort, int] = {"fast": 2, "standard": 4, "thorough": 12}
 
 
 class LensContext:
@@ -80,6 +57,8 @@ class LensContext:
         self.known = known
         self.sources = Sources(repo, change, request.rules)
         self.toolbox = RepoTools(self.sources)
+        self.related = RelatedCode(self.sources)
+        self._backgrounds = Backgrounds(repo, self.sources, request)
         self.caller = Caller(host, self.toolbox, self.models.fallback)
         self.problems: dict[Code, Problem] = {}
         self.dropped: list[Dropped] = []
@@ -89,18 +68,23 @@ class LensContext:
     async def background(self, paths: Collection[str], *, findings: bool = True) -> Background:
         """Without `findings`, it leaves the earlier ones for the task to list."""
         known = self.known if findings else ()
-        return await _load_background(self.sources, self.request, paths, known)
+        return await self._backgrounds.of(paths, known)
 
-    def new_call(self, stage: str, output_type: type[S], *parts: str) -> Call[S]:
-        rounds = TOOL_ROUNDS[self.request.rules.effort]
-        return Call(stage, self.models.default, prompt("instructions"), parts, output_type, rounds)
+    def new_call(
+        self, stage: str, output_type: type[S], *parts: str, effort: Effort | None = None
+    ) -> Call[S]:
+        rounds = TOOL_ROUNDS[effort or self.request.rules.effort]
+        instructions = prompt(
+            "instructions", rounds=rounds, lookups=TOOL_CALLS_PER_ROUND, size=MAX_TOOL_OUTPUT
+        )
+        return Call(stage, self.models.default, instructions, parts, output_type, rounds)
 
     async def ask(self, call: Call[S], background: Background) -> Outcome[S]:
         """On overflow, retry with the minimal background if that saves more than half the code."""
         try:
-            outcome = await self.caller.ask(with_background(background.text, call))
+            outcome = await self.caller.ask(with_background(background.parts, call))
         except ContextOverflow:
-            if len(background.text) - len(background.minimal) <= len(call.parts[0]) / 2:
+            if background.optional_size <= len(call.parts[0]) / 2:
                 raise
             outcome = await self.caller.ask(with_background(background.minimal, call))
             return replace(outcome, degraded=notice("no_background"))
@@ -119,8 +103,8 @@ class LensContext:
         self.dropped.append(Dropped(lens=lens, path=path, line=line, message=message, reason=why))
 
 
-def with_background(background: str, call: Call[S]) -> Call[S]:
-    return replace(call, parts=(background, *call.parts)) if background else call
+def with_background(parts: Sequence[str], call: Call[S]) -> Call[S]:
+    return replace(call, parts=(*parts, *call.parts))
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,102 +142,3 @@ async def run_in_batches(
     batches = (items[at : at + _ITEMS_PER_CALL] for at in range(0, len(items), _ITEMS_PER_CALL))
     done = await run_all(split_on_overflow(batch, attempt) for batch in batches)
     return [part for parts in done for part in parts]
-
-
-async def _load_background(
-    sources: Sources, request: Request, paths: Collection[str], known: Sequence[Finding]
-) -> Background:
-    pull_context = request.pull_context
-    guidelines = await _guidelines(sources, request.trusted_commit, paths)
-    sizes = _shares([len(text) for text in guidelines.values()], _GUIDELINES_SIZE)
-    references = _references(request, paths, known)
-    essentials = {
-        "notes": _notes(request, paths),
-        "focus": clip(pull_context.focus, _DESCRIPTION_SIZE),
-    }
-    extras = {
-        "guidelines": [
-            (display_path(path), clip(text, size))
-            for (path, text), size in zip(guidelines.items(), sizes, strict=True)
-        ],
-        "title": pull_context.title,
-        "description": clip(pull_context.description, _DESCRIPTION_SIZE),
-        "issues": [
-            {
-                "source": issue.source,
-                "text": clip(issue.text, _ISSUES_SIZE // len(pull_context.issues)),
-            }
-            for issue in pull_context.issues
-        ],
-        "known_findings": [
-            f"{_reference_row(label, it, it.message)} ({it.severity})"
-            for label, it in references.items()
-            if isinstance(it, Finding)
-        ],
-        "threads": [
-            _reference_row(label, it, it.text)
-            for label, it in references.items()
-            if isinstance(it, Remark)
-        ],
-    }
-    return Background(
-        text=prompt("background", **essentials, **extras),
-        minimal=prompt("background", **essentials, **dict.fromkeys(extras, "")),
-        references=references,
-        cut=sum(sizes) < sum(map(len, guidelines.values())),
-    )
-
-
-async def _guidelines(
-    sources: Sources, trusted: str | None, paths: Iterable[str]
-) -> dict[str, str]:
-    if trusted is None:
-        return {}
-    folders = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "/"}
-    names = [
-        posixpath.join(folder, name)
-        for folder in ["", *sorted(folders)]
-        for name in _GUIDELINE_NAMES
-    ]
-    distinct: dict[tuple[str, str], str] = {}
-    for path, text in (await sources.texts(trusted, [_COPILOT, *names])).items():
-        # Projects often keep the same text under each agent's file name.
-        scope = "" if path == _COPILOT else posixpath.dirname(path)
-        distinct.setdefault((scope, text.replace("\r\n", "\n").strip()), path)
-    return {path: text for (_, text), path in distinct.items() if text}
-
-
-def _shares(wanted: Sequence[int], total: int) -> list[int]:
-    """Split the total equally. What a short text does not need goes to the longer ones."""
-    limit = total
-    for taken, size in enumerate(sorted(wanted)):
-        limit = total // (len(wanted) - taken)
-        if size > limit:
-            break
-        total -= size
-    return [min(size, limit) for size in wanted]
-
-
-def _notes(request: Request, paths: Collection[str]) -> list[tuple[str, list[str]]]:
-    notes = []
-    for note in request.pull_context.notes:
-        covered = sorted(path for path in paths if matches(note.paths, path))
-        if covered or not note.paths:
-            scope = [mask(glob) for glob in note.paths if any(matches((glob,), p) for p in covered)]
-            notes.append((mask(note.text), scope[:_MAX_NOTE_PATHS]))
-    return notes
-
-
-def _references(
-    request: Request, paths: Collection[str], known: Sequence[Finding]
-) -> dict[str, Finding | Remark]:
-    references: list[Finding | Remark] = [*known, *request.pull_context.threads]
-    relevant = [each for each in references if each.path in paths or not each.path]
-    return {
-        f"p{number}": reference for number, reference in enumerate(relevant[:_MAX_REFERENCES], 1)
-    }
-
-
-def _reference_row(label: str, reference: Finding | Remark, text: str) -> str:
-    text = clip(" ".join(text.split()), _REFERENCE_SIZE)
-    return f"[{label}] {display_path(reference.path)}:{reference.line} {text}"

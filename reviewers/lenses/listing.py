@@ -1,4 +1,4 @@
-"""The code that a prompt shows: numbered diffs, enclosing functions, callers and excerpts."""
+"""The code that a prompt shows: numbered diffs, enclosing functions and excerpts."""
 
 import asyncio
 import json
@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reviewers.git.repository import Match, split_lines
+from reviewers.git.repository import split_lines
 from reviewers.lenses.prompts import clip, fence, notice
 from reviewers.lenses.sources import Sources
 from reviewers.source.secrets import mask
-from reviewers.source.syntax import Definition, changed_signatures, enclosing, language_of
+from reviewers.source.syntax import Definition, enclosing, language_of
 from reviewers.types.change import FileChange, Hunk, Line
 
 _MAX_ROW = 2_000
@@ -20,18 +20,11 @@ GAP = "@@"
 
 _CONTEXT_SHARE = 0.3
 _SMALL_CHANGE_CONTEXT = 6_000
-_CALLERS_PER_NAME = 5
-_MAX_NAMES = 50
 _MAX_KEYWORDS = 50
 _AROUND = 20
 _EXCERPT_SIZE = 8_000
 _MAX_FUNCTION_LINES = 120
-_MAX_HEADER = 300
-_KEYWORD = re.compile(
-    r"^[\w\s()@]*\b(def|class|func?|fn|function|interface|struct|type|enum|trait|module|object)\s"
-)
-# Elsewhere a definition can be a bare name and its parameters.
-_KEYWORD_LANGUAGES = ("python", "ruby", "rust", "php", "kotlin", "scala")
+_NUMBERED = re.compile(r"\d+")
 
 
 class Row(NamedTuple):
@@ -51,6 +44,11 @@ class Section:
     @property
     def size(self) -> int:
         return len(self.heading) + sum(map(len, self.rows)) + len(self.rows) + 2
+
+    @property
+    def numbers(self) -> set[int]:
+        """The lines at the head that it shows."""
+        return {int(number[0]) for row in self.rows if (number := _NUMBERED.match(row))}
 
     def __str__(self) -> str:
         return "\n".join((self.heading, *self.rows))
@@ -80,27 +78,11 @@ async def diff_sections(sources: Sources, files: Sequence[FileChange]) -> list[S
     return await asyncio.to_thread(lay_out)
 
 
-async def callers(sources: Sources, files: Sequence[FileChange]) -> dict[str, list[Match]]:
-    """For each file, the unchanged lines that use a definition whose signature it changed."""
-    edited = [f for f in files if f.hunks and f.status != "added" and language_of(f.path)]
-    around = await sources.definitions([file.path for file in edited])
-    suspects = [file for file in edited if _may_change_signature(file, around[file.path])]
-    old = await sources.texts(sources.base, (file.old_path for file in suspects))
-    new = await sources.texts(sources.head, (file.path for file in suspects))
-    names = await asyncio.to_thread(
-        lambda: {
-            f.path: changed_signatures(f.path, old.get(f.old_path, ""), new.get(f.path, ""))
-            for f in suspects
-        }
-    )
-    needles = sorted({name for each in names.values() for name in each if len(name) > 2})
-    found = await sources.search(sources.head, needles[:_MAX_NAMES], limit=1_000, word=True)
-    uses = [match for match in found if language_of(match.path) and not _is_shown(sources, match)]
-    by_name = {name: [m for m in uses if name in m.text][:_CALLERS_PER_NAME] for name in needles}
-    return {
-        path: [match for name in each for match in by_name.get(name, ())]
-        for path, each in names.items()
-    }
+def snippet(
+    path: str, lines: Sequence[str], numbers: Collection[int], around: Sequence[Definition] = ()
+) -> Section:
+    """Some lines of a file, with no change marked."""
+    return _section(path, None, _rows(None, lines, numbers), around)
 
 
 async def excerpts(
@@ -230,30 +212,6 @@ def _edges(file: FileChange) -> Iterator[int]:
     for hunk in file.hunks:
         changed = [position for position, line in with_positions(hunk) if line.mark != " "]
         yield from changed[:1] + changed[-1:]
-
-
-def _may_change_signature(file: FileChange, around: Sequence[Definition]) -> bool:
-    """A cheap test that avoids parsing the old text of most files."""
-    bare = language_of(file.path) not in _KEYWORD_LANGUAGES
-    for hunk in file.hunks:
-        before = ""
-        for position, line in with_positions(hunk):
-            removed = line.text[:_MAX_HEADER] if line.mark == "-" else ""
-            if _KEYWORD.match(removed) or (bare and ("(" in removed or "=>" in removed)):
-                return True
-            text = without_spaces(line.text)
-            inside = enclosing(around, position) if line.mark != " " else None
-            if inside and any(
-                each and each in without_spaces(inside.signature) for each in (before, text)
-            ):
-                return True
-            before = text
-    return False
-
-
-def _is_shown(sources: Sources, match: Match) -> bool:
-    file = sources.changed.get(match.path)
-    return file is not None and file.shows(match.line, match.line)
 
 
 async def _excerpt(sources: Sources, path: str, locations: Collection[int], extra: int) -> str:

@@ -14,9 +14,6 @@ _BATCH_SIZE = 48_000
 _MIN_SPLIT_SIZE = 600
 _TEST_AFFIX = re.compile(r"^test_|_(test|spec)$|(?<=[a-z])Tests?$")
 
-_SMALL_FILES = 8
-_SMALL_SIZE = 16_000
-
 
 @dataclass(frozen=True, slots=True)
 class Pass:
@@ -42,26 +39,20 @@ def plan(
         here = rules.for_path(section.path)
         enabled = tuple(lens for lens in lenses if here.runs(lens.name))
         by_rules.setdefault((here.effort, enabled), []).append(section)
-    small = len(sections) <= _SMALL_FILES and _size_of(sections) <= _SMALL_SIZE
     planned = []
     for (effort, enabled), group in by_rules.items():
         for batch in _batches(group):
             if wanted := [lens for lens in enabled if any(map(lens.applies, batch))]:
-                planned.append(Batch(batch, effort, _passes(wanted, effort, small, models)))
+                planned.append(Batch(batch, effort, _passes(wanted, effort, models)))
     return planned
 
 
-def _passes(lenses: Sequence[Lens], effort: Effort, small: bool, models: Models) -> list[Pass]:
-    shared: dict[tuple[str, object], list[Lens]] = {}
+def _passes(lenses: Sequence[Lens], effort: Effort, models: Models) -> list[Pass]:
+    shared: dict[tuple[str, str], list[Lens]] = {}
     for lens in lenses:
-        group_key: object = None
-        if effort == "thorough" or lens.name == NATIVE:
-            group_key = lens.name
-        elif effort == "standard" and not small:
-            group_key = lens.line_level
-        shared.setdefault((models.by_lens.get(lens.name, models.default), group_key), []).append(
-            lens
-        )
+        alone = effort == "thorough" or lens.name == NATIVE
+        model = models.by_lens.get(lens.name, models.default)
+        shared.setdefault((model, lens.name if alone else ""), []).append(lens)
     return [Pass(model, tuple(group)) for (model, _), group in shared.items()]
 
 

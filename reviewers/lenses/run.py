@@ -1,19 +1,17 @@
 """Runs the lenses over the assigned files, and collects what they report besides findings."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Self
 
-from reviewers.git.repository import Match
+from reviewers.lenses.background import Background
 from reviewers.lenses.candidates import locate_citation
 from reviewers.lenses.catalog import NATIVE, Lens, catalog
 from reviewers.lenses.context import (
-    TOOL_ROUNDS,
-    Background,
     Failed,
     LensContext,
     split_on_overflow,
@@ -21,7 +19,6 @@ from reviewers.lenses.context import (
 )
 from reviewers.lenses.listing import (
     Section,
-    callers,
     diff_sections,
     display_path,
     listing,
@@ -30,7 +27,7 @@ from reviewers.lenses.listing import (
 from reviewers.lenses.outputs import Findings, FullReview
 from reviewers.lenses.plan import Batch, Pass, halves, plan
 from reviewers.lenses.prompts import clip, notice, prompt
-from reviewers.lenses.tools import match_rows
+from reviewers.lenses.uses import Related
 from reviewers.llm.call import Call, Outcome
 from reviewers.tasks import run_all
 from reviewers.types.change import FileChange
@@ -39,7 +36,6 @@ from reviewers.types.report import LensRun, Step
 from reviewers.types.stages import Assignment
 
 _WALKTHROUGH_FILES = 10
-_CALLERS_SIZE = 4_000
 _OTHERS_SIZE = 1_500
 
 _Ask = Callable[[Call[Findings], Background], Awaitable[Outcome[Findings]]]
@@ -63,7 +59,6 @@ class Passes:
     lenses: Sequence[Lens]
     files: Sequence[FileChange]
     batches: Sequence[Batch]
-    callers: Mapping[str, Sequence[Match]]
 
     @classmethod
     async def prepare(cls, context: LensContext, assignment: Assignment) -> Self:
@@ -74,8 +69,7 @@ class Passes:
         )
         sections = await diff_sections(sources, files)
         batches = plan(sections, lenses, request.rules, context.models)
-        uses = await callers(sources, files)
-        return cls(context, assignment.follow_up, lenses, files, batches, uses)
+        return cls(context, assignment.follow_up, lenses, files, batches)
 
     async def run(self) -> list[PassResult]:
         async with self._native() as native:
@@ -88,7 +82,7 @@ class Passes:
         for batch in self.batches:
             background, code_text = await self._shared(batch)
             calls += [
-                with_background(background.text, self._call(batch, p, code_text))
+                with_background(background.parts, self._call(batch, p, code_text))
                 for p in batch.passes
             ]
         return calls
@@ -107,7 +101,8 @@ class Passes:
 
     async def _shared(self, batch: Batch) -> tuple[Background, str]:
         background = await self.context.background({section.path for section in batch.sections})
-        return background, await asyncio.to_thread(self._code_text, batch.sections)
+        related = await self.context.related.of(self.files, batch.sections)
+        return background, await asyncio.to_thread(self._code_text, batch.sections, related)
 
     async def _read_batch(self, batch: Batch, native: _Ask) -> list[PassResult]:
         background, code_text = await self._shared(batch)
@@ -118,7 +113,9 @@ class Passes:
             ask = native if each.lenses[0].name == NATIVE else self.context.ask
 
             async def attempt(sections: Sequence[Section]) -> Outcome[Findings]:
-                shown = code_text if sections is batch.sections else self._code_text(sections)
+                # A part of a batch that did not fit has no room for related code.
+                whole = sections is batch.sections
+                shown = code_text if whole else self._code_text(sections, Related("", ""))
                 call = replace(self._call(batch, each, shown), on_delta=cached[each.model].set)
                 outcome = await ask(call, background)
                 if background.cut and not outcome.degraded:
@@ -137,16 +134,15 @@ class Passes:
 
         return [result for part in await run_all(map(read, batch.passes)) for result in part]
 
-    def _code_text(self, sections: Sequence[Section]) -> str:
+    def _code_text(self, sections: Sequence[Section], related: Related) -> str:
         paths = dict.fromkeys(section.path for section in sections)
-        uses = dict.fromkeys(match for path in paths for match in self.callers.get(path, ()))
         others = (
             () if self.follow_up else (p for p in self.context.sources.changed if p not in paths)
         )
         return prompt(
             "diff",
             diff=listing(sections),
-            callers=clip("\n".join(match_rows(uses)), _CALLERS_SIZE),
+            related=related,
             others=clip("\n".join(map(display_path, others)), _OTHERS_SIZE),
         )
 
@@ -164,8 +160,8 @@ class Passes:
         stage = ", ".join(lens.name for lens in each.lenses)
         # The schema precedes the prompt in a provider's cache, so all passes share one.
         output_type: type[Findings] = Findings if self.follow_up else FullReview
-        call = self.context.new_call(stage, output_type, code_text, task)
-        return replace(call, model=each.model, rounds=TOOL_ROUNDS[batch.effort])
+        call = self.context.new_call(stage, output_type, code_text, task, effort=batch.effort)
+        return replace(call, model=each.model)
 
 
 def lens_runs(

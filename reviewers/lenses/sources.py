@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from reviewers.git.repository import Matches, Repository, split_lines
@@ -77,6 +77,17 @@ class Sources:
                 lambda: {path: definitions(path, text) for path, text in texts.items()}
             )
         return {path: self._definitions.get(path, []) for path in paths}
+
+    async def existing(self, paths: Iterable[str]) -> set[str]:
+        """Those that are files at the head. Reads none of them."""
+        return set(filter(self.is_visible, await self._repo.lookup(self.head, paths)))
+
+    async def files_under(self, commit: str, folders: Collection[str]) -> dict[str, list[str]]:
+        """All the files below each of the folders that exist."""
+        return {
+            folder: sorted(filter(self.is_visible, await self._repo.files(commit, folder)))
+            for folder in await self._repo.folders(commit, folders)
+        }
 
     async def folder(self, commit: str, path: str) -> list[str]:
         """Paths directly inside a folder. Those of folders end in a slash."""

@@ -28,8 +28,8 @@ from reviewers.types.report import Usage
 from templates import phrase, render
 
 _MAX_CONCURRENT_CALLS = 8
-_TOOL_CALLS_PER_ROUND = 8
-_MAX_TOOL_OUTPUT = 60_000
+TOOL_CALLS_PER_ROUND = 12
+MAX_TOOL_OUTPUT = 60_000
 
 
 @dataclass(slots=True)
@@ -189,19 +189,19 @@ class _ToolLoop(Generic[S]):
                 break
             asked |= wanted
             history = [*history, response, await self._run_tools(response)]
-            if sum(map(len, self.tool_results)) > _MAX_TOOL_OUTPUT:
+            if sum(map(len, self.tool_results)) > MAX_TOOL_OUTPUT:
                 break
         return None, ""
 
     async def _run_tools(self, response: ModelResponse) -> ModelRequest:
         returns = []
         for index, use in enumerate(response.tool_calls):
-            if index < _TOOL_CALLS_PER_ROUND:
+            if index < TOOL_CALLS_PER_ROUND:
                 name = use.tool_name if use.tool_name in self.toolbox.tools else ""
                 self.host.progress(Progress("tool", self.call.stage, name))
                 result = await self.toolbox.run(use.tool_name, use.args_as_json_str())
             else:
-                result = phrase("prompts/tools.md", "too_many", limit=_TOOL_CALLS_PER_ROUND)
+                result = phrase("prompts/tools.md", "too_many", limit=TOOL_CALLS_PER_ROUND)
             self.tool_results.append(result)
             returns.append(ToolReturnPart(use.tool_name, result, use.tool_call_id))
         return ModelRequest(returns)

@@ -72,7 +72,7 @@ _DEFINING_KINDS = {
     "typescript": _TYPESCRIPT,
 }
 _FUNCTION_VALUES = "arrow_function function_expression"
-_CONSTRUCTORS = {"__init__", "__new__", "__construct", "constructor", "init", "initialize"}
+CONSTRUCTORS = {"__init__", "__new__", "__construct", "constructor", "init", "initialize"}
 
 # Python warns about the code that it parses, under the file's name.
 _REVIEWED = "<reviewed>"
@@ -203,26 +203,16 @@ def enclosing(found: Sequence[Definition], line: int) -> Definition | None:
     return next((one for one in reversed(found) if one.first_line <= line <= one.last_line), None)
 
 
-def changed_signatures(path: str, old_text: str, new_text: str) -> list[str]:
-    """Names, as callers write them, of definitions that were removed or have a new signature."""
+def changed_signatures(old: Sequence[Definition], new: Sequence[Definition]) -> list[Definition]:
+    """The old definitions that were removed or have a new signature."""
     kept = defaultdict(set)
-    for new in definitions(path, new_text):
-        kept[new.qualified_name].add(_without_layout(new.signature))
-    changed = (
-        _called_name(old)
-        for old in definitions(path, old_text)
-        if _without_layout(old.signature) not in kept[old.qualified_name]
-    )
-    return list(dict.fromkeys(changed))
+    for one in new:
+        kept[one.qualified_name].add(_without_layout(one.signature))
+    return [one for one in old if _without_layout(one.signature) not in kept[one.qualified_name]]
 
 
 def _without_layout(signature: str) -> str:
     return signature.replace(" ", "").replace(",)", ")").replace("'", '"')
-
-
-def _called_name(definition: Definition) -> str:
-    names = definition.qualified_name.split(".")
-    return names[-2] if definition.name in _CONSTRUCTORS and len(names) > 1 else definition.name
 
 
 def _names(node: "SgNode") -> list[str]:

@@ -235,10 +235,10 @@ def _setting(entry: str) -> tuple[str, str]:
 
 
 async def commit(git: Git, tree: str, parents: Sequence[str]) -> str:
-    """The same tree and parents always make the same commit."""
+    """The same tree and parents always make the same commit. It has no message for a model."""
     dates = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
     parent_options = [part for parent in parents for part in ("-p", parent)]
-    output = await git.using(env=dates).run("commit-tree", "-m", "Snapshot", *parent_options, tree)
+    output = await git.using(env=dates).run("commit-tree", "-m", "", *parent_options, tree)
     return output.decode().strip()
 
 

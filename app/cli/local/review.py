@@ -45,6 +45,8 @@ class Options:
     focus: str
     estimate: bool
     format: str
+    title: str = ""
+    description: str = ""
 
 
 def run_review(options: Options) -> int:
@@ -101,7 +103,7 @@ async def _review(options: Options, progress: Callable[[Progress], None]) -> tup
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     settings = from_environment(ModelSettings)
     async with _open(options, progress) as subject:
-        request = await _request(subject, settings.models(options.model), options.focus)
+        request = await _request(subject, settings.models(options.model), options)
         if options.estimate:
             if request.withheld:
                 raise ReviewError(request.withheld.code, request.withheld.detail)
@@ -135,13 +137,14 @@ def _open(
     return open_pull(options.url, lambda: progress(fetching))
 
 
-async def _request(subject: Subject, models: Models | None, focus: str) -> Request:
+async def _request(subject: Subject, models: Models | None, options: Options) -> Request:
+    given = {"focus": options.focus, "title": options.title, "description": options.description}
     request = Request(
         base=subject.base,
         head=subject.head,
         trusted_commit=subject.trusted,
         models=models,
-        pull_context=subject.pull_context.model_copy(update={"focus": focus}),
+        pull_context=subject.pull_context.model_copy(update={k: v for k, v in given.items() if v}),
     )
     return await with_settings(subject.repo, request, subject.loaded, outsider=subject.from_outside)
 

@@ -9,7 +9,6 @@ import hashlib
 import keyword
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from sys import stdlib_module_names
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -20,6 +19,7 @@ from reviewers.analyzers.analyzer import Side, Source
 from reviewers.analyzers.execution import compute_each
 from reviewers.analyzers.python.ruff import python_text
 from reviewers.git.objects import join, parent
+from reviewers.source.imports import PYTHON_IMPORT, Import, aliases, python_imports
 
 T = TypeVar("T")
 
@@ -27,26 +27,11 @@ PACKAGE = "ally_tree"
 _MAX_DEPTH = 3
 """Rounds of imports to follow. Anything deeper has an unknown type and is not reported."""
 
-_IMPORT = re.compile(
-    r"^[ \t]*+(?:from[ \t]++(?P<module>[\w.]++)[ \t]*+import\b[ \t]*+"
-    r"(?P<names>\((?>#.*+|[^()#])*+\)|(?>\\\n|[^#;\n])*+)|import[ \t]++(?P<modules>[\w., \t]++))",
-    re.M,
-)
-_ALIAS = re.compile(r"#.*|([\w.*]+)(?:\s+as\s+(\w+))?")
 _BASES = re.compile(r"^[ \t]*+class \w++(\([^()]*+)", re.M)
 WORD = re.compile(r"\w+")
 _NON_WORD_TO_SPACE = bytes(
     byte if byte > 127 or WORD.match(chr(byte)) else 32 for byte in range(256)
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Import:
-    module: str
-    """Dotted, with the leading dots of a relative import."""
-    name: str
-    """Empty for `import module`."""
-    bound: str
 
 
 def words_of(text: str) -> set[str]:
@@ -61,7 +46,7 @@ def _cached_per_source(find: Callable[[Source], T]) -> Callable[[Source], T]:
 
 @_cached_per_source
 def _statements(source: Source) -> list[re.Match[str]]:
-    return list(_IMPORT.finditer(python_text(source)))
+    return list(PYTHON_IMPORT.finditer(python_text(source)))
 
 
 @_cached_per_source
@@ -71,18 +56,7 @@ def _base_names(source: Source) -> list[str]:
 
 @_cached_per_source
 def imports_of(source: Source) -> list[Import]:
-    found = []
-    for match in _statements(source):
-        for name, alias in _aliases(match["names"] or match["modules"] or ""):
-            if match["module"]:
-                found.append(Import(match["module"], name, alias or name))
-            else:
-                found.append(Import(name, "", alias or name.partition(".")[0]))
-    return found
-
-
-def _aliases(text: str) -> list[tuple[str, str]]:
-    return [(name, alias) for name, alias in _ALIAS.findall(text) if name]
+    return list(python_imports(_statements(source)))
 
 
 def copy_name(path: str) -> str:
@@ -145,7 +119,7 @@ class Project:
             indent = match[0][: -len(match[0].lstrip())]
             if (module := match["module"]) in roots:
                 return match[0].replace(f" {module}", f" {_dotted(roots[module])}.{module}", 1)
-            if module or not any(name in roots for name, _ in _aliases(match["modules"])):
+            if module or not any(name in roots for name, _ in aliases(match["modules"])):
                 return match[0]
             return indent + "; ".join(_plain_imports(match["modules"], roots)) + " "
 
@@ -226,7 +200,7 @@ class Project:
 
 
 def _plain_imports(modules: str, roots: dict[str, str]) -> Iterator[str]:
-    for name, alias in _aliases(modules):
+    for name, alias in aliases(modules):
         if name not in roots:
             yield f"import {name} as {alias}" if alias else f"import {name}"
         elif alias:

@@ -9,7 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reviewers.lenses.context import Background, LensContext, with_background
+from reviewers.lenses.background import Background
+from reviewers.lenses.context import LensContext, with_background
 from reviewers.lenses.native.programs import PROGRAMS
 from reviewers.lenses.native.proxy import Proxy, api_key
 from reviewers.lenses.native.sandbox import (
@@ -61,7 +62,7 @@ class Agent:
             return await self._answer(full_call, options)
 
         own = replace(
-            with_background(background.text, call), model=" ".join((self._name, *options[1:]))
+            with_background(background.parts, call), model=" ".join((self._name, *options[1:]))
         )
         try:
             async with self._slots:

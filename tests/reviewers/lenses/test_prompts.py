@@ -39,7 +39,7 @@ def states(results):
     return {lens.name: lens.note or lens.state for lens in results.lenses}
 
 
-@pytest.mark.parametrize(("count", "passes"), [(3, 1), (30, 2), (300, 2)])
+@pytest.mark.parametrize(("count", "passes"), [(3, 1), (30, 1), (300, 1)])
 async def test_every_file_reaches_every_lens_within_the_budget(pull, model, count, passes):
     paths = many(pull, count)
     estimate = await pull.estimate()
@@ -55,7 +55,7 @@ async def test_every_file_reaches_every_lens_within_the_budget(pull, model, coun
 
 
 async def test_a_one_file_push_costs_a_fifth(pull, model):
-    paths = many(pull, 30)
+    paths = many(pull, 60)
     await pull.read()
     first = model.prompt_size
     model.requests.clear()
@@ -63,7 +63,7 @@ async def test_a_one_file_push_costs_a_fifth(pull, model):
     assert model.prompt_size <= first / 5
 
 
-@pytest.mark.parametrize(("effort", "calls"), [("fast", 1), ("standard", 2), ("thorough", 6)])
+@pytest.mark.parametrize(("effort", "calls"), [("fast", 1), ("standard", 1), ("thorough", 6)])
 async def test_effort_sets_the_passes_and_they_share_a_prefix(pull, model, effort, calls):
     many(pull, 12)
     await pull.read(rules=ReviewRules(effort=effort))
@@ -77,7 +77,7 @@ async def test_a_failed_batch_leaves_only_its_files_unread(pull, model):
     results = await pull.read()
     [lost] = [a for a in model.requests if "tests" in a.lenses and "def step_0_1" in a.prompt]
     assert set(paths) - results.read == {row.path for row in lost.rows} != set(paths)
-    assert (states(results)["code"], states(results)["tests"]) == ("ran", "MODEL_REFUSED")
+    assert states(results)["tests"] == "MODEL_REFUSED"
 
 
 async def test_tests_are_read_beside_their_subject(pull, model):
@@ -114,37 +114,11 @@ async def test_background_gives_way_to_the_diff_and_the_report_says_so(pull, mod
     assert states(await pull.read())["code"] == "no room for guidelines or description"
 
 
-async def test_overlong_guidelines_are_cut_openly(pull, model):
-    pull.change({"cart.py": BEFORE, "AGENTS.md": "Be exact. " * 9000, "REVIEW.md": "No floats."})
-    assert states(await pull.read())["code"] == "guidelines too long to show whole"
-    assert "No floats." in model.requests[0].prompt
-    assert "more characters not shown" in model.requests[0].prompt
-
-
 async def test_the_enclosing_function_is_shown(pull, model):
     code = "def long():\n" + "".join(f"    step({n})\n" for n in range(20)) + "\n\nother = 1\n"
     pull.change({"a.py": code}, {"a.py": code.replace("step(10)", "stop(10)")})
     await pull.read()
     assert [row.line for row in model.requests[0].rows if row.mark != "-"] == list(range(1, 22))
-
-
-@pytest.mark.parametrize(
-    ("suffix", "before", "after"),
-    [
-        ("py", "def send(a):\n    pass\n", "def send(a, b):\n    pass\n"),
-        ("py", "def send(\n    a,\n):\n    pass\n", "def send(\n    a,\n    b,\n):\n    pass\n"),
-        ("py", "def send(\n    a,\n    b,\n):\n    pass\n", "def send(\n    a,\n):\n    pass\n"),
-        ("py", "def send(a):\n    pass\n", None),
-        ("ts", "export const send = (a) => a;\n", "export const other = 1;\n"),
-        ("java", "class A {\n  void send(int a) {}\n}\n", "class A {\n}\n"),
-    ],
-)
-async def test_callers_of_a_changed_signature_are_shown(pull, model, suffix, before, after):
-    files = {f"a.{suffix}": before, f"b.{suffix}": "send(1)\n", f"hidden.{suffix}": "send(2)\n"}
-    pull.change(files, {f"a.{suffix}": after})
-    await pull.read(rules=ReviewRules(ignore=("hidden.*",)))
-    assert f"b.{suffix}:1: send(1)" in model.requests[0].prompt
-    assert "hidden." not in model.requests[0].prompt
 
 
 async def test_guidelines_and_lenses_come_from_the_trusted_commit(pull, model):
@@ -216,7 +190,7 @@ async def test_no_secret_reaches_the_model(pull, model):
     )
     assert {asked.kind for asked in model.requests} == {"review", "focus", "verify"}
     assert not any(TOKEN in asked.prompt for asked in model.requests)
-    assert "old.py:1: k = '[REDACTED]'" in model.asked("review")[2].prompt
+    assert "## old.py\n1: k = '[REDACTED]'" in model.asked("review")[2].prompt
     assert "Nothing found." in model.asked("review")[3].prompt
 
 
@@ -266,10 +240,34 @@ async def test_a_tool_result_is_bounded_and_says_where_it_continues(pull, model)
     pull.change({"cart.py": BEFORE, "big.py": "x = 1\n" * 5000})
     model.calls("read_file", {"path": "big.py", "start": 11, "end": 5000})
     await pull.read()
-    assert "210: x = 1\n[continues at line 211 of 5000]" in model.requests[1].prompt
+    assert "1010: x = 1\n[continues at line 1011 of 5000]" in model.requests[1].prompt
 
 
-@pytest.mark.parametrize(("vary", "requests"), [(False, 3), (True, 7)])
+async def test_a_search_shows_the_lines_around_a_hit_and_can_leave_tests_out(pull, model):
+    code = "".join(f"step({n})\n" for n in range(1, 21))
+    pull.change({"cart.py": BEFORE, "a_test.py": code, "steps.py": code})
+    model.calls("search", {"text": "step(10)"})
+    model.calls("search", {"text": "step(20)", "context": 1, "tests": False})
+    await pull.read()
+    found = [(row.path, row.line) for row in model.requests[2].rows if row.path != "cart.py"]
+    around = [(path, line) for path in ("steps.py", "a_test.py") for line in range(7, 14)]
+    assert found == [*around, ("steps.py", 19), ("steps.py", 20)]
+    assert "4 rounds of at most 12" in model.requests[0].prompt
+
+
+async def test_commit_messages_are_read_and_batches_share_them_as_a_prefix(pull, model):
+    many(pull, 120)
+    message = f"Double the count\r\n\r\nWith {TOKEN}.\r\n\r\nSigned-off-by: A <a@example.com>"
+    pull.head = pull.repo.commit(message=message)
+    note = Note(text="Mind part 0.", paths=("part0/",))
+    await pull.read(pull_context=PullContext(title="Count", notes=(note,)))
+    [prefix] = {asked.prompt.partition("[REDACTED].\n")[0] for asked in model.requests}
+    assert len(model.requests) > 1
+    assert re.search(r"Count\n.*Change\n.*Double the count\s+With $", prefix, re.S)
+    assert "example.com" not in model.requests[0].prompt
+
+
+@pytest.mark.parametrize(("vary", "requests"), [(False, 3), (True, 5)])
 async def test_a_model_that_loops_on_tools_is_made_to_conclude(pull, model, vary, requests):
     model.calls("search", lambda _: {"text": "total" + " " * vary * len(model.requests)}, None)
     assert (await pull.read()).read == {"cart.py"}

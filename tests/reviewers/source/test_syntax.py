@@ -1,5 +1,6 @@
 import pytest
 
+from reviewers.source.references import symbol
 from reviewers.source.syntax import Definition, changed_signatures, definitions, enclosing, parses
 
 
@@ -35,7 +36,8 @@ def test_a_definition_has_its_lines_and_its_signature():
 def test_changed_signatures_ignore_bodies_and_layout():
     old = "def a(x): 1\ndef b(x): 1\ndef c(x): 1\nclass D:\n  def __init__(self): 1\n"
     new = "def a(\n  x,\n): 2\ndef b(x, y): 1\nclass D:\n  def __init__(self, y): 1\ndef e(): 1\n"
-    assert changed_signatures("a.py", old, new) == ["b", "c", "D"]
+    changed = changed_signatures(definitions("a.py", old), definitions("a.py", new))
+    assert list(map(symbol, changed)) == ["b", "c", "D"]
 
 
 @pytest.mark.parametrize(
