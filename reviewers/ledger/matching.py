@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from reviewers.ledger.anchors import SIMILAR
 from reviewers.ledger.head import Head, Location
 from reviewers.ledger.model import Anchor, Entry
-from reviewers.source.similarity import LOOSE, STRICT, names, repeats
+from reviewers.source.similarity import names, repeats
 from reviewers.types.findings import ANALYZERS, Finding
 
 _NEAR = 3
@@ -36,6 +36,8 @@ class Located:
 
     entry: Entry
     location: Location
+    others: tuple[Location, ...] = ()
+    """Where each of `entry.others` is."""
 
 
 def match_diagnostics(
@@ -124,6 +126,22 @@ def match_repeats(
     return found
 
 
+def match_judged(located: Iterable[Located], occurrences: Sequence[Occurrence]) -> dict[int, Entry]:
+    """By an occurrence's index, the entry that the judge named, if that can stand for it."""
+    by_id = {old.entry.id: old for old in located}
+    named = ((index, by_id.get(new.finding.id), new) for index, new in enumerate(occurrences))
+    return {index: old.entry for index, old, new in named if old and _stands_for(old, new.finding)}
+
+
+def _stands_for(old: Located, new: Finding) -> bool:
+    entry = old.entry
+    if entry.waived or entry.finding.lens != ANALYZERS:
+        return entry.waived or not (old.location.gone or entry.placeholder)
+    # An analyzer's entry closes as soon as its own line is mended.
+    here = new.path == entry.finding.path and new.line <= entry.finding.line <= new.last_line
+    return not entry.closed and ((here and not new.also_at) or not new.serious)
+
+
 def _is_repeat(old: Located, new: Occurrence, version: str, ruled_out: bool) -> bool:
     entry, match, finding = old.entry, old.location.match, new.finding
     by_analyzer = entry.finding.lens == ANALYZERS
@@ -133,11 +151,16 @@ def _is_repeat(old: Located, new: Occurrence, version: str, ruled_out: bool) -> 
         return False
     if not (match.found or entry.anchor.owner == new.anchor.owner or match.similarity >= SIMILAR):
         return False
+    same_words = finding.message == entry.finding.message
+    stays_open = entry.state == "open" and not ruled_out
+    # Whether a model's finding is a repeat in other words is for the judge to say. It never sees
+    # one that is inherited, which has an id: that waits only while its like blocks in its stead.
+    if finding.lens != ANALYZERS and not (same_words or (finding.id and stays_open)):
+        return False
     if entry.closed:  # It reopens with the new finding's text, so nothing is dropped.
-        return repeats(finding, entry.finding, LOOSE if match.intact else STRICT, same_code=True)
-    # Nothing is lost either if the entry stays open and has the same message.
-    restated = entry.state == "open" and not ruled_out and finding.message == entry.finding.message
-    return repeats(finding, entry.finding, LOOSE, same_code=restated or version in entry.present_in)
+        return repeats(finding, entry.finding, same_code=True)
+    same_code = (stays_open and same_words) or version in entry.present_in
+    return repeats(finding, entry.finding, same_code=same_code)
 
 
 def merge(
@@ -152,6 +175,6 @@ def merge(
     for from_lens in from_lenses:
         for diagnostic in by_path[from_lens.finding.path]:
             kept, loser = sorted((diagnostic, from_lens), key=lambda it: it.finding.rank)
-            if repeats(loser.finding, kept.finding, LOOSE, same_code=True):
+            if not loser.finding.also_at and repeats(loser.finding, kept.finding, same_code=True):
                 dropped[id(loser)] = loser
     return [s for s in (*from_lenses, *diagnostics) if id(s) not in dropped], list(dropped.values())

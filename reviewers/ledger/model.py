@@ -223,16 +223,14 @@ class Ledger(Value):
             ]
         if location := _PATH_AND_LINE.fullmatch(reference):
             path, line = location[1], int(location[2])
-            here = [
-                (
-                    entry,
-                    {it.path for it in entry.finding.by_place() if it.line <= line <= it.last_line},
-                )
-                for entry in self.entries
-            ]
+            here = [(entry, _paths_with_line(entry.finding, line)) for entry in self.entries]
             exact = [entry for entry, paths in here if path in paths]
             return exact or [e for e, paths in here if any(p.endswith(f"/{path}") for p in paths)]
         return []
+
+
+def _paths_with_line(finding: Finding, line: int) -> set[str]:
+    return {it.path for it in finding.by_place() if it.line <= line <= it.last_line}
 
 
 class Related(Value):

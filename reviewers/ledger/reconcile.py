@@ -2,26 +2,36 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from reviewers.ledger import transitions
 from reviewers.ledger.head import Head
-from reviewers.ledger.matching import Located, Occurrence, match_diagnostics, match_repeats, merge
+from reviewers.ledger.matching import (
+    Located,
+    Occurrence,
+    match_diagnostics,
+    match_judged,
+    match_repeats,
+    merge,
+)
 from reviewers.ledger.model import Entry, Ledger, free_id, pack, rule_key, unpack
+from reviewers.ledger.places import with_places
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.report import Dropped
-from reviewers.types.stages import Analysis, LensResults, ruled_out
+from reviewers.types.stages import Analysis, LensResults, Ruling, ruled_out
 from templates import phrase
 
 
 def locate_entries(ledger: Ledger, head: Head) -> list[Located]:
+    entries = [entry.by_place() for entry in ledger.entries]
     owners = defaultdict(set)
-    for entry in ledger.entries:
-        owners[entry.anchor.line].add(entry.anchor.owner)
-    locations = (head.locate(e, ledger.read, owners[e.anchor.line] - {""}) for e in ledger.entries)
-    return [
-        transitions.relocated(Located(entry, location), head)
-        for entry, location in zip(ledger.entries, locations, strict=True)
-    ]
+    for place in (place for places in entries for place in places):
+        owners[place.anchor.line].add(place.anchor.owner)
+
+    def locate(place: Entry) -> Located:
+        return Located(place, head.locate(place, ledger.read, owners[place.anchor.line] - {""}))
+
+    return [transitions.relocated(list(map(locate, places)), head) for places in entries]
 
 
 def reconcile(
@@ -39,20 +49,26 @@ def reconcile(
     analyzed = (
         f for f in analysis.findings if f.mandatory or head.rules.for_path(f.path).runs(ANALYZERS)
     )
-    diagnostics, from_lenses = _occurrences(head, analyzed), _occurrences(head, reading.findings)
-
+    diagnostics = _occurrences(head, analyzed)
     entries, unknown = _analyzer_entries(located, diagnostics, head, analysis)
-    unmatched, duplicates = merge(unknown, from_lenses)
-    current = [Located(entries.get(old.entry.id, old.entry), old.location) for old in located]
+    current = [replace(old, entry=entries.get(old.entry.id, old.entry)) for old in located]
+
+    named = _occurrences(head, reading.repeats)
+    judged = match_judged(current, named)
+    unnamed = (
+        it.finding.model_copy(update={"id": ""}) for at, it in enumerate(named) if at not in judged
+    )
+    unmatched, duplicates = merge(unknown, _occurrences(head, (*reading.findings, *unnamed)))
     repeated = match_repeats(current, unmatched, head.version, ruled_out(reading.rulings))
-    repeats = [(entry, unmatched[index]) for index, entry in repeated.items()]
+    repeats = [(entry, named[index]) for index, entry in judged.items()]
+    repeats += [(entry, unmatched[index]) for index, entry in repeated.items()]
     entries |= _model_entries(located, repeats, head, reading)
 
     earlier = [_with_round(entries[old.entry.id], old.entry, ledger.round) for old in located]
     new = [occurrence for index, occurrence in enumerate(unmatched) if index not in repeated]
     shown, omitted = _choose(new, earlier, ledger, head, is_new_code)
     dropped = (
-        *_dropped([*duplicates, *(unmatched[index] for index in repeated)], "duplicate"),
+        *_dropped([*duplicates, *(occurrence for _, occurrence in repeats)], "duplicate"),
         *_dropped(omitted, "not_suggested"),
     )
     keys = {rule_key(it.finding, it.anchor) for it in omitted if it.finding.lens == ANALYZERS}
@@ -85,16 +101,30 @@ def _model_entries(
     head: Head,
     reading: LensResults,
 ) -> dict[str, Entry]:
-    # A Suggestion does not confirm a serious finding.
-    again = {e.id: new for e, new in repeated if new.finding.serious or not e.finding.serious}
+    again = defaultdict(list)
+    for entry, new in repeated:
+        # A Suggestion does not confirm a serious finding.
+        if new.finding.serious or not entry.finding.serious:
+            again[entry.id].append(new)
     rulings = {ruling.finding_id: ruling for ruling in reading.rulings}
     return {
-        old.entry.id: transitions.reported(old, again[old.entry.id], head)
-        if old.entry.id in again and not old.location.gone
-        else transitions.after_ruling(old, head, rulings.get(old.entry.id))
+        old.entry.id: _model_entry(old, again[old.entry.id], rulings.get(old.entry.id), head)
         for old in located
         if old.entry.finding.lens != ANALYZERS
     }
+
+
+def _model_entry(
+    old: Located, again: Sequence[Occurrence], ruling: Ruling | None, head: Head
+) -> Entry:
+    """An open finding that is reported again somewhere else gains that place."""
+    explained = ruling and ruling.state == "still-present"
+    if again and not old.location.gone and not explained:
+        entry = transitions.reported(old, again[0], head)
+    else:
+        entry = transitions.after_ruling(old, head, ruling)
+    places = (place for new in again for place in new.finding.places)
+    return with_places(entry, head, places if entry.state == "open" else ())
 
 
 def _occurrences(head: Head, findings: Iterable[Finding]) -> list[Occurrence]:
@@ -121,7 +151,7 @@ def _choose(
     head: Head,
     is_new_code: Callable[[Finding], bool],
 ) -> tuple[list[Occurrence], list[Occurrence]]:
-    """Shown and omitted. A Suggestion is shown only on new code, and only up to the cap."""
+    """Shown and omitted. A Suggestion is shown only on new code; an analyzer's, up to the cap."""
     room = head.rules.max_suggestions - sum(
         (e.finding.severity, e.state, e.round) == ("suggestion", "open", ledger.round)
         for e in earlier
@@ -132,10 +162,10 @@ def _choose(
         finding = occurrence.finding
         if finding.serious:
             shown.append(occurrence)
-        elif room > 0 and (
-            rule_key(finding, occurrence.anchor) not in passed_over
+        elif (
+            room > 0 and rule_key(finding, occurrence.anchor) not in passed_over
             if finding.lens == ANALYZERS
-            else is_new_code(finding)
+            else any(map(is_new_code, finding.by_place()))
         ):
             shown.append(occurrence)
             room -= 1
@@ -144,17 +174,26 @@ def _choose(
     return shown, omitted
 
 
+def _reading_order(occurrence: Occurrence) -> tuple[int, int, str, int]:
+    """A model's findings keep the judge's order. An analyzer's come before them, being certain,
+    unless they are Suggestions."""
+    finding = occurrence.finding
+    if finding.lens != ANALYZERS:
+        return finding.rank, 0, "", 0
+    return finding.rank, -1 if finding.serious else 1, finding.path, finding.line
+
+
 def _new_entries(
     new: Iterable[Occurrence], earlier: Sequence[Entry], this_round: int, head: Head
 ) -> Iterator[Entry]:
     ids = {entry.id for entry in earlier}
     ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
-    for occurrence in sorted(new, key=lambda s: (s.finding.rank, s.finding.path, s.finding.line)):
+    for occurrence in sorted(new, key=_reading_order):
         finding_id = free_id(occurrence.finding, occurrence.anchor, ids)
         finding = occurrence.finding.model_copy(update={"id": finding_id})
         ids.add(finding.id)
         ordinals[finding.severity] += 1
-        yield Entry(
+        entry = Entry(
             finding=finding,
             first_head=head.sha,
             ordinal=ordinals[finding.severity],
@@ -162,6 +201,7 @@ def _new_entries(
             anchor=occurrence.anchor,
             present_in=(head.version,),
         )
+        yield with_places(entry, head, finding.also_at)
 
 
 def _dropped(occurrences: Iterable[Occurrence], why: str) -> Iterator[Dropped]:

@@ -1,8 +1,11 @@
 """How one ledger entry changes state at a new head."""
 
+from collections.abc import Sequence
+
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Located, Occurrence
 from reviewers.ledger.model import Entry, FixLocation, State
+from reviewers.ledger.places import anchored, joined
 from reviewers.source.paths import is_example, is_fixture, is_test
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.stages import Analysis, Ruling
@@ -14,8 +17,20 @@ _MIN_SIMILARITY = 0.3
 _STOPS_ANALYSIS = ("/syntax", "conflicts/marker")
 
 
-def relocated(old: Located, head: Head) -> Located:
-    """The entry at its location in this head, under the current settings."""
+def relocated(places: Sequence[Located], head: Head) -> Located:
+    """The entry at its locations in this head, under the current settings.
+
+    The place that keeps it open, or would reopen it, comes first, and so decides its state.
+    """
+
+    def is_settled(it: Located) -> tuple[bool, bool]:
+        return bool(it.location.gone), not (it.entry.state == "open" or _is_reintroduced(it, head))
+
+    first, *others = sorted((_relocated(it, head) for it in places), key=is_settled)
+    return joined(first, others, head)
+
+
+def _relocated(old: Located, head: Head) -> Located:
     entry, path, match = old.entry, old.location.path, old.location.match
     finding = _moved(entry.finding, path, match.line, whole=match.intact)
     if not match.intact or entry.state != "open":
@@ -54,7 +69,7 @@ def reported(old: Located, occurrence: Occurrence, head: Head) -> Entry:
         entry = entry.having(
             finding=head.with_flags(finding.model_copy(update=kept), entry.moved_from)
         )
-        entry = entry.having(anchor=occurrence.anchor, lost=False)
+        entry = entry.having(anchor=occurrence.anchor, lost=False, others=())
     elif not old.location.match.found:
         entry = _anchored_at(entry, finding.path, finding.line, head)
     if entry.waived:
@@ -165,13 +180,19 @@ def _present(entry: Entry, head: Head, evidence: str) -> Entry:
         present_in=(first, *later[1 - _VERSIONS_KEPT :]),
         closed_context="",
         fix=None,
+        others=tuple(anchored(other, head) for other in entry.others),
     )
 
 
 def _closed(old: Located, state: State, evidence: str) -> Entry:
-    context = "" if old.location.gone else old.location.match.context
+    context, *contexts = ("" if it.gone else it.match.context for it in (old.location, *old.others))
+    others = tuple(
+        other.model_copy(update={"closed_context": its})
+        for other, its in zip(old.entry.others, contexts, strict=True)
+    )
     finding = old.entry.finding.model_copy(update={"replacement": None})
-    return old.entry.having(finding=finding, state=state, evidence=evidence, closed_context=context)
+    entry = old.entry.having(finding=finding, others=others, closed_context=context)
+    return entry.having(state=state, evidence=evidence)
 
 
 def _anchored_at(entry: Entry, path: str, line: int, head: Head) -> Entry:

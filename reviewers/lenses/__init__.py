@@ -1,4 +1,4 @@
-"""The model's part of a review: lenses propose, code checks, and a verifier tries to refute."""
+"""The model's part of a review: lenses propose, code checks, and a judge decides."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,11 +42,12 @@ async def read(
     results = [result for result, _ in checked]
     found = [candidate for _, passed in checked for candidate in passed]
     rulings = rulings_task.result()
-    findings = await triage(context, assignment, [*found, *from_focus], ruled_out(rulings))
+    findings, repeats = await triage(context, assignment, [*found, *from_focus], ruled_out(rulings))
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
     return LensResults(
         read=frozenset(file.path for file in passes.files).difference(context.unread, *failed),
         findings=tuple(findings),
+        repeats=tuple(repeats),
         rulings=tuple(rulings),
         lenses=run.lens_runs(context, assignment, passes.lenses, results),
         problems=tuple(context.problems.values()),

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -18,7 +18,7 @@ from reviewers.llm.call import Call
 from reviewers.source.secrets import MASK, mask
 from reviewers.source.syntax import enclosing, parses
 from reviewers.types.change import FileChange
-from reviewers.types.findings import Finding
+from reviewers.types.findings import Finding, Place
 from reviewers.types.problems import Problem
 
 _NEAR_LINES = 25
@@ -28,6 +28,7 @@ _REMOVED_ROW = re.compile(r"^- .*$", re.MULTILINE)
 
 _MAX_REPLACEMENT = 20
 _MAX_QUOTE = 1_500
+_MAX_RELIED_ON = 3
 
 Location = tuple[str, int]
 
@@ -51,6 +52,8 @@ class Candidate:
     """The changed line that introduces the defect."""
     pending_paths: frozenset[str]
     """The paths that do not count as read until this is verified."""
+    relies_on: Sequence[Location] = ()
+    """Code elsewhere that the proposal rests on, so that the judge need not look it up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,7 +190,25 @@ async def _check_proposal(
         replacement=await _replacement(proposal.replacement, file, text or "", span),
     )
     pending_paths = paths & {path, cause[0]} or paths
-    return Candidate(finding, clip(proposal.quote, _MAX_QUOTE), cause, pending_paths)
+    finding = finding.with_places(await _other_places(sources, proposal, paths))
+    quote, relies_on = clip(proposal.quote, _MAX_QUOTE), await _relied_on(sources, proposal)
+    return Candidate(finding, quote, cause, pending_paths, relies_on)
+
+
+async def _other_places(sources: Sources, proposal: Proposal, paths: frozenset[str]) -> list[Place]:
+    """Those that pass the same checks as the first place, whose cause they share."""
+    shared = {"cause": proposal.cause or proposal.quote, "replacement": ""}
+    bare = proposal.model_copy(update=shared | {"also_at": [], "relies_on": []})
+    checked = [
+        await _check_proposal(sources, bare.model_copy(update=dict(citation)), paths)
+        for citation in proposal.also_at
+    ]
+    return [it.finding.places[0] for it in checked if isinstance(it, Candidate)]
+
+
+async def _relied_on(sources: Sources, proposal: Proposal) -> list[Location]:
+    named = [(sources.resolve_path(it.path), it.line) for it in proposal.relies_on[:_MAX_RELIED_ON]]
+    return [(path, line) for path, line in named if 0 < line <= len(await sources.lines(path))]
 
 
 async def _complete_path(sources: Sources, given: str) -> str:
@@ -229,11 +250,30 @@ async def _replacement(code: str, file: FileChange | None, text: str, span: Span
     old = lines[span.first - 1 : span.last]
     if new == old or max(len(old), len(new)) > _MAX_REPLACEMENT:
         return None
-    if MASK in mask("\n".join([*old, *new])):
+    if MASK in mask("\n".join([*old, *new])) or not _keeps_indentation(old, new):
+        return None
+    sides = reversed(lines[: span.first - 1]), lines[span.last :]
+    if any(_repeats_neighbour(side, old, new) for side in sides):
         return None
     edited = "\n".join([*lines[: span.first - 1], *new, *lines[span.last :], ""])
     valid = await asyncio.to_thread(parses, file.path, edited)
     return "\n".join(new) if valid or is_prose(file.path) else None
+
+
+def _keeps_indentation(old: Sequence[str], new: Sequence[str]) -> bool:
+    """It starts at the same depth, and no line leaves the block. Parsing does not show that."""
+    before, after = (
+        [line.removesuffix(line.lstrip()) for line in lines if line.strip()] for lines in (old, new)
+    )
+    outermost = min(before, key=len, default="")
+    return before[:1] == after[:1] and all(indent.startswith(outermost) for indent in after)
+
+
+def _repeats_neighbour(side: Iterable[str], old: Sequence[str], new: Sequence[str]) -> bool:
+    """Models add the lines around their quote, which committing the fix would double."""
+    nearest = next((without_spaces(line) for line in side if re.search(r"\w", line)), None)
+    before, after = (sum(without_spaces(it) == nearest for it in lines) for lines in (old, new))
+    return after > before
 
 
 async def locate_citation(sources: Sources, citation: Citation) -> Location | None:

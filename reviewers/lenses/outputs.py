@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from reviewers.llm.call import OutputModel
 from reviewers.source.secrets import mask
-from reviewers.types.findings import Severity
+from reviewers.types.findings import SEVERITIES, Severity
 
 _MAX_PROSE = 4_000
 _SYNONYMS = {
@@ -25,6 +25,10 @@ def _keyword(given: Any) -> str:
     return _SYNONYMS.get(word, word)
 
 
+def _severity_or_none(given: Any) -> str | None:
+    return word if (word := _keyword(given)) in SEVERITIES else None
+
+
 def _prose(text: str) -> str:
     text = mask(text.replace("\0", "").strip())
     return text if len(text) <= _MAX_PROSE else text[: _MAX_PROSE - 1] + "…"
@@ -33,11 +37,19 @@ def _prose(text: str) -> str:
 Prose = Annotated[str, AfterValidator(_prose)]
 Label = Annotated[str, AfterValidator(lambda text: text.strip("[] ").lower())]
 Keyword = BeforeValidator(_keyword)
+OptionalSeverity = Annotated[
+    Severity | None,
+    BeforeValidator(_severity_or_none),
+    WithJsonSchema({"type": "string", "enum": list(SEVERITIES)}),
+]
 
 
-class Citation(OutputModel):
+class Position(OutputModel):
     path: str = ""
     line: int = 0
+
+
+class Citation(Position):
     quote: str = ""
 
 
@@ -50,6 +62,8 @@ class Proposal(Citation):
     severity: Annotated[Severity, Keyword]
     lens: Label = ""
     cause: str = ""
+    also_at: list[Citation] = []
+    relies_on: list[Position] = []
     replacement: str = ""
 
 
@@ -96,14 +110,35 @@ class Verdict(OutputModel):
     id: Label
     reason: Prose = ""
     verdict: Annotated[Literal["upheld", "refuted"], Keyword]
-    severity: Annotated[Severity, Keyword] = "critical"
-    """An upper limit: a verifier can only lower a severity."""
-    same_as: Label = ""
-    bad_replacement: bool = False
 
 
 class Verdicts(OutputModel):
     verdicts: list[Verdict]
+
+
+class Judgement(Verdict):
+    same_as: Label = ""
+    why_blocking: Prose = ""
+    severity: OptionalSeverity = None
+    message: Prose = ""
+    remedy: Prose = ""
+    not_at: list[str] = []
+    bad_replacement: bool = False
+
+
+class Judgements(OutputModel):
+    verdicts: list[Judgement]
+    order: list[Label] = []
+
+
+class Link(OutputModel):
+    id: Label
+    same_as: Label = ""
+
+
+class Grouping(OutputModel):
+    verdicts: list[Link]
+    order: list[Label] = []
 
 
 class ProposedRuling(Citation):

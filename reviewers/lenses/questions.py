@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from reviewers.lenses.candidates import Candidate, locate_citation, to_candidates
 from reviewers.lenses.context import LensContext
+from reviewers.lenses.judge import confirm
 from reviewers.lenses.listing import code_section, excerpts, overview
 from reviewers.lenses.outputs import FocusAnswers, QuestionAnswer
 from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.lenses.rulings import evidence_location, resolution_claim
-from reviewers.lenses.triage import verify
 from reviewers.llm.call import S
 from reviewers.llm.errors import ContextOverflow
 from reviewers.source.scope import scope
@@ -75,7 +75,7 @@ async def reply(
     withdraws = False
     if disputed:
         claim = resolution_claim("c1", disputed, given.answer, location)
-        verdicts = await verify(context, [claim], resolving=True)
+        verdicts = await confirm(context, [claim])
         if claim.id not in verdicts:
             problem = next(iter(context.problems.values()))
             raise ReviewError(problem.code, problem.detail)
@@ -95,7 +95,8 @@ async def _ask(
 ) -> S:
     """Shows the most relevant part of the diff; the tools reach the rest."""
     files = context.sources.visible(scope(context.sources.change, context.request.rules).files)
-    near = await excerpts(context.sources, [(finding.path, finding.line)] if finding else [])
+    places = finding.places if finding else ()
+    near = await excerpts(context.sources, [(place.path, place.line) for place in places])
     background = await context.background(
         {finding.path} if finding else {file.path for file in files}
     )

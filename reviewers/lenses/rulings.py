@@ -1,13 +1,14 @@
-"""Asks whether earlier blocking findings are fixed. A fix needs cited code and the verifier."""
+"""Asks whether earlier blocking findings are fixed. A fix needs cited code and the judge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reviewers.lenses.candidates import Location, appears, locate_citation
 from reviewers.lenses.context import Failed, LensContext, run_in_batches
+from reviewers.lenses.judge import Claim, confirm
 from reviewers.lenses.listing import code_section, excerpts, overview
 from reviewers.lenses.outputs import Citation, ProposedRuling, ProposedRulings
 from reviewers.lenses.prompts import notice, prompt
-from reviewers.lenses.triage import Claim, verify
 from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding
 from reviewers.types.stages import Ruling
@@ -23,14 +24,27 @@ async def rule_on_findings(
     async def attempt(part: Sequence[Finding]) -> list[tuple[Finding, ProposedRuling]]:
         return await _ask_for_rulings(context, part, push)
 
-    visible = [finding for finding in findings if context.sources.is_visible(finding.path)]
+    places = (place for finding in findings for place in finding.by_place())
+    visible = [place for place in places if context.sources.is_visible(place.path)]
     proposals = []
     for _, outcome in await run_in_batches(visible, attempt):
         if isinstance(outcome, Failed):
             context.fail(outcome.problem)
         else:
             proposals += outcome
-    return await _upheld(context, proposals)
+    rulings = await _upheld(context, proposals)
+    return [ruling for finding in findings if (ruling := _for_all_places(finding, rulings))]
+
+
+def _for_all_places(finding: Finding, rulings: Sequence[Ruling]) -> Ruling | None:
+    """A finding stands if it does at any place, and is settled only if it is at every one."""
+    own = [ruling for ruling in rulings if ruling.finding_id == finding.id]
+    if stands := next((it for it in own if it.state == "still-present"), None):
+        where = notice("still_at", path=stands.path, line=stands.line, reason=stands.reason)
+        return replace(stands, reason=where) if finding.also_at else stands
+    if len(own) < len(finding.places):
+        return None
+    return min(own, key=lambda it: it.state != "fixed")
 
 
 async def _ask_for_rulings(
@@ -43,7 +57,8 @@ async def _ask_for_rulings(
     call = context.new_call(
         "prior findings", ProposedRulings, code_text, prompt("rulings", findings=text)
     )
-    given = {proposed.id: proposed for proposed in (await context.caller.ask(call)).value.rulings}
+    background = await context.background({finding.path for finding in findings}, findings=False)
+    given = {it.id: it for it in (await context.ask(call, background)).value.rulings}
     return [(finding, given[key]) for key, finding in labelled.items() if key in given]
 
 
@@ -69,7 +84,7 @@ async def _upheld(
             label = f"c{len(pending) + 1}"
             pending[label] = finding, ruling
             claims.append(resolution_claim(label, finding, proposed.reason, location))
-    verdicts = await verify(context, claims, resolving=True)
+    verdicts = await confirm(context, claims)
     for label, (finding, ruling) in pending.items():
         if label not in verdicts:
             _drop(context, finding, ruling.reason, "unverified")
@@ -89,7 +104,8 @@ async def evidence_location(
     file = context.sources.changed.get(finding.path)
     if file and file.status != "deleted" and file.content != "text":
         return None
-    gone = not appears(finding.evidence, await context.sources.lines(finding.path))
+    lines = await context.sources.lines(finding.path)
+    gone = not finding.also_at and not appears(finding.evidence, lines)
     return (finding.path, finding.line) if gone else None
 
 
@@ -98,7 +114,7 @@ def resolution_claim(label: str, finding: Finding, reason: str, location: Locati
     text = notice(
         "resolution", finding=described, reason=reason, path=location[0], line=location[1]
     )
-    return Claim(label, text, [location, (finding.path, finding.line)])
+    return Claim(label, text, [*((place.path, place.line) for place in finding.places), location])
 
 
 def _drop(

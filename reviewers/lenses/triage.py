@@ -1,35 +1,16 @@
-"""Turns candidates into findings: merges duplicates, drops repeats, and verifies the rest."""
+"""Turns candidates into findings, by the judge's decision on all of them together."""
 
-from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from reviewers.lenses.candidates import Candidate, Location
-from reviewers.lenses.context import Failed, LensContext, run_in_batches
-from reviewers.lenses.listing import code_section, excerpts
-from reviewers.lenses.outputs import Verdict, Verdicts
-from reviewers.lenses.prompts import notice, prompt
-from reviewers.source.similarity import LOOSE, STRICT, repeats, similarity
-from reviewers.types.findings import SEVERITIES, Finding
-from reviewers.types.problems import Problem
+from reviewers.lenses.candidates import Candidate
+from reviewers.lenses.context import LensContext
+from reviewers.lenses.judge import Claim, Decision, Earlier, judge
+from reviewers.lenses.prompts import notice
+from reviewers.source.similarity import has_new_cause
+from reviewers.types.findings import ANALYZERS, SEVERITIES, Finding, Place
 from reviewers.types.request import Remark
 from reviewers.types.stages import Assignment
-
-# The verifier refutes about as many as it upholds; more would be paid for and never shown.
-_VERIFIED_PER_SHOWN_SUGGESTION = 2
-_NEAR_THREAD = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Claim:
-    id: str
-    text: str
-    locations: Sequence[Location]
-
-
-class ResolvedVerdict(Verdict):
-    repeats: Finding | Remark | None = None
-    """The earlier finding or the thread that `same_as` names."""
 
 
 async def triage(
@@ -37,191 +18,178 @@ async def triage(
     assignment: Assignment,
     found: Sequence[Candidate],
     ruled_out: Container[str],
-) -> list[Finding]:
-    """An earlier finding whose id is in `ruled_out` is about to close, so nothing repeats it."""
-    still_open = [earlier for earlier in context.known if earlier.id not in ruled_out]
-    fresh = _worth_verifying(context, assignment, _merge_duplicates(context, found), still_open)
+) -> tuple[list[Finding], list[Finding]]:
+    """The new findings in the judge's order, and the repeats, each with the id that it repeats.
+
+    `ruled_out` has the ids of the open findings that this review ruled fixed.
+    """
+    fresh = _worth_judging(context, assignment, found)
     labelled = {f"c{number}": candidate for number, candidate in enumerate(fresh, 1)}
     claims = [_claim(label, candidate) for label, candidate in labelled.items()]
-    verdicts = await verify(context, claims, resolving=False)
-    upheld: dict[str, Finding] = {}
-    for label, candidate in labelled.items():
-        finding, verdict = candidate.finding, verdicts.get(label)
-        if verdict is None:
-            context.unread |= candidate.pending_paths
-            context.drop(finding, "unverified")
-        elif verdict.verdict == "refuted":
-            context.drop(finding, "refuted", reason=verdict.reason)
-        elif _is_minor_repeat(finding := _apply_verdict(finding, verdict)) or any(
-            verdict.repeats == earlier and _covers(context, earlier, finding)
-            for earlier in still_open
-        ):
+    decision = await judge(context, claims, _earlier(context, assignment, ruled_out))
+    upheld = _upheld(context, labelled, decision)
+    findings, repeats = [], []
+    for group in _groups(context, upheld, decision):
+        finding = _combined(group, upheld, decision)
+        for label in group[1:]:
+            context.drop(upheld[label], "merged")
+        named = (decision.repeats.get(label) for label in group)
+        repeated = (it for it in named if isinstance(it, Earlier))
+        same = [it for it in repeated if _covers(context, assignment, it, finding)]
+        if earlier := min(same, key=lambda it: it.state != "open", default=None):
+            repeats.append(finding.model_copy(update={"id": earlier.finding.id}))
+        elif finding.raised_by and not finding.serious:
+            # A serious finding is kept, whoever raised it: Ally does not follow their thread.
             context.drop(finding, "repeated")
         elif _is_stale(finding, assignment):
             context.drop(finding, "old_code")
         else:
-            upheld[label] = finding
-    return _one_per_cause(context, upheld, verdicts)
+            findings.append(finding)
+    return sorted(findings, key=lambda finding: finding.rank), repeats
 
 
-async def verify(
-    context: LensContext, claims: Sequence[Claim], *, resolving: bool
-) -> dict[str, ResolvedVerdict]:
-    """Ask the verifier to refute each claim. A missing verdict is recorded as a failure.
-
-    With `resolving`, each claim is that an earlier finding no longer applies.
-    """
-
-    async def attempt(part: Sequence[Claim]) -> dict[str, ResolvedVerdict]:
-        return await _ask_verifier(context, part, resolving)
-
-    ordered = sorted(claims, key=lambda claim: claim.locations[-1])
-    verdicts: dict[str, ResolvedVerdict] = {}
-    for part, outcome in await run_in_batches(ordered, attempt):
-        if isinstance(outcome, Failed):
-            _record_failure(context, outcome.problem)
-            continue
-        verdicts |= outcome
-        if missing := len(part) - len(outcome):
-            detail = f"the verifier gave no verdict on {missing} of {len(part)} claims"
-            context.fail(Problem(code="VERIFICATION_FAILED", detail=detail))
-    return verdicts
-
-
-def _record_failure(context: LensContext, cause: Problem) -> None:
-    """A cap or a refusal keeps its own code, which tells the user what to do."""
-    if not cause.transient:
-        context.fail(cause)
-    if not cause.code.startswith("CAP_"):
-        context.fail(Problem(code="VERIFICATION_FAILED", detail=cause.detail))
-
-
-async def _ask_verifier(
-    context: LensContext, claims: Sequence[Claim], resolving: bool
-) -> dict[str, ResolvedVerdict]:
-    ids = [claim.id for claim in claims]
-    locations = [location for claim in claims for location in claim.locations]
-    background = await context.background({path for path, _ in locations})
-
-    def omissions(result: Verdicts) -> str:
-        missing = [each for each in ids if each not in {verdict.id for verdict in result.verdicts}]
-        return notice("no_verdict", ids=missing) if missing else ""
-
-    task = prompt("verify", resolving=resolving, claims="\n".join(claim.text for claim in claims))
-    code_text = code_section(await excerpts(context.sources, locations))
-    call = context.new_call("verify", Verdicts, code_text, task)
-    call = replace(call, model=context.models.verifier or call.model, omissions=omissions)
-    return {
-        verdict.id: ResolvedVerdict(
-            **dict(verdict), repeats=background.references.get(verdict.same_as)
-        )
-        for verdict in (await context.ask(call, background)).value.verdicts
-        if verdict.id in ids
-    }
-
-
-def _merge_duplicates(context: LensContext, found: Iterable[Candidate]) -> list[Candidate]:
-    by_path: dict[str, list[Candidate]] = defaultdict(list)
-    for candidate in sorted(found, key=lambda each: each.finding.rank):
-        kept = by_path[candidate.finding.path]
-        duplicates = (
-            at for at, each in enumerate(kept) if repeats(candidate.finding, each.finding, STRICT)
-        )
-        if (at := next(duplicates, None)) is None:
-            kept.append(candidate)
-        else:
-            kept[at] = replace(
-                kept[at], pending_paths=kept[at].pending_paths | candidate.pending_paths
-            )
-            context.drop(candidate.finding, "merged")
-    return [candidate for kept in by_path.values() for candidate in kept]
-
-
-def _worth_verifying(
-    context: LensContext,
-    assignment: Assignment,
-    found: Iterable[Candidate],
-    still_open: Sequence[Finding],
+def _worth_judging(
+    context: LensContext, assignment: Assignment, found: Iterable[Candidate]
 ) -> list[Candidate]:
-    kept = []
-    threads = context.request.pull_context.threads
-    room = context.request.rules.max_suggestions * _VERIFIED_PER_SHOWN_SUGGESTION
-    for candidate in found:
-        authors = (each.source for each in threads if _repeats_thread(candidate.finding, each))
-        finding = candidate.finding.model_copy(update={"raised_by": next(authors, "")})
-        already_open = any(repeats(finding, earlier, LOOSE) for earlier in still_open)
-        if already_open or _is_minor_repeat(finding):
-            context.drop(finding, "repeated")
-        elif _is_stale(finding, assignment):
+    """Without exact copies, and in an order that does not depend on which pass ended first."""
+    kept: dict[tuple[object, ...], Candidate] = {}
+    for candidate in sorted(
+        found, key=lambda it: (it.finding.rank, it.finding.path, it.finding.line)
+    ):
+        finding = candidate.finding
+        key = finding.places, finding.message
+        if _is_stale(finding, assignment):
             context.drop(finding, "old_code")
-        elif finding.severity == "suggestion" and (room := room - 1) < 0:
-            context.drop(finding, "too_many_suggestions")
+        elif first := kept.get(key):
+            kept[key] = replace(first, pending_paths=first.pending_paths | candidate.pending_paths)
+            context.drop(finding, "merged")
         else:
-            kept.append(replace(candidate, finding=finding))
-    return kept
-
-
-def _repeats_thread(finding: Finding, thread: Remark) -> bool:
-    near = finding.line - _NEAR_THREAD <= thread.line <= finding.last_line + _NEAR_THREAD
-    if finding.path != thread.path or not near:
-        return False
-    theirs = finding.model_copy(update={"message": thread.text, "replacement": None})
-    return similarity(finding, theirs) >= STRICT
-
-
-def _is_minor_repeat(finding: Finding) -> bool:
-    """A serious finding is kept, whoever else has raised it: Ally does not follow their thread."""
-    return bool(finding.raised_by) and not finding.serious
+            kept[key] = candidate
+    return list(kept.values())
 
 
 def _is_stale(finding: Finding, assignment: Assignment) -> bool:
     """Code that an earlier review read yields no new Suggestions."""
-    if not assignment.follow_up or finding.severity != "suggestion":
+    if not assignment.follow_up or finding.serious:
         return False
-    return not any(
-        file.path == finding.path and file.shows(finding.line, finding.line)
+    return not _was_pushed(finding.places, assignment)
+
+
+def _was_pushed(places: Iterable[Place], assignment: Assignment) -> bool:
+    """Whether any is in code that is new since the last review."""
+    return assignment.follow_up and any(
+        file.path == place.path and file.shows(place.line, place.line)
+        for place in places
         for file in assignment.files
     )
 
 
 def _claim(label: str, candidate: Candidate) -> Claim:
+    """The judge is not told the proposed severity, which it would tend to keep."""
     finding = candidate.finding
-    text = notice("finding", id=label, finding=finding, quote=candidate.quote, cause=finding.cause)
-    return Claim(label, text, [(finding.path, finding.line), candidate.cause])
+    details = {"quote": candidate.quote, "cause": finding.cause, "claimed": True}
+    text = notice("finding", id=label, finding=finding, **details)
+    places = [(place.path, place.line) for place in finding.places]
+    return Claim(label, text, [*places, candidate.cause, *candidate.relies_on])
 
 
-def _apply_verdict(finding: Finding, verdict: ResolvedVerdict) -> Finding:
-    severity = max(finding.severity, verdict.severity, key=SEVERITIES.index)
-    replacement = None if verdict.bad_replacement else finding.replacement
-    author = verdict.repeats.source if isinstance(verdict.repeats, Remark) else ""
-    raised_by = finding.raised_by or author
-    update = {"severity": severity, "replacement": replacement, "raised_by": raised_by}
-    return finding.model_copy(update=update)
+def _earlier(
+    context: LensContext, assignment: Assignment, ruled_out: Container[str]
+) -> list[Earlier]:
+    earlier = [
+        Earlier(finding, "dismissed", assignment.waived[finding.id])
+        if finding.id in assignment.waived
+        else Earlier(finding, "fixed" if finding.id in ruled_out else "open")
+        for finding in context.known
+    ]
+    earlier += [Earlier(it, "fixed") for it in assignment.closed_findings if it.lens != ANALYZERS]
+    return [it for it in earlier if context.sources.is_visible(it.finding.path)]
+
+
+def _upheld(
+    context: LensContext, labelled: Mapping[str, Candidate], decision: Decision
+) -> dict[str, Finding]:
+    """In the judge's order."""
+    upheld = {}
+    for label, candidate in labelled.items():
+        finding, verdict = candidate.finding, decision.verdicts.get(label)
+        if verdict is None:
+            context.unread |= candidate.pending_paths
+            context.drop(finding, "unverified")
+        elif verdict.verdict == "refuted":
+            context.drop(finding, "refuted", reason=verdict.reason)
+        else:
+            upheld[label] = finding
+    return {label: upheld[label] for label in decision.order if label in upheld}
+
+
+def _groups(
+    context: LensContext, upheld: Mapping[str, Finding], decision: Decision
+) -> list[list[str]]:
+    """The ids of the claims with one cause, led by the one that states it best."""
+    links = [(one, other) for one, other in decision.same if one != other and other in upheld]
+    first_repeat: dict[Earlier, str] = {}
+    for label in upheld:
+        if isinstance(earlier := decision.repeats.get(label), Earlier):
+            links.append((label, first_repeat.setdefault(earlier, label)))
+    # Paths that block differently stay apart, so that each is held to its own level.
+    level = {
+        label: context.request.rules.for_path(it.path).block_on for label, it in upheld.items()
+    }
+    links = [
+        (one, other) for one, other in links if level.get(one) == level[other] and one != other
+    ]
+    group_of = {label: {label} for label in upheld}
+    for one, other in links:
+        joined = group_of[one] | group_of[other]
+        group_of |= dict.fromkeys(joined, joined)
+    followers = {one for one, _ in links}
+    groups = dict.fromkeys(tuple(it for it in upheld if it in group_of[label]) for label in upheld)
+    return [sorted(group, key=lambda label: label in followers) for group in groups]
+
+
+def _combined(group: Sequence[str], upheld: Mapping[str, Finding], decision: Decision) -> Finding:
+    """The first claim as the judge corrected it, at every claim's places and highest severity."""
+    first, verdicts = upheld[group[0]], [decision.verdicts[label] for label in group]
+    verdict = verdicts[0]
+    # A proposed severity counts only where the judge gave none, to the claim or to its group.
+    severities = [
+        decision.verdicts[label].severity or verdict.severity or upheld[label].severity
+        for label in group
+    ]
+    severity = min(severities, key=SEVERITIES.index)
+    gravest = verdicts[severities.index(severity)]
+    why = gravest.why_blocking or verdict.why_blocking or gravest.reason
+    threads = (it for label in group if isinstance(it := decision.repeats.get(label), Remark))
+    update = {
+        "severity": severity,
+        "message": verdict.message or first.message,
+        "remedy": verdict.remedy or first.remedy,
+        "why_blocking": "" if severity == "suggestion" else why,
+        "replacement": None if verdict.bad_replacement else first.replacement,
+        "raised_by": next((thread.source for thread in threads), ""),
+        "also_at": (),
+    }
+    struck = {place.strip() for it in verdicts for place in it.not_at}
+    places = (place for label in group for place in upheld[label].places)
+    kept = (place for place in places if f"{place.path}:{place.line}" not in struck)
+    return first.model_copy(update=update).with_places(kept)
+
+
+def _covers(context: LensContext, assignment: Assignment, earlier: Earlier, new: Finding) -> bool:
+    """Whether the earlier finding can stand for the new one, which must lose no block by that."""
+    old = earlier.finding
+    if _blocks(context, new) > _blocks(context, old) or new.serious > old.serious:
+        return False
+    if earlier.state == "fixed" and new.serious != old.serious:
+        return False  # A Suggestion does not reopen a serious finding.
+    elsewhere = (it for it in new.places if all(it.path != place.path for place in old.places))
+    if earlier.state == "dismissed" and _was_pushed(elsewhere, assignment):
+        return False  # Whoever dismissed it did not see that code.
+    # A dismissal outlasts a second opinion on the severity of the same code.
+    return new.rank >= old.rank or (earlier.state == "dismissed" and not has_new_cause(new, old))
 
 
 def _blocks(context: LensContext, finding: Finding) -> bool:
-    return context.request.rules.for_path(finding.path).blocks(finding.severity)
-
-
-def _covers(context: LensContext, earlier: Finding, new: Finding) -> bool:
-    """The earlier finding is at least as severe, and blocks if the new one would."""
-    return new.rank >= earlier.rank and _blocks(context, earlier) >= _blocks(context, new)
-
-
-def _one_per_cause(
-    context: LensContext, upheld: Mapping[str, Finding], verdicts: Mapping[str, Verdict]
-) -> list[Finding]:
-    """Of findings with the same cause, keep the most severe, and the most severe that blocks."""
-    kept = []
-    causes: set[str] = set()
-    blocking_causes: set[str] = set()
-    for label, finding in sorted(upheld.items(), key=lambda item: item[1].rank):
-        cause = {label, verdicts[label].same_as} & upheld.keys()
-        blocking = _blocks(context, finding)
-        if cause & (blocking_causes if blocking else causes):
-            context.drop(finding, "merged")
-        else:
-            kept.append(finding)
-        causes |= cause
-        blocking_causes |= cause if blocking else set()
-    return kept
+    rules = context.request.rules
+    return any(rules.for_path(place.path).blocks(finding.severity) for place in finding.places)

@@ -1,6 +1,7 @@
 """Whether one finding repeats another, judged by location and wording.
 
-The verifier judges by meaning. This catches the plain repeats that it misses.
+Only for pairs that the judge never sees: an analyzer's finding and a model's, or the findings of
+two pull requests.
 """
 
 import re
@@ -8,8 +9,7 @@ from functools import lru_cache
 
 from reviewers.types.findings import Finding
 
-# Wording may differ more from an earlier finding, whose lines are known to be the same.
-LOOSE, STRICT = 0.3, 0.6
+_MIN_SIMILARITY = 0.3
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _QUOTED = re.compile(r"`([^`]+)`")
@@ -38,7 +38,7 @@ _KINDS = (
 )
 
 
-def repeats(new: Finding, earlier: Finding, least: float, *, same_code: bool = False) -> bool:
+def repeats(new: Finding, earlier: Finding, *, same_code: bool = False) -> bool:
     """Never true of a finding that is more severe or has a new cause, whatever its words.
 
     `same_code`: nothing has changed since `earlier`, so the two may quote one cause differently.
@@ -46,15 +46,16 @@ def repeats(new: Finding, earlier: Finding, least: float, *, same_code: bool = F
     overlaps = new.line <= earlier.last_line and earlier.line <= new.last_line
     if new.path != earlier.path or not overlaps or new.rank < earlier.rank:
         return False
-    if not same_code and _has_new_cause(new, earlier):
+    if not same_code and has_new_cause(new, earlier):
         return False
     ours, theirs = names(new), names(earlier)
     if ours - theirs and theirs - ours:
         return False
-    return similarity(new, earlier) >= least
+    return similarity(new, earlier) >= _MIN_SIMILARITY
 
 
-def _has_new_cause(new: Finding, earlier: Finding) -> bool:
+def has_new_cause(new: Finding, earlier: Finding) -> bool:
+    """Whether it quotes code, as its place or its cause, that the earlier finding did not."""
     known = "".join((earlier.evidence + earlier.cause).split())
     return any("".join(code.split()) not in known for code in (new.evidence, new.cause))
 

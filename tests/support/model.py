@@ -21,7 +21,7 @@ from tests.support import model_wires as wires
 from tests.support.model_wires import Said
 
 _KINDS = {
-    "verify": "`verdicts`: one for every claim",
+    "verify": "\n`verdicts`: ",
     "rule": "`rulings`: one for every finding",
     "focus": "`answers`: each has",
     "answer": "Give the `answer`, and",
@@ -88,6 +88,11 @@ class Asked:
         """The text of each claim or open finding, by id."""
         return dict(re.findall(r"^\[([cf]\d+)\] (.*(?:\n  .*)*)", self.prompt, re.M))
 
+    def label_of(self, text):
+        """The id of the earlier finding, thread or claim that has the text; else the text."""
+        rows = sorted(re.findall(r"^\[([cp]\d+)\] (.*)", self.prompt, re.M), reverse=True)
+        return next((label for label, row in rows if text in row), text)
+
     def cite(self, needle):
         """The first line at the head that has the needle; failing that, an invented one."""
         rows = (r for r in self.rows if r.mark != "-" and needle in r.text and r.text.strip())
@@ -118,7 +123,7 @@ class StubModel:
     def reset(self):
         """Forget every script. The record of requests stays."""
         self._finds, self._rules, self._answers, self._verdicts = [], [], [], []
-        self._behaviours, self._says = [], {}
+        self._behaviours, self._says, self._order = [], {}, ()
 
     @property
     def env(self):
@@ -168,8 +173,15 @@ class StubModel:
         self.judges(about, verdict="refuted", reason=reason)
 
     def judges(self, about="", **fields):
-        """Set fields of the verdict on the claims whose text has `about`."""
+        """Set fields of the verdict on the claims whose text has `about`.
+
+        `same_as` is an id, or else text of the claim, earlier finding or thread that is meant.
+        """
         self._verdicts.append((about, fields))
+
+    def orders(self, *abouts):
+        """Put the claims that have these texts first, in this order."""
+        self._order = abouts
 
     # How it behaves.
 
@@ -330,10 +342,13 @@ class StubModel:
     def _verify(self, asked):
         verdicts = []
         for label, text in asked.claims.items():
-            verdicts.append({"id": label, "verdict": "upheld", "reason": "It can happen."})
+            verdict = {"id": label, "verdict": "upheld"}
             for about, fields in self._verdicts:
-                verdicts[-1] |= fields if about in text else {}
-        return {"verdicts": verdicts}
+                verdict |= fields if about in text else {}
+            if same := verdict.get("same_as"):
+                verdict["same_as"] = asked.label_of(same)
+            verdicts.append(verdict)
+        return {"verdicts": verdicts, "order": list(map(asked.label_of, self._order))}
 
     def _rule(self, asked):
         rulings = []

@@ -143,6 +143,7 @@ async def test_a_dismissed_defect_stays_away_in_other_words_but_another_is_new(p
     other = "Floats accumulate rounding drift for money amounts."
     model.finds(DEFECT, "important", "Raises ZeroDivisionError given no elements.", lens="errors")
     model.finds(DEFECT, "important", other)
+    model.judges("ZeroDivisionError", same_as=MESSAGE)
     report = await pull.push({"stats.py": "import os\n" + BUGGY["stats.py"]}, full=True)
     assert [finding.message for finding in report.findings] == [other]
 
@@ -174,6 +175,7 @@ async def test_secrets_reach_neither_the_report_nor_the_ledger(modelled, model):
 
 async def test_a_defect_that_a_thread_has_raised_blocks_in_one_line(modelled, model):
     model.finds(DEFECT, message=MESSAGE)
+    model.judges(same_as="p1")
     thread = Remark(source="maintainer", text=MESSAGE, path="stats.py", line=7)
     report = await modelled.open(BASE).push(BUGGY, pull_context=PullContext(threads=(thread,)))
     assert report.verdict == "blocked"

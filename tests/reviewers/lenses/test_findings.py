@@ -132,9 +132,9 @@ async def test_silence_on_one_claim_spares_the_others(pull, model):
 
 
 @pytest.mark.parametrize(
-    ("said", "kept"), [("suggestion", "suggestion"), ("critical", "important")]
+    ("said", "kept"), [("suggestion", "suggestion"), ("Critical", "critical"), ("", "important")]
 )
-async def test_the_verifier_can_only_lower_a_severity(pull, model, said, kept):
+async def test_the_judge_decides_the_severity(pull, model, said, kept):
     model.finds(DEFECT)
     model.judges(severity=said)
     assert (await pull.read()).findings[0].severity == kept
@@ -143,8 +143,9 @@ async def test_the_verifier_can_only_lower_a_severity(pull, model, said, kept):
 async def test_lenses_that_agree_make_one_finding(pull, model):
     model.finds(DEFECT, "important", MESSAGE, lens="code")
     model.finds(DEFECT, "critical", "A discount raises the price.", lens="structure")
+    model.judges("A discount", same_as=MESSAGE)
     [found] = (await pull.read(rules=ReviewRules(effort="thorough"))).findings
-    assert (found.severity, found.lens) == ("critical", "structure")
+    assert (found.severity, found.message, found.also_at) == ("critical", MESSAGE, ())
 
 
 async def test_two_defects_on_one_line_stay_two_unless_the_verifier_ties_them(pull, model):
@@ -161,28 +162,23 @@ def earlier(message, severity="important"):
     return Finding(id="a1", severity=severity, lens="code", message=message, **place)
 
 
-@pytest.mark.parametrize(
-    "before",
-    [
-        {"known_findings": (earlier("Price goes up with a discount."),)},
-        {"open_findings": (earlier(MESSAGE),)},
-    ],
-)
-async def test_a_point_is_made_once(pull, model, before):
+@pytest.mark.parametrize("kind", ["known_findings", "open_findings"])
+async def test_a_point_is_made_once(pull, model, kind):
     model.finds(DEFECT, message=MESSAGE)
-    results = await pull.read(**before)
-    assert (results.findings, reasons(results)) == ((), ["already said"])
+    model.judges(same_as="p1")
+    results = await pull.read(**{kind: (earlier("Wrong sign."),)})
+    assert (results.findings, [each.id for each in results.repeats]) == ((), ["a1"])
+    assert "[p1] cart.py:5 Wrong sign." in model.asked("verify")[0].prompt
 
 
 def thread(text):
     return PullContext(threads=(Remark(source="maintainer", text=text, path="cart.py", line=6),))
 
 
-@pytest.mark.parametrize(("text", "same_as"), [(MESSAGE, ""), ("Wrong sign.", "p1")])
-async def test_a_blocking_defect_survives_another_reviewers_thread(pull, model, text, same_as):
+async def test_a_blocking_defect_survives_another_reviewers_thread(pull, model):
     model.finds(DEFECT, message=MESSAGE)
-    model.judges(same_as=same_as)
-    results = await pull.read(pull_context=thread(text))
+    model.judges(same_as="p1")
+    results = await pull.read(pull_context=thread("Wrong sign."))
     assert [finding.raised_by for finding in results.findings] == ["maintainer"]
     assert "Do not repeat" not in model.asked("review")[0].prompt
 
@@ -190,21 +186,14 @@ async def test_a_blocking_defect_survives_another_reviewers_thread(pull, model, 
 @pytest.mark.parametrize("found", ["suggestion", "important"])
 async def test_a_thread_is_not_repeated_by_a_suggestion(pull, model, found):
     model.finds(DEFECT, found, MESSAGE)
-    model.judges(severity="suggestion")
+    model.judges(severity="suggestion", same_as="p1")
     results = await pull.read(pull_context=thread(MESSAGE))
     assert (results.findings, reasons(results)) == ((), ["already said"])
 
 
-async def test_the_verifier_catches_a_repeat_in_other_words(pull, model):
-    model.finds(DEFECT, message=MESSAGE)
-    model.judges(same_as="p1")
-    results = await pull.read(known_findings=(earlier("Wrong sign."),))
-    assert reasons(results) == ["already said"]
-    assert "[p1] cart.py:5 Wrong sign." in model.asked("verify")[0].prompt
-
-
 async def test_an_old_suggestion_does_not_hide_a_new_defect(pull, model):
     model.finds(DEFECT, message=MESSAGE)
+    model.judges(same_as="p1")
     known = (earlier("The price and discount could be decimals.", "suggestion"),)
     assert len((await pull.read(known_findings=known)).findings) == 1
 
@@ -231,6 +220,33 @@ async def test_code_read_before_yields_no_new_suggestion(pull, model, severity, 
 async def test_a_replacement_must_be_whole_and_parse(pull, model, given, offered):
     model.finds(DEFECT, **given)
     assert (await pull.read()).findings[0].replacement == offered
+
+
+@pytest.mark.parametrize(
+    ("code", "offered"),
+    [
+        ("  port: 8080", True),
+        ("  port: 8080\n  tls:\n    on: true", True),
+        ("port: 8080", False),
+        ("  port: 8080\ntls: true", False),
+        ("  host: a\n  port: 8080", False),
+        ("  port: 8080\n  name:  b", False),
+    ],
+)
+async def test_a_replacement_keeps_its_indentation_and_repeats_no_neighbour(
+    pull, model, code, offered
+):
+    pull.change(
+        {},
+        {
+            "a.yml": "server:\n  host: a\n  port: 80\n\n  name: b\n",
+            "b.yml": "a:\n  b: 1\n  port: 80\n",
+        },
+    )
+    model.finds("port: 80", replacement=code)
+    inner, last = (it.replacement for it in (await pull.read()).findings)
+    assert inner == (code if offered else None)
+    assert last != "port: 8080"
 
 
 async def test_a_finding_beside_a_secret_never_carries_it(pull, model):
