@@ -1,73 +1,65 @@
-"""Pull requests with known defects, as two public data sets describe them."""
+"""Cases from two public data sets, each read from its own clone."""
 
 import json
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-AACR_DEFECTS = ("Code Defect", "Security Vulnerability")
+from bench.quality.cases import Case, Unavailable, case_name, find_clone, git
+
+_AACR_DEFECTS = ("Code Defect", "Security Vulnerability")
 
 
-@dataclass(frozen=True)
-class Defect:
-    path: str
-    spans: tuple[tuple[int, int], ...]
-    """Its first and last lines at the head, for each place where it can be pointed out."""
-    note: str
+def annotated_cases(clones: Path, repository: str) -> Iterator[Case]:
+    for case, sample in _aacr(clones):
+        wanted = case.repository == repository and "Security" not in sample["category"]
+        if wanted and _defects(sample):
+            yield case
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    repository: str
-    """OWNER/NAME on GitHub."""
-    base: str
-    head: str
-    defects: tuple[Defect, ...] = ()
-    undo: tuple[str, ...] = ()
-    """If given, the change puts just these files of `base` back as `head` has them."""
+def annotations(clones: Path, case: Case) -> list[str]:
+    for other, sample in _aacr(clones):
+        if (other.name, other.head) == (case.name, case.head):
+            return _defects(sample)
+    raise Unavailable("AACR-Bench does not have it")
 
 
-def load(folder: Path, every_category: bool = False) -> list[Case]:
-    if (samples := folder / "dataset" / "positive_samples.json").is_file():
-        return list(_aacr(samples, every_category))
-    if (folder / "projects").is_dir():
-        return list(_bugs_in_py(folder / "projects"))
-    raise ValueError(f"{folder} is not a checkout of AACR-Bench or BugsInPy")
-
-
-def _aacr(samples: Path, every_category: bool) -> Iterator[Case]:
-    for sample in json.loads(samples.read_bytes()):
-        owner, name, _, number = sample["githubPrUrl"].rstrip("/").split("/")[-4:]
-        defects = tuple(
-            Defect(comment["path"], (_span(comment),), comment["note"])
-            for comment in sample["comments"]
-            if comment["side"] == "right"
-            and (every_category or comment["category"] in AACR_DEFECTS)
-        )
+def _aacr(clones: Path) -> Iterator[tuple[Case, dict]]:
+    clone = find_clone(clones, "alibaba/aacr-bench")
+    for sample in json.loads(git(clone, "show", "HEAD:dataset/positive_samples.json")):
+        owner, project, _, number = sample["githubPrUrl"].rstrip("/").split("/")[-4:]
+        repository = f"{owner}/{project}"
+        name = case_name(repository, number)
         base, head = sample["source_commit"], sample["target_commit"]
-        yield Case(f"{name}#{number}", f"{owner}/{name}", base, head, defects)
+        yield Case(name=name, repository=repository, kind="annotated", base=base, head=head), sample
 
 
-def _span(comment: dict) -> tuple[int, int]:
-    ends = comment["from_line"], comment["to_line"]
-    return min(ends), max(ends)
+def _defects(sample: dict) -> list[str]:
+    return [
+        f"{comment['path']}:{comment['from_line']}: {comment['note']}"
+        for comment in sample["comments"]
+        if comment["side"] == "right" and comment["category"] in _AACR_DEFECTS
+    ]
 
 
-def _bugs_in_py(projects: Path) -> Iterator[Case]:
-    for project in sorted(path.parent for path in projects.glob("*/project.info")):
-        url = _variables(project / "project.info")["github_url"]
-        repository = "/".join(url.rstrip("/").split("/")[-2:])
-        bugs = (path.parent for path in project.glob("bugs/*/bug_patch.txt"))
-        for bug in sorted(bugs, key=lambda path: path.name.zfill(9)):
-            commits = _variables(bug / "bug.info")
-            patch = (bug / "bug_patch.txt").read_text(errors="replace")
-            paths = re.findall(r"^diff --git a/(\S+) b/(\S+)", patch, re.MULTILINE)
-            if undo := tuple(sorted({path for pair in paths for path in pair})):
-                fixed, buggy = commits["fixed_commit_id"], commits["buggy_commit_id"]
-                yield Case(f"{project.name}#{bug.name}", repository, fixed, buggy, undo=undo)
+def reverted_cases(clones: Path, repository: str) -> Iterator[Case]:
+    for project in sorted(find_clone(clones, "soarsmu/BugsInPy").glob("projects/*/project.info")):
+        if not _variables(project)["github_url"].rstrip("/").endswith(f"/{repository}"):
+            continue
+        for patch in sorted(project.parent.glob("bugs/*/bug_patch.txt")):
+            commits = _variables(patch.with_name("bug.info"))
+            text = patch.read_text(errors="replace")
+            paths = re.findall(r"^diff --git a/(\S+) b/(\S+)", text, re.MULTILINE)
+            if paths:
+                yield Case(
+                    name=case_name(repository, f"r{patch.parent.name}"),
+                    repository=repository,
+                    kind="reverted",
+                    base=commits["fixed_commit_id"],
+                    head=commits["buggy_commit_id"],
+                    undo=sorted({path for pair in paths for path in pair}),
+                )
 
 
 def _variables(path: Path) -> dict[str, str]:

@@ -1,84 +1,123 @@
-"""Which findings match known defects, and the figures that follow."""
+"""The figures that follow from the reviews and the judge's labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bench.quality.datasets import Defect
+from bench.quality.records import ALLY, PEER, Comment, DefectLabel, FindingLabel, Judgement, Review
+from reviewers.types.report import Usage
 
-NEAR = 3
-Pair = tuple[int, str]
-"""A finding's index and a defect's label."""
+_NONE = "–"
 
 
 @dataclass(frozen=True)
 class Result:
     name: str
-    verdict: str
-    findings: int
-    defects: int
-    matched: int
-    tokens: int
-    cost: float | None
+    reviews: dict[str, Review]
+    judgement: Judgement
+
+    @property
+    def known_serious(self) -> set[str]:
+        return {_cause(label) for label in self.judgement.known if label.serious}
+
+    @property
+    def serious(self) -> set[str]:
+        """The causes that should hold the merge, whether known or found by any reviewer."""
+        labels = (label for each in self.judgement.findings.values() for label in each)
+        return self.known_serious | {_cause(label) for label in labels if _deserves(label)}
+
+    def labelled(self, reviewer: str) -> list[tuple[Comment, FindingLabel]]:
+        findings = self.reviews[reviewer].findings
+        return list(zip(findings, self.judgement.findings[reviewer], strict=True))
+
+    def causes(self, reviewer: str, *, blocking: bool = False) -> set[str]:
+        pairs = self.labelled(reviewer)
+        return {_cause(label) for f, label in pairs if label.real and (f.blocking or not blocking)}
+
+    def is_right(self, reviewer: str) -> bool:
+        """An incomplete review is never right."""
+        right = ("blocked",) if self.serious else ("clear", "analyzed", "exempt")
+        return self.reviews[reviewer].verdict in right
 
 
-def nearby(findings: Sequence[dict], defects: Mapping[str, Sequence[Defect]]) -> list[Pair]:
-    return [
-        (index, label)
-        for index, finding in enumerate(findings)
-        for label, parts in defects.items()
-        if any(_is_near(finding, part) for part in parts)
-    ]
+def _cause(label: FindingLabel | DefectLabel) -> str:
+    return " ".join(label.cause.casefold().split()) or label.id
 
 
-def _is_near(finding: dict, defect: Defect) -> bool:
-    first, last = finding["line"], finding.get("end_line") or finding["line"]
-    return finding["path"] == defect.path and any(
-        first <= end + NEAR and start - NEAR <= last for start, end in defect.spans
-    )
+def _deserves(label: FindingLabel) -> bool:
+    return label.real and label.refuse
 
 
-def most_matches(pairs: Iterable[Pair]) -> int:
-    """The most pairs in which no finding and no defect appears twice."""
-    options: dict[int, list[str]] = {}
-    for index, label in pairs:
-        options.setdefault(index, []).append(label)
-    holders: dict[str, int] = {}
+def figures(results: Sequence[Result], reviewer: str) -> dict[str, str]:
+    reviews = [result.reviews[reviewer] for result in results]
+    pairs = [pair for result in results for pair in result.labelled(reviewer)]
+    blockers = [label for finding, label in pairs if finding.blocking]
+    passable = [result.reviews[reviewer] for result in results if not result.serious]
+    distinct = sum(len({_cause(label) for _, label in it.labelled(reviewer)}) for it in results)
+    unfolded = [[f for f in review.findings if not f.folded] for review in reviews]
+    usage = sum((review.usage for review in reviews), Usage())
+    peer_input = sum(it.reviews[PEER].usage.input_tokens for it in results if PEER in it.reviews)
 
-    def place(index: int, tried: set[str]) -> bool:
-        for label in options[index]:
-            if label not in tried:
-                tried.add(label)
-                if label not in holders or place(holders[label], tried):
-                    holders[label] = index
-                    return True
-        return False
+    def found(serious: str, *, blocking: bool = False) -> str:
+        wanted = [(getattr(it, serious), it.causes(reviewer, blocking=blocking)) for it in results]
+        return _share(sum(len(a & b) for a, b in wanted), sum(len(a) for a, _ in wanted))
 
-    return sum(place(index, set()) for index in options)
-
-
-def totals(results: Sequence[Result]) -> dict[str, float | None]:
-    """Over all findings and defects together. A figure that has no meaning is None."""
-    findings, defects, matched, tokens = (
-        sum(getattr(result, name) for result in results)
-        for name in ("findings", "defects", "matched", "tokens")
-    )
-    costs = [result.cost for result in results]
-    cost = None if None in costs else sum(costs)
-    return {
-        "reviews": len(results),
-        "incomplete": sum(result.verdict == "incomplete" for result in results),
-        "findings": findings,
-        "defects": defects,
-        "matched": matched,
-        "precision": _share(matched, findings),
-        "recall": _share(matched, defects),
-        "f1": _share(2 * matched, findings + defects),
-        "findings_per_pr": _share(findings, len(results)),
-        "tokens": tokens,
-        "cost": cost,
-        "cost_per_pr": None if cost is None else _share(cost, len(results)),
+    of_verdicts = {
+        "Pull requests with the right verdict": _share(
+            sum(result.is_right(reviewer) for result in results), len(results)
+        ),
+        "Blocked, of those that should pass": _share(
+            sum(review.verdict == "blocked" for review in passable), len(passable)
+        ),
+        "Incomplete reviews": str(sum(review.verdict == "incomplete" for review in reviews)),
+        "Blockers that deserve to block": _share(sum(map(_deserves, blockers)), len(blockers)),
+        "Serious defects blocking": found("serious", blocking=True),
+    }
+    if any(review.verdict is None for review in reviews):
+        of_verdicts = dict.fromkeys(of_verdicts, _NONE)
+    return of_verdicts | {
+        "Serious defects reported": found("serious"),
+        "Known serious defects reported": found("known_serious"),
+        "Findings that are wrong": _share(sum(not label.real for _, label in pairs), len(pairs)),
+        "Findings that repeat a cause": _share(len(pairs) - distinct, len(pairs)),
+        "Findings unfolded in one report, most": str(max(map(len, unfolded))),
+        "Unfolded beyond its blockers, most": str(
+            max(sum(not finding.blocking for finding in shown) for shown in unfolded)
+        ),
+        "Input tokens for a pull request, mean": f"{usage.input_tokens / len(results):,.0f}",
+        "Input tokens against PR-Agent's": (
+            f"{usage.input_tokens / peer_input:.1f}×" if peer_input else _NONE
+        ),
+        "Output tokens for a pull request, mean": f"{usage.output_tokens / len(results):,.0f}",
+        "Model requests for a pull request, mean": f"{usage.requests / len(results):.1f}",
+        "Cost of a pull request, mean": (
+            _NONE if usage.cost is None else f"${usage.cost / len(results):.2f}"
+        ),
     }
 
 
-def _share(part: float, whole: int) -> float | None:
-    return part / whole if whole else None
+def _share(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / whole:.0%})" if whole else "0 of 0"
+
+
+def tables(results: Sequence[Result]) -> str:
+    """In Markdown. Every result has the same reviewers."""
+    reviewers = list(results[0].reviews)
+    cases = [["Case", "Serious defects", *reviewers]]
+    cases += [[it.name, len(it.serious), *(_cell(it, r) for r in reviewers)] for it in results]
+    columns = [figures(results, reviewer) for reviewer in reviewers]
+    totals = [["Measure", *reviewers], *([row, *(c[row] for c in columns)] for row in columns[0])]
+    return f"{_table(cases)}\n\n{_table(totals)}"
+
+
+def _cell(result: Result, reviewer: str) -> str:
+    review = result.reviews[reviewer]
+    found = len(result.serious & result.causes(reviewer))
+    text = f"findings {len(review.findings)}, serious found {found}"
+    if reviewer == ALLY:
+        return f"{review.verdict}{'' if result.is_right(reviewer) else ' (wrong)'}, {text}"
+    return text
+
+
+def _table(rows: list[list]) -> str:
+    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)

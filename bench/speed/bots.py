@@ -53,9 +53,17 @@ class Peer:
             "pr_agent.servers.github_app:app",
         ]
 
-    def variables(self, github, model, port: int) -> dict[str, str]:
+    def offline(self) -> dict[str, str]:
+        """These keep it from downloading tables."""
         (tokenizers,) = self.home.glob("lib/*/site-packages/litellm/litellm_core_utils/tokenizers")
         return {
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+            "TIKTOKEN_CACHE_DIR": str(tokenizers),
+        }
+
+    def variables(self, github, model, port: int) -> dict[str, str]:
+        return self.offline() | {
             "GITHUB__DEPLOYMENT_TYPE": "app",
             "GITHUB__BASE_URL": github.api_url,
             "GITHUB__APP_ID": str(github.app.id),
@@ -63,10 +71,6 @@ class Peer:
             "GITHUB__WEBHOOK_SECRET": github.app.webhook_secret,
             "OPENAI__API_BASE": model.env["OPENAI_BASE_URL"],
             "OPENAI__KEY": model.env["OPENAI_API_KEY"],
-            # These three keep it from downloading tables.
-            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-            "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-            "TIKTOKEN_CACHE_DIR": str(tokenizers),
             # Its best settings: a review and nothing else, of every file, then of each push alone.
             "GITHUB_APP__HANDLE_PUSH_TRIGGER": "true",
             "GITHUB_APP__PR_COMMANDS": json.dumps(["/review"]),

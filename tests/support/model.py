@@ -51,6 +51,7 @@ class Asked:
     body: dict = field(repr=False)
     model: str = ""
     headers: dict = field(default_factory=dict, repr=False)
+    path: str = ""
 
     @cached_property
     def prompt(self):
@@ -303,7 +304,7 @@ class StubModel:
     async def _handle(self, request):
         body = await request.json()
         name = body.get("model", request.path)
-        asked = Asked(wires.wire_of(request.path), body, name, dict(request.headers))
+        asked = Asked(wires.wire_of(request.path), body, name, dict(request.headers), request.path)
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         with self._arrived:
