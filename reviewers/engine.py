@@ -55,6 +55,7 @@ async def review(
     update = {
         "model": request.models.default if request.models else None,
         "change_key": key,
+        "max_suggestions": request.rules.max_suggestions,
         "seconds": time.monotonic() - started,
     }
     return await asyncio.to_thread(masked, report.model_copy(update=update)), after

@@ -62,6 +62,7 @@ def restored(stored: Ledger, copy: Ledger) -> Ledger:
 def _shortened(entry: Entry) -> Entry:
     """Masked before it is cut, since half a secret is no longer recognised."""
     finding = masked(entry.finding)
-    texts = {name: getattr(finding, name)[:_MAX_TEXT] for name in ("message", "remedy", "evidence")}
+    names = "message", "why_blocking", "remedy", "evidence"
+    texts = {name: getattr(finding, name)[:_MAX_TEXT] for name in names}
     finding = finding.model_copy(update=texts | {"replacement": None})
     return entry.having(finding=finding, evidence="")

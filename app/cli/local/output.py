@@ -127,18 +127,26 @@ def _message(text: str) -> Json:
     return {"text": text.replace("](", "] (")}
 
 
+def _artifact(path: str) -> Json:
+    return {"uri": quote(encode_path(path)), "uriBaseId": "%SRCROOT%"}
+
+
 def _result(finding: Finding) -> Json:
     line = max(finding.line, 1)
-    artifact = {"uri": quote(encode_path(finding.path)), "uriBaseId": "%SRCROOT%"}
+    artifact = _artifact(finding.path)
     region = {"startLine": line, "endLine": max(finding.end_line or line, line)}
+    texts = finding.message, finding.why_blocking, finding.remedy
     result: Json = {
         "ruleId": _rule(finding),
         "level": "error" if finding.blocking else LEVELS[finding.severity],
-        "message": _message(f"{finding.message} {finding.remedy}".strip()),
+        "message": _message(" ".join(filter(None, texts))),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
         "partialFingerprints": {"ally/v1": finding.id},
         "properties": {"severity": finding.severity, "blocking": finding.blocking},
     }
+    for place in finding.also_at:
+        other = {"artifactLocation": _artifact(place.path), "region": {"startLine": place.line}}
+        result["locations"].append({"physicalLocation": other})
     if finding.replacement is not None:
         edit = {"deletedRegion": region, "insertedContent": {"text": finding.replacement}}
         change = {"artifactLocation": artifact, "replacements": [edit]}

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -91,6 +92,19 @@ def test_a_model_reads_the_change_and_the_focus(local, ally, model):
     assert "Is it safe?" in model.requests[0].prompt
     for expected in ("A: It is not. (a.py:2)", "divides by zero", "Fix: Check for it."):
         assert expected in result.out
+
+
+def test_every_place_and_the_reason_to_block_are_shown(local, ally, model):
+    local.write({"a.py": "first = 1\n", "b.py": "second = 2\n"})
+    model.finds("first", also_at=[{"path": "b.py", "line": 1, "quote": "second = 2"}])
+    model.judges(why_blocking="Nobody can sign in.")
+
+    assert "  Also at b.py:1\n  Why it blocks: Nobody can sign in.\n" in ally(**model.env).out
+    [found] = ally.json(**model.env).json["findings"]
+    assert found["also_at"] == [{"path": "b.py", "line": 1}]
+    assert found["why_blocking"] == "Nobody can sign in."
+    sarif = json.loads(ally("--format", "sarif", **model.env).out)
+    assert len(sarif["runs"][0]["results"][0]["locations"]) == 2
 
 
 def test_a_model_that_refuses_leaves_the_review_incomplete(local, ally, model):
