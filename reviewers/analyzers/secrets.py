@@ -146,11 +146,10 @@ async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list
         blobs = await head.repo.blobs(version.blob for version in batch)
         sources = []
         for version in batch:
-            if size := await _asset_size(head, version):
-                sources.append(Source(*version, b""))  # As at the head, an asset is not searched.
-                remaining -= size
-            elif version.blob in blobs:
-                sources.append(Source(*version, blobs[version.blob]))
+            # As at the head, neither an asset nor an oversized file is searched.
+            asset = await _asset_size(head, version)
+            sources.append(Source(*version, b"" if asset else blobs.get(version.blob, b"")))
+            remaining -= asset
         remaining -= sum(len(source.data) for source in sources)
         for source, found in zip(sources, await compute_each(_graded, sources), strict=True):
             version = _Version(source.path, source.blob)

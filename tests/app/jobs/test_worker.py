@@ -68,7 +68,10 @@ async def harness(database, database_env, tmp_path):
         yield Harness(database, database_env, tmp_path / "data", stack)
 
 
-async def test_every_ending_frees_the_slot(harness):
+async def test_every_ending_frees_the_slot(harness, caplog):
+    # Parallel workers cannot report a log that holds half an emoji.
+    caplog.set_level("CRITICAL", "app.jobs")
+
     async def run(job):
         match job.payload:
             case "transient":

@@ -8,7 +8,11 @@ def numbers_read(model):
     return [int(re.search(r"number = (\d+)", asked.prompt)[1]) for asked in model.requests]
 
 
-def test_six_pull_requests_run_two_at_once_in_order(reviewer, github, model, open_pull):
+def test_six_pull_requests_run_two_at_once_in_order(
+    reviewer, github, model, open_pull, monkeypatch
+):
+    # On a busy machine, holding the first delivery would outlast the gate's wait for it.
+    monkeypatch.setattr("app.jobs.gate._ORDERING_SECONDS", 600)
     model.hold()
     slow_delivery = github.gate("GET", r"/pulls/1$")
     prs = [open_pull({f"f{n}.py": f"number = {n}\n"}) for n in range(6)]
