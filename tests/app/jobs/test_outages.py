@@ -5,6 +5,7 @@ import resource
 import signal
 import sqlite3
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,8 @@ def readiness(ally):
 
 def survives(ally, github, model, open_pull, breaks, mends):
     model.hold()
-    under_way = open_pull()
+    # No analyzer program reads this file. One that was still at work would die of a file limit.
+    under_way = open_pull({"report.sql": "SELECT 1;\n"})
     model.wait_for(1)
     breaks()
     model.release()
@@ -57,12 +59,8 @@ def test_a_disk_that_takes_no_more_loses_nothing(spawn_ally, github, model, open
     def limit_files(size):
         resource.prlimit(ally.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    def fill():
-        # The analyzers write files too, and must be done, since this limit would kill them.
-        until(lambda: all("cat-file" in command for command in children(ally).values()))
-        limit_files(0)
-
-    survives(ally, github, model, open_pull, fill, lambda: limit_files(resource.RLIM_INFINITY))
+    fill, free = partial(limit_files, 0), partial(limit_files, resource.RLIM_INFINITY)
+    survives(ally, github, model, open_pull, fill, free)
 
 
 def test_a_stop_does_not_wait_for_a_database_that_hangs(spawn_ally, start_ally, github, open_pull):
@@ -97,10 +95,11 @@ def test_sigterm_to_every_process_hands_the_review_back(spawn_ally, github, open
     assert fetch.reached.wait(60)
     # The fetch starts with the delivery, before there is a review to hand back.
     until(lambda: first.database.read_now(queue.find, REVIEWS, jobs.c.state == "running"))
-    fetching = [pid for pid, command in children(first).items() if "fetch" in command]
-    assert fetching
+    # If the review is slow to join that fetch, it ends, and the review starts another.
+    fetching = until(lambda: [pid for pid, it in children(first).items() if "fetch" in it])
     for pid in (*fetching, first.process.pid):
-        os.kill(pid, signal.SIGTERM)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
     assert first.process.wait() == 0
     (job,) = first.database.read_now(queue.find, REVIEWS)
     assert (job.state, job.failures, job.crashes) == ("waiting", 0, 0)
