@@ -13,6 +13,7 @@ default_events:
   - pull_request
   - pull_request_review
   - pull_request_review_comment
+  - pull_request_review_thread
   - issue_comment
   - merge_group
   - push

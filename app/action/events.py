@@ -1,5 +1,6 @@
 """What a run acts on. GitHub cancels all but one waiting run, so its own event is not enough."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,12 +8,16 @@ from datetime import datetime
 from app.action.state import State
 from app.action.workflow import ACTIONS, Workflow
 from app.commands.parse import parse
+from app.commands.unaddressed import read_reply
 from app.deliveries import route_of
 from app.github.markers import is_own_output
-from app.github.models import Comment, Json
+from app.github.models import Comment, Json, Review
 from app.registry import ROUTES
 
 Event = tuple[str, Json]
+
+# A reply that did not name Ally is not worth answering long after it was written.
+_REPLY_SECONDS = 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +36,9 @@ def happened_at(workflow: Workflow) -> float:
     return _timestamp(subject["updated_at"])
 
 
-def to_deliver(workflow: Workflow, state: State, listed: list[ListedComment]) -> list[Event]:
+def to_deliver(
+    workflow: Workflow, state: State, listed: list[ListedComment], reviews: list[Review]
+) -> list[Event]:
     """In the order in which they happened. The server ignores a command that it has seen."""
     own = workflow.payload.get("comment") or workflow.payload.get("review")
     timed = [
@@ -39,11 +46,38 @@ def to_deliver(workflow: Workflow, state: State, listed: list[ListedComment]) ->
         for it in listed
         if _may_have_been_missed(it, state) and not (own and own["id"] == it.comment.id)
     ]
+    timed += _missed_approvals(workflow, state, reviews)
     routed = route_of(workflow.event, workflow.payload) in ROUTES
     if routed and (own is None or _addresses_ally(Comment.from_api(own))):
         order = happened_at(workflow), own["id"] if own else 0
         timed.append((order, (workflow.event, workflow.payload)))
     return [event for _, event in sorted(timed, key=lambda it: it[0])]
+
+
+def _missed_approvals(
+    workflow: Workflow, state: State, reviews: list[Review]
+) -> Iterator[tuple[tuple[float, int], Event]]:
+    """From the listing, since the run that a fork's approval starts gets no secrets."""
+    if state.record.insider or state.record.unlocked:
+        return
+    for review in reviews:
+        at, author = review.submitted_at, review.author
+        if (
+            review.state == "APPROVED"
+            and at
+            and at.timestamp() >= state.since
+            and not author.is_bot
+        ):
+            raw = review.model_dump(mode="json") | {"body": "", "user": author.model_dump()}
+            fields = {
+                "action": "submitted",
+                "review": raw,
+                "pull_request": {"number": workflow.number},
+            }
+            yield (
+                (at.timestamp(), review.id),
+                ("pull_request_review", _common_fields(workflow) | fields),
+            )
 
 
 def _may_have_been_missed(listed: ListedComment, state: State) -> bool:
@@ -56,7 +90,10 @@ def _addresses_ally(comment: Comment) -> bool:
     """`@github-actions` does not count: other workflows take commands by that name."""
     if is_own_output(comment.author.login, comment.body, ACTIONS):
         return False
-    return bool(parse(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)))
+    if parse(comment.body, "ally", in_thread=bool(comment.in_reply_to_id)):
+        return True
+    recent = comment.created_at and time.time() - comment.created_at.timestamp() < _REPLY_SECONDS
+    return bool(recent and read_reply(comment))
 
 
 def _created(workflow: Workflow, listed: ListedComment) -> Event:

@@ -162,7 +162,7 @@ class _Run:
             self._notice("loss", lost=state.lost)
         elif stored.comment is None:
             state = state_comment.dormant_if_old(state)
-        return pull, stored, state, events.to_deliver(self.workflow, state, listed)
+        return pull, stored, state, events.to_deliver(self.workflow, state, listed, reviews)
 
     async def _listed(self, path: str) -> list[ListedComment]:
         pages = self.api.client.pages(f"{self.api.url}/{path}")

@@ -73,25 +73,28 @@ _FILLER = re.compile(
 
 class Command(Value):
     action: str
-    """A key of `verbs.VERBS`, or `question`, or `hint`."""
+    """A key of `verbs.VERBS`, or `question`, `approval`, `hint` or `unknown`."""
     sha: str | None = None
     """The commit that a review names, in lower case and perhaps abbreviated."""
     focus: str = ""
     """What a review or a retry is asked to look at."""
     full: bool = False
     text: str = ""
-    """The question, the reason, the note, or the issue that tracks a finding."""
+    """The question, the reason, the note, the issue that tracks a finding, or an unknown verb."""
     target: str | None = None
     """A finding (`h5b2w`, `prior:14dbace critical 1`, `critical 1`, `path:line`) or a note."""
     paths: tuple[str, ...] = ()
     """The globs that a note is for."""
     suggested: "Command | None" = None
-    """For a hint: what the comment may have meant. It is shown, never carried out."""
+    """What a hint or an unknown verb may have meant. It is shown, never carried out."""
+    unaddressed: bool = False
+    """Nobody named Ally, so if it is refused nothing is said."""
 
     @property
     def intent(self) -> str:
         """The action to authorise, so that no hint suggests a command that would be refused."""
-        return (self.suggested or self).action
+        action = (self.suggested or self).action
+        return "help" if action == "unknown" else action
 
 
 def hint(suggested: Command) -> Command:
@@ -109,6 +112,8 @@ def read_arguments(verb: str, rest: Text) -> Command:
             target, words = _split_finding(words)
             issue = _ISSUE.search(words)
             return Command(action=verb, target=target, text=issue[0] if issue else "")
+        case "reopen":
+            return Command(action=verb, target=_split_finding(words)[0])
         case "override":
             return Command(action=verb, text=_reason_or_empty(words))
         case "remember":

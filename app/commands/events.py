@@ -1,4 +1,4 @@
-"""The ways of asking: a comment, a check's Re-run button, and a native review request."""
+"""The ways of asking: a comment, a check's Re-run button, an approval, a review request."""
 
 import asyncio
 import re
@@ -10,16 +10,18 @@ from app.commands.call import Actor, Source
 from app.commands.command import Command
 from app.commands.parse import parse
 from app.commands.perform import perform
+from app.commands.unaddressed import follows_ally, read_reply
 from app.deliveries import Delivery, Routes
+from app.features.review.hints import may_need_hint
 from app.github.markers import digest, is_own_output, key_in
 from app.github.models import Account, Comment, Identity, Json, Repository, same_login
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job
 from app.pulls import events
-from app.pulls.jobs import DESCRIPTION, REVIEW, check_description
+from app.pulls.jobs import DESCRIPTION, REVIEW, check_description, supersede_reports
 from app.services import Services
 from app.store import checks, pulls, repositories
-from app.store.records import PullRecord
+from app.store.records import PullRecord, PullRef
 
 _SHA = re.compile(r"[0-9a-f]{40}")
 
@@ -44,16 +46,23 @@ async def handle_comment(
     in_thread = bool(comment.in_reply_to_id)
     earlier = await read(previous_body, in_thread=in_thread) if previous_body else []
     commands = _new_commands(await read(comment.body, in_thread=in_thread), earlier)
-    if not commands:
+    unaddressed = None
+    if not commands and previous_body is None:
+        unaddressed = await asyncio.to_thread(read_reply, comment)
+    if not (commands or unaddressed):
         return
     api = services.api(job.installation_id, repository)
-    snapshot, actor, finding_id = await asyncio.gather(
-        events.read(services, job, repository, job.number),
-        _actor(api, comment.author),
-        _finding_of_thread(api, job.number, comment, identity),
-    )
-    if in_thread and finding_id is None:
+    thread = await _thread_of(api, job.number, comment)
+    finding_id = key_in(thread[0], "finding", identity) if thread else None
+    if unaddressed:
+        if not (finding_id and follows_ally(comment, thread, identity)):
+            return
+        commands = [unaddressed]
+    elif in_thread and finding_id is None:
         commands = _new_commands(await read(comment.body), earlier)
+    snapshot, actor = await asyncio.gather(
+        events.read(services, job, repository, job.number), _actor(api, comment.author)
+    )
     source = Source(
         key=f"{'thread' if comment.path else surface}-{comment.id}",
         actor=actor,
@@ -61,7 +70,7 @@ async def handle_comment(
         written_at=comment.created_at.timestamp() if comment.created_at else job.queued_at,
         thread=(comment.in_reply_to_id or comment.id) if comment.path else None,
         finding_id=finding_id,
-        edit=f"-{digest(commands)}" if earlier else "",
+        edit=f"-{digest(commands)}" if earlier or unaddressed else "",
     )
     # GitHub's REST API takes no reaction to a review.
     acknowledge = None if surface == "review" else partial(api.react, comment)
@@ -85,7 +94,7 @@ def _new_commands(commands: list[Command], earlier: list[Command]) -> list[Comma
 
 def _is_correctable(command: Command) -> bool:
     lacks_text = command.action in ("dismiss", "override", "remember") and not command.text
-    return lacks_text or command.action in ("help", "hint", "track")
+    return lacks_text or command.action in ("help", "hint", "track", "unknown")
 
 
 async def _on_review(services: Services, delivery: Delivery) -> None:
@@ -93,6 +102,33 @@ async def _on_review(services: Services, delivery: Delivery) -> None:
     review = delivery.payload["review"]
     summary = Comment.from_api(review | {"created_at": review.get("submitted_at")})
     await handle_comment(services, delivery.job, delivery.repository, summary, surface="review")
+    if review["state"].upper() == "APPROVED" and not summary.author.is_bot:
+        await _on_approval(services, delivery, summary)
+
+
+async def _on_approval(services: Services, delivery: Delivery, approval: Comment) -> None:
+    job, repository = delivery.job, delivery.repository
+    record = await services.database.read(pulls.get, job.ref)
+    if record and (record.insider or record.unlocked):
+        return
+    snapshot, actor = await asyncio.gather(
+        events.read(services, job, repository, job.number),
+        _actor(services.api(job.installation_id, repository), approval.author),
+    )
+    if actor.maintainer and not snapshot.insider:
+        written_at = approval.created_at.timestamp() if approval.created_at else job.queued_at
+        source = Source(f"approval-{approval.id}", actor, job.queued_at, written_at)
+        command = Command(action="approval", unaddressed=True)
+        await perform(services, job, snapshot, source, [command])
+
+
+async def _on_resolved(services: Services, delivery: Delivery) -> None:
+    await services.commit(delivery.job, _look_at_threads, delivery.job.ref)
+
+
+def _look_at_threads(connection: Connection, ref: PullRef) -> None:
+    if may_need_hint(connection, ref):
+        supersede_reports(connection, ref)
 
 
 async def _on_comment(services: Services, delivery: Delivery) -> None:
@@ -161,13 +197,13 @@ async def _actor(api: RepositoryApi, account: Account) -> Actor:
     return Actor(account, maintainer=not account.is_bot and await api.can_write(account.login))
 
 
-async def _finding_of_thread(
-    api: RepositoryApi, number: int, comment: Comment, identity: Identity
-) -> str | None:
-    if comment.in_reply_to_id is None:
-        return None
-    first = (it for it in await api.review_comments(number) if it.id == comment.in_reply_to_id)
-    return next((key_in(it, "finding", identity) for it in first), None)
+async def _thread_of(api: RepositoryApi, number: int, reply: Comment) -> list[Comment]:
+    """Oldest first. Empty for a comment that is not a reply."""
+    if (first := reply.in_reply_to_id) is None:
+        return []
+    listed = await api.review_comments(number)
+    thread = (it for it in listed if first in (it.id, it.in_reply_to_id))
+    return sorted(thread, key=lambda it: it.id)
 
 
 ROUTES: Routes = {
@@ -176,6 +212,7 @@ ROUTES: Routes = {
     "pull_request_review_comment.created": _on_comment,
     "pull_request_review_comment.edited": _on_comment,
     "pull_request_review.submitted": _on_review,
+    "pull_request_review_thread.resolved": _on_resolved,
     "pull_request.review_requested": _on_review_request,
     "check_run.rerequested": _on_rerun,
     "check_suite.rerequested": _on_rerun,

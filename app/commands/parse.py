@@ -84,6 +84,7 @@ _ONE_WORD = _pattern(r"\W*+(?!why|how|explain)[a-z-]*+\W*")
 _FIRST_WORD = _pattern(rf"(?P<polite>{_POLITE})/?(?P<word>[a-z]++){_WORD_END}")
 _LATER_VERB = _pattern(rf"[.!,;:\n—–]\s?(?={_POLITE}(?:dismiss|override)\b)")
 _SYNONYMS = {"defer": "track", "stop": "pause", "settings": "config"}
+_OTHER_TOOLS_VERBS = {"ignore": "dismiss", "resolve": "dismiss", "undismiss": "reopen"}
 # "Dismiss: it is test code" looks like a command. "Dismiss handler is the culprit" does not.
 _BARE_DISMISS = _pattern(
     r"\s*+(?:please,? )?dismiss(?=\s*+(?:$|[,:;.!—–-]\s*+)"
@@ -170,6 +171,8 @@ def _read_mention(comment: Text, mention: re.Match[str], stop: int) -> list[Comm
     rest = following[gap.end() if gap else 0 :]
     if asked := _REQUEST.match(rest.own):
         return [read_review(before, asked["verb"], rest[asked.end() :])]
+    if mention[0].startswith("/") and not lead.strip() and (mistyped := _read_mistyped(rest)):
+        return [mistyped]
     command, said = _read_verb(rest), rest.until(MENTION)
     if not addressed:
         return [command] if command and command.action == "hint" else []
@@ -195,9 +198,26 @@ def _read_remark(comment: Text, mention: re.Match[str], lead: str, said: Text) -
     if is_courtesy and not _WANTS_ANSWER.search(lead + said.own):
         return Command(action="help") if comment.visible == mention[0] else None
     if not lead.strip() and _ONE_WORD.fullmatch(said.visible):
-        return Command(action="help")
+        word = re.sub(r"^\W+|\W+$", "", said.visible).lower()
+        return _unknown(word, said[:0], cutoff=0.6) if word else Command(action="help")
     words = comment.source[: mention.start()] + comment.source[mention.end() :].lstrip(" ,:")
     return Command(action="question", text=words.replace(HIDDEN, "").strip())
+
+
+def _read_mistyped(rest: Text) -> Command | None:
+    """`/ally reveiw please` is neither carried out, nor worth a model call."""
+    first = _FIRST_WORD.match(rest.own)
+    if first is None or first["word"].lower() in (*VERBS, *_SYNONYMS) or _is_question(rest):
+        return None
+    command = _unknown(first["word"].lower(), rest[first.end() :], cutoff=0.8)
+    return command if command.suggested else None
+
+
+def _unknown(word: str, arguments: Text, cutoff: float) -> Command:
+    """`cutoff` is how like a verb the word must be, from 0 to 1, for that verb to be suggested."""
+    close = get_close_matches(_OTHER_TOOLS_VERBS.get(word, word), VERBS, n=1, cutoff=cutoff)
+    nearest = read_arguments(close[0], arguments) if close else None
+    return Command(action="unknown", text=word, suggested=nearest)
 
 
 def _read_verb(rest: Text) -> Command | None:

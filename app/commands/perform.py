@@ -10,7 +10,7 @@ from app.commands import questions
 from app.commands.authority import Refusal, is_stranger, refusal
 from app.commands.call import Call, IssueProblem, Source
 from app.commands.command import Command
-from app.commands.verbs import VERBS
+from app.commands.verbs import VERBS, unlock
 from app.config.model import RepositorySettings
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
@@ -18,6 +18,7 @@ from app.pulls import events
 from app.pulls.comments import upsert_comment
 from app.pulls.events import PullSnapshot
 from app.pulls.reconcile import reconcile
+from app.pulls.status import is_trusted
 from app.services import Services
 from app.store import kv, pulls
 
@@ -48,7 +49,7 @@ async def perform(
     shas = {it.sha for it in allowed if it.sha}
     tracks = {it for it in taken if it.action == "track" and source.actor.maintainer}
     actions = {command.action for command in allowed}
-    if actions & {"review", "retry", "override"}:
+    if actions & {"review", "retry", "reopen", "override"}:
         compare = True if "override" in actions else None
         snapshot = await events.read_commits(services, snapshot, compare=compare)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
@@ -134,7 +135,10 @@ def _apply(
             issue_problem=lookups.issue_problems.get(command),
         )
         reason = refusal(command.intent, source.actor, record, snapshot.config)
-        accepted = accepted or (reason is None and command.action != "hint")
+        # Only a deliberate request sends an outsider's code to a model.
+        if command.action == "question" and command.unaddressed:
+            reason = reason if is_trusted(record, snapshot.config) else "locked"
+        accepted = accepted or (reason is None and command.action not in ("hint", "unknown"))
         if is_new:
             _run(call, reason)
     if replies:
@@ -148,9 +152,15 @@ def _apply(
 
 def _run(call: Call, refused: Refusal | None) -> None:
     command = call.command
+    if refused and command.unaddressed:
+        return
     if refused:
         once = f"refused-{refused}-{call.source.actor.account.id}"
         call.reply("refused", topic=once, reason=refused, action=command.intent)
+    elif command.action == "unknown":
+        call.suggest("unknown_verb", command.suggested or Command(action="help"), verb=command.text)
+    elif command.action == "approval":
+        unlock(call)
     elif command.suggested:
         call.suggest("hint", command.suggested)
     elif command.action == "question":

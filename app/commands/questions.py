@@ -6,6 +6,7 @@ from app.commands.call import Call
 from app.features.review import context
 from app.features.review.conclude import settle
 from app.features.review.context import Timeline, host_for
+from app.features.review.hints import give_hints
 from app.features.review.request import with_settings
 from app.github.markers import has_marker
 from app.github.repository import RepositoryApi
@@ -37,7 +38,10 @@ class _Question(Value):
 
 def ask(call: Call) -> None:
     source, text = call.source, call.command.text
-    if call.count_paid_request():
+    if call.command.unaddressed and not call.has_model:
+        if source.finding_id and source.thread:
+            give_hints(call.connection, call.ref, {source.finding_id: source.thread})
+    elif call.count_paid_request():
         asked = _Question(
             text=text,
             topic=f"answer-{source.key}",

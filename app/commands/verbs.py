@@ -9,16 +9,17 @@ from dataclasses import dataclass, replace
 
 from app.commands.call import MAX_REASON_CHARACTERS, Call
 from app.config.write import as_yaml
-from app.features.review.conclude import settle
+from app.features.review.conclude import reopen, settle
 from app.jobs import queue
+from app.pulls.checks.lookup import commit_check
 from app.pulls.checks.text import review_check
-from app.pulls.jobs import refresh_checks, supersede_reports
+from app.pulls.jobs import CHECK_NAMES, refresh_checks, supersede_reports
 from app.pulls.reconcile import load_state, reconcile
 from app.pulls.status import status_of
 from app.store import kv, notes, pulls, reviews
 from app.store.records import Override, ReviewRequest
 from app.store.reviews import Review
-from reviewers.ledger import State
+from reviewers.ledger import Entry, State
 from reviewers.source.secrets import mask
 from reviewers.types.request import Note
 
@@ -72,6 +73,12 @@ def _use_existing_review(call: Call, review: Review) -> None:
         queue.run_now(call.connection, review.job_id)
 
 
+def unlock(call: Call) -> None:
+    """For a maintainer's approval. A pause that was written later has revoked it."""
+    if call.source.written_at >= call.record.switched_at[0]:
+        pulls.save(call.connection, call.record, unlocked=True, dormant_head=None)
+
+
 def _pause(call: Call) -> None:
     # A maintainer's pause also ends an outsider's permission to spend.
     unlocked = call.record.unlocked and not call.source.actor.maintainer
@@ -98,23 +105,45 @@ def _track(call: Call) -> None:
     _settle(call, "tracked")
 
 
-def _settle(call: Call, state: State) -> None:
+def _named_finding(call: Call, *, settled: bool = False) -> Entry | None:
+    """None, with a reply that lists the open or the `settled` ones, unless exactly one fits."""
     ledger = pulls.ledger(call.connection, call.ref)
     target = call.command.target or call.source.finding_id
     matches = ledger.find(target) if target else []
-    if len(matches) != 1:
-        candidates = [entry for entry in ledger.entries if entry.state == "open"]
-        call.reply("which_finding", target=target, matches=matches, candidates=candidates)
-    elif matches[0].waived:
-        call.reply("already_settled", entry=matches[0])
+    if len(matches) == 1:
+        return matches[0]
+    candidates = [it for it in ledger.entries if (it.waived if settled else it.state == "open")]
+    call.reply(
+        "which_finding", target=target, matches=matches, candidates=candidates, settled=settled
+    )
+    return None
+
+
+def _settle(call: Call, state: State) -> None:
+    if (entry := _named_finding(call)) is None:
+        return
+    if entry.waived:
+        call.reply("already_settled", entry=entry)
     elif not call.command.text:
         call.suggest("incomplete_command", call.command)
     elif call.issue_problem:
         call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
     else:
-        finding = matches[0].finding
-        ledger = settle(call.connection, call.ref, finding.id, state, call.login, _reason(call))
-        call.reply("settled", entry=ledger.get(finding.id))
+        ledger = settle(call.connection, call.ref, entry.id, state, call.login, _reason(call))
+        call.reply("settled", entry=ledger.get(entry.id))
+        call.reply_last("still_open", blocking=len(ledger.open_blocking))
+
+
+def _reopen(call: Call) -> None:
+    if not call.record.pull.open:
+        call.reply("closed")
+    elif (entry := _named_finding(call, settled=True)) is None:
+        return
+    elif not entry.waived:
+        call.reply("not_reopened", entry=entry)
+    else:
+        ledger = reopen(call.connection, call.ref, entry.id, call.login)
+        call.reply("reopened", entry=entry, by=call.login)
         call.reply_last("still_open", blocking=len(ledger.open_blocking))
 
 
@@ -184,6 +213,15 @@ def _show_config(call: Call) -> None:
     )
 
 
+def _show_status(call: Call) -> None:
+    pull = call.record.pull
+    checks = {
+        name: commit_check(call.connection, pull.repository.id, pull.head_sha, name, 1)
+        for name in CHECK_NAMES
+    }
+    call.reply("status", head=pull.head_sha, checks=checks)
+
+
 def _help(call: Call) -> None:
     call.reply("help")
 
@@ -196,9 +234,11 @@ VERBS = {
     "dismiss": Verb(_dismiss, passes_a_check=True),
     "track": Verb(_track, passes_a_check=True),
     "override": Verb(_override, passes_a_check=True),
+    "reopen": Verb(_reopen, for_maintainers=True),
     "remember": Verb(_remember, for_maintainers=True),
     "forget": Verb(_forget, for_maintainers=True),
     "notes": Verb(_list_notes, read_only=True),
+    "status": Verb(_show_status, read_only=True),
     "config": Verb(_show_config, read_only=True),
     "help": Verb(_help, read_only=True),
 }

@@ -149,10 +149,15 @@ class Comment(Resource):
     line: int | None = None
     """None once the diff has moved on."""
     review_id: int | None = None
+    thumbs_down: int = 0
 
     @staticmethod
     def _adapt(data: Json) -> Json:
-        return {**_author_and_body(data), "review_id": data.get("pull_request_review_id")}
+        return {
+            **_author_and_body(data),
+            "review_id": data.get("pull_request_review_id"),
+            "thumbs_down": (data.get("reactions") or {}).get("-1", 0),
+        }
 
 
 class Review(Resource):
@@ -162,6 +167,7 @@ class Review(Resource):
     state: str
     """In capitals, as REST has it: `COMMENTED`, `APPROVED`, `CHANGES_REQUESTED`, `DISMISSED`."""
     html_url: str
+    submitted_at: datetime | None = None
 
     @staticmethod
     def _adapt(data: Json) -> Json:

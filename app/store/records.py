@@ -114,6 +114,8 @@ class PullRecord(Value):
     """Paid requests that bots have made at this head."""
     threads: dict[str, str] = {}
     """For each finding with an inline comment, the state that the comment shows."""
+    hinted: tuple[str, ...] = ()
+    """The findings whose thread has been told how to dismiss them."""
 
     @classmethod
     def new(cls, installation_id: int, pull: Pull, read_at: float) -> Self:
@@ -161,7 +163,7 @@ class ReviewSpec(Value):
     full: bool = Field(default=False, alias="afresh")
     """Read everything as if for the first time."""
     outdated: bool = False
-    """The base has since altered what merging this head would change."""
+    """The base has since altered what merging would change, or a finding was reopened."""
 
 
 class Post(Value):

@@ -37,6 +37,7 @@ jobs:
       || ((github.event.issue.pull_request
       || github.event.pull_request.head.repo.id == github.event.repository.id)
       && (github.event.comment.in_reply_to_id
+      || github.event.review.state == 'approved'
       || contains(github.event.comment.body || github.event.review.body, '/ally')
       || contains(github.event.comment.body || github.event.review.body, '@ally')))
     runs-on: ubuntu-latest

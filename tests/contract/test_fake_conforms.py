@@ -141,6 +141,7 @@ def test_every_webhook_is_as_described(github, repo, pr, api):
     tour_conversation(repo, api)
     tour_reviews(pr, api)
     tour_checks(pr, api)
+    pr.threads[0].resolve()
     pr.rerun_check("Lint")
     pr.check("Lint").press("retry")
     pr.rerun_all_checks()
@@ -181,6 +182,7 @@ def test_every_webhook_is_as_described(github, repo, pr, api):
         },
         "pull_request_review": {"submitted", "edited", "dismissed"},
         "pull_request_review_comment": {"created", "edited", "deleted"},
+        "pull_request_review_thread": {"resolved"},
         "push": {None},
         "repository": {"renamed", "transferred", "deleted"},
     }  # fmt: skip

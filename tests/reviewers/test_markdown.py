@@ -74,7 +74,7 @@ def test_the_shape_of_a_blocked_report():
         "**Next:** Fix it and push. If a finding is wrong, say why in its thread, or have a "
         "maintainer comment `/ally dismiss <id> <reason>`.",
         "### Important Issues (1)",
-        "- `src/sync.py:88` — It fails. <sub>(errors, id `h5b2w`)</sub>",
+        "- `src/sync.py:88` — It fails. (errors, id `h5b2w`)",
         "  - **Fix:** Mend it.",
         "---",
         "<details><summary>Prior Findings Dispositioned (1)</summary>",

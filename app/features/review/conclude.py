@@ -8,8 +8,9 @@ from app.features.review.rendering import chief_problem
 from app.pulls.comments import upsert_comment
 from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, supersede_reports
 from app.pulls.reconcile import reconcile
+from app.pulls.status import covers
 from app.store import counters, metrics, pulls, reviews
-from app.store.records import Post, PullRef
+from app.store.records import Post, PullRef, ReviewRequest
 from app.store.reviews import Review
 from app.store.spending import drop_memos
 from reviewers.ledger import FixLocation, Ledger, State, with_settlements
@@ -95,6 +96,29 @@ def settle(
     reconcile(connection, pulls.require(connection, ref))
     supersede_reports(connection, ref)
     return ledger
+
+
+def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str) -> Ledger:
+    """Undo a settlement. No earlier verdict stands, and a new review derives the next one."""
+    ledger = _reopened(pulls.ledger(connection, ref), finding_id, by)
+    pulls.save_ledger(connection, ref, ledger)
+    record = pulls.require(connection, ref)
+    for review in reviews.history(connection, ref):
+        if covers(review, record.pull):
+            reviews.update_spec(connection, review, outdated=True)
+        # A review that was stopped while posting hands its ledger to the next.
+        if result := reviews.unpublished(connection, review.id):
+            reviews.update(connection, review.id, ledger=_reopened(result[1], finding_id, by))
+    reconcile(connection, record, ReviewRequest(by=by, maintainer=True))
+    return ledger
+
+
+def _reopened(ledger: Ledger, finding_id: str, by: str) -> Ledger:
+    changes = {"round": ledger.round, "evidence": phrase("report/evidence.md", "reopened", by=by)}
+    entries = (
+        it.reopened().having(**changes) if it.id == finding_id else it for it in ledger.entries
+    )
+    return ledger.model_copy(update={"entries": tuple(entries)})
 
 
 def _end(

@@ -8,6 +8,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from app.features.review import hints
 from app.features.review.rendering import report_body, superseded_body, superseded_text
 from app.github import models
 from app.github.errors import GitHubError
@@ -66,6 +67,11 @@ async def _supersede(services: Services, job: Job) -> None:
             await unless((403, 404, 422), api.dismiss_review(ref.number, posted.id, reason))
         if shown := await _update_threads(api, stored, identity, guard):
             await services.commit(job, _note_threads, ref, shown)
+        if unhinted := await services.database.read(hints.may_need_hint, ref):
+            contested = await hints.contested(api, ref.number, identity)
+            # A push's delivery can be late, and the thread may have been resolved for its fix.
+            if unhinted & contested.keys() and record.pull.same_change(await api.pull(ref.number)):
+                await services.commit(job, hints.give_hints, ref, contested)
 
 
 def _load(connection: Connection, ref: PullRef) -> _Stored:

@@ -181,6 +181,6 @@ async def test_a_defect_that_a_thread_has_raised_blocks_in_one_line(modelled, mo
     assert report.verdict == "blocked"
     assert inline_comments(report, suggestions=True) == []
     shown = render_report(report).partition("<details>")[0]
-    assert "`stats.py:7` — Confirms the open thread by `maintainer`. <sub>(" in shown
+    assert "`stats.py:7` — Confirms the open thread by `maintainer`. (" in shown
     assert MESSAGE not in shown
     assert "Correct it." not in shown

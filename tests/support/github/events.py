@@ -33,6 +33,14 @@ class Events:
             extra |= {"pull_request": shapes.pull(issue), "comment": shapes.review_comment(writing)}
         self._send(event, action, issue.repo, by, **extra)
 
+    def thread_resolved(self, thread, by):
+        first, comments = thread.comments[0], list(map(shapes.review_comment, thread.comments))
+        fields = {
+            "pull_request": shapes.pull(first.issue),
+            "thread": {"node_id": f"PRRT_{first.id}", "comments": comments},
+        }
+        self._send("pull_request_review_thread", "resolved", first.issue.repo, by, **fields)
+
     def check_run(self, run, action, by, **extra):
         suite = shapes.check_suite(run.repo, run.app, run.head_sha)
         body = shapes.check_run(run) | {"check_suite": suite}

@@ -57,7 +57,10 @@ class Thread:
         return self.resolved_by is not None
 
     def resolve(self, by="maintainer"):
-        self.resolved_by = self.comments[0].github.user(by)
+        github = self.comments[0].github
+        with github.lock:
+            self.resolved_by = github.user(by)
+            github.events.thread_resolved(self, by)
 
     @property
     def outdated(self):

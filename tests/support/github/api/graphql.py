@@ -137,5 +137,8 @@ def _resolve(call, resolved, _, input):
     call.repo = call.visible_repo(found(next(holders, None)).full_name)
     call.need("contents:write")
     thread = call.repo.writings[number].thread
-    thread.resolved_by = call.user if resolved else None
+    if resolved:
+        thread.resolve(by=call.user)
+    else:
+        thread.resolved_by = None
     return {"clientMutationId": input.get("clientMutationId"), "thread": _thread(call, thread)}
