@@ -126,7 +126,7 @@ def test_a_resolved_thread_or_a_thumbs_down_gets_one_hint(ally, open_pull):
     assert (len(said_in(disputed)), pr.comments, conclusion(pr)) == (1, [], "failure")
 
 
-def test_a_maintainer_reopens_a_finding_at_no_cost(reviewer, model, open_pull):
+def test_a_maintainer_reopens_a_finding(reviewer, model, open_pull):
     model.finds("danger")
     pr = open_pull({"new.py": "danger = 1\n"}, settings="review: {event: verdict}\n")
     reviewer.settle()
@@ -146,7 +146,7 @@ def test_a_maintainer_reopens_a_finding_at_no_cost(reviewer, model, open_pull):
     reviewer.settle()
     (report,) = standing(pr)
     assert (conclusion(pr), report.state) == ("failure", "CHANGES_REQUESTED")
-    assert len(model.requests) == calls
+    assert [it.kind for it in model.requests[calls:]] == ["rule"]  # Did the push fix it?
     assert "APPROVED" not in {it.state for it in pr.reviews}
     assert "Settled by" not in report.body
     assert (pr.review_comments, "Dismissed" in comment.body) == ([comment], False)
@@ -155,6 +155,7 @@ def test_a_maintainer_reopens_a_finding_at_no_cost(reviewer, model, open_pull):
     pr.comment(f"/ally dismiss {finding} It is meant.")
     reviewer.settle()
     model.hold()
+    calls = len(model.requests)
     pr.push({"other.py": "value = 2\n"})
     model.wait_for(calls + 1)
     pr.reply(comment, "/ally reopen")
