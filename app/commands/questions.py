@@ -7,15 +7,17 @@ from app.features.review import context
 from app.features.review.conclude import settle
 from app.features.review.context import Timeline, host_for
 from app.features.review.hints import give_hints
+from app.features.review.remarks import Audience
 from app.features.review.request import with_settings
-from app.github.markers import has_marker
+from app.github.conversation import Post
+from app.github.models import Pull
 from app.github.repository import RepositoryApi
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls import base_moves
 from app.pulls.comments import upsert_comment
 from app.services import Services
-from app.store import pulls, repositories
+from app.store import notes, pulls, repositories
 from app.store.records import PullRecord, PullRef
 from reviewers.ledger import FixLocation
 from reviewers.ledger.head import fix_location
@@ -72,7 +74,7 @@ async def _answer(services: Services, job: Job) -> None:
     api = services.api(job.installation_id, repository)
     named = (it for it in ledger.entries if it.id in question.text.lower())
     entry = ledger.get(question.finding_id or "") or next(named, None)
-    conversation = await _conversation(api, pull.number, question.thread)
+    conversation = await _conversation(services, api, pull, question.thread)
     async with services.mirror(job.installation_id, repository) as mirror:
         tips = await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha)
         request = Request(
@@ -100,13 +102,18 @@ async def _answer(services: Services, job: Job) -> None:
     )
 
 
-async def _conversation(api: RepositoryApi, number: int, thread: int | None) -> list[Remark]:
+async def _conversation(
+    services: Services, api: RepositoryApi, pull: Pull, thread: int | None
+) -> list[Remark]:
     if thread:
-        listed = await api.review_comments(number)
+        listed = await api.review_comments(pull.number)
         turns = [it for it in listed if thread in (it.id, it.in_reply_to_id)]
     else:
-        turns = [it for it in await api.comments(number) if not has_marker(it, "state")]
-    return [Remark(source=turn.author.login, text=turn.body) for turn in turns[-_MAX_TURNS:]]
+        turns = await api.comments(pull.number)
+    forgot_at = await services.database.read(notes.last_forgotten, pull.repository.id)
+    audience = Audience(await services.github.identity(), pull.author.login, forgot_at)
+    said = [Remark(source=it.author.login, text=audience.words(Post.of(it))) for it in turns]
+    return [remark for remark in said if remark.text][-_MAX_TURNS:]
 
 
 def _post_answer(

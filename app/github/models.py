@@ -90,6 +90,7 @@ class Pull(Resource):
     html_url: str
     created_at: datetime
     updated_at: datetime
+    comments: int | None = None
     review_comments: int | None = None
     """None where GitHub does not count them: in listings, and in review comment events."""
 

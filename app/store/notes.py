@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
+from app.store import kv
 from app.store.tables import notes
 from reviewers.types.request import Note
 
@@ -38,4 +39,15 @@ def add(connection: Connection, repository_id: int, note: Note, author: str) -> 
 
 def forget(connection: Connection, repository_id: int, note_id: int) -> bool:
     matching = (notes.c.repository_id == repository_id) & (notes.c.id == note_id)
-    return bool(connection.execute(notes.delete().where(matching)).rowcount)
+    if found := bool(connection.execute(notes.delete().where(matching)).rowcount):
+        kv.remember(connection, _forgot_key(repository_id), time.time())
+    return found
+
+
+def last_forgotten(connection: Connection, repository_id: int) -> float:
+    """When a note was last forgotten, or 0."""
+    return float(kv.recall(connection, _forgot_key(repository_id)) or 0)
+
+
+def _forgot_key(repository_id: int) -> str:
+    return f"repository:{repository_id}:forgot-note"

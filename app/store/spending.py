@@ -11,7 +11,7 @@ from app.store import metrics
 from app.store.database import Database, upsert
 from app.store.records import PullRef
 from app.store.tables import memos, spend
-from reviewers.types.host import Settle
+from reviewers.types.host import Cap, Settle
 from reviewers.types.report import Usage
 
 _TOTAL = select(
@@ -44,21 +44,29 @@ class StoredMeter:
 
         return settle
 
-    def _reserve(self, connection: Connection, most: Usage) -> int:
-        now = time.time()
-        scope = self.ref._asdict() | {"purpose": self.purpose}
+    async def standing(self) -> list[tuple[Cap, Usage]]:
+        return await self.database.read(self._standing)
+
+    def _standing(self, connection: Connection) -> list[tuple[Cap, Usage]]:
+        values = self._scope | {"since": metrics.day_start(time.time())}
+        standing = []
         for cap, total in (
             (self.settings.installation_cap, _OF_DAY),
             (self.settings.pull_request_cap, _OF_PULL),
             (self.settings.review_cap, _OF_PURPOSE),
         ):
-            tokens, dollars = connection.execute(
-                total, scope | {"since": metrics.day_start(now)}
-            ).one()
-            cap.check(
-                Usage(input_tokens=int(tokens) + most.tokens, cost=dollars + (most.cost or 0))
-            )
-        row = scope | _amounts(most) | {"at": now}
+            tokens, dollars = connection.execute(total, values).one()
+            standing.append((cap, Usage(input_tokens=int(tokens), cost=dollars)))
+        return standing
+
+    @property
+    def _scope(self) -> dict[str, object]:
+        return self.ref._asdict() | {"purpose": self.purpose}
+
+    def _reserve(self, connection: Connection, most: Usage) -> int:
+        for cap, used in self._standing(connection):
+            cap.check(used + Usage(input_tokens=most.tokens, cost=most.cost or 0))
+        row = self._scope | _amounts(most) | {"at": time.time()}
         return int(connection.execute(spend.insert().returning(spend.c.id), row).scalar_one())
 
 

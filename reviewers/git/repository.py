@@ -12,7 +12,7 @@ from reviewers.git.objects import Backfill, Object, Objects, Trees, is_safe, joi
 from reviewers.git.process import Git, GitError
 from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
 from reviewers.git.text import decode, decode_path, split_lines
-from reviewers.types.change import Change
+from reviewers.types.change import Change, FileChange
 from reviewers.types.problems import ReviewError
 
 __all__ = ["Match", "Matches", "Repository", "decode", "split_lines"]
@@ -95,9 +95,13 @@ class Repository:
 
     async def change_from(self, base: str, head: str) -> Change:
         """What differs between two SHAs, whatever their history."""
-        files = await compare(self.git, self._objects, base, head)
+        files = await self.compare(base, head)
         self._changed = [file.path for file in files]
         return Change(base, head, files)
+
+    async def compare(self, base: str, head: str) -> tuple[FileChange, ...]:
+        """As `change_from`, but searches stay near the last change."""
+        return await compare(self.git, self._objects, base, head)
 
     async def prefetch(self, ids: Iterable[str]) -> None:
         """Bring missing blobs in one round trip, without reading them."""

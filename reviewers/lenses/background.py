@@ -10,7 +10,8 @@ from reviewers.git.repository import Repository
 from reviewers.lenses import guidelines
 from reviewers.lenses.guidelines import Guideline
 from reviewers.lenses.listing import display_path
-from reviewers.lenses.prompts import clip, prompt
+from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.resolutions import resolutions
 from reviewers.lenses.sources import Sources
 from reviewers.source.secrets import mask
 from reviewers.types.findings import Finding
@@ -22,7 +23,10 @@ _DESCRIPTION_SIZE = 4_000
 _ISSUES_SIZE = 6_000
 _COMMITS_SIZE = 4_000
 _MAX_COMMITS = 30
+_CONVERSATION_SIZE = 8_000
+_FAILURES_SIZE = 4_000
 _REFERENCE_SIZE = 300
+_ABOUT_SIZE = 200
 _MAX_REFERENCES = 30
 _MAX_NOTE_PATHS = 5
 _TRAILER = re.compile(r"^(?:[\w-]+-by|change-id):.*\n?", re.I | re.M)
@@ -111,9 +115,19 @@ class Backgrounds:
                 [f"{sha[:7]} {_TRAILER.sub('', text).strip()}" for sha, text in commits],
                 _COMMITS_SIZE,
             ),
+            conversation=self._remarks(pull_context.conversation, _CONVERSATION_SIZE),
+            failures=self._remarks(pull_context.failures, _FAILURES_SIZE),
+            resolutions=await resolutions(self._repo, sources, self._request),
         )
         used = sum(len(section) for _, sections in chosen for section in sections)
         return _Shared(text, cut, scoped, _GUIDELINES_SIZE - used)
+
+    def _remarks(self, remarks: Sequence[Remark], size: int) -> list[str]:
+        visible = [it for it in remarks if not it.path or self._sources.is_visible(it.path)]
+        return [
+            notice("remark", it=it, about=clip(" ".join(it.about.split()), _ABOUT_SIZE), text=text)
+            for it, text in zip(visible, _within([it.text for it in visible], size), strict=True)
+        ]
 
     async def _choose(
         self, found: Sequence[Guideline], paths: Collection[str], size: int

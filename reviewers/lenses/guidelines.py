@@ -20,7 +20,7 @@ _COPILOT = ".github/copilot-instructions.md"
 _COPILOT_FOLDER = ".github/instructions"
 _CURSOR_FOLDER = ".cursor/rules"
 _MAX_FILES = 200
-_MAX_HOPS = 5
+_MAX_HOPS = 4
 _MAX_TEXT = 200_000
 _MAX_GLOBS = 100
 _SECTION_SIZE = 1_500
@@ -117,7 +117,8 @@ def _scoped(path: str, text: str, folder: str) -> list[Guideline]:
     }
     rule = Guideline(path, text[front.end() if front else 0 :].strip(), folder)
     if path.startswith(_COPILOT_FOLDER):
-        globs = _globs(fields.get("applyto", ""))
+        # Unlike in `.gitignore`, `*.py` is only for the root.
+        globs = tuple(it if "/" in it else f"/{it}" for it in _globs(fields.get("applyto", "")))
         excluded = "code-review" in fields.get("excludeagent", "")
         wanted = globs and path.endswith(".instructions.md") and not excluded
         return [replace(rule, globs=globs)] if wanted else []

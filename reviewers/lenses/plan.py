@@ -3,11 +3,12 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from reviewers.lenses.catalog import NATIVE, Lens
 from reviewers.lenses.listing import GAP, Section
+from reviewers.lenses.risk import Risk, risk_of
 from reviewers.types.settings import Effort, Models, ReviewRules
 
 _BATCH_SIZE = 48_000
@@ -29,11 +30,19 @@ class Batch:
     effort: Effort
     passes: Sequence[Pass]
 
+    @property
+    def size(self) -> int:
+        return _size_of(self.sections)
+
 
 def plan(
     sections: Sequence[Section], lenses: Sequence[Lens], rules: ReviewRules, models: Models
 ) -> list[Batch]:
-    """Files share a batch only under the same rules, so no lens reads where it is switched off."""
+    """The riskiest batch is first.
+
+    Files share a batch only under the same rules, so no lens reads where it is switched off.
+    """
+    risks = {section.path: risk_of(section, rules) for section in sections}
     by_rules: dict[tuple[Effort, tuple[Lens, ...]], list[Section]] = {}
     for section in sections:
         here = rules.for_path(section.path)
@@ -41,10 +50,10 @@ def plan(
         by_rules.setdefault((here.effort, enabled), []).append(section)
     planned = []
     for (effort, enabled), group in by_rules.items():
-        for batch in _batches(group):
+        for batch in _batches(_by_relation(group, risks)):
             if wanted := [lens for lens in enabled if any(map(lens.applies, batch))]:
                 planned.append(Batch(batch, effort, _passes(wanted, effort, models)))
-    return planned
+    return sorted(planned, key=lambda batch: min(risks[it.path] for it in batch.sections))
 
 
 def _passes(lenses: Sequence[Lens], effort: Effort, models: Models) -> list[Pass]:
@@ -67,7 +76,7 @@ def halves(sections: Sequence[Section]) -> Sequence[Sequence[Section]]:
 
 def _batches(sections: Sequence[Section]) -> list[list[Section]]:
     """Batches of about equal size, so that no prompt is spent on a tiny remainder."""
-    parts = [part for section in _by_relation(sections) for part in _within(section, _BATCH_SIZE)]
+    parts = [part for section in sections for part in _within(section, _BATCH_SIZE)]
     total = _size_of(parts)
     share = total / math.ceil(total / _BATCH_SIZE) if parts else 0
     packed: list[list[Section]] = []
@@ -102,16 +111,16 @@ def _split(section: Section) -> tuple[Section, Section]:
     return replace(section, rows=section.rows[:cut]), replace(section, rows=section.rows[cut:])
 
 
-def _by_relation(sections: Sequence[Section]) -> list[Section]:
-    """In the order of the tree, but with each test just after the file that it is named for."""
+def _by_relation(sections: Sequence[Section], risks: Mapping[str, Risk]) -> list[Section]:
+    """By risk, then as in the tree, with each test just after the file that it is named for."""
     subjects = {_stem(p.path): p.path for p in sections if not _TEST_AFFIX.search(_stem(p.path))}
 
-    def position(section: Section) -> tuple[str, bool, str]:
+    def position(section: Section) -> tuple[Risk, str, bool, str]:
         stem = _stem(section.path)
         subject = section.path
         if _TEST_AFFIX.search(stem):
             subject = subjects.get(_TEST_AFFIX.sub("", stem), subject)
-        return subject, subject != section.path, section.path
+        return risks[subject], subject, subject != section.path, section.path
 
     return sorted(sections, key=position)
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from importlib import import_module
 from typing import Self
 
@@ -27,6 +28,7 @@ from reviewers.lenses.listing import (
 from reviewers.lenses.outputs import Findings, FullReview
 from reviewers.lenses.plan import Batch, Pass, halves, plan
 from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.schedule import Schedule
 from reviewers.lenses.uses import Related
 from reviewers.llm.call import Call, Outcome
 from reviewers.tasks import run_all
@@ -59,6 +61,7 @@ class Passes:
     lenses: Sequence[Lens]
     files: Sequence[FileChange]
     batches: Sequence[Batch]
+    schedule: Schedule
 
     @classmethod
     async def prepare(cls, context: LensContext, assignment: Assignment) -> Self:
@@ -68,13 +71,19 @@ class Passes:
             context.repo, request.trusted_commit, native=bool(context.models.native)
         )
         sections = await diff_sections(sources, files)
-        batches = plan(sections, lenses, request.rules, context.models)
-        return cls(context, assignment.follow_up, lenses, files, batches)
+        batches = await asyncio.to_thread(plan, sections, lenses, request.rules, context.models)
+        schedule = Schedule(context, batches)
+        await schedule.prepare()
+        return cls(context, assignment.follow_up, lenses, files, batches, schedule)
 
     async def run(self) -> list[PassResult]:
         async with self._native() as native:
-            done = await run_all(self._read_batch(batch, native) for batch in self.batches)
-        return [result for results in done for result in results]
+            done = await self.schedule.run(partial(self._read_batch, native=native), _proposals)
+        return [
+            result
+            for batch, results in zip(self.batches, done, strict=True)
+            for result in (_unread(batch, results) if isinstance(results, Failed) else results)
+        ]
 
     async def calls(self) -> list[Call[Findings]]:
         """The calls that `run` starts with."""
@@ -162,6 +171,15 @@ class Passes:
         output_type: type[Findings] = Findings if self.follow_up else FullReview
         call = self.context.new_call(stage, output_type, code_text, task, effort=batch.effort)
         return replace(call, model=each.model)
+
+
+def _proposals(results: Sequence[PassResult]) -> int:
+    return sum(len(value.findings) for value in _completed(results))
+
+
+def _unread(batch: Batch, failed: Failed) -> list[PassResult]:
+    paths = frozenset(section.path for section in batch.sections)
+    return [PassResult(each.lenses, paths, failed) for each in batch.passes]
 
 
 def lens_runs(

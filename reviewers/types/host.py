@@ -1,6 +1,6 @@
 """What the engine needs from its caller: progress reports, a cache of model calls, a meter."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -57,6 +57,9 @@ class Meter(Protocol):
         Call the result with what the request really used.
         """
 
+    async def standing(self) -> Sequence[tuple[Cap, Usage]]:
+        """Each cap, with what counts against it now."""
+
 
 class LocalMeter:
     def __init__(self, cap: Cap = REVIEW_CAP) -> None:
@@ -64,8 +67,7 @@ class LocalMeter:
         self._entries: list[Usage] = []
 
     async def reserve(self, most: Usage) -> Settle:
-        priced = (entry.model_copy(update={"cost": entry.cost or 0}) for entry in self._entries)
-        self._cap.check(sum(priced, most))
+        self._cap.check(most + self._total())
         index = len(self._entries)
         self._entries.append(most)
 
@@ -73,6 +75,13 @@ class LocalMeter:
             self._entries[index] = used
 
         return settle
+
+    async def standing(self) -> Sequence[tuple[Cap, Usage]]:
+        return [(self._cap, self._total())]
+
+    def _total(self) -> Usage:
+        priced = (entry.model_copy(update={"cost": entry.cost or 0}) for entry in self._entries)
+        return sum(priced, Usage())
 
 
 def _ignore(progress: Progress) -> None:

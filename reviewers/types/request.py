@@ -20,6 +20,9 @@ class Remark(Value):
     text: str
     path: str = ""
     line: int = 0
+    about: str = ""
+    """The comment that it replies to."""
+    by_author: bool = False
 
 
 class PullContext(Value):
@@ -30,6 +33,10 @@ class PullContext(Value):
     focus: str = ""
     issues: tuple[Remark, ...] = ()
     threads: tuple[Remark, ...] = ()
+    conversation: tuple[Remark, ...] = ()
+    """Comments and replies since the last review."""
+    failures: tuple[Remark, ...] = ()
+    """What the checks that failed at this head say. The source is the check's name."""
     notes: tuple[Note, ...] = ()
 
 
@@ -37,6 +44,8 @@ class Request(Value, extra="forbid"):
     base: str
     """The tip of the base branch. The change runs from its merge base with `head`."""
     head: str
+    previous_head: str = ""
+    """The head of the last complete review. The repository may no longer have it."""
     trusted_commit: str | None = None
     """The default branch's commit, which guidelines and custom lenses come from."""
     rules: ReviewRules = ReviewRules()

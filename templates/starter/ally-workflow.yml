@@ -47,6 +47,7 @@ jobs:
       group: ally-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}
       cancel-in-progress: false
     permissions:
+      checks: read # what has already failed in CI
       contents: read # the commits and Ally's settings
       issues: read # the issues that a description links
       pull-requests: write # the report, replies and the state comment

@@ -4,7 +4,9 @@ import inspect
 
 import aiohttp
 
+from app.github import ci
 from app.github.app import GitHubApp
+from app.github.conversation import read_conversation
 from app.github.models import Repository
 from app.github.repository import RepositoryApi
 from tests.contract.conformance import assert_conforms
@@ -69,6 +71,8 @@ async def use_reviews(api, pr):
     await api.reply(1, comment.id, "Thanks.", find=nothing)
     (thread,) = await api.threads(1)
     assert (thread.comment_id, thread.body) == (comment.id, "Settled.")
+    said = await read_conversation(api, 1)
+    assert [post.body for post in said.threads[0].replies] == ["Thanks."]
     await api.resolve_thread(thread.id)
     assert pr.threads[0].resolved
     await api.unresolve_thread(thread.id)
@@ -79,6 +83,11 @@ async def use_checks(api, pr):
     run = await api.create_check("Lint", pr.head, find=nothing, status="queued", external_id="1")
     await api.update_check(run.id, conclusion="success", output={"title": "Fine", "summary": ""})
     assert [run.conclusion for run in await api.checks(pr.head, "Lint")] == ["success"]
+    place = {"path": "a.txt", "start_line": 1, "end_line": 1, "annotation_level": "failure"}
+    output = {"title": "Broken", "summary": "", "annotations": [place | {"message": "No."}]}
+    await api.update_check(run.id, conclusion="failure", output=output)
+    (failed,) = await ci.failed_runs(api, pr.head)
+    assert [error.message for error in await ci.errors_of(api, failed)] == ["No."]
 
 
 async def test_every_call_of_the_client_is_as_described(github, repo, pr):

@@ -4,18 +4,27 @@ import asyncio
 import logging
 import re
 import time
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from app import stall
+from app.features.review.remarks import Audience
+from app.github import ci
+from app.github.conversation import Conversation, read_conversation
 from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
 from app.services import Services
 from app.store import notes
-from app.store.records import PullRef
+from app.store.records import PullRef, ReviewSpec
+from app.store.reviews import Review
 from app.store.spending import StoredMemo, StoredMeter
+from reviewers.tasks import run_both
 from reviewers.types.host import Host, Progress
 from reviewers.types.request import PullContext, Remark
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 _LINK = re.compile(
@@ -23,33 +32,52 @@ _LINK = re.compile(
     r":?[ \t]+#(\d{1,9})\b",
     re.IGNORECASE,
 )
+_OWN_CHECK = re.compile(r"\bAlly\b")
 _MAX_ISSUES = 3
+_MAX_FAILURES = 10
+_MAX_ANNOTATED = 2
+_MAX_ERRORS = 8
 _MAX_EVENTS = 500
 
 
-async def gather(services: Services, api: RepositoryApi, pull: Pull, focus: str) -> PullContext:
-    issues, threads, kept = await asyncio.gather(
+async def gather(
+    services: Services, api: RepositoryApi, pull: Pull, focus: str, since: float | None = None
+) -> PullContext:
+    """With `since`, it includes the conversation from that time on."""
+    # The counts are as of the last event, so a later review cannot go by them.
+    has_posts = bool(since) or (since is not None and pull.comments != 0)
+    issues, conversation, kept, identity = await asyncio.gather(
         _issues(api, pull),
-        _threads(services, api, pull),
+        _conversation(api, pull, wanted=has_posts or pull.review_comments != 0),
         services.database.read(notes.of_repository, pull.repository.id),
+        services.github.identity(),
     )
+    audience = Audience(identity, pull.author.login)
     return PullContext(
         title=pull.title,
         description=pull.body,
         focus=focus,
         issues=issues,
-        threads=threads,
+        threads=audience.open_threads(conversation),
+        conversation=() if since is None else audience.said_since(conversation, since),
         notes=tuple(it.note for it in kept),
     )
 
 
+async def gather_for_review(
+    services: Services, api: RepositoryApi, pull: Pull, spec: ReviewSpec, last: Review | None
+) -> PullContext:
+    """`last` is the last complete review."""
+    since = last.queued_at if last and not (spec.again or spec.full) else 0
+    said, failures = await run_both(
+        gather(services, api, pull, spec.focus, since), _failures(api, spec.head)
+    )
+    return said.model_copy(update={"failures": failures})
+
+
 async def _issues(api: RepositoryApi, pull: Pull) -> tuple[Remark, ...]:
     numbers = list(dict.fromkeys(map(int, _LINK.findall(pull.body))))[:_MAX_ISSUES]
-    try:
-        issues = await asyncio.gather(*map(api.issue, numbers))
-    except GitHubError as error:
-        log.warning("reviewing without the linked issues: %s", error)
-        return ()
+    issues = await _optional("the linked issues", asyncio.gather(*map(api.issue, numbers)), [])
     return tuple(
         Remark(source=f"#{issue.number}", text=f"{issue.title}\n\n{issue.body}")
         for issue in issues
@@ -57,23 +85,37 @@ async def _issues(api: RepositoryApi, pull: Pull) -> tuple[Remark, ...]:
     )
 
 
-async def _threads(services: Services, api: RepositoryApi, pull: Pull) -> tuple[Remark, ...]:
-    if pull.review_comments == 0:
-        return ()
+async def _conversation(api: RepositoryApi, pull: Pull, *, wanted: bool) -> Conversation:
+    if not wanted:
+        return Conversation()
+    return await _optional("the conversation", read_conversation(api, pull.number), Conversation())
+
+
+async def _failures(api: RepositoryApi, head: str) -> tuple[Remark, ...]:
+    """Whatever has failed by now. Ally never waits for CI."""
+    failed = await _optional("the check runs", ci.failed_runs(api, head), [])
+    # Only an App's token lists its permissions.
+    if "statuses" in (await api.client.permissions() or {"statuses"}):
+        failed += await _optional("the commit statuses", ci.failed_statuses(api, head), [])
+    # In the Action, all workflows are one App, so only the name tells which checks are Ally's.
+    failed = [it for it in failed if not _OWN_CHECK.search(it.name)]
+    failed = sorted(failed, key=lambda it: (not it.annotations, it.name))[:_MAX_FAILURES]
+    remarks = [Remark(source=it.name, text=it.output) for it in failed]
+    for run in (it for it in failed[:_MAX_ANNOTATED] if it.annotations):
+        errors = await _optional("a check's annotations", ci.errors_of(api, run), [])
+        remarks += [
+            Remark(source=run.name, text=it.message or "", path=it.path, line=it.start_line)
+            for it in errors[:_MAX_ERRORS]
+        ]
+    return tuple(remarks)
+
+
+async def _optional(what: str, reading: Awaitable[T], otherwise: T) -> T:
     try:
-        threads, identity = await asyncio.gather(
-            api.threads(pull.number), services.github.identity()
-        )
+        return await reading
     except GitHubError as error:
-        log.warning("reviewing without other reviewers' threads: %s", error)
-        return ()
-    # A finding that repeats a thread is dropped, so the author's own must not count.
-    left_out = (identity.slug, pull.author.login.removesuffix("[bot]"))
-    return tuple(
-        Remark(source=thread.author, text=thread.body, path=thread.path, line=thread.line or 0)
-        for thread in threads
-        if not thread.resolved and not thread.outdated and thread.author not in left_out
-    )
+        log.warning("reviewing without %s: %s", what, error)
+        return otherwise
 
 
 @dataclass

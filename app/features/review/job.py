@@ -46,6 +46,8 @@ class _Inputs:
     unconfirmed_ledgers: dict[str, Ledger]
     """By report key: what earlier reviews that may have posted would have saved."""
     had_model: bool
+    last: Review | None
+    """The last complete review before this one, unless this is of an earlier commit."""
 
 
 async def _run(services: Services, job: Job) -> None:
@@ -70,7 +72,9 @@ def _left_to_do(
 
 def _load(connection: Connection, review: Review) -> _Inputs:
     ledger, unconfirmed = pulls.ledger(connection, review.ref), dict[str, Ledger]()
-    for earlier in reviews.unconfirmed_before(reviews.history(connection, review.ref), review):
+    history = reviews.history(connection, review.ref)
+    complete = [it for it in history if it.complete and it.spec.current and review.spec.current]
+    for earlier in reviews.unconfirmed_before(history, review):
         if result := reviews.unpublished(connection, earlier.id):
             unconfirmed.setdefault(earlier.spec.key, with_settlements(*result, ledger)[1])
     return _Inputs(
@@ -80,6 +84,7 @@ def _load(connection: Connection, review: Review) -> _Inputs:
         ledger=ledger,
         unconfirmed_ledgers=unconfirmed,
         had_model=bool(kv.recall(connection, _model_key(review))),
+        last=complete[-1] if complete else None,
     )
 
 
@@ -120,14 +125,19 @@ async def _run_engine(
     api, models = services.api(job.installation_id, pull.repository), services.settings.models()
 
     async def gather_context() -> PullContext:
-        wanted = models and spec.trusted
-        return await context.gather(services, api, pull, spec.focus) if wanted else PullContext()
+        if not (models and spec.trusted):
+            return PullContext()
+        return await context.gather_for_review(services, api, pull, spec, inputs.last)
 
     async with services.mirror(job.installation_id, pull.repository) as mirror:
         timeline(Progress("started", "fetch"))
         tips, pull_context = await run_both(
             base_moves.fetch(mirror, pull, spec.base_ref, spec.head, since), gather_context()
         )
+        previous = inputs.last.spec.head if inputs.last and models and spec.trusted else ""
+        if previous:
+            # After a force-push, only a cache that saw it still has it.
+            await mirror.fetch(optional=[previous])
         timeline(Progress("finished", "fetch"))
         repo, base = mirror.repository, tips[spec.base_ref]
         commits = await repo.commits(base, spec.head)
@@ -135,6 +145,7 @@ async def _run_engine(
         request = Request(
             base=base,
             head=spec.head,
+            previous_head=previous,
             trusted_commit=tips[pull.repository.default_branch],
             models=models,
             withheld=_why_no_model(services.settings, inputs),

@@ -25,7 +25,7 @@ async def test_each_vendors_rules_are_read_where_they_apply(pull, model):
         ".cursor/rules/invalid.mdc": rule("globs: !, a\\", "unwanted"),
         "shop/.cursor/rules/near.mdc": rule('globs: ["*.py"]', "wanted-near"),
         f"{copilot}/a/py.instructions.md": rule('applyTo: "docs/**,**/*.py"', "wanted-copilot"),
-        f"{copilot}/go.instructions.md": rule("applyTo: '**/*.go'", "unwanted"),
+        f"{copilot}/go.instructions.md": rule("applyTo: '**/*.go, *.py'", "unwanted"),
         f"{copilot}/agent.instructions.md": rule(
             'applyTo: "**"\r\nexcludeAgent: "code-review"', "unwanted"
         ),

@@ -28,6 +28,14 @@ def get_run(call, check_run_id):
     return shapes.check_run(found(call.repo.check_runs_by_id.get(check_run_id)))
 
 
+@route("GET", RUN + "/annotations", "checks:read")
+def list_annotations(call, check_run_id):
+    run = found(call.repo.check_runs_by_id.get(check_run_id))
+    absent = dict.fromkeys(("start_column", "end_column", "title", "raw_details"))
+    url = f"{call.repo.url}/blob/{run.head_sha}"
+    return call.page(run.annotations, lambda it: absent | it | {"blob_href": f"{url}/{it['path']}"})
+
+
 @route("PATCH", RUN, "checks:write")
 def update_run(call, check_run_id):
     run = found(call.repo.check_runs_by_id.get(check_run_id))

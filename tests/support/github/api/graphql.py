@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+from .. import shapes
 from ..refusal import Refusal, found, require
 from .routing import Router
 
@@ -97,6 +98,8 @@ def _pull(call, pull):
         "baseRefName": pull.base,
         "headRefOid": pull.head,
         "reviewThreads": _connection(pull.threads, lambda thread: _thread(call, thread)),
+        "comments": _connection(pull.comments, lambda comment: _comment(call, comment)),
+        "reviews": _connection(pull.reviews, lambda review: _comment(call, review)),
     }
 
 
@@ -126,6 +129,7 @@ def _comment(call, comment):
         "fullDatabaseId": str(comment.id),
         "author": {"__typename": comment.user.type, "login": comment.author.removesuffix("[bot]")},
         "body": comment.body,
+        "publishedAt": shapes.timestamp(comment.created_at),
         "viewerDidAuthor": comment.user is call.user,
     }
 

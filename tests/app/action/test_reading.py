@@ -1,0 +1,34 @@
+"""The Action starts each run with nothing but its state comment."""
+
+from tests.app.action.pulls import BODY, open_pull, status
+from tests.reviewers.lenses.test_capped import large_change
+
+
+def files_read(model):
+    paths = {row.path for it in model.asked("review") for row in it.rows if row.mark == "+"}
+    model.requests.clear()
+    return paths
+
+
+def test_a_retry_after_a_cap_reads_only_the_rest(action, repo, model):
+    files = large_change()
+    model.finds("accept(everyone)", "suggestion")
+    pr = repo.open_pull(files, body=BODY)
+    assert action(ALLY_CAP_REVIEW_TOKENS=250_000).outputs["verdict"] == "incomplete"
+    first = files_read(model)
+    assert "web/login.rb" in first
+    pr.comment("/ally retry")
+    assert action().outputs["verdict"] == "clear"
+    assert files_read(model) == files.keys() - first
+
+
+def test_a_conflict_resolution_is_shown_after_a_rebase(action, repo, model):
+    pr = open_pull(repo)
+    pr.push({"cart.py": "def total(prices):\n    return round(sum(prices))\n"})
+    action()
+    repo.commit("main", {"cart.py": "def total(prices):\n    return sum(prices) + TAX\n"})
+    pr.rebase({"cart.py": "def total(prices):\n    return int(sum(prices)) + TAX\n"})
+    action()
+    prompt = model.asked("review")[-1].prompt
+    assert "-     return round(sum(prices))\n- =======\n-     return sum(prices) + TAX\n" in prompt
+    assert status(pr)["state"] == "success"
