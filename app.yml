@@ -9,6 +9,7 @@ default_permissions:
   checks: write
   issues: read
   merge_queues: read
+  members: read
 default_events:
   - pull_request
   - pull_request_review

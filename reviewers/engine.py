@@ -56,6 +56,7 @@ async def review(
         "model": request.models.default if request.models else None,
         "change_key": key,
         "max_suggestions": request.rules.max_suggestions,
+        "weakens": request.weakens,
         "seconds": time.monotonic() - started,
     }
     return await asyncio.to_thread(masked, report.model_copy(update=update)), after

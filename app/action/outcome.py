@@ -8,6 +8,7 @@ from app.features.description.job import TOPIC
 from app.features.review.rendering import chief_problem
 from app.jobs import queue
 from app.pulls.checks.lookup import pull_check
+from app.pulls.checks.text import in_mode
 from app.pulls.jobs import CHECK_NAMES, REVIEW
 from app.pulls.reconcile import load_state
 from app.pulls.status import status_of
@@ -33,9 +34,13 @@ class Outcome:
     error: str | None = None
     exit_with_verdict: bool = False
     """No status could be set, so the exit code carries the verdict."""
+    advisory: bool = False
+    """Not even an error fails the job, which may itself be a required check."""
 
     @property
     def exit_code(self) -> int:
+        if self.advisory:
+            return 0
         if self.error:
             return 2
         if not self.exit_with_verdict or all(check.passes for check in self.checks.values()):
@@ -65,7 +70,9 @@ def read_status(connection: Connection, ref: PullRef, outcome: Outcome) -> None:
             status = replace(status, phase="done", review=done)
     outcome.verdict = status.verdict or "pending"
     for name in CHECK_NAMES:
-        outcome.checks[name] = pull_check(connection, state, status, name, 1).check
+        outcome.checks[name] = in_mode(
+            pull_check(connection, state, status, name, 1).check, state.config
+        )
     outcome.unposted = [
         it.body
         for it in comments.of_pull(connection, ref)

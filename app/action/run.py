@@ -24,6 +24,7 @@ from app.github.errors import GitHubError
 from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
 from app.pulls.checks.lookup import commit_check
+from app.pulls.checks.text import in_mode
 from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
 from app.pulls.reconcile import load_status
 from app.runtime import Runtime
@@ -81,27 +82,30 @@ class _Run:
         )
 
     async def execute(self) -> None:
-        await self.runtime.database.write(repositories.save, INSTALLATION, self.api.repository)
+        if not (self.workflow.number or self.workflow.event == "merge_group"):
+            self.outcome.verdict = "none"
+            return
+        # Read first, so that whatever fails later fails in the right mode.
+        config = await DefaultBranches().of(self.api).settings()
+        self.outcome.advisory = config.advisory
+        repository = self.api.repository
+        await self.runtime.database.write(repositories.save, INSTALLATION, repository, config)
         if self.workflow.number:
             await self._handle_pull(self.workflow.number)
-        elif self.workflow.event == "merge_group":
-            await self._handle_group()
         else:
-            self.outcome.verdict = "none"
+            await self._handle_group()
 
     async def _handle_group(self) -> None:
         database = self.runtime.database
         head = self.outcome.head = await load_group(database, self.api, self.workflow)
-        config = await DefaultBranches().of(self.api).settings()
-        await database.write(repositories.save, INSTALLATION, self.api.repository, config)
         await self._work()
         await self._show_checks(head)
         for name in (REVIEW, DESCRIPTION):
             target = await database.read(commit_check, self.api.repository.id, head, name, 1)
             assert target
             self.outcome.checks[name] = target.state
-        verdicts = {"success": "clear", "neutral": "analyzed"}
-        self.outcome.verdict = verdicts.get(str(self.outcome.checks[REVIEW].conclusion), "blocked")
+        verdicts, check = {"success": "clear", "neutral": "analyzed"}, self.outcome.checks[REVIEW]
+        self.outcome.verdict = verdicts.get(str(check.instead_of or check.conclusion), "blocked")
 
     async def _handle_pull(self, number: int) -> None:
         database, ref = self.runtime.database, self.workflow.ref(number)
@@ -130,7 +134,8 @@ class _Run:
         if not record.read_at or (status.in_progress and not completed):
             # What the status showed before may no longer be true.
             head = record.pull.head_sha if record.read_at else pull.head_sha
-            await self.statuses.show(head, REVIEW, _interrupted())
+            config = await database.read(repositories.config_of, ref.repository_id)
+            await self.statuses.show(head, REVIEW, in_mode(_interrupted(), config))
         else:
             await self._conclude(record.pull, others)
 

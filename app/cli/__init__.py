@@ -2,7 +2,7 @@
 
 import typer
 
-from app.cli import admin, commands
+from app.cli import admin, backfill, commands
 
 cli = typer.Typer(
     help="Ally reviews pull requests, one exact commit at a time.",
@@ -19,6 +19,7 @@ cli.command()(commands.serve)
 cli.command()(commands.worker)
 cli.command()(commands.doctor)
 cli.command()(commands.sweep)
+cli.command()(backfill.backfill)
 # So that -1 reaches the limit's own check, and is not taken for an option.
 cli.command(context_settings={"ignore_unknown_options": True})(admin.concurrency)
 cli.command()(commands.action)

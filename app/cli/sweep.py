@@ -45,7 +45,7 @@ class Outcome:
 
 
 async def sweep_once(settings: Settings, *, reviews: bool) -> Outcome:
-    credentials = _credentials(settings)
+    credentials = require_credentials(settings)
     async with Runtime(settings, reviews=reviews) as runtime:
         database = runtime.database
         job_id = await database.write(join_sweep)
@@ -64,7 +64,7 @@ async def sweep_once(settings: Settings, *, reviews: bool) -> Outcome:
 
 async def dry_run_sweep(settings: Settings) -> Outcome:
     """Uses an empty database where there is none yet."""
-    credentials = _credentials(settings)
+    credentials = require_credentials(settings)
     settings = credentials.applied_to(settings)
     with TemporaryDirectory(prefix="ally-sweep-") as scratch:
         database = await _readable_database(settings, Path(scratch))
@@ -101,7 +101,7 @@ async def _readable_database(settings: Settings, scratch: Path) -> Database:
     return database
 
 
-def _credentials(settings: Settings) -> Credentials:
+def require_credentials(settings: Settings) -> Credentials:
     if credentials := find_credentials(settings):
         return credentials
     raise SettingsError("ALLY_APP_ID and ALLY_PRIVATE_KEY must be set, or run `ally serve` first.")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from app.commands import questions
-from app.commands.authority import Refusal, is_stranger, refusal
+from app.commands import questions, teams
+from app.commands.authority import Membership, Refusal, is_stranger, refusal
 from app.commands.call import Call, IssueProblem, Source
 from app.commands.command import Command
 from app.commands.verbs import VERBS, unlock
@@ -33,6 +33,7 @@ class _Lookups:
     has_model: bool
     commits: dict[str, str]
     issue_problems: dict[Command, IssueProblem | None]
+    teams: dict[str, Membership]
 
 
 async def perform(
@@ -54,10 +55,12 @@ async def perform(
         snapshot = await events.read_commits(services, snapshot, compare=compare)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
     settings = snapshot.config.settings
+    intents = {it.intent for it in taken if source.actor.maintainer}
     lookups = _Lookups(
         has_model=services.settings.models() is not None,
         commits=await _resolve_commits(services, snapshot, shas),
         issue_problems={it: await _check_issue(api, settings, it.text) for it in tracks},
+        teams=await teams.memberships(api, source.actor.account.login, intents, settings.commands),
     )
     accepted = await services.commit(job, _apply, snapshot, source, commands, lookups)
     if accepted and acknowledge:
@@ -134,10 +137,10 @@ def _apply(
             commit=lookups.commits.get(command.sha or ""),
             issue_problem=lookups.issue_problems.get(command),
         )
-        reason = refusal(command.intent, source.actor, record, snapshot.config)
+        reason = refusal(command.intent, source.actor, record, snapshot.config, lookups.teams)
         # Only a deliberate request sends an outsider's code to a model.
         if command.action == "question" and command.unaddressed:
-            reason = reason if is_trusted(record, snapshot.config) else "locked"
+            reason = reason if is_trusted(record, snapshot.config) else Refusal("locked")
         accepted = accepted or (reason is None and command.action not in ("hint", "unknown"))
         if is_new:
             _run(call, reason)
@@ -155,8 +158,10 @@ def _run(call: Call, refused: Refusal | None) -> None:
     if refused and command.unaddressed:
         return
     if refused:
-        once = f"refused-{refused}-{call.source.actor.account.id}"
-        call.reply("refused", topic=once, reason=refused, action=command.intent)
+        reason, unknown = refused.reason, refused.unknown_teams
+        # A failed look-up is news each time, and only a maintainer can cause one.
+        once = None if unknown else f"refused-{reason}-{call.source.actor.account.id}"
+        call.reply("refused", topic=once, reason=reason, action=command.intent, teams=unknown)
     elif command.action == "unknown":
         call.suggest("unknown_verb", command.suggested or Command(action="help"), verb=command.text)
     elif command.action == "approval":

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from app.commands.call import MAX_REASON_CHARACTERS, Call
-from app.config.write import as_yaml
+from app.config.write import quotable_yaml
 from app.features.review.conclude import reopen, settle
 from app.jobs import queue
 from app.pulls.checks.lookup import commit_check
@@ -208,9 +208,7 @@ def _refuse_in_action(call: Call) -> bool:
 
 def _show_config(call: Call) -> None:
     config = call.config
-    call.reply(
-        "config", files=config.files, yaml=as_yaml(config.settings), mistakes=config.mistakes
-    )
+    call.reply("config", config=config, yaml=quotable_yaml(config))
 
 
 def _show_status(call: Call) -> None:

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 
 from app.config.load import FOLDER, RepoConfig, is_settings_file, load, only_repairs
 from app.config.mistakes import Mistake
+from app.config.policy import Values
+from app.config.weakening import weakenings
 from reviewers.git.merging import commit_tree, merge
 from reviewers.git.repository import Repository
 from reviewers.types.findings import ANALYZERS, INVALID_SETTINGS, Finding
 from reviewers.types.problems import Problem, ReviewError
+from reviewers.types.report import Weakening
 from templates import phrase
 
 _ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
@@ -24,6 +27,7 @@ class SettingsChange:
     """One for each mistake that merging would bring."""
     withheld: Problem | None = None
     """Set if the settings in force are invalid, unless the change does nothing but repair them."""
+    weakens: tuple[Weakening, ...] = ()
 
 
 async def settings_at(repo: Repository, commit: str) -> RepoConfig:
@@ -41,7 +45,8 @@ async def inspect_change(
         merged = await _blobs_after_merge(repo, base, head, at_base)
         if merged == at_base:
             return SettingsChange(withheld=invalid)
-        before, after = await _load_blobs(repo, at_base), await _load_blobs(repo, merged)
+        before = await _load_blobs(repo, at_base, in_force.inherited)
+        after = await _load_blobs(repo, merged, in_force.inherited)
         changed = (await repo.change(base, head)).files if invalid else ()
     except ReviewError as error:
         if error.problem.transient:
@@ -52,7 +57,13 @@ async def inspect_change(
     return SettingsChange(
         findings=tuple(_finding(it) for it in after.mistakes if it.message not in known),
         withheld=None if only_repairs(in_force, paths, after) else invalid,
+        weakens=_weakens(in_force if before.mistakes else before, after, in_force.private_owner),
     )
+
+
+def _weakens(before: RepoConfig, after: RepoConfig, private_owner: bool) -> tuple[Weakening, ...]:
+    found = () if after.mistakes else weakenings(before.settings, after.settings)
+    return tuple(Weakening(key=it.key) for it in found) if private_owner else found
 
 
 async def _blobs_after_merge(
@@ -91,9 +102,12 @@ async def _symlink_target(repo: Repository, link: str) -> str:
     return posixpath.normpath(posixpath.join(FOLDER, target))
 
 
-async def _load_blobs(repo: Repository, ids: Mapping[str, str]) -> RepoConfig:
+async def _load_blobs(
+    repo: Repository, ids: Mapping[str, str], inherited: Values | None = None
+) -> RepoConfig:
     contents = await repo.blobs(ids.values())
-    return await asyncio.to_thread(load, {path: contents.get(ids[path]) for path in sorted(ids)})
+    files = {path: contents.get(ids[path]) for path in sorted(ids)}
+    return await asyncio.to_thread(load, files, inherited)
 
 
 def _finding(mistake: Mistake) -> Finding:

@@ -13,21 +13,30 @@ from cachetools import LRUCache, TTLCache
 
 from app.config.document import MAX_BYTES
 from app.config.load import FOLDER, RepoConfig, is_settings_file, load
+from app.config.mistakes import mistake
 from app.config.model import CommandSettings, RepositorySettings
+from app.config.policy import Values, combine, only_enforced
 from app.github.client import Client
-from app.github.models import Entry, File
+from app.github.models import Entry, File, Json
 from app.github.repository import Contents, RepositoryApi, unless
 from app.github.singleflight import SingleFlight
+from reviewers.types.request import Inherited
+from templates import phrase
 
 OWNER_REPOSITORY = ".github"
 _OWNER_SECONDS = 300
 _LISTING_SECONDS = 10
 _BLOB_BYTES = 4 * 1024**2
 _MAX_VERSIONS = 10
+_GUIDANCE = f"{FOLDER}/ally"
+_LENSES = f"{_GUIDANCE}/lenses"
+_GUIDANCE_FILE = re.compile(r"\.github/ally/(?:review|lenses/(?!readme\.md$).+)\.md", re.IGNORECASE)
+_MAX_GUIDANCE_BYTES = 64 * 1024
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _KEY = re.compile(r"(?<![\w-])([\w-]+)[\"']?[ \t]*[:=]")
 _WORD = re.compile(r"\w[\w.-]*(?:/[\w.-]+|\[bot\])?")
+_MODE = re.compile(r"(?<![\w-])mode[\"']?[ \t]*[:=][ \t\"']*(\w*)", re.IGNORECASE)
 _OFF = ("false", "no", "off")
 _MIN_SIMILARITY = 0.8
 
@@ -93,6 +102,10 @@ class Files:
     def url(self, entry: Entry) -> str:
         return f"{self._html_url}/blob/HEAD/{quote(entry.path)}"
 
+    async def is_private(self) -> bool:
+        contents = self._contents
+        return bool((await contents.client.get(contents.url, keep=_visibility))["private"])
+
     async def settings(self) -> Version:
         return await self._settings_in(await self.list(FOLDER))
 
@@ -147,9 +160,48 @@ class DefaultBranch:
         self.own = Files(api.client, repository.full_name, repository.html_url, cache, since)
         self.owner: Files = _OwnerFiles(api.client, owner_name, owner_url, cache, since)
         self._is_owner_repository = repository.name == OWNER_REPOSITORY
+        self._private = repository.private
         self._cache = cache
 
     async def settings(self) -> RepoConfig:
+        config, entries = await asyncio.gather(self._settings(), self._guidance_entries())
+        inherits = entries or not all(map(is_settings_file, config.files))
+        if not inherits:
+            return config
+        if not self._private and await self.owner.is_private():
+            config, entries = _without_private_text(config), []
+        return await self._with_guidance(config, entries)
+
+    async def _guidance_entries(self) -> list[Entry]:
+        """The owner's lenses and guidelines. A folder is listed only if it exists."""
+        if self._is_owner_repository:
+            return []
+        entries = await self.owner.list(FOLDER)
+        for folder in (_GUIDANCE, _LENSES):
+            if any((it.path, it.type) == (folder, "dir") for it in entries):
+                entries = entries + await self.owner.list(folder)
+        return [it for it in entries if it.type != "dir" and _GUIDANCE_FILE.fullmatch(it.path)]
+
+    async def _with_guidance(self, config: RepoConfig, entries: list[Entry]) -> RepoConfig:
+        prefix, kilobytes = f"{self.owner.full_name}/", _MAX_GUIDANCE_BYTES // 1024
+        too_large = [it for it in entries if it.size > _MAX_GUIDANCE_BYTES]
+        mistakes = (
+            mistake(prefix + it.path, 1, "too_large", kilobytes=kilobytes) for it in too_large
+        )
+        entries = [it for it in entries if it not in too_large]
+        lenses, guidelines = {}, {}
+        texts = await asyncio.gather(*map(self.owner.text, entries))
+        for entry, text in zip(entries, texts, strict=True):
+            if entry.path.startswith(f"{_LENSES}/"):
+                lenses[entry.name] = text
+            else:
+                guidelines[prefix + entry.path] = text.replace("\r\n", "\n").strip()
+        enforce = config.settings.enforce if config.inherited else ()
+        guidance = Inherited(lenses=lenses, guidelines=guidelines, enforce=enforce)
+        update = {"guidance": guidance, "mistakes": (*config.mistakes, *mistakes)}
+        return config.model_copy(update=update)
+
+    async def _settings(self) -> RepoConfig:
         sources = {"": self.own}
         if not self._is_owner_repository:
             sources = {f"{self.owner.full_name}/": self.owner} | sources
@@ -166,8 +218,9 @@ class DefaultBranch:
             for content in version.values()
             if content
         ]
-        limits = await asyncio.to_thread(_command_limits, last_valid.settings.commands, broken)
-        return loaded.model_copy(update={"settings": RepositorySettings(commands=limits)})
+        current = [content for version in found for content in version.values() if content]
+        settings = await asyncio.to_thread(_while_invalid, last_valid, broken, current)
+        return loaded.model_copy(update={"settings": settings, "inherited": last_valid.inherited})
 
     async def _versions_until_valid(self, files: Files, version: Version) -> list[Version]:
         """Newest first. Only the last is valid, and it is empty where none was found.
@@ -215,6 +268,38 @@ def _prefixed(prefixes: Iterable[str], versions: Iterable[Version]) -> Version:
     }
 
 
+def _without_private_text(config: RepoConfig) -> RepoConfig:
+    unquoted = {"message": phrase("config/mistakes.md", "private")}
+    mistakes = dict.fromkeys(
+        it if is_settings_file(it.file) else it.model_copy(update=unquoted)
+        for it in config.mistakes
+    )
+    return config.model_copy(update={"private_owner": True, "mistakes": tuple(mistakes)})
+
+
+def _visibility(repository: Json) -> Json:
+    return {"private": repository["private"]}
+
+
+def _while_invalid(
+    last_valid: RepoConfig, broken: Iterable[bytes], current: Iterable[bytes]
+) -> RepositorySettings:
+    """The defaults, but a typo lifts no limit and nothing enforced, and ends no advisory mode."""
+    limits = _command_limits(last_valid.settings.commands, broken)
+    kept: Values = {"commands": limits.model_dump(mode="json")}
+    values, _ = combine(only_enforced(last_valid.inherited), kept)
+    settings = RepositorySettings.model_validate(values)
+    modes = [mode.lower() for content in current for mode in _MODE.findall(_uncommented(content))]
+    if last_valid.advisory and modes[-1:] == ["advisory"]:
+        review = settings.review.model_copy(update={"mode": "advisory"})
+        return settings.model_copy(update={"review": review})
+    return settings
+
+
+def _uncommented(content: bytes) -> str:
+    return _COMMENT.sub("", content.replace(b"\0", b"").decode(errors="replace"))
+
+
 def _command_limits(last_valid: CommandSettings, broken: Iterable[bytes]) -> CommandSettings:
     """Who may settle findings while the settings are invalid: a typo must not lift a limit.
 
@@ -228,8 +313,7 @@ def _command_limits(last_valid: CommandSettings, broken: Iterable[bytes]) -> Com
 
 def _limits_named_in(content: bytes) -> dict[str, object]:
     """Searches the text, since the file may not be YAML and the limit's key may be misspelt."""
-    text = _COMMENT.sub("", content.replace(b"\0", b"").decode(errors="replace"))
-    _, *parts = _KEY.split(text)
+    _, *parts = _KEY.split(_uncommented(content))
     limits: dict[str, object] = {}
     for written, value in zip(parts[::2], parts[1::2], strict=True):
         keys = get_close_matches(

@@ -12,6 +12,7 @@ import yaml
 from pathspec import GitIgnoreSpec
 
 from app.config.mistakes import MAX_MISTAKES, KeyPath, Mistake, dotted, mistake
+from app.config.names import enforced_key_mistake, rule_mistake
 from app.config.shape import Shape, settings_shape
 
 MAX_BYTES = 256 * 1024
@@ -69,6 +70,8 @@ class Document:
             return None
         if dotted(path) in _GLOB_KEYS and (message := _glob_mistake(text)):
             self._report(node, message, glob=text)
+        if dotted(path) == "enforce[]" and (wrong := enforced_key_mistake(text.lower())):
+            self._report(node, wrong.macro, written=text, near=wrong.near)
         return text.lower() if shape.kind == "choice" else text
 
     def _list(self, node: yaml.Node, item_shape: Shape, path: KeyPath) -> list[Any]:
@@ -98,6 +101,8 @@ class Document:
             if (inner := shape.item or shape.fields.get(key)) is None:
                 values[key], self.lines[*path, key] = None, _line(key_node)
                 continue
+            if path == ("review", "analyzer_rules") and (wrong := rule_mistake(key)):
+                self._report(key_node, wrong.macro, written=key_node.value, near=wrong.near)
             value = self._value(value_node, inner, (*path, key))
             if value is not None or inner.nullable:
                 values[key] = value

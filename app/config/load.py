@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from app.config.document import MAX_BYTES, Document
 from app.config.mistakes import MAX_MISTAKES, Mistake, explain, mistake
 from app.config.model import RepositorySettings
+from app.config.policy import Values, combine, only_enforced, overlay
+from reviewers.types.request import Inherited
 from reviewers.types.values import Value
 
 FOLDER = ".github"
@@ -19,27 +21,46 @@ class RepoConfig(Value):
     """The result of loading a repository's settings files."""
 
     settings: RepositorySettings = RepositorySettings()
-    """If there is any mistake, the defaults, to which `DefaultBranch` adds limits on commands."""
+    """If there is any mistake: the defaults, and what `DefaultBranch` keeps of earlier settings."""
     mistakes: tuple[Mistake, ...] = ()
     files: tuple[str, ...] = ()
+    inherited: Values = {}
+    """What the owner's file says, before the repository's own overrides it."""
+    guidance: Inherited = Inherited()
+    """The owner's lenses and guidelines."""
+    ignored: tuple[str, ...] = ()
+    """The repository's own keys that have no effect, because of `enforce`."""
+    private_owner: bool = False
+    """The owner's `.github` repository is private and this one is not, so it is never quoted."""
+
+    @property
+    def advisory(self) -> bool:
+        return self.settings.review.mode == "advisory"
 
 
-def load(files: Mapping[str, bytes | str | None]) -> RepoConfig:
+def load(files: Mapping[str, bytes | str | None], inherited: Values | None = None) -> RepoConfig:
     """Takes contents by file name, or None for a file that was too large to fetch.
 
-    A later file overrides an earlier one, key by key.
+    The repository's own file overrides the owner's, key by key. The owner's is one of `files`,
+    under its repository's name, or else was read earlier and is `inherited`.
     """
-    values: dict[str, Any] = {}
+    owner, own = inherited or {}, Values()
     mistakes = _both_names(list(files))
     for file, content in files.items():
-        own_values, own_mistakes = _read(
-            file, content.encode() if isinstance(content, str) else content
-        )
-        values = _overlay(values, own_values)
-        mistakes += own_mistakes
-    if mistakes:
-        return RepoConfig(mistakes=tuple(mistakes), files=tuple(files))
-    return RepoConfig(settings=RepositorySettings.model_validate(values), files=tuple(files))
+        values, found = _read(file, content.encode() if isinstance(content, str) else content)
+        if is_settings_file(file):
+            own = values
+        else:
+            owner = overlay(owner, values)
+        mistakes += found
+    values, ignored = (only_enforced(owner), ()) if mistakes else combine(owner, own)
+    return RepoConfig(
+        settings=RepositorySettings.model_validate(values),
+        mistakes=tuple(mistakes),
+        files=tuple(files),
+        inherited=owner,
+        ignored=ignored,
+    )
 
 
 def load_checkout(path: Path) -> RepoConfig:
@@ -98,10 +119,3 @@ def _read(file: str, content: bytes | None) -> tuple[dict[str, Any], list[Mistak
     if mistakes:
         return {}, sorted(dict.fromkeys(mistakes), key=lambda it: it.line)[:MAX_MISTAKES]
     return values, []
-
-
-def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    return under | {
-        key: _overlay(under.get(key, {}), value) if isinstance(value, dict) else value
-        for key, value in over.items()
-    }

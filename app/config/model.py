@@ -101,6 +101,10 @@ class Exemptions(Section):
 
 
 class ReviewSettings(ReviewRules):
+    mode: Literal["blocking", "advisory"] = "blocking"
+    """`advisory` reports as usual, but both checks always end neutral and block nothing."""
+    drafts: bool = False
+    """Review drafts, and check their descriptions, as if they were ready."""
     auto: bool = True
     """Review every push. When false, each head waits until someone asks."""
     outsiders: Literal["ask", "all"] = "ask"
@@ -178,9 +182,9 @@ class DescriptionSettings(Section):
 
 class CommandSettings(Section):
     dismissers: _Logins = ()
-    """Logins that may dismiss findings. Empty: everyone with write permission."""
+    """Logins, or teams as `org/team`, that may dismiss findings. Empty: everyone who can write."""
     overriders: _Logins = ()
-    """Logins that may override the checks. Empty: everyone with write permission."""
+    """Logins or teams that may override the checks. Empty: everyone who can write."""
     exclude_author: bool = False
     """Keep a pull request's author from dismissing or overriding on it."""
 
@@ -201,3 +205,5 @@ class RepositorySettings(Section):
     description: DescriptionSettings = DescriptionSettings()
     commands: CommandSettings = CommandSettings()
     sweep: SweepSettings = SweepSettings()
+    enforce: tuple[Annotated[str, StringConstraints(to_lower=True)], ...] = ()
+    """In the owner's `.github` repository: keys or sections that no repository can override."""

@@ -41,6 +41,7 @@ def reference_page() -> str:
             if shape.kind != "section"
         ]
         for name, section in settings_shape().fields.items()
+        if section.kind == "section"
     }
     return templates.render(
         "config/reference.md", sections=sections, kilobytes=MAX_BYTES // 1024, values=MAX_VALUES

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 import templates
-from app.config.load import FOLDER, NAMES, load, settings_files
+from app.config.load import FOLDER, NAMES, RepoConfig, load, settings_files
 from app.config.model import RepositorySettings
 from app.config.shape import Shape, settings_shape
 
@@ -24,6 +24,20 @@ WORKFLOW = "ally-workflow.yml"
 def as_yaml(settings: RepositorySettings, *, changed_only: bool = False) -> str:
     """Text that loads back to the same settings."""
     return _dump(settings.model_dump(mode="json", exclude_defaults=changed_only))
+
+
+def quotable_yaml(config: RepoConfig) -> str:
+    """The settings in force, without those that a private `.github` repository supplies."""
+    values = config.settings.model_dump(mode="json")
+    return _dump(_without(values, config.inherited) if config.private_owner else values)
+
+
+def _without(values: Mapping[str, Any], private: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without(value, private[key]) if key in private else value
+        for key, value in values.items()
+        if key not in private or isinstance(value, dict)
+    }
 
 
 def inline(value: Any) -> str:

@@ -52,7 +52,7 @@ def overdue(connection: Connection, state: PullState, shown: Reminder | None) ->
     """None unless there is something to say that `shown` does not."""
     record, review = state.record, state.latest
     now, limit = time.time(), state.config.settings.sweep.remind_after.total_seconds()
-    if now - record.due_since < limit:
+    if record.backfilled or now - record.due_since < limit:
         return None
     since = waiting_since(record, status_of(state), reviews.history(connection, record.ref))
     if since is None or review is None or now - since < limit:
@@ -84,6 +84,8 @@ def report_overdue(connection: Connection, ref: PullRef) -> None:
     names = [it for it in state.config.settings.sweep.reviewers if not same_login(author, (it,))]
     if names and not comments.get(connection, ref, topic):
         queue.enqueue(connection, JOB_TYPE.name, ref, names)
+        sweeps.update_watch(connection, ref, refused={})
+    refused = sweeps.watch(connection, ref).refused
     text = phrase(
         "reminders.md",
         "overdue",
@@ -92,7 +94,9 @@ def report_overdue(connection: Connection, ref: PullRef) -> None:
         status=review.status,
         problem=review.problem,
         retried=is_retried(review),
-        reviewers=names,
+        reviewers=[name for name in names if name not in refused],
+        refused=refused,
+        quote_names=not state.config.private_owner,
     )
     upsert_comment(connection, ref, topic, text)
     sweeps.update_watch(connection, ref, reminder=reminder)
@@ -104,6 +108,7 @@ async def _request_reviewers(services: Services, job: Job) -> None:
         return  # The wait ended while GitHub was unreachable.
     record = await services.database.read(pulls.require, job.ref)
     api = services.api(job.installation_id, record.pull.repository)
+    refused = {}
     for name in job.payload:
         try:
             await api.request_reviewers(job.number, [name])
@@ -111,6 +116,16 @@ async def _request_reviewers(services: Services, job: Job) -> None:
             if error.transient:
                 raise
             log.warning("could not request a review from %s in sweep.reviewers: %s", name, error)
+            blind = "/" in name and "members" not in await api.client.permissions()
+            refused[name] = "no_permission" if blind else "no_access"
+    if refused:
+        await services.commit(job, _note_refused, job.ref, refused)
+
+
+def _note_refused(connection: Connection, ref: PullRef, refused: dict[str, str]) -> None:
+    if sweeps.watch(connection, ref).reminder:
+        sweeps.update_watch(connection, ref, refused=refused)
+        report_overdue(connection, ref)
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +158,8 @@ def awaiting(ref: PullRef, state: PullState, pull: Pull, watch: Watch) -> Awaiti
     if (limit := settings.sweep.remind_humans_after) is None:
         return None
     cutoff = time.time() - limit.total_seconds()
-    if pull.draft or state.dormant or pull.created_at.timestamp() > cutoff:
+    is_old = state.dormant or state.record.backfilled
+    if pull.draft or is_old or pull.created_at.timestamp() > cutoff:
         return None
     # GitHub drops a name from these lists when its review comes.
     aliases, owner = settings.review.request_aliases, pull.repository.owner

@@ -20,7 +20,7 @@ from reviewers.types.problems import Problem
 log = logging.getLogger(__name__)
 
 UNFINISHED = jobs.c.state.in_(("waiting", "running"))
-URGENT, NORMAL = 0, 1
+URGENT, NORMAL, BACKGROUND = 0, 1, 2
 _UNOWNED = {"worker_id": None, "workflow_id": None}
 
 _WAITING_TWIN = select(jobs.c.id, jobs.c.due_at).where(

@@ -11,6 +11,7 @@ from app.deliveries import Delivery, Routes, ref_of
 from app.github.models import Json, Pull
 from app.jobs import queue
 from app.jobs.job import Job, JobType
+from app.pulls import advisory
 from app.pulls.reconcile import reconcile
 from app.pulls.status import covers
 from app.services import Services
@@ -131,6 +132,7 @@ async def _on_push(services: Services, delivery: Delivery) -> None:
     ref, job = delivery.payload["ref"], delivery.job
     if not ref.startswith("refs/heads/") or delivery.payload["deleted"]:
         return
+    await advisory.on_push(services, delivery)
     branch = ref.removeprefix("refs/heads/")
     if await services.database.read(_judged_against, job.repository_id, branch):
         name = f"{JOB_TYPE.name}:{job.repository_id}:{branch}"

@@ -17,7 +17,7 @@ from app.github.errors import GitHubError
 from app.github.models import Pull, Repository
 from app.github.repository import unless
 from app.jobs.job import Job, JobType
-from app.pulls import base_moves, jobs, recovery
+from app.pulls import advisory, base_moves, jobs, recovery
 from app.pulls.reconcile import cancel, load_status, reconcile
 from app.pulls.status import exemption_of
 from app.services import Services
@@ -249,7 +249,7 @@ def _has_verdict(connection: Connection, record: PullRecord, changes: dict[str, 
 
 def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) -> PullRecord:
     pull, read_at = snapshot.pull, snapshot.read_at
-    known = repositories.save(
+    known = advisory.save_settings(
         connection, snapshot.installation_id, pull.repository, snapshot.config
     )
     record = pulls.get(connection, snapshot.ref)

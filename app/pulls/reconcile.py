@@ -25,7 +25,7 @@ from app.pulls.status import (
     status_of,
 )
 from app.store import pulls, repositories, reviews
-from app.store.records import PullRecord, ReviewRequest
+from app.store.records import PullRecord, ReviewRequest, ReviewSpec
 from app.store.reviews import Review
 
 # A push that supersedes an unfinished review is often one of several.
@@ -90,7 +90,9 @@ def reconcile(
     if status.review is None:
         new = _cancel_superseded(connection, record, new)
     elif status.phase == "queued":
-        queue.set_priority(connection, status.review.job_id, _priority(state))
+        queue.set_priority(connection, status.review.job_id, _priority(state, status.review.spec))
+    elif status.advisory and status.review.post and status.review.post.event == "REQUEST_CHANGES":
+        jobs.supersede_reports(connection, record.ref)
     started = _start(connection, state, new, at) if new else None
     jobs.refresh_check(connection, record.ref, record.pull.head_sha, jobs.REVIEW)
     if status.phase == "closed" or description_is_current(record, state.config):
@@ -151,7 +153,7 @@ def _start(connection: Connection, state: PullState, new: NewReview, at: float |
         ref,
         queue="reviews",
         serial_key=queue.key_for(jobs.REVIEW_JOB, ref),
-        priority=_priority(state),
+        priority=_priority(state, new.spec),
         queued_at=queued_at,
         delay=new.delay,
     )
@@ -168,6 +170,8 @@ def _start(connection: Connection, state: PullState, new: NewReview, at: float |
     )
 
 
-def _priority(state: PullState) -> int:
+def _priority(state: PullState, spec: ReviewSpec) -> int:
+    if state.record.backfilled and not spec.asked_by:
+        return queue.BACKGROUND
     urgent = first_label(state.record.pull, state.config.settings.review.priority_labels)
     return queue.URGENT if urgent else queue.NORMAL

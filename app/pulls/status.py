@@ -38,11 +38,11 @@ class PullState:
     @property
     def dormant(self) -> bool:
         """It is older than Ally, and nobody has pushed to it or asked for a review."""
-        return self.record.dormant_head == self.record.pull.head_sha and self.latest is None
+        return self.record.dormant and self.latest is None
 
     @property
     def untouched(self) -> bool:
-        """It is dormant, and Ally has written no check on it."""
+        """It is dormant, and Ally has not even checked its description."""
         return self.dormant and self.record.description is None
 
     @property
@@ -73,6 +73,8 @@ class Status:
     """It passes both checks in any phase. The head is still reviewed."""
     suspended: bool = False
     """See `_suspension`: only a request starts a review."""
+    advisory: bool = False
+    """Whatever the verdict, nothing is blocked."""
 
     @property
     def awaits_maintainer(self) -> bool:
@@ -109,6 +111,7 @@ def status_of(state: PullState, request: ReviewRequest | None = None) -> Status:
     """With a `request`, the status that granting it would give."""
     record, pull, settings = state.record, state.record.pull, state.config.settings
     status = Status("due", override=record.active_override, suspended=bool(_suspension(state)))
+    status = replace(status, advisory=state.config.advisory)
     if not pull.open:
         return replace(status, phase="closed")
     if not state.earlier_commit:
@@ -131,9 +134,13 @@ def status_of(state: PullState, request: ReviewRequest | None = None) -> Status:
 
 def _suspension(state: PullState) -> Hold | None:
     """A reason to wait that also cancels an unrequested review, and stops retries."""
-    if state.record.pull.draft:
+    if waits_as_draft(state.record.pull, state.config):
         return "draft"
     return "paused" if state.record.paused else None
+
+
+def waits_as_draft(pull: Pull, config: RepoConfig) -> bool:
+    return pull.draft and not config.settings.review.drafts
 
 
 def _hold(state: PullState, request: ReviewRequest | None) -> Hold | None:
@@ -146,7 +153,7 @@ def _hold(state: PullState, request: ReviewRequest | None) -> Hold | None:
         return "description"
     if request:
         return None
-    if record.dormant_head == record.pull.head_sha:
+    if record.dormant:
         return "dormant"
     return None if settings.review.auto else "manual"
 
@@ -222,7 +229,7 @@ def description_version(record: PullRecord, config: RepoConfig) -> str:
     """A digest of everything that the description check's result depends on."""
     pull = record.pull
     return digest(
-        (pull.title, pull.body, sorted(pull.labels), pull.draft),
+        (pull.title, pull.body, sorted(pull.labels), waits_as_draft(pull, config)),
         (pull.head_sha, pull.head_ref, pull.base_ref, pull.repository.default_branch),
         (config.settings.description.model_dump_json(), config.mistakes),
     )

@@ -21,6 +21,7 @@ class Written(Value):
     digest: str = ""
     completed: bool = False
     position: int | None = None
+    advisory: bool = False
     unsure: bool = False
     """A write was begun and not seen to end, so only GitHub knows what the check shows."""
 

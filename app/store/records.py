@@ -27,6 +27,8 @@ class CheckState(Value):
     summary: str
     conclusion: Conclusion | None = None
     running: bool = False
+    instead_of: Conclusion | Literal["pending"] | None = None
+    """In advisory mode, what it would show otherwise."""
 
     @property
     def passes(self) -> bool:
@@ -96,6 +98,8 @@ class PullRecord(Value):
     """A request that waits for the description to pass."""
     dormant_head: str | None = None
     """The head that it had before Ally came, which is reviewed only on request."""
+    backfill_head: str | None = None
+    """The dormant head that `ally backfill` has asked a review of."""
     hold: Hold | None = None
     exemption: Exemption | None = None
     """These two are as last reconciled, to notice a change. Read them from `Status`."""
@@ -138,6 +142,15 @@ class PullRecord(Value):
         given, pull = self.override, self.pull
         applies = given and (given.head, given.base_ref) == (pull.head_sha, pull.base_ref)
         return given if applies else None
+
+    @property
+    def backfilled(self) -> bool:
+        return self.backfill_head == self.pull.head_sha
+
+    @property
+    def dormant(self) -> bool:
+        """Its head is older than Ally, and gets a review only on request."""
+        return self.dormant_head == self.pull.head_sha and not self.backfilled
 
     @property
     def change_key(self) -> str | None:

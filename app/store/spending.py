@@ -94,6 +94,13 @@ class StoredMemo:
         await self.database.write_at(self.ref, upsert, memos, row, result=result, at=time.time())
 
 
+def of_today(connection: Connection, installation_id: int) -> Usage:
+    """What counts towards the installation's cap."""
+    scope = {"installation_id": installation_id, "since": metrics.day_start(time.time())}
+    tokens, dollars = connection.execute(_OF_DAY, scope).one()
+    return Usage(input_tokens=int(tokens), cost=dollars)
+
+
 def drop_memos(connection: Connection, ref: PullRef) -> None:
     connection.execute(memos.delete().where(_memos_of(ref)))
 

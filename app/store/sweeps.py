@@ -30,6 +30,8 @@ class SweepState(Value):
     """The tip of each base branch when its pull requests' verdicts were last verified."""
     queues_pushed: str = ""
     """`pushed_at` when polling last read the merge queues."""
+    settings_pushed: str = ""
+    """`pushed_at` when the settings were last read for dormant pull requests alone."""
     shared_pushed: str = ""
     """The same for the owner's `.github` repository, when the settings were last read."""
     cursors: dict[str, Cursor] = {}
@@ -47,6 +49,8 @@ class Watch(Value):
 
     reminder: Reminder | None = None
     """One that is not closed yet."""
+    refused: dict[str, str] = {}
+    """Those of `sweep.reviewers` whom GitHub would not ask for that reminder, and the cause."""
     merged: tuple[str, str] | None = None
     """The base tip and the head that were last tried together."""
     merged_at: float = 0
@@ -79,6 +83,19 @@ def listed_at(connection: Connection, installation_id: int) -> float:
 
 def save_listed_at(connection: Connection, installation_id: int, at: float) -> None:
     kv.remember(connection, _listed_key(installation_id), at)
+
+
+def marked_at(connection: Connection, installation_id: int) -> list[float]:
+    """When the last hour's checks on dormant pull requests were, or will be, written."""
+    return kv.recall(connection, _marked_key(installation_id)) or []
+
+
+def save_marked_at(connection: Connection, installation_id: int, times: list[float]) -> None:
+    kv.remember(connection, _marked_key(installation_id), times)
+
+
+def _marked_key(installation_id: int) -> str:
+    return f"installation:{installation_id}:marked_at"
 
 
 def _listed_key(installation_id: int) -> str:

@@ -17,7 +17,7 @@ from app.config.load import RepoConfig
 from app.github.models import Json, Pull
 from app.github.repository import unless
 from app.pulls.recovery import History, read_history, restore
-from app.pulls.status import PullState
+from app.pulls.status import PullState, waits_as_draft
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
 from app.store.sweeps import SweepState
@@ -66,16 +66,15 @@ async def take_baseline(
     for batch in batches(listing, READ_BATCH):
         new += await repo.services.database.read(_undecided, repo.repository.id, batch)
     recent = [pull for pull in new if pull.updated_at.timestamp() >= since]
-    if recent:
-        await repo.reload_config(RepoConfig())
-    reported, unreported = await _restore_reported(repo, recent, listed_at, since)
+    config = await repo.reload_config(RepoConfig()) if new else RepoConfig()
+    reported, unreported = await _restore_reported(repo, recent, listed_at, since, config)
     due = _due(repo, unreported, since)
     histories = {it.pull.number: it.history for it in unreported}
     for batch in batches([pull for pull in new if pull.number not in reported], WRITE_BATCH):
         await repo.write(_store, repo, batch, listed_at, due, histories)
         for pull in batch:
             if pull.number in due:
-                _count_due(repo, pull)
+                _count_due(repo, pull, config)
             else:
                 repo.count("dormant", pull.number)
     await repo.update_state(baselined=True)
@@ -99,7 +98,7 @@ def _undecided(connection: Connection, repository_id: int, listing: Sequence[Pul
 
 
 async def _restore_reported(
-    repo: RepoSweep, recent: Sequence[Pull], listed_at: float, since: float
+    repo: RepoSweep, recent: Sequence[Pull], listed_at: float, since: float, config: RepoConfig
 ) -> tuple[set[int], list[_Recent]]:
     """Gives the numbers that have a report on GitHub, and the rest.
 
@@ -119,13 +118,13 @@ async def _restore_reported(
             if histories[pull.number].report_on(pull):
                 repo.count("adopted", pull.number)
             else:
-                _count_due(repo, pull)
+                _count_due(repo, pull, config)
     return reported, unreported
 
 
-def _count_due(repo: RepoSweep, pull: Pull) -> None:
+def _count_due(repo: RepoSweep, pull: Pull, config: RepoConfig) -> None:
     """A real sweep counts it as drift, but a dry run stores nothing in which to find that."""
-    if repo.sweep.job is None and not pull.draft:
+    if repo.sweep.job is None and not waits_as_draft(pull, config):
         repo.count("queued", pull.number)
 
 

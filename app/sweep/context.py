@@ -32,6 +32,7 @@ Action = Literal[
     "repaired",
     "adopted",
     "dormant",
+    "marked",
     "reminded",
     "conflicts",
     "resolved",

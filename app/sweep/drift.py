@@ -23,6 +23,7 @@ from app.store.checks import Written
 from app.store.records import PullRecord
 from app.store.sweeps import Watch
 from app.sweep.context import READ_BATCH, RepoSweep, batches
+from app.sweep.dormant import Unmarked
 
 # Named as the sweep counts them. `saved` only stores the listed pull request, and is not counted.
 RepairAction = Literal["queued", "refreshed", "repaired", "retried", "saved"]
@@ -79,7 +80,9 @@ class Drift:
     config: RepoConfig
     repairs: list[Repair] = field(default_factory=list)
     stale_checks: list[tuple[str, str]] = field(default_factory=list)
-    """Left pending on commits that are no longer a head: the commit and the check's name."""
+    """The commit and the name of each that was left pending, or neutral after advisory mode."""
+    unmarked: list[Unmarked] = field(default_factory=list)
+    has_dormant_pulls: bool = False
     has_active_pulls: bool = False
     """Ally has acted on some open pull request. The lists below hold only such."""
     with_verdict: list[PullRecord] = field(default_factory=list)
@@ -136,12 +139,31 @@ class _Finder:
             pull, watch = Comparison(state, listed, self.listed_at), watches.get(number, Watch())
             if listed and not state.untouched:
                 self._add_active(state, listed, watch)
+            drift.has_dormant_pulls |= state.untouched
             if number in catching_up:
                 continue
             if pull.missed_event:
                 drift.repairs.append(Repair(pull, _action_for_missed_event(pull)))
             elif record.pull.open and not state.untouched:
                 self._examine_status(connection, pull, watch, written, number in being_written)
+            elif record.pull.open and number not in being_written:
+                self._examine_untouched(record, written)
+
+    def _examine_untouched(
+        self, record: PullRecord, written: Mapping[tuple[str, str], Written]
+    ) -> None:
+        drift, head, lacking = self.drift, record.pull.head_sha, []
+        for name in CHECK_NAMES:
+            check = written.get((head, name), Written())
+            if check.advisory and not drift.config.advisory:
+                drift.stale_checks.append((head, name))  # It passes, so it cannot wait its turn.
+            elif not self._is_written(check):
+                lacking.append(name)
+        if lacking:
+            drift.unmarked.append(Unmarked(record, tuple(lacking)))
+
+    def _is_written(self, check: Written) -> bool:
+        return bool(check.id) and not check.unsure and check.advisory == self.drift.config.advisory
 
     def _untracked(self, listed: Pull) -> Repair:
         record = PullRecord.new(self.repo.installation.id, listed, self.listed_at)
@@ -191,7 +213,7 @@ class _Finder:
         head = state.record.pull.head_sha
         for name in CHECK_NAMES:
             check = written.get((head, name), Written())
-            if check.unsure or not check.id:
+            if not self._is_written(check):
                 return False
             # This spares a query for each pull request in the queue.
             in_review = name == REVIEW and state.latest and state.latest.pending
@@ -205,7 +227,7 @@ class _Finder:
             connection, unfinished=True, types=[CHECK_JOB], repository_id=repository_id
         )
         being_written = {job.payload["head"] for job in jobs}
-        self.drift.stale_checks = [
+        self.drift.stale_checks += [
             (head, name)
             for (head, name), check in checks.on_former_heads(connection, repository_id).items()
             if head not in being_written

@@ -20,6 +20,7 @@ from app.store.records import PullRef
 from app.store.sweeps import SweepState
 from app.sweep import baseline, polling
 from app.sweep.context import WRITE_BATCH, RepoSweep, batches
+from app.sweep.dormant import Unmarked
 from app.sweep.drift import Drift, Repair, find_drift
 from app.sweep.failed_deliveries import FailedDeliveries
 
@@ -27,16 +28,17 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class DueReminders:
-    """They are posted after all repositories are swept, since one limit applies to them all."""
+class DueWrites:
+    """They are made after all repositories are swept, since one limit applies to them all."""
 
+    unmarked: list[Unmarked] = field(default_factory=list)
     overdue: list[reminders.Overdue] = field(default_factory=list)
     unanswered: list[reminders.Unanswered] = field(default_factory=list)
 
 
-async def sweep_repository(repo: RepoSweep, failed: FailedDeliveries) -> DueReminders:
+async def sweep_repository(repo: RepoSweep, failed: FailedDeliveries) -> DueWrites:
     """A repository that keeps failing is logged once."""
-    read, name, due = repo.services.database.read, repo.repository.full_name, DueReminders()
+    read, name, due = repo.services.database.read, repo.repository.full_name, DueWrites()
     stored = await read(sweeps.get, repo.repository.id)
     state = stored or await read(baseline.initial_state, repo.installation)
     failure = await repo.sweep.run_part(name, lambda: _sweep(repo, state, failed, due))
@@ -48,7 +50,7 @@ async def sweep_repository(repo: RepoSweep, failed: FailedDeliveries) -> DueRemi
 
 
 async def _sweep(
-    repo: RepoSweep, state: SweepState, failed: FailedDeliveries, due: DueReminders
+    repo: RepoSweep, state: SweepState, failed: FailedDeliveries, due: DueWrites
 ) -> None:
     """Fills in `due` as it goes, so that a later failure loses no reminder."""
     sweep, listed_at = repo.sweep, time.time()
@@ -60,14 +62,14 @@ async def _sweep(
         new = await baseline.take_baseline(repo, list(listing.values()), listed_at, state.since)
     # A dry run has stored no baseline, so these would all look untracked.
     drift = await _repair_drift(repo, state, listing, listed_at, skip=() if sweep.job else new)
-    due.overdue = drift.overdue
+    due.overdue, due.unmarked = drift.overdue, drift.unmarked
     await failed.recover(repo.repository.id, repo.api)
     if sweep.polling:
         await polling.poll_comments(repo, state)
         await polling.poll_merge_queues(repo, state, listing.values())
     if not await _read_branches(repo, state, drift):
         drift = await _repair_drift(repo, state, listing, listed_at)
-        due.overdue = drift.overdue
+        due.overdue, due.unmarked = drift.overdue, drift.unmarked
         await _read_branches(repo, state, drift)
     due.unanswered = await reminders.find_unanswered(
         repo.api, sweep.identity, drift.awaiting_people, repo.update_watch
@@ -133,6 +135,15 @@ async def _config(repo: RepoSweep, state: SweepState) -> RepoConfig:
     return config
 
 
+async def _settings_stand(repo: RepoSweep, state: SweepState, drift: Drift) -> bool:
+    """Where all pull requests are dormant, only the mode matters, and it is not worth a clone."""
+    if not drift.has_dormant_pulls or repo.pushed == state.settings_pushed:
+        return True
+    config = await repo.reload_config(drift.config)
+    await repo.update_state(settings_pushed=repo.pushed or "")
+    return config == drift.config
+
+
 async def _read_branches(repo: RepoSweep, state: SweepState, drift: Drift) -> bool:
     """After a push, check the settings, what each pull request would change, and conflicts.
 
@@ -140,8 +151,10 @@ async def _read_branches(repo: RepoSweep, state: SweepState, drift: Drift) -> bo
     """
     job, candidates = repo.sweep.job, drift.conflict_candidates
     # Git would write to the cache in a dry run.
-    if job is None or not drift.has_active_pulls:
+    if job is None:
         return True
+    if not drift.has_active_pulls:
+        return await _settings_stand(repo, state, drift)
     bases = {record.pull.base_ref for record in drift.with_verdict}
     unmoved = repo.pushed == state.pushed and bases <= state.compared.keys()
     if unmoved and not any(it.is_due(state.tips) for it in candidates):

@@ -19,10 +19,10 @@ from app.pulls import comments
 from app.store import merge_groups, repositories, sweeps
 from app.store.metrics import DAY
 from app.store.records import PullRef
-from app.sweep import baseline, polling
+from app.sweep import baseline, dormant, polling
 from app.sweep.context import WRITE_BATCH, Installation, ListedRepository, RepoSweep, Sweep, batches
 from app.sweep.failed_deliveries import FailedDeliveries
-from app.sweep.repository import DueReminders, sweep_repository
+from app.sweep.repository import DueWrites, sweep_repository
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ async def run_sweep(sweep: Sweep, app: GitHubApp, routes: Collection[str]) -> No
 
 async def _sweep_installation(
     sweep: Sweep, installation: Installation, failed: FailedDeliveries
-) -> dict[int, DueReminders]:
+) -> dict[int, DueWrites]:
     """By repository id."""
     listed: list[ListedRepository] = []
     ref, listed_at = PullRef(installation.id), time.time()
@@ -89,7 +89,20 @@ async def _sweep_installation(
         if not it.archived
     ]
     due = await asyncio.gather(*(sweep_repository(repo, failed) for repo in repos))
+    await _mark_dormant(sweep, installation.id, [it for each in due for it in each.unmarked])
     return dict(zip((repo.repository.id for repo in repos), due, strict=True))
+
+
+async def _mark_dormant(
+    sweep: Sweep, installation_id: int, unmarked: Sequence[dormant.Unmarked]
+) -> None:
+    if not unmarked:
+        return
+    planned = await sweep.services.database.read(sweeps.marked_at, installation_id)
+    if chosen := dormant.most_recent(unmarked, dormant.room(planned, time.time())):
+        await sweep.write(PullRef(installation_id), dormant.mark, installation_id, chosen)
+    for it in chosen:
+        sweep.count("marked", it.record.pull.repository, it.record.pull.number)
 
 
 def _register(
@@ -119,7 +132,7 @@ def _relocate_uninstalled(connection: Connection, installed: set[int], at: float
             relocate(connection, installation_id, repository_id)
 
 
-async def _remind(sweep: Sweep, due: Collection[DueReminders]) -> None:
+async def _remind(sweep: Sweep, due: Collection[DueWrites]) -> None:
     """Overdue heads go before people, and the longest wait goes first."""
     room = MAX_REMINDERS_WHEN_POLLING if sweep.polling else MAX_REMINDERS
     for head in reminders.most_overdue([it for each in due for it in each.overdue], room):

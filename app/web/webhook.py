@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app import deliveries
 from app.commands.events import is_echo
+from app.pulls import advisory
 from app.pulls.base_moves import moves_a_base
 from app.registry import ROUTES
 from app.web import RUNTIME
@@ -51,7 +52,8 @@ async def receive(request: web.Request) -> web.Response:
 
 
 def _store(connection: Connection, event: sansio.Event) -> None:
-    if event.event != "push" or moves_a_base(connection, event.data):
+    matters = (moves_a_base, advisory.may_end_with)
+    if event.event != "push" or any(test(connection, event.data) for test in matters):
         deliveries.accept(connection, event.delivery_id, event.event, event.data)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -143,6 +143,8 @@ class Analyzer:
     reads: Callable[[Source], bool]
     scan: Scan
     """Every diagnostic in these files, old or new."""
+    codes: Callable[[], Iterable[str]]
+    """Every code that it can report, which the settings may then name."""
     targets: Callable[[Side, Sequence[Source]], Awaitable[list[Source]]] | None = None
     """The files to scan at the head, where they are not just the changed ones that it reads."""
     waives: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False

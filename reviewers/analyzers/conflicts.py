@@ -41,4 +41,4 @@ def _reads(source: Source) -> bool:
     return not source.path.endswith((".patch", ".diff")) and not is_meant_to_be_broken(source.path)
 
 
-ANALYZER = Analyzer("conflicts", _reads, file_by_file(_check))
+ANALYZER = Analyzer("conflicts", _reads, file_by_file(_check), lambda: ["marker"])

@@ -13,6 +13,7 @@ from reviewers.source.paths import is_fixture, is_meant_to_be_broken
 from reviewers.source.secrets import mask
 from reviewers.source.syntax import definitions, enclosing
 from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.settings import ReviewRules
 
 _MAX_DETAIL = 200
 _MAX_EVIDENCE = 500
@@ -44,9 +45,17 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     def compare() -> list[Finding]:
         new = new_diagnostics(files, diagnostics, old_diagnostics, now, before)
         kept = (_with_waivers(analyzer, one, now, before.get(old_paths[one.path])) for one in new)
-        return list(as_findings(analyzer.name, list(filter(None, kept)), now))
+        wanted = (_at_level(analyzer, one, head.rules) for one in kept if one)
+        return list(as_findings(analyzer.name, list(filter(None, wanted)), now))
 
     return await compute(compare)
+
+
+def _at_level(analyzer: Analyzer, diagnostic: Diagnostic, rules: ReviewRules) -> Diagnostic | None:
+    level = rules.level_of(f"{analyzer.name}/{diagnostic.code}")
+    if level == "default":
+        return diagnostic
+    return None if level == "off" else replace(diagnostic, severity="suggestion")
 
 
 def _with_waivers(

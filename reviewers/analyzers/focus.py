@@ -41,5 +41,6 @@ ANALYZER = Analyzer(
     "focus",
     reads=lambda source: source.language in _CALLS,
     scan=file_by_file(_check),
+    codes=lambda: ["focused-test"],
     waives=comment_waiver(r"no-(?:focused|only|exclusive)-tests|noFocusedTests|RSpec/Focus"),
 )

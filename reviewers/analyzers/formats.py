@@ -129,7 +129,8 @@ def _analyzer(
     def reads(source: Source) -> bool:
         return source.path.lower().endswith(suffixes) and not is_meant_to_be_broken(source.path)
 
-    return Analyzer(name, reads, file_by_file(within_limits))
+    codes = (SYNTAX, "duplicate-key") if name == "yaml" else (SYNTAX,)
+    return Analyzer(name, reads, file_by_file(within_limits), lambda: codes)
 
 
 JSON = _analyzer("json", _json, ".json")

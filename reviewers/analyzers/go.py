@@ -195,5 +195,6 @@ ANALYZER = Analyzer(
     "go",
     reads=lambda source: source.language == "go",
     scan=file_by_file(RULES.check),
+    codes=RULES.codes,
     waives=comment_waiver(r"// ?(?:nolint|lint:ignore)"),
 )

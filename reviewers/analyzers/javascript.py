@@ -391,6 +391,7 @@ ANALYZER = Analyzer(
     "javascript",
     reads=lambda source: source.language in _LANGUAGES,
     scan=_scan,
+    codes=RULES.codes,
     waives=comment_waiver(
         r"(?:es|ox)lint-disable-(?:next-)?line|-lint-ignore|biome-ignore|@ts-(?:ig|ex)"
     ),

@@ -202,4 +202,10 @@ def _host_and_path(url: re.Match[str]) -> tuple[str, str]:
 
 
 # It compares the two sides itself, so it reads nothing at the base.
-ANALYZER = Analyzer("lockfiles", reads=lambda source: False, scan=_scan, targets=_targets)
+ANALYZER = Analyzer(
+    "lockfiles",
+    reads=lambda source: False,
+    scan=_scan,
+    codes=lambda: ("changed-host", "new-host"),
+    targets=_targets,
+)

@@ -12,7 +12,7 @@ from reviewers.git import history
 from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix, traits
 from reviewers.source.paths import is_example, is_fixture, is_test
 from reviewers.source.scope import is_ignored
-from reviewers.source.secrets import find_secrets
+from reviewers.source.secrets import KINDS, find_secrets
 from reviewers.types.change import FileChange
 from reviewers.types.findings import ANALYZERS, NO_FILE, Finding, Severity
 from reviewers.types.stages import Analysis
@@ -46,6 +46,7 @@ ANALYZER = Analyzer(
     "secrets",
     reads=lambda source: True,
     scan=file_by_file(_check),
+    codes=lambda: KINDS,
     waives=comment_waiver(r"pragma: ?allowlist (?:nextline )?secret|gitleaks:allow|hog:ignore"),
 )
 
@@ -89,7 +90,10 @@ async def with_removed_secrets(
         note = phrase("report/evidence.md", "history_in_part")
         analysis = replace(analysis, shortfalls=(*analysis.shortfalls, note))
     hits = [
-        (it, one) for it in replaced for one in scanned.get(it, ()) if one.severity == "critical"
+        (it, one)
+        for it in replaced
+        for one in scanned.get(it, ())
+        if one.severity == "critical" and head.rules.level_of(f"secrets/{one.code}") == "default"
     ]
     if not hits:
         return analysis

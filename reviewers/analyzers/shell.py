@@ -145,5 +145,6 @@ ANALYZER = Analyzer(
     "shell",
     reads=lambda source: source.language == "bash" and not _OTHER_SHEBANG.match(source.text),
     scan=cached_by_blob(_scan),
+    codes=RULES.codes,
     waives=comment_waiver(r"# ?shellcheck disable"),
 )

@@ -84,6 +84,9 @@ class Rules:
                             source.path, line_of(fault), rule.code, rule.severity, quote
                         )
 
+    def codes(self) -> set[str]:
+        return {SYNTAX, *(rule.code for rules in self._by_kind.values() for rule in rules)}
+
     def _kinds(self, language: str) -> str:
         return " ".join(name for name in self._by_kind if _has_kind(language, name))
 

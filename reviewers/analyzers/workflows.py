@@ -146,5 +146,9 @@ ANALYZER = Analyzer(
     "workflows",
     reads=lambda source: bool(_PATH.fullmatch(source.path)),
     scan=file_by_file(_check),
+    codes=lambda: (
+        *("script-injection", "untrusted-checkout", "unknown-needs"),
+        *("no-runner", "run-and-uses", "empty-reference"),
+    ),
     waives=comment_waiver(r"# ?zizmor: ?ignore"),
 )

@@ -176,7 +176,8 @@ async def _added_lenses(repo: Repository, request: Request) -> list[str]:
         if request.trusted_commit
         else ([], [])
     )
-    custom = [name[:-3].lower() for name in names if name.lower().endswith(".md")]
+    files = dict.fromkeys(name.lower() for name in (*names, *request.inherited.lenses))
+    custom = [name[:-3] for name in files if name.endswith(".md")]
     return [*custom, "native"] if request.models and request.models.native else custom
 
 

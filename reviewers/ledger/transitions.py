@@ -85,6 +85,10 @@ def unreported(old: Located, head: Head, analysis: Analysis) -> Entry:
         return entry
     if entry.finding.mandatory:
         return _closed(old, "fixed", _evidence("not_reported", rule=rule))
+    level = head.rules.level_of(rule)
+    if level == "off" or (level == "suggestion" and entry.finding.serious):
+        evidence = _evidence("switched_off") if level == "off" else _evidence("regraded", rule=rule)
+        return _closed(old, "no-longer-applicable", evidence)
     if entry.finding.needs_revoking and not _is_exempt(old, head, analysis):
         return entry.having(evidence=_evidence("unrevoked"))
     # Code that was reverted, and not merged into the base, counts as fixed below.

@@ -100,6 +100,8 @@ class Backgrounds:
         sources, trusted = self._sources, self._request.trusted_commit
         pull_context, paths = self._request.pull_context, sources.changed
         found = await guidelines.load(sources, trusted, paths) if trusted else []
+        inherited = self._request.inherited.guidelines
+        found = [*(Guideline(path, text) for path, text in inherited.items() if text), *found]
         general = [one for one in found if all(map(one.covers, paths))]
         scoped = [one for one in found if one not in general]
         kept_back = min(sum(len(one.text) for one in scoped), _GUIDELINES_SIZE // 2)

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +11,7 @@ from reviewers.lenses.listing import Section
 from reviewers.lenses.prompts import clip, prompt
 from reviewers.source.secrets import mask
 from reviewers.types.findings import ANALYZERS
+from reviewers.types.request import Request
 
 NATIVE = "native"
 CUSTOM_FOLDER = ".github/ally/lenses"
@@ -75,24 +76,32 @@ def built_in() -> tuple[Lens, ...]:
     )
 
 
-async def catalog(repo: Repository, trusted: str | None, native: bool) -> list[Lens]:
-    """A repository's lens that has the name of one of Ally's takes its place.
+async def catalog(repo: Repository, request: Request, native: bool) -> list[Lens]:
+    """A repository's lens that has the name of its owner's, or of one of Ally's, takes its place.
 
     Lenses are settings, so `review.ignore` does not hide them.
     """
     lenses = {lens.name: lens for lens in built_in()}
     if native:
         lenses[NATIVE] = Lens(NATIVE, prompt(f"lenses/{NATIVE}"), _any_file)
-    if trusted is None:
-        return list(lenses.values())
-    names, _ = await repo.folder(trusted, CUSTOM_FOLDER)
-    paths = [f"{CUSTOM_FOLDER}/{name}" for name in names if _is_lens(name)]
-    for path, text in sorted((await repo.texts(trusted, paths)).items()):
+    lenses |= _custom(request.inherited.lenses)
+    if trusted := request.trusted_commit:
+        names, _ = await repo.folder(trusted, CUSTOM_FOLDER)
+        paths = [f"{CUSTOM_FOLDER}/{name}" for name in names if _is_lens(name)]
+        for name, lens in _custom(await repo.texts(trusted, paths)).items():
+            if not (name in lenses and request.inherited.fixes(name)):
+                lenses[name] = lens
+    return list(lenses.values())
+
+
+def _custom(texts: Mapping[str, str]) -> dict[str, Lens]:
+    lenses = {}
+    for path, text in sorted(texts.items()):
         name = "-".join(re.findall(r"[\w-]+", posixpath.basename(path)[:-3].lower()))
         if name and name != ANALYZERS and (text := mask(text).replace("\r\n", "\n").strip()):
             cut = len(text) > _MAX_CUSTOM
             lenses[name] = Lens(name, clip(text, _MAX_CUSTOM), _any_file, cut=cut)
-    return list(lenses.values())
+    return lenses
 
 
 def _is_lens(name: str) -> bool:

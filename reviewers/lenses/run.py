@@ -67,9 +67,7 @@ class Passes:
     async def prepare(cls, context: LensContext, assignment: Assignment) -> Self:
         sources, request = context.sources, context.request
         files = sources.visible(assignment.files)
-        lenses = await catalog(
-            context.repo, request.trusted_commit, native=bool(context.models.native)
-        )
+        lenses = await catalog(context.repo, request, native=bool(context.models.native))
         sections = await diff_sections(sources, files)
         batches = await asyncio.to_thread(plan, sections, lenses, request.rules, context.models)
         schedule = Schedule(context, batches)

@@ -48,6 +48,7 @@ _TOKENS = [
         ("", r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.([\w-]{8,}+\.[\w-]*+)"),
     ]
 ]
+KINDS = frozenset({"private-key", "url", *(kind for kind, _ in _TOKENS if kind)})
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _MAX_KEY = 16_000
 _BASE64_RUN = re.compile(r"(?<!\\)[A-Za-z0-9+/][A-Za-z0-9+/=]*+")

@@ -79,6 +79,16 @@ class Dropped(Value):
     reason: str
 
 
+class Weakening(Value):
+    """A setting that would let more through once the change is merged."""
+
+    key: str
+    value: str = ""
+    """Its new value. A list has `gained` and `lost` instead."""
+    gained: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+
+
 class Usage(Value):
     requests: int = 0
     input_tokens: int = 0
@@ -135,6 +145,7 @@ class Report(Value):
     """The change is the one read at `since`, so no model was called."""
     no_lens: bool = False
     """A model is set, but no lens that is switched on applies to any of the change."""
+    weakens: tuple[Weakening, ...] = ()
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
     seconds: float = 0.0

@@ -2,6 +2,7 @@
 
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
+from reviewers.types.report import Weakening
 from reviewers.types.settings import Models, ReviewRules
 from reviewers.types.values import Value
 
@@ -40,6 +41,20 @@ class PullContext(Value):
     notes: tuple[Note, ...] = ()
 
 
+class Inherited(Value):
+    """What the repository's owner supplies."""
+
+    lenses: dict[str, str] = {}
+    """Prompts, by their files' names."""
+    guidelines: dict[str, str] = {}
+    """By path."""
+    enforce: tuple[str, ...] = ()
+
+    def fixes(self, lens: str) -> bool:
+        """Whether the repository may not replace this lens with its own."""
+        return not {"review", "review.lenses", f"review.lenses.{lens}"}.isdisjoint(self.enforce)
+
+
 class Request(Value, extra="forbid"):
     base: str
     """The tip of the base branch. The change runs from its merge base with `head`."""
@@ -49,12 +64,15 @@ class Request(Value, extra="forbid"):
     trusted_commit: str | None = None
     """The default branch's commit, which guidelines and custom lenses come from."""
     rules: ReviewRules = ReviewRules()
+    inherited: Inherited = Inherited()
     models: Models | None = None
     """None runs the analyzers alone."""
     withheld: Problem | None = None
     """Why there is no model although there should be. It keeps the verdict from passing."""
     findings: tuple[Finding, ...] = ()
     """What the caller found itself. Each is treated as an analyzer's."""
+    weakens: tuple[Weakening, ...] = ()
+    """What the change would relax in the settings. The report only says so."""
     pull_context: PullContext = PullContext()
     full: bool = False
     """Read everything as if for the first time. Open findings still need a ruling."""

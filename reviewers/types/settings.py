@@ -15,6 +15,7 @@ from reviewers.types.values import Section, Value
 
 Effort = Literal["fast", "standard", "thorough"]
 BlockOn = Literal["critical", "important", "never"]
+RuleLevel = Literal["off", "suggestion", "default"]
 
 _BLOCKING: dict[BlockOn, set[Severity]] = {
     "critical": {"critical"},
@@ -114,10 +115,16 @@ class ReviewRules(Section):
     """Trades cost for depth."""
     lenses: dict[str, bool] = {}
     """Lenses switched on or off, by name. All are on, as are yours in `.github/ally/lenses/`."""
+    analyzer_rules: dict[str, RuleLevel] = {}
+    """Analyzer rules to switch off or lower, such as `ruff/F821`, or a whole analyzer's."""
     paths: tuple[PathRule, ...] = ()
     """Lenses, effort and blocking level by path. For each key, the last match wins."""
     max_suggestions: int = Field(default=3, ge=0, le=50)
     """The most Suggestions in one report."""
+
+    def level_of(self, rule: str) -> RuleLevel:
+        levels, name = self.analyzer_rules, rule.lower()
+        return levels.get(name) or levels.get(name.partition("/")[0], "default")
 
     def for_path(self, path: str) -> PathSettings:
         lenses, effort, block_on = self.lenses, self.effort, self.block_on

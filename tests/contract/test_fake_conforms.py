@@ -62,6 +62,9 @@ def tour_code(repo, pr, api):
 
 def tour_conversation(repo, api):
     repo.teams.add("core")
+    repo.github.teams["org/core"] = {"maintainer": "active"}
+    api("GET", "/orgs/org/teams/core")
+    api("GET", "/orgs/org/teams/core/memberships/maintainer")
     api(
         "POST",
         "pulls/1/requested_reviewers",

@@ -21,6 +21,7 @@ from app.web.setup import manifest
 
 _LIMITS = Limits(attempts=2, timeout=10)
 _LEVELS = (None, "read", "write", "admin")
+_TEAMS = "members"
 
 
 async def app(settings: Settings, credentials: Credentials) -> Results:
@@ -37,10 +38,12 @@ async def app(settings: Settings, credentials: Credentials) -> Results:
         page = _settings_page(api_url, registered)
         needed = yaml.safe_load(manifest.FILE.read_bytes())
         events = [] if settings.poll else needed["default_events"]
-        if lacking := _missing(registered, needed["default_permissions"], events):
+        if lacking := _missing(registered, _without_teams(needed["default_permissions"]), events):
             yield problem("app_lacks", lacking=lacking, page=page)
         else:
             yield ok("permissions", poll=settings.poll)
+        if _TEAMS not in registered["permissions"]:
+            yield note("no_teams", page=page)
         installed = [it async for it in client.pages("/app/installations")]
         for result in _installations(installed, registered, events):
             yield result
@@ -68,15 +71,23 @@ def _missing(holder: Json, permissions: Mapping[str, str], events: Sequence[str]
     ]
 
 
+def _without_teams(permissions: Mapping[str, str]) -> dict[str, str]:
+    """Only settings that name a team need it, and a person's account cannot grant it."""
+    return {name: level for name, level in permissions.items() if name != _TEAMS}
+
+
 def _installations(installed: list[Json], registered: Json, events: list[str]) -> Iterator[Result]:
     """Each is compared with what the App requests now, since its owner can accept no more."""
     asked = [event for event in events if event in registered["events"]]
     working = 0
     for it in installed:
         named = {"account": it["account"].get("login") or it["id"], "page": it["html_url"]}
+        wanted = registered["permissions"]
+        if it.get("target_type") != "Organization":
+            wanted = _without_teams(wanted)
         if it.get("suspended_at"):
             yield note("suspended", **named)
-        elif lacking := _missing(it, registered["permissions"], asked):
+        elif lacking := _missing(it, wanted, asked):
             yield problem("not_accepted", lacking=lacking, **named)
         else:
             working += 1

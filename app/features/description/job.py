@@ -19,7 +19,7 @@ from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
 from app.pulls.jobs import DESCRIPTION, DESCRIPTION_JOB, check_description, refresh_check
 from app.pulls.reconcile import reconcile
-from app.pulls.status import description_is_current, description_version
+from app.pulls.status import description_is_current, description_version, waits_as_draft
 from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
@@ -117,7 +117,7 @@ async def _check(services: Services, job: Job, record: PullRecord, config: RepoC
     if exempt := exemption(submission, settings):
         reason = phrase(_STATES, "exempt", exemption=exempt)
         return _Outcome(_state("skipped", "skipped", reason), reason)
-    if pull.draft:
+    if waits_as_draft(pull, config):
         return _Outcome(_state("draft", None, phrase(_STATES, "draft")))
     api = services.api(job.installation_id, pull.repository)
     facts = _GitHubFacts(api, pull)
@@ -126,22 +126,21 @@ async def _check(services: Services, job: Job, record: PullRecord, config: RepoC
         return _Outcome(_unchecked(phrase(_STATES, "invalid", mistakes=config.mistakes)))
     branch = services.default_branches.of(api, since=job.queued_at)
     try:
-        templates = await _templates_of(api, branch)
+        templates = await _templates_of(branch)
     except TemplateError as error:
         return _Outcome(_unchecked(phrase(_STATES, "unusable", cause=str(error))))
     result = await check(submission, settings, templates, facts, branch.own)
     return _checked(result, gated=settings.gate_review)
 
 
-async def _templates_of(api: RepositoryApi, branch: DefaultBranch) -> list[TemplateFile]:
+async def _templates_of(branch: DefaultBranch) -> list[TemplateFile]:
     if own := await find_templates(branch.own):
         return own
     inherited = await find_templates(branch.owner)
     if not inherited:
         return []
     # GitHub takes templates only from a public `.github`, and a private one must not be quoted.
-    owner = await api.client.get(f"/repos/{quote(branch.owner.full_name)}", keep=_visibility)
-    return [] if owner["private"] else inherited
+    return [] if await branch.owner.is_private() else inherited
 
 
 async def _is_repair(config: RepoConfig, facts: _GitHubFacts) -> bool:
@@ -209,10 +208,6 @@ def _on_job_change(connection: Connection, job: Job) -> None:
         _store(
             connection, current[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem))
         )
-
-
-def _visibility(repository: Json) -> Json:
-    return {"private": repository["private"]}
 
 
 def _merge_base(comparison: Json) -> Json:

@@ -51,6 +51,7 @@ def _is_news(report: Report, before: Report) -> bool:
     new_serious = _ids(report.open_serious) - _ids(before.open_serious)
     new_blocking = _ids(report.open_blocking) - _ids(before.open_blocking)
     changed = (before.verdict, before.approves) != (report.verdict, report.approves)
+    changed = changed or not {*report.weakens} <= {*before.weakens}
     return changed or bool(new_serious or new_blocking or report.answers or before.answers)
 
 
@@ -68,7 +69,7 @@ def event_for(report: Report, spec: ReviewSpec, settings: ReviewSettings) -> Eve
     if settings.event != "verdict" or not spec.current:
         return "COMMENT"
     if report.verdict == "blocked":
-        return "REQUEST_CHANGES"
+        return "COMMENT" if settings.mode == "advisory" else "REQUEST_CHANGES"
     return "APPROVE" if report.approves else "COMMENT"
 
 

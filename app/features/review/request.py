@@ -16,7 +16,6 @@ async def with_settings(
     if models and outsider:
         # An agent CLI never sees an outsider's code, even once a maintainer has asked.
         models = models.model_copy(update={"native": None})
-    rules = config.settings.review
-    return request.model_copy(
-        update={"rules": rules, "findings": change.findings, "withheld": withheld, "models": models}
-    )
+    found = {"findings": change.findings, "weakens": change.weakens, "withheld": withheld}
+    given = {"rules": config.settings.review, "inherited": config.guidance, "models": models}
+    return request.model_copy(update=found | given)

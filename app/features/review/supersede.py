@@ -145,7 +145,7 @@ def _stale_verdicts(
         elif newest.verdict == "blocked":
             # A blocking finding outlasts a push, and so does the request to fix it.
             passed = status.override or status.exemption or status.verdict == "exempt"
-            if passed or base_changed(newest, record.pull):
+            if passed or status.advisory or base_changed(newest, record.pull):
                 yield posted
         elif not covers(newest, record.pull):
             yield posted

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -15,7 +15,7 @@ from app.pulls.checks.text import QueuePosition, description_check, from_templat
 from app.pulls.jobs import REVIEW
 from app.pulls.reconcile import load_state
 from app.pulls.status import PullState, Status, status_of
-from app.store import merge_groups, pulls, reviews
+from app.store import merge_groups, pulls, repositories, reviews
 from app.store.merge_groups import Group
 from app.store.records import CheckState, PullRecord
 from app.store.reviews import Review
@@ -43,7 +43,11 @@ def commit_check(
     if group := merge_groups.get(connection, repository_id, head):
         members = [_member(connection, group, it, name, default_slots) for it in group.members]
         each.append(Check(group_check(group, members, time.time()), group.number, ""))
-    return min(each, key=lambda it: text.severity(it.state), default=None)
+    if not each:
+        return None
+    worst = min(each, key=lambda it: text.severity(it.state))
+    config = repositories.config_of(connection, repository_id)
+    return replace(worst, state=text.in_mode(worst.state, config))
 
 
 def pull_check(

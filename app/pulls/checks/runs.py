@@ -41,6 +41,7 @@ async def _sync(services: Services, job: Job) -> None:
             digest=_digest(change.wanted),
             completed=change.wanted.state.conclusion is not None,
             position=change.wanted.position,
+            advisory=change.wanted.state.instead_of is not None,
         )
         await services.commit(job, checks.save, job.repository_id, head, name, now)
 

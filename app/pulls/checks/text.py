@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from app.config.load import RepoConfig
 from app.pulls.status import PullState, Status, description_result, exemption_of
 from app.store.records import CheckState, Conclusion, PullRecord
 from reviewers.markdown import render_summary
@@ -72,10 +73,23 @@ def with_exemption_note(check: CheckState, state: PullState) -> CheckState:
 
 
 def description_check(record: PullRecord) -> CheckState | None:
-    """None until this head's description has been checked."""
+    """None while this head's description is about to be checked."""
     if override := record.active_override:
         return from_template("checks.md", "overridden", "neutral", override=override)
+    if record.dormant and record.description is None:
+        return from_template("checks.md", "dormant", None)
     return description_result(record)
+
+
+def in_mode(check: CheckState, config: RepoConfig) -> CheckState:
+    """The last step before any check is shown, so shared heads and groups compare true results."""
+    if not config.advisory:
+        return check
+    would = check.conclusion or "pending"
+    title = phrase("checks.md", "advisory_title", title=check.title)
+    summary = f"{phrase('checks.md', 'advisory', would=would)}\n\n{check.summary}"
+    shown = {"title": title, "summary": summary, "conclusion": "neutral", "running": False}
+    return check.model_copy(update=shown | {"instead_of": would})
 
 
 def severity(check: CheckState) -> int:

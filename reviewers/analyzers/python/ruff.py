@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -107,10 +108,19 @@ def _waives(source: Source, diagnostic: Diagnostic) -> bool:
     return _covers(_LINE_DIRECTIVE, line, diagnostic)
 
 
+def _codes() -> list[str]:
+    """Most are selected by a prefix, which only ruff can expand."""
+    command = [_program(), "rule", "--all", "--output-format=json"]
+    listed = subprocess.run(command, capture_output=True, check=True, timeout=60).stdout
+    codes = (rule["code"] or "" for rule in json.loads(listed))
+    return [SYNTAX, *(code for code in codes if code.startswith(_BLOCKING + _ADVISORY))]
+
+
 ANALYZER = Analyzer(
     "ruff",
     reads=lambda source: source.language == "python",
     scan=cached_by_blob(_scan),
+    codes=_codes,
     waives=_waives,
     disables=lambda source, diagnostic: _covers(_FILE_DIRECTIVE, source.text, diagnostic),
 )

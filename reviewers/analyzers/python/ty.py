@@ -168,6 +168,7 @@ ANALYZER = Analyzer(
     "ty",
     reads=lambda source: source.language == "python" and not source.path.endswith(".pyi"),
     scan=_scan,
+    codes=lambda: _RULES,
     targets=_targets,
     waives=lambda source, diagnostic: bool(TYPE_IGNORE.search(source.line(diagnostic.line))),
 )

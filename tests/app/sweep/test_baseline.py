@@ -9,13 +9,23 @@ IMPATIENT = {".github/ally.yml": "sweep: {remind_after: 0s, remind_humans_after:
 DAY = 86_400
 
 
+@pytest.fixture(autouse=True)
+def _no_spacing(monkeypatch):
+    monkeypatch.setattr("app.sweep.dormant.SPACING_SECONDS", 0)
+
+
+def only_checks(github):
+    return all(request.path.endswith("/check-runs") for request in writes(github))
+
+
 def aged(pr, seconds):
     pr.created_at = pr.updated_at = time.time() - seconds
     return pr
 
 
 @pytest.mark.parametrize("event", ["delivered", "dropped", "never sent"])
-def test_installing_on_500_old_pull_requests_writes_nothing(github, ally, event):
+def test_installing_on_500_old_pull_requests_reviews_none(github, ally, event, monkeypatch):
+    monkeypatch.setattr("app.sweep.dormant.MAX_WRITES", {3600: 4})
     repo = github.create_repo(files=IMPATIENT, installed=False)
     old = repo.add_pulls(498, age=DAY)
     pushed, asked = (aged(repo.open_pull(body=BODY), DAY) for _ in range(2))
@@ -28,7 +38,7 @@ def test_installing_on_500_old_pull_requests_writes_nothing(github, ally, event)
     with unannounced(github):
         old[0].label("stale")
     assert sweep(ally) == {}
-    assert not writes(github)
+    assert (len(writes(github)), only_checks(github)) == (4, True)
 
     with unannounced(github):
         pushed.push({"new.py": "value = 2\n"})
@@ -49,7 +59,7 @@ def test_the_first_sweep_tells_what_came_after_the_installation(github, ally, mo
         discussed.comment("Is this still wanted?")
         pushed.push({"new.py": "value = 2\n"})
         opened = repo.open_pull(body=BODY)
-    assert sweep(ally) == {"dormant": 2, "queued": 2}
+    assert sweep(ally) == {"dormant": 2, "marked": 2, "queued": 2}
     assert [len(reports(pr)) for pr in (idle, discussed, pushed, opened)] == [0, 0, 1, 1]
 
 
@@ -61,10 +71,10 @@ class FixedClock:
 def test_a_repository_added_unnoticed_is_not_reviewed_in_bulk(github, ally):
     github.create_repo("org/first").installation.created_at -= 365 * DAY
     github.create_repo("org/later").add_pulls(60, age=DAY)
-    assert sweep(ally) == {"dormant": 60}
+    assert sweep(ally) == {"dormant": 60, "marked": 20}
     github.create_repo("org/small").add_pulls(3, age=DAY)
     assert sweep(ally) == {"dormant": 3}
-    assert not writes(github)
+    assert (len(writes(github)), only_checks(github)) == (40, True)
 
 
 def test_a_delivery_does_not_make_a_missed_pull_request_look_old(github, ally, open_pull):

@@ -40,6 +40,7 @@ class FakeGitHub:
         self.next_id = itertools.count(3_000_000_001).__next__  # past 32 bits, like GitHub's
         self.users = {}
         self.repos = {}  # by every name that they have had, in lower case
+        self.teams = {}  # by "org/slug": each member's state, by login
         self.installations = {}
         self.tokens = {}
         self.manifests = {}

@@ -6,10 +6,11 @@ import json
 from aiohttp import web
 
 from ..refusal import Refusal
-from . import apps, checks, comments, contents, graphql, pulls, repos, reviews
+from . import apps, checks, comments, contents, graphql, pulls, repos, reviews, teams
 from .routing import Call, find_route
 
-MODULES = (apps, checks, comments, contents, graphql, pulls, reviews, repos)  # commits/{ref} last
+# commits/{ref} goes last.
+MODULES = (apps, checks, comments, contents, graphql, pulls, reviews, teams, repos)
 ROUTES = [route for module in MODULES for route in module.route.table]
 
 

@@ -1,7 +1,7 @@
 """Pull requests and issues."""
 
 from .. import shapes
-from ..refusal import found
+from ..refusal import Refusal, found
 from .repos import commit_named
 from .routing import REPO, Router
 
@@ -61,6 +61,8 @@ def list_requested_reviewers(call, pull_number):
 def request_reviewers(call, pull_number):
     pull = call.pull(pull_number)
     logins, teams = (call.fields.get(name, []) for name in ("reviewers", "team_reviewers"))
+    if teams and call.token.installation and not call.token.allows("members", "read"):
+        raise Refusal(422, "Could not resolve to a node with the global id of the team.")
     pull.request_review(*logins, teams=teams, by=call.user)
     return call.created(shapes.pull(pull))
 

@@ -22,9 +22,9 @@ def label(repository, name):
     }
 
 
-def _team(repository, slug):
+def _team(github, slug):
     number = zlib.crc32(slug.encode())
-    url = f"{repository.github.api_url}/teams/{number}"
+    url = f"{github.api_url}/teams/{number}"
     return {
         "id": number,
         "node_id": f"T_{number}",
@@ -38,9 +38,28 @@ def _team(repository, slug):
     }
 
 
+def full_team(github, owner, slug, members):
+    dates = dict.fromkeys(["created_at", "updated_at"], timestamp(github.app.created_at))
+    links = ("url", "repos_url", "events_url", "hooks_url", "issues_url", "members_url")
+    links += ("public_members_url", "avatar_url", "html_url")
+    organization = {
+        "login": owner.login,
+        "id": owner.id,
+        "node_id": f"O_{owner.id}",
+        "type": owner.type,
+        **dict.fromkeys(links, f"{github.api_url}/orgs/{owner.login}"),
+        **dict.fromkeys(["description", "archived_at"]),
+        **dict.fromkeys(["has_organization_projects", "has_repository_projects"], False),
+        **dict.fromkeys(["public_repos", "public_gists", "followers", "following"], 0),
+        **dates,
+    }
+    counts = {"members_count": members, "repos_count": 0}
+    return _team(github, slug) | counts | dates | {"organization": organization}
+
+
 def requested(repository, event):
     if event.is_team:
-        return {"requested_team": _team(repository, event.name)}
+        return {"requested_team": _team(repository.github, event.name)}
     return {"requested_reviewer": user(repository.github, repository.github.user(event.name))}
 
 
@@ -134,7 +153,7 @@ def pull(item, merge_settings=False):
         "head": _side(item.head_repo, item.branch, item.head, merge_settings),
         "base": _side(item.repo, item.base, item.base_sha, merge_settings),
         "requested_reviewers": [user(github, github.user(n)) for n in item.requested_reviewers],
-        "requested_teams": [_team(item.repo, slug) for slug in item.requested_teams],
+        "requested_teams": [_team(item.repo.github, slug) for slug in item.requested_teams],
         "auto_merge": None,
         "merge_commit_sha": item.merge_commit,
         "merged_at": item.merge_commit and timestamp(item.closed_at),
