@@ -12,7 +12,8 @@ from sqlalchemy import Connection
 
 from app import stall
 from app.config.default_branch import DefaultBranches
-from app.github.client import Client, on_same_server
+from app.github.addresses import on_same_server
+from app.github.client import Client
 from app.github.models import Identity, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job, LeaseLostError

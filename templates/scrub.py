@@ -4,6 +4,7 @@ Nothing is filtered out of the source: it is parsed, and written anew from the f
 allowed. Whatever GitHub would turn into a link or a ping is set as code, where it stays text.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,8 @@ _FORGERY = re.compile(
       | (?<![\w/.])[@/]a(?=lly(?![\w/-]|\.\w))""",
     re.IGNORECASE | re.VERBOSE,
 )
+# The last character is escaped. It is never part of JSON's syntax, or of another escape.
+_LIVE_IN_JSON = re.compile(rf"[<>&`@]|(?:{_FORGERY.pattern})[el]", _FORGERY.flags)
 # Other bots take commands from the start of any raw line, even in a fence or a quotation.
 _COMMAND = re.compile(
     r"""^(?:[^\S\n]|>)*
@@ -111,6 +114,14 @@ def prose(value: object, blocks: bool = False, in_table: bool = True) -> str:
     if (root := _parse(_clean(value))) is None:
         return text(value)
     return _break_triggers(_blocks(root) if blocks else _line(_runs(root.children), in_table))
+
+
+def json_text(value: object) -> str:
+    """JSON on one line, for an HTML comment. It decodes to `value`, but is inert as it stands."""
+    return _LIVE_IN_JSON.sub(
+        lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}",
+        json.dumps(value, separators=(",", ":")),
+    )
 
 
 def _clean(value: object) -> str:

@@ -14,6 +14,7 @@ from app.commands import questions
 from app.features import merge_queue
 from app.github.models import Json
 from app.github.repository import RepositoryApi, unless
+from app.github.status_format import Pointer, PullStatus
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls import comments
@@ -57,8 +58,12 @@ class Statuses:
     database: Database
     api: RepositoryApi
     run_url: str
+    number: int | None
+    """The pull request that this run is for."""
     refused: bool = False
     """The token may not set statuses."""
+    saved: dict[str, Pointer | None] | None = None
+    """By head, the JSON that this run has published. None until it has saved its state."""
     _shown: dict[tuple[str, str], Json] = field(default_factory=dict)
 
     async def run(self, services: Services, job: Job) -> None:
@@ -70,7 +75,14 @@ class Statuses:
     async def refresh(self, head: str, name: str) -> None:
         if target := await self.database.read(commit_check, self.api.repository.id, head, name, 1):
             is_report = bool(urlsplit(target.url).fragment)
-            await self.show(head, name, target.state, target.url if is_report else None)
+            url = target.url if is_report else self.run_url
+            pointer = target.status and self._pointer(target.status)
+            await self.show(head, name, target.state, pointer.added_to(url) if pointer else url)
+
+    def _pointer(self, status: PullStatus) -> Pointer | None:
+        if self.saved is not None:
+            return self.saved.get(status.head)
+        return next((Pointer(it.number) for it in status.seen if it.number == self.number), None)
 
     async def show(self, head: str, name: str, check: CheckState, url: str | None = None) -> None:
         """A status has room for a title only. The rest is in the run's summary."""

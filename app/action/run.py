@@ -77,9 +77,8 @@ class _Run:
             runtime.session, runtime.settings.github_api_url, workflow.token
         )
         api = RepositoryApi(client, workflow.repository)
-        return cls(
-            runtime, workflow, api, Statuses(runtime.database, api, workflow.run_url), outcome
-        )
+        statuses = Statuses(runtime.database, api, workflow.run_url, workflow.number)
+        return cls(runtime, workflow, api, statuses, outcome)
 
     async def execute(self) -> None:
         if not (self.workflow.number or self.workflow.event == "merge_group"):
@@ -128,7 +127,7 @@ class _Run:
             completed = await self._work()
         finally:
             state = await database.read(capture, ref, state)
-            await self._save(stored, state)
+            comment = await self._save(stored.comment, state)
         record = await database.read(pulls.require, ref)
         status = await database.read(load_status, record)
         if not record.read_at or (status.in_progress and not completed):
@@ -137,12 +136,14 @@ class _Run:
             config = await database.read(repositories.config_of, ref.repository_id)
             await self.statuses.show(head, REVIEW, in_mode(_interrupted(), config))
         else:
-            await self._conclude(record.pull, others)
+            await self._conclude(state, comment, others)
 
-    async def _conclude(self, pull: Pull, others: list[Pull]) -> None:
-        database = self.runtime.database
+    async def _conclude(self, state: State, comment: Comment | None, others: list[Pull]) -> None:
+        database, pull = self.runtime.database, state.record.pull
         # Their runs may have ended meanwhile, with no knowledge of this one's result.
         await load_states(database, self.api, self.workflow.secret, others)
+        if others and comment:
+            await self._save(comment, state)
         await self._show_checks(pull.head_sha)
         await database.read(read_status, self.workflow.ref(pull.number), self.outcome)
         if sharing := [it.number for it in others if it.head_sha == pull.head_sha and pull.open]:
@@ -193,16 +194,26 @@ class _Run:
             self.outcome.error = _message("delivery_failed", problem=problem)
         return True
 
-    async def _save(self, stored: StateComment, state: State) -> None:
+    async def _save(self, comment: Comment | None, state: State) -> Comment | None:
+        head, self.statuses.saved = state.record.pull.head_sha, {}
+        check = await self.runtime.database.read(
+            commit_check, self.api.repository.id, head, REVIEW, 1
+        )
         try:
-            if dropped := await state_comment.save(self.api, self.workflow.secret, stored, state):
-                self._notice("too_large", dropped=dropped)
+            saved = await state_comment.save(
+                self.api, self.workflow.secret, comment, state, check.status if check else None
+            )
         except GitHubError as error:
             if error.status != 403:
                 raise
             self.outcome.exit_with_verdict = True
             if self.workflow.secret:
                 self._notice("cannot_write")
+            return None
+        if saved.dropped:
+            self._notice("too_large", dropped=saved.dropped)
+        self.statuses.saved[head] = saved.pointer
+        return saved.comment
 
     async def _show_checks(self, head: str) -> None:
         for name in (REVIEW, DESCRIPTION):
@@ -212,7 +223,8 @@ class _Run:
             self._notice("no_statuses")
 
     def _notice(self, name: str, **values: object) -> None:
-        self.outcome.notices.append(_message(name, **values))
+        if (notice := _message(name, **values)) not in self.outcome.notices:
+            self.outcome.notices.append(notice)
 
 
 def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> None:

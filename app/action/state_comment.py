@@ -10,7 +10,9 @@ from app.action.workflow import ACTIONS, INSTALLATION
 from app.github.markers import marked, marker
 from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
+from app.github.status_format import Pointer, PullStatus
 from app.pulls.backup import restored
+from app.pulls.checks.status_json import fitted_marker
 from app.pulls.recovery import findings_in
 from app.store.export import SavedComment, SavedReview
 from app.store.metrics import DAY
@@ -18,6 +20,9 @@ from app.store.records import PullRecord, ReviewSpec
 from templates import phrase
 
 _MARKER = "state"
+_MAX_BODY = 65_536
+# The state's marker and signature, and the blank lines.
+_WRAPPING = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +30,14 @@ class StateComment:
     comment: Comment | None
     state: State | None
     """None unless its signature is valid."""
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    comment: Comment
+    dropped: Dropped | None
+    pointer: Pointer | None
+    """To the status's JSON, which takes the room that the state leaves."""
 
 
 def find(comments: Sequence[Comment], pull: Pull, secret: str) -> StateComment:
@@ -77,12 +90,16 @@ def resume(
 
 
 async def save(
-    api: RepositoryApi, secret: str, stored: StateComment, state: State
-) -> Dropped | None:
+    api: RepositoryApi, secret: str, own: Comment | None, state: State, status: PullStatus | None
+) -> Saved:
     """Only the first run adds a comment, so people are notified once."""
     pull = state.record.pull
     packed, dropped = pack(state, time.time())
     text = phrase("action/words.md", "comment", lost=state.lost, dropped=dropped)
+
+    room = _MAX_BODY - len(text) - len(packed) - _WRAPPING
+    if shown := status and fitted_marker(status, room):
+        text = f"{text}\n\n{shown}"
 
     def body(comment: Comment) -> str:
         return f"{text}\n\n{marker(_MARKER, _signer(secret, pull, comment).sign(packed))}"
@@ -90,15 +107,16 @@ async def save(
     async def find_created() -> Comment | None:
         return find(await api.comments(pull.number), pull, secret).comment
 
-    own = stored.comment
-    if own and (own.body == body(own) or await unless((404,), api.edit_comment(own.id, body(own)))):
-        return dropped
+    pointer = Pointer.to(pull.number, shown) if shown else None
+    if own and own.body != body(own):
+        own = await unless((404,), api.edit_comment(own.id, body(own)))
+    if own:
+        return Saved(own, dropped, pointer)
     # The signature covers the comment's id, which it has only once it exists.
     own = await api.create_comment(
         pull.number, f"{text}\n\n{marker(_MARKER, 'new')}", find=find_created
     )
-    await api.edit_comment(own.id, body(own))
-    return dropped
+    return Saved(await api.edit_comment(own.id, body(own)), dropped, pointer)
 
 
 def _with_reported_findings(state: State, reviews: Sequence[Review]) -> State:

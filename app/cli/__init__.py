@@ -12,8 +12,11 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
+cli.callback()(commands.options)
 cli.command()(commands.review)
 cli.command()(commands.check)
+cli.command()(commands.status)
+cli.command()(commands.mcp)
 cli.command()(commands.init)
 cli.command()(commands.serve)
 cli.command()(commands.worker)

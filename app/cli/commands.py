@@ -10,6 +10,25 @@ from typing import Annotated, Literal
 import typer
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from app.cli.version import version
+
+        typer.echo(f"ally {version()}")
+        raise typer.Exit
+
+
+def options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
 def review(
     url: Annotated[
         str | None, typer.Argument(help="A pull request to review instead of this checkout.")
@@ -85,6 +104,56 @@ def check(
     raise typer.Exit(run_check(body, template, title, base, form))
 
 
+def status(
+    pull: Annotated[
+        str | None,
+        typer.Argument(help="A pull request's URL or number. Default: the current branch's."),
+    ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait until Ally is done, or a person must act.")
+    ] = False,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="The longest that --wait waits. Default: 1800."),
+    ] = None,
+    app: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            envvar="ALLY_APP",
+            help="The App's slug or id, or github-actions. Default: ALLY_APP, or detected.",
+        ),
+    ] = None,
+    form: Annotated[
+        Literal["text", "json"],
+        typer.Option("--format", case_sensitive=False, help="How to print the status."),
+    ] = "text",
+) -> None:
+    """Show what Ally says of a pull request, and who must act next.
+
+    Exit status 0: the checks pass. 1: something blocks. 2: an error, or an incomplete review.
+    3: pending.
+    """
+    from app.cli.status.run import Options, run_status
+
+    raise typer.Exit(run_status(Options(pull, wait, timeout, app, form)))
+
+
+def mcp() -> None:
+    """Offer status, review and check to a coding agent, as an MCP server on standard I/O."""
+    from importlib.util import find_spec
+
+    if find_spec("mcp") is None:
+        from templates import phrase
+
+        typer.echo(f"ally: {phrase('agents.md', 'missing_extra')}", err=True)
+        raise typer.Exit(2)
+
+    from app.cli.mcp_server import serve_tools
+
+    serve_tools()
+
+
 def init(
     template: Annotated[
         bool,
@@ -95,13 +164,20 @@ def init(
     action: Annotated[
         bool, typer.Option("--action", help="Also write a workflow that runs Ally with no server.")
     ] = False,
+    agent: Annotated[
+        bool, typer.Option("--agent", help="Also add instructions for coding agents to AGENTS.md.")
+    ] = False,
 ) -> None:
     """Write a commented .github/ally.yml in this checkout. No file is overwritten."""
+    from app.cli.instructions import add_instructions
     from app.config.load import checkout_root
     from app.config.write import scaffold
 
+    root = checkout_root(Path.cwd())
     try:
-        for line in scaffold(checkout_root(Path.cwd()), template=template, action=action):
+        for line in add_instructions(root) if agent else ():
+            typer.echo(line)
+        for line in scaffold(root, template=template, action=action):
             typer.echo(line)
     except OSError as error:
         typer.echo(f"{error.filename}: {error.strerror}", err=True)

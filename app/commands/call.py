@@ -41,6 +41,8 @@ class Source:
     """The finding whose thread it is in."""
     edit: str = ""
     """Added to `key` after an edit, so that the new commands count as a new request."""
+    awaited: int = 0
+    """The comment's id, if `ally status` waits until it has been acted on."""
 
 
 @dataclass(frozen=True, slots=True)

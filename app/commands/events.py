@@ -16,6 +16,7 @@ from app.features.review.hints import may_need_hint
 from app.github.markers import digest, is_own_output, key_in
 from app.github.models import Account, Comment, Identity, Json, Repository, same_login
 from app.github.repository import RepositoryApi
+from app.github.status_format import is_awaited
 from app.jobs.job import Job
 from app.pulls import events
 from app.pulls.jobs import DESCRIPTION, REVIEW, check_description, supersede_reports
@@ -63,6 +64,7 @@ async def handle_comment(
     snapshot, actor = await asyncio.gather(
         events.read(services, job, repository, job.number), _actor(api, comment.author)
     )
+    in_conversation = surface == "comment" and not comment.path
     source = Source(
         key=f"{'thread' if comment.path else surface}-{comment.id}",
         actor=actor,
@@ -71,6 +73,7 @@ async def handle_comment(
         thread=(comment.in_reply_to_id or comment.id) if comment.path else None,
         finding_id=finding_id,
         edit=f"-{digest(commands)}" if earlier or unaddressed else "",
+        awaited=comment.id if in_conversation and is_awaited(comment.body) else 0,
     )
     # GitHub's REST API takes no reaction to a review.
     acknowledge = None if surface == "review" else partial(api.react, comment)

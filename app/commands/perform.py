@@ -118,7 +118,9 @@ def _apply(
     lookups: _Lookups,
 ) -> bool:
     """Returns whether any command was accepted."""
-    events.save(connection, snapshot)
+    record = events.save(connection, snapshot)
+    if source.awaited > record.last_command:
+        pulls.save(connection, record, last_command=source.awaited)
     is_new = kv.mark_seen(
         connection, f"request:{snapshot.ref.repository_id}:{source.key}{source.edit}"
     )

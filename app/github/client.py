@@ -5,7 +5,6 @@ import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
 
 import aiohttp
 from cachetools import TTLCache
@@ -178,18 +177,6 @@ def _may_gain_a_page(url: URL, data: Any, next_page: URL | None) -> bool:
     """A full last page keeps its ETag when items are added after it, which would hide them."""
     full = isinstance(data, list) and str(len(data)) == url.query.get("per_page")
     return full and next_page is None and url.query.get("direction") != "desc"
-
-
-def site_of(api_url: str) -> str:
-    """Where the GitHub behind an API URL serves its pages and git repositories."""
-    address = urlsplit(api_url.lower())
-    host = address.netloc if address.path.strip("/") else address.netloc.removeprefix("api.")
-    return f"{address.scheme}://{host}"
-
-
-def on_same_server(clone_url: str, api_url: str) -> bool:
-    """Only then may git be given the token."""
-    return clone_url.lower().startswith(f"{site_of(api_url)}/")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,13 @@ from sqlalchemy import Connection
 
 from app.config.load import RepoConfig
 from app.deliveries import serial_key_of
+from app.github import status_format
 from app.jobs import queue
 from app.pulls.status import description_version
 from app.store import pulls, repositories
 from app.store.records import PullRecord, PullRef
 
-REVIEW, DESCRIPTION = CHECK_NAMES = "Ally review", "Ally description"
+REVIEW, DESCRIPTION = CHECK_NAMES = status_format.REVIEW, status_format.DESCRIPTION
 
 # Stored with each job, so they must outlive a release.
 CATCH_UP_JOB = "catch-up"

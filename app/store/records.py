@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from app.github.models import Pull
+from app.github.status_format import DescriptionProblem
 from reviewers.types.values import Value
 
 Hold = Literal["draft", "paused", "manual", "dormant", "description", "commits"]
@@ -76,6 +77,9 @@ class DescriptionResult(Value):
     """A digest of what was checked."""
     head: str
     check: CheckState
+    problems: tuple[DescriptionProblem, ...] = ()
+    text_digest: str = ""
+    """Of only what anyone can read on the pull request, unlike `of`."""
 
 
 class PullRecord(Value):
@@ -116,6 +120,8 @@ class PullRecord(Value):
     description: DescriptionResult | None = None
     bot_requests: int = 0
     """Paid requests that bots have made at this head."""
+    last_command: int = 0
+    """See `status_format.Seen`."""
     threads: dict[str, str] = {}
     """For each finding with an inline comment, the state that the comment shows."""
     hinted: tuple[str, ...] = ()

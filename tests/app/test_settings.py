@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from app.github.client import on_same_server
+from app.github.addresses import on_same_server
 from app.settings import Settings, SettingsError, from_environment
 from tests.support.server import ALLY, outside_environment
 

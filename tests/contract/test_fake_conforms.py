@@ -120,6 +120,10 @@ def tour_checks(pr, api):
     api("GET", f"commits/{pr.head}/check-runs?check_name=Lint")
     workflow = pr.github.actions_token(pr.repo)
     api("POST", f"statuses/{pr.head}", {"state": "pending", "context": "Lint"}, token=workflow)
+    api("GET", f"commits/{pr.head}/statuses", token=workflow)
+    pr.repo.ruleset_checks = pr.repo.protected_checks = {"Lint": pr.github.app.id, "Build": None}
+    api("GET", "rules/branches/main")
+    api("GET", "branches/main")
 
 
 def test_every_endpoint_answers_as_described(github, repo, pr, api, as_app):

@@ -8,8 +8,9 @@ import yaml
 
 from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from app.credentials import Credentials
+from app.github.addresses import site_of
 from app.github.app import GitHubApp
-from app.github.client import Client, site_of
+from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Json
 from app.github.repository import unless

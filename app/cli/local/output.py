@@ -4,7 +4,6 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -12,6 +11,7 @@ import typer
 
 from app.cli.local.subject import Subject
 from app.cli.local.terminal import printable
+from app.cli.version import version
 from reviewers.git.repository import split_lines
 from reviewers.git.text import encode_path
 from reviewers.source.secrets import mask
@@ -101,7 +101,7 @@ def sarif(report: Report) -> Json:
     ]
     driver = {
         "name": "Ally",
-        "version": version("ally-review"),
+        "version": version(),
         "rules": [{"id": rule, "shortDescription": {"text": rule}} for rule in rules],
     }
     invocation = {

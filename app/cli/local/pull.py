@@ -1,7 +1,6 @@
 """A pull request named by its URL. It is only read: nothing is posted."""
 
 import os
-import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -13,7 +12,8 @@ from app.cli.local.checkout import CannotReview
 from app.cli.local.subject import Subject
 from app.config.default_branch import DefaultBranches
 from app.config.load import RepoConfig
-from app.github.client import Client, on_same_server, site_of
+from app.github.addresses import OtherServer, on_same_server, pull_in, site_of
+from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
@@ -22,7 +22,6 @@ from reviewers.git.cache import GitCache, Remote
 from reviewers.types.request import PullContext
 
 CACHE_BYTES = 2 * 1024**3
-_PATH = re.compile(r"/([\w-][\w.-]*/[\w.-]+)/pulls?/([0-9]+)(?:/.*|\.diff|\.patch)?", re.ASCII)
 
 
 class _GitHubSettings(ModelSettings):
@@ -84,20 +83,14 @@ async def _read(api_url: str, token: str, full_name: str, number: int) -> tuple[
 
 def _parse(url: str, api_url: str) -> tuple[str, int]:
     try:
-        address = urlsplit(url.strip() if "://" in url else f"https://{url.strip()}")
-    except ValueError:
-        address = urlsplit("")
-    found = _PATH.fullmatch(address.path)
+        found = pull_in(url, api_url)
+    except OtherServer as error:
+        raise CannotReview(str(error)) from None
     if found is None:
         raise CannotReview(
             f"Give a URL such as {site_of(api_url)}/OWNER/NAME/pull/1, or a branch with --head."
         )
-    if address.netloc.lower().removeprefix("www.") != urlsplit(site_of(api_url)).netloc:
-        raise CannotReview(
-            f"That pull request is not on {site_of(api_url)}."
-            " For another server, set ALLY_GITHUB_API_URL."
-        )
-    return found[1], int(found[2])
+    return found
 
 
 def _cache_folder(api_url: str) -> Path:

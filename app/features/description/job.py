@@ -3,7 +3,7 @@
 import asyncio
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from urllib.parse import quote
 
 from sqlalchemy import Connection
@@ -15,11 +15,18 @@ from app.features.description.discovery import TemplateError, TemplateFile, find
 from app.features.description.model import OpenPull, Result, Submission
 from app.github.models import Json, Pull
 from app.github.repository import RepositoryApi, unless
+from app.github.status_format import WORDS, DescriptionProblem, description_digest
 from app.jobs.job import Job, JobType
+from app.pulls.checks.status_json import can_wait
 from app.pulls.comments import upsert_comment
-from app.pulls.jobs import DESCRIPTION, DESCRIPTION_JOB, check_description, refresh_check
-from app.pulls.reconcile import reconcile
-from app.pulls.status import description_is_current, description_version, waits_as_draft
+from app.pulls.jobs import DESCRIPTION, DESCRIPTION_JOB, REVIEW, check_description, refresh_check
+from app.pulls.reconcile import load_status, reconcile
+from app.pulls.status import (
+    description_is_current,
+    description_result,
+    description_version,
+    waits_as_draft,
+)
 from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
@@ -39,6 +46,7 @@ class _Outcome:
     comment: str | None = None
     worth_posting: bool = False
     """If false, an existing comment is updated but none is created."""
+    problems: tuple[DescriptionProblem, ...] = ()
 
 
 class _GitHubFacts:
@@ -168,7 +176,12 @@ def _checked(result: Result, *, gated: bool) -> _Outcome:
     text = render("description/comment.md", result=result, gated=gated)[:_MAX_CHARACTERS]
     conclusion: Conclusion = "success" if result.ok else "failure"
     worth_posting = bool(result.problems or result.advice)
-    return _Outcome(_state(conclusion, conclusion, text, len(result.problems)), text, worth_posting)
+    problems = tuple(
+        DescriptionProblem(message=phrase(WORDS, "description_problem", problem=it), **asdict(it))
+        for it in result.problems
+    )
+    state = _state(conclusion, conclusion, text, len(problems))
+    return _Outcome(state, text, worth_posting, problems)
 
 
 def _unchecked(cause: str) -> CheckState:
@@ -184,7 +197,7 @@ def _publish(connection: Connection, job: Job, outcome: _Outcome) -> None:
     if not (current := _if_current(connection, job)):
         _queue_if_outdated(connection, job)
         return
-    record = _store(connection, current[0], job.payload, outcome.check)
+    record = _store(connection, current[0], job.payload, outcome)
     if outcome.comment:
         # Installing Ally must not set it commenting on every pull request that was already open.
         dormant = record.dormant_head == record.pull.head_sha
@@ -194,20 +207,26 @@ def _publish(connection: Connection, job: Job, outcome: _Outcome) -> None:
         reconcile(connection, record)
 
 
-def _store(connection: Connection, record: PullRecord, of: str, state: CheckState) -> PullRecord:
-    head = record.pull.head_sha
-    refresh_check(connection, record.ref, head, DESCRIPTION)
-    return pulls.save(
-        connection, record, description=DescriptionResult(of=of, head=head, check=state)
+def _store(connection: Connection, record: PullRecord, of: str, outcome: _Outcome) -> PullRecord:
+    pull = record.pull
+    refresh_check(connection, record.ref, pull.head_sha, DESCRIPTION)
+    if not can_wait(load_status(connection, record), description_result(record), outcome.check):
+        refresh_check(connection, record.ref, pull.head_sha, REVIEW)
+    result = DescriptionResult(
+        of=of,
+        head=pull.head_sha,
+        check=outcome.check,
+        problems=outcome.problems,
+        text_digest=description_digest(pull.title, pull.body),
     )
+    return pulls.save(connection, record, description=result)
 
 
 def _on_job_change(connection: Connection, job: Job) -> None:
     """Show a failed job in the check. It is stored with no version, so any event retries it."""
     if job.state == "failed" and job.problem and (current := _if_current(connection, job)):
-        _store(
-            connection, current[0], "", _unchecked(phrase(_STATES, "failed", problem=job.problem))
-        )
+        failed = _unchecked(phrase(_STATES, "failed", problem=job.problem))
+        _store(connection, current[0], "", _Outcome(failed))
 
 
 def _merge_base(comparison: Json) -> Json:

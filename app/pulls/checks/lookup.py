@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from app.github.models import QueueEntry
+from app.github.status_format import PullStatus
 from app.jobs import gate, queue
 from app.pulls.checks import text
 from app.pulls.checks.merge_group import Member, as_merged, group_check
 from app.pulls.checks.shared_heads import PullCheck, combined, result_for
+from app.pulls.checks.status_json import as_advisory, commit_status, pull_status
 from app.pulls.checks.text import QueuePosition, description_check, from_template
-from app.pulls.jobs import REVIEW
+from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.pulls.reconcile import load_state
 from app.pulls.status import PullState, Status, status_of
 from app.store import merge_groups, pulls, repositories, reviews
@@ -27,6 +29,8 @@ class Check:
     number: int
     url: str
     position: int | None = None
+    status: PullStatus | None = None
+    """For scripts. Only the review check has one, and it covers both."""
 
 
 def commit_check(
@@ -38,16 +42,37 @@ def commit_check(
         records = []
     each = []
     if records:
-        shown = combined([_of_record(connection, it, name, default_slots) for it in records])
-        each.append(Check(shown.check, shown.record.pull.number, shown.url, shown.position))
+        each.append(_of_pulls(connection, records, name, default_slots))
     if group := merge_groups.get(connection, repository_id, head):
         members = [_member(connection, group, it, name, default_slots) for it in group.members]
-        each.append(Check(group_check(group, members, time.time()), group.number, ""))
+        shown = group_check(group, members, time.time())
+        each.append(without_pull(name, head, group.number, shown, "merge_group"))
     if not each:
         return None
     worst = min(each, key=lambda it: text.severity(it.state))
     config = repositories.config_of(connection, repository_id)
-    return replace(worst, state=text.in_mode(worst.state, config))
+    status = worst.status and (as_advisory(worst.status) if config.advisory else worst.status)
+    return replace(worst, state=text.in_mode(worst.state, config), status=status)
+
+
+def without_pull(name: str, head: str, number: int, state: CheckState, phase: str) -> Check:
+    status = commit_status(head, number, state, phase) if name == REVIEW else None
+    return Check(state, number, "", status=status)
+
+
+def _of_pulls(
+    connection: Connection, records: list[PullRecord], name: str, default_slots: int
+) -> Check:
+    states = [load_state(connection, it) for it in records]
+
+    def shown_by(name: str) -> PullCheck:
+        return combined(
+            [pull_check(connection, it, status_of(it), name, default_slots) for it in states]
+        )
+
+    shown = shown_by(name)
+    status = pull_status(shown, shown_by(DESCRIPTION), records) if name == REVIEW else None
+    return Check(shown.check, shown.record.pull.number, shown.url, shown.position, status)
 
 
 def pull_check(
@@ -62,7 +87,7 @@ def pull_check(
     elif status.review and status.phase == "queued":
         queued = _position(connection, status.review, default_slots)
     shown = text.with_exemption_note(text.review_check(status, report, queued), state)
-    return PullCheck(name, state, status, shown, queued.position if queued else None)
+    return PullCheck(name, state, status, shown, queued.position if queued else None, report)
 
 
 def _of_record(

@@ -8,17 +8,21 @@ from sqlalchemy import Connection
 from app.github.markers import digest
 from app.github.models import CheckRun, Json, Repository
 from app.github.repository import RepositoryApi, unless
+from app.github.status_format import WORDS, PullStatus
 from app.jobs.job import Job, JobType
 from app.pulls import jobs
-from app.pulls.checks.lookup import Check, commit_check
+from app.pulls.checks.lookup import Check, commit_check, without_pull
+from app.pulls.checks.status_json import fitted_marker
 from app.pulls.checks.text import from_template
 from app.pulls.reminders import close_reminders
 from app.services import Services
 from app.store import checks, merge_groups, pulls, repositories
 from app.store.checks import Written
 from app.store.records import CheckState, PullRef
+from templates import phrase
 
 _MAX_BYTES = 65_535
+_WORDS_BYTES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,8 @@ class _Change:
     repository: Repository
     before: Written
     wanted: Check
+    fields: Json
+    digest: str
 
 
 async def _sync(services: Services, job: Job) -> None:
@@ -38,7 +44,7 @@ async def _sync(services: Services, job: Job) -> None:
         run_id = await _write(services, job, api, change)
         now = Written(
             id=run_id,
-            digest=_digest(change.wanted),
+            digest=change.digest,
             completed=change.wanted.state.conclusion is not None,
             position=change.wanted.position,
             advisory=change.wanted.state.instead_of is not None,
@@ -55,12 +61,15 @@ def _begin(connection: Connection, job: Job, default_slots: int) -> _Change | No
         left_pending = before.unsure or (before.id and not before.completed)
         if not left_pending or pulls.open_at(connection, *key[:2]):
             return None
-        target = Check(from_template("checks.md", "abandoned", "cancelled"), job.number, "")
+        abandoned = from_template("checks.md", "abandoned", "cancelled")
+        target = without_pull(key[2], key[1], job.number, abandoned, "closed")
     known = repositories.get(connection, job.repository_id)
-    if known is None or (before.digest == _digest(target) and not before.unsure):
+    fields = _fields(target.state, target.status)
+    wanted_digest = digest(fields, target.url)
+    if known is None or (before.digest == wanted_digest and not before.unsure):
         return None
     checks.save(connection, *key, before.model_copy(update={"unsure": True}))
-    return _Change(known.repository, before, target)
+    return _Change(known.repository, before, target, fields, wanted_digest)
 
 
 def _update_dependents(connection: Connection, ref: PullRef, head: str, name: str) -> None:
@@ -82,7 +91,7 @@ def _repair(connection: Connection, job: Job) -> None:
 async def _write(services: Services, job: Job, api: RepositoryApi, change: _Change) -> int:
     head, name = job.payload["head"], job.payload["name"]
     state, guard = change.wanted.state, partial(services.check_lease, job)
-    fields = _fields(state) | {"details_url": change.wanted.url or None}
+    fields = change.fields | {"details_url": change.wanted.url or None}
     run_id, completed = change.before.id, change.before.completed
 
     async def own_runs() -> list[CheckRun]:
@@ -109,18 +118,16 @@ async def _write(services: Services, job: Job, api: RepositoryApi, change: _Chan
     return (await api.create_check(name, head, find=newer_run, guard=guard, **fields)).id
 
 
-def _fields(state: CheckState) -> Json:
+def _fields(state: CheckState, status: PullStatus | None = None) -> Json:
     pending = "in_progress" if state.running else "queued"
     summary = state.summary.encode()[:_MAX_BYTES].decode(errors="ignore")
+    marker = status and fitted_marker(status, _MAX_BYTES - _WORDS_BYTES)
+    text = phrase(WORDS, "check_text", marker=marker) if marker else ""
     return {
         "status": "completed" if state.conclusion else pending,
         "conclusion": state.conclusion,
-        "output": {"title": state.title, "summary": summary},
+        "output": {"title": state.title, "summary": summary, "text": text},
     }
-
-
-def _digest(target: Check) -> str:
-    return digest(_fields(target.state), target.url)
 
 
 JOB_TYPE = JobType(jobs.CHECK_JOB, _sync, tries=12)

@@ -10,6 +10,7 @@ from app.pulls.checks.text import severity
 from app.pulls.jobs import REVIEW
 from app.pulls.status import PullState, Status
 from app.store.records import CheckState, PullRecord
+from reviewers.types.report import Report
 from templates import phrase
 
 
@@ -22,6 +23,7 @@ class PullCheck:
     status: Status
     check: CheckState
     position: int | None = None
+    report: Report | None = None
 
     @property
     def record(self) -> PullRecord:

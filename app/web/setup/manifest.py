@@ -11,7 +11,7 @@ import yaml
 from yarl import URL
 
 import app
-from app.github.client import site_of
+from app.github.addresses import site_of
 from app.settings import Settings
 from reviewers.types.values import Value
 

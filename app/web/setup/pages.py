@@ -8,7 +8,7 @@ import shlex
 from aiohttp import web
 
 from app.credentials import Credentials
-from app.github.client import site_of
+from app.github.addresses import site_of
 from app.github.errors import GitHubError
 from app.web import RUNTIME, browser
 from app.web.browser import page, redirect, refusal

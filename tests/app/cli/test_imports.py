@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
 from tests.support.repos import LocalRepo
 from tests.support.server import outside_environment
+from tests.support.status import environment
 from tests.support.thread import BODY
 
 SERVER = {"aiohttp", "gidgethub", "prometheus_client", "app.web", "app.jobs", "app.runtime"}
@@ -23,6 +25,7 @@ ally.main()
     ("arguments", "said"),
     [
         (["--help"], "Commands:"),
+        (["--version"], f"ally {version('ally-review')}\n"),
         (["review", "--help"], "--estimate"),
         (["check", "--body", "-", "--base", "main"], "The description is complete."),
     ],
@@ -42,3 +45,16 @@ def test_no_server_database_or_model_code_is_loaded(tmp_path, arguments, said):
     loaded = set(done.stderr.split())
     assert said in done.stdout and "app.cli" in loaded
     assert not loaded & (SERVER | DATABASE | MODEL)
+
+
+def test_nor_for_a_status(github):
+    command = [
+        sys.executable,
+        "-c",
+        LISTING_MODULES,
+        "status",
+        github.create_repo().open_pull().url,
+    ]
+    done = subprocess.run(command, env=environment(github), capture_output=True, text=True)
+    assert done.returncode == 3
+    assert not set(done.stderr.split()) & (SERVER | DATABASE | MODEL | {"cryptography", "mcp"})

@@ -70,3 +70,18 @@ def test_an_existing_template_is_neither_shadowed_nor_held_to_anothers_sections(
 def test_a_folder_that_cannot_be_made_is_named(root):
     (root / ".github").write_text("")
     assert ".github: File exists" in init(status=2)
+
+
+def test_adds_the_agents_loop_once_and_keeps_what_was_there(root, tmp_path_factory):
+    (root / "CLAUDE.md").write_bytes(b"# Ours\r\nBe brief.")
+    elsewhere = tmp_path_factory.mktemp("elsewhere") / "notes.md"
+    elsewhere.write_text("Private.\n")
+    (root / "GEMINI.md").symlink_to(elsewhere)
+    assert "Added Ally's instructions to AGENTS.md" in init("--agent")
+    shared = (root / "AGENTS.md").read_bytes()
+    assert b"ally status --wait" in shared and b"Never dismiss, track or override" in shared
+
+    assert "Added" not in init("--agent")
+    own = b"# Ours\r\nBe brief.\r\n\r\n" + shared.replace(b"\n", b"\r\n")
+    assert [(root / it).read_bytes() for it in ("AGENTS.md", "CLAUDE.md")] == [shared, own]
+    assert elsewhere.read_text() == "Private.\n"

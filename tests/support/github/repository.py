@@ -32,6 +32,8 @@ class Repo:
         self.check_runs = {}  # lists, by commit
         self.check_runs_by_id = {}
         self.statuses = {}  # lists, by commit and context
+        self.ruleset_checks = {}  # required on the default branch: an App's id or None, by name
+        self.protected_checks = {}  # the same, by classic branch protection
         self.merge_queues = {}
         self.last_event = None  # (name, payload), as a workflow would be given it
         self.created_at = self.pushed_at = time.time()

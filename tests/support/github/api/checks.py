@@ -68,7 +68,6 @@ def create_status(call, sha):
         raise malformed(f"{status['state']} is not a state.")
     if len(status["description"] or "") > 140:
         raise malformed("description is too long (maximum is 140 characters)")
-    call.repo.statuses.setdefault((commit_named(call, sha), status["context"]), []).append(status)
     number, now = call.github.next_id(), shapes.timestamp(time.time())
     made = {
         "id": number,
@@ -79,4 +78,13 @@ def create_status(call, sha):
         "created_at": now,
         "updated_at": now,
     }
-    return call.created(status | made)
+    status |= made
+    call.repo.statuses.setdefault((commit_named(call, sha), status["context"]), []).append(status)
+    return call.created(status)
+
+
+@route("GET", REPO + "/commits/{ref}/statuses", "statuses:read")
+def list_statuses(call, ref):
+    sha = commit_named(call, ref)
+    made = [it for (at, _), each in call.repo.statuses.items() if at == sha for it in each]
+    return call.page(sorted(made, key=lambda it: -it["id"]), dict)

@@ -60,14 +60,30 @@ def list_branches(call):
 @route("GET", REPO + "/branches/{branch}", "contents:read")
 def get_branch(call, branch):
     url = f"{shapes.api(call.repo)}/branches/{branch}"
+    required = call.repo.protected_checks if branch == call.repo.default_branch else {}
+    checks = [{"context": name, "app_id": app} for name, app in required.items()]
     return {
         "name": branch,
         "commit": shapes.commit(call.repo, found(call.repo.branches.get(branch))),
         "_links": {"self": url, "html": f"{call.repo.url}/tree/{branch}"},
-        "protected": False,
-        "protection": {"enabled": False},
+        "protected": bool(required),
+        "protection": {
+            "enabled": bool(required),
+            "required_status_checks": {"contexts": list(required), "checks": checks},
+        },
         "protection_url": f"{url}/protection",
     }
+
+
+@route("GET", REPO + "/rules/branches/{branch}", "metadata:read")
+def list_rules(call, branch):
+    required = call.repo.ruleset_checks if branch == call.repo.default_branch else {}
+    checks = [
+        {"context": name} | ({"integration_id": app} if app else {})
+        for name, app in required.items()
+    ]
+    parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
+    return [{"type": "required_status_checks", "parameters": parameters}] if checks else []
 
 
 @route("GET", REPO + "/commits", "contents:read")

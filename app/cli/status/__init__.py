@@ -1,0 +1,1 @@
+"""`ally status`: reads what Ally published, with only a user's token."""

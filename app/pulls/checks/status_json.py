@@ -1,0 +1,252 @@
+"""A head's status for scripts, and fitting it into the room that GitHub gives. Pure."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from app.github.status_format import (
+    WORDS,
+    Action,
+    Actor,
+    Description,
+    Next,
+    Overridden,
+    PullStatus,
+    Result,
+    ReviewProblem,
+    Seen,
+    Settled,
+    as_marker,
+    next_step,
+    result_of,
+    worst,
+)
+from app.pulls.checks.shared_heads import PullCheck
+from app.pulls.checks.text import description_check
+from app.pulls.status import Status
+from app.store.records import CheckState, DescriptionResult, PullRecord
+from reviewers.types.findings import Finding
+from reviewers.types.problems import Code, Problem
+from reviewers.types.report import Report
+from templates import phrase
+
+_RESULTS: dict[str | None, Result] = {
+    None: "pending",
+    "blocked": "blocked",
+    "incomplete": "incomplete",
+}
+# After any other problem, whoever may ask for a review can simply try again.
+_REMEDIES: dict[Code, tuple[Actor, Action]] = {
+    "AWAITING_MAINTAINER": ("maintainer", "request_review"),
+    "CAP_INSTALLATION": ("operator", "repair"),
+    "CAP_PULL_REQUEST": ("operator", "repair"),
+    "CHANGE_TOO_LARGE": ("author", "fix"),
+    "CONFIG_INVALID": ("maintainer", "repair"),
+    "FILE_MOVED": ("author", "fix"),
+    "FILE_TOO_LARGE": ("author", "fix"),
+    "MODEL_REFUSED": ("operator", "repair"),
+    "MODEL_VANISHED": ("operator", "repair"),
+    "NO_MERGE_BASE": ("author", "fix"),
+}
+_SHORTENED = frozenset(
+    {"message", "why_blocking", "remedy", "evidence", "cause", "reason", "about", "paste", "detail"}
+)
+_MAX_TEXT = 600
+_MAX_PLACES = 10
+# More findings than this never fit.
+_MAX_LISTED = 250
+
+_words = partial(phrase, WORDS)
+
+
+def pull_status(
+    review: PullCheck, description: PullCheck, records: Sequence[PullRecord] = ()
+) -> PullStatus:
+    """Of the two checks as a commit shows them. `records`: every pull request with that head."""
+    status, report, record = review.status, review.report, review.record
+    verdict = "incomplete" if _awaits_retry(status) else status.verdict
+    checked, override = _checked(description.record), status.override
+    described = Description(
+        result=result_of(description.check.conclusion),
+        title=description.check.title,
+        problems=checked.problems if checked else (),
+    )
+    reviewed = _RESULTS.get(verdict, "passed")
+    findings = _open_findings(report) if report else ()
+    return PullStatus(
+        number=record.pull.number,
+        head=record.pull.head_sha,
+        result=worst((reviewed, described.result)),
+        verdict=verdict,
+        phase=status.phase,
+        waiting_for="maintainer" if status.awaits_maintainer else status.hold,
+        title=review.check.title,
+        url=review.url,
+        next=_next(review, reviewed, description, described.result),
+        findings=findings,
+        settled=tuple(
+            Settled(finding=it.finding, state=it.state, by=it.by, reason=it.reason)
+            for it in (report.settlements if report else ())
+        ),
+        override=override and Overridden(by=override.by, reason=override.reason),
+        problems=_problems(status, report),
+        unread=report.unread if report else (),
+        description=described,
+        seen=tuple(map(_seen, records or [record])),
+        # An earlier release stored no problems, and a report that was adopted has only its verdict.
+        truncated=(described.result == "blocked" and not described.problems)
+        or (status.phase == "done" and report is None),
+    )
+
+
+def commit_status(head: str, number: int, check: CheckState, phase: str) -> PullStatus:
+    """For a commit that heads no open pull request: a merge group's, or a former head."""
+    result = result_of(check.conclusion)
+    step = next_step("nobody", "none", check.title)
+    if result == "pending":
+        step = next_step("ally", "wait", _words("working"))
+    return PullStatus(
+        number=number, head=head, result=result, phase=phase, title=check.title, next=step
+    )
+
+
+def as_advisory(status: PullStatus) -> PullStatus:
+    """Nothing blocks, but what has not been read is still not called passed."""
+    parts = [status.result]
+    if status.description:
+        reviewed = _RESULTS.get(status.verdict, "passed")
+        unread = reviewed == "blocked" and status.phase == "done" and status.problems
+        parts = ["incomplete" if unread else reviewed, status.description.result]
+    result = worst("passed" if it == "blocked" else it for it in parts)
+    return status.model_copy(update={"advisory": True, "result": result})
+
+
+def can_wait(status: Status, before: CheckState | None, description: CheckState) -> bool:
+    """Whether a description's new result can go out with the review check's next write.
+
+    That spares a request for most pushes, and changes neither `result` nor `next`.
+    """
+    under_way = status.phase in ("queued", "running") and not _awaits_retry(status)
+    return under_way and description.passes and (before is None or before.passes)
+
+
+def _open_findings(report: Report) -> tuple[Finding, ...]:
+    others = (it for it in report.findings if not it.serious)
+    return tuple(sorted((*report.open_serious, *others), key=lambda it: (not it.blocking, it.rank)))
+
+
+def _problems(status: Status, report: Report | None) -> tuple[ReviewProblem, ...]:
+    own = [status.review.problem] if status.review and status.review.problem else []
+    return (
+        *(ReviewProblem(code="CONFIG_INVALID", message=it) for it in status.mistakes),
+        *(
+            ReviewProblem(code=it.code, message=_explained(it))
+            for it in (report.problems if report else own)
+        ),
+    )
+
+
+def _explained(problem: Problem) -> str:
+    """As the check words it, which leaves out the operator's private details."""
+    return _words("explain", problem=problem)
+
+
+def _checked(record: PullRecord) -> DescriptionResult | None:
+    """The stored result, if it is what the check shows."""
+    stored = record.description
+    return stored if stored and description_check(record) is stored.check else None
+
+
+def _seen(record: PullRecord) -> Seen:
+    checked = _checked(record)
+    return Seen(
+        number=record.pull.number,
+        base=record.pull.base_ref,
+        description=checked.text_digest if checked else "",
+        last_command=record.last_command,
+    )
+
+
+def _awaits_retry(status: Status) -> bool:
+    """It failed, and the sweep's next attempt may be an hour away, which is too long to wait."""
+    review = status.review
+    if status.override or status.phase != "queued" or review is None:
+        return False
+    return bool(review.problem) and review.runs > 1 and not review.spec.asked_by
+
+
+def _next(review: PullCheck, reviewed: Result, description: PullCheck, described: Result) -> Next:
+    status, url = review.status, review.record.pull.html_url
+    description_url = description.record.pull.html_url
+    asker: Actor = "author" if review.state.trusted else "maintainer"
+    reviewing = reviewed == "pending" and status.in_progress
+    is_checked = _checked(description.record) is not None
+    checking = described == "pending" and not (is_checked or description.state.untouched)
+    if reviewing or checking or (status.hold == "description" and described == "passed"):
+        return next_step("ally", "wait", _words("working"), url)
+    if reviewed == "blocked":
+        count = len(review.report.open_blocking) if review.report else 0
+        message = _words("fix_settings") if status.mistakes else _words("fix", count=count)
+        return next_step("author", "fix", message, url)
+    if described == "blocked":
+        return next_step("author", "edit_description", _words("edit_description"), description_url)
+    if reviewed != "passed" and status.review and (problem := status.review.problem):
+        actor, action = _REMEDIES.get(problem.code, (asker, "retry"))
+        return next_step(actor, action, _explained(problem), url)
+    if described == "incomplete":
+        return next_step("maintainer", "repair", description.check.summary, description_url)
+    if reviewed == described == "passed":
+        return next_step("nobody", "none", _words("passed"))
+    if status.hold == "draft":
+        return next_step("author", "mark_ready", _words("mark_ready"), url)
+    if described == "pending" and is_checked:  # Only a draft's stored result is pending.
+        return next_step("author", "mark_ready", _words("mark_ready"), description_url)
+    waiting = description.check if reviewed == "passed" else review.check
+    if status.hold == "paused":
+        return next_step("maintainer", "resume", waiting.summary, url)
+    return next_step(asker, "request_review", waiting.summary, url)
+
+
+def fitted_marker(status: PullStatus, room: int) -> str | None:
+    """Whole if it fits; otherwise with long texts shortened, then with every list cut.
+
+    None if not even the rest fits, which takes a few thousand bytes at most.
+    """
+    if len(status.findings) <= _MAX_LISTED and len(whole := as_marker(status)) <= room:
+        return whole
+
+    def attempt(most: int) -> str:
+        return as_marker(_cut(status, most))
+
+    fitting = bisect_left(range(_MAX_LISTED + 1), True, key=lambda it: len(attempt(it)) > room)
+    return attempt(fitting - 1) if fitting else None
+
+
+def _cut(status: PullStatus, most: int) -> PullStatus:
+    description, omitted = status.description, {}
+
+    def first(name: str, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        if len(items) > most:
+            omitted[name] = len(items) - most
+        return items[:most]
+
+    names = ("findings", "settled", "problems", "unread", "seen")
+    changes: dict[str, object] = {name: first(name, getattr(status, name)) for name in names}
+    if description:
+        problems = first("description.problems", description.problems)
+        changes["description"] = description.model_copy(update={"problems": problems})
+    cut = status.model_copy(update=changes | {"truncated": True, "omitted": omitted})
+    return PullStatus.model_validate(_shortened(cut.model_dump()))
+
+
+def _shortened(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _shortened(item, key) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_shortened(item) for item in (value[:_MAX_PLACES] if name == "also_at" else value)]
+    if not isinstance(value, str) or len(value) <= _MAX_TEXT:
+        return value
+    if name == "replacement":  # Part of one would be wrong code.
+        return None
+    return f"{value[:_MAX_TEXT]}…" if name in _SHORTENED else value

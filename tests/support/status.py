@@ -1,0 +1,63 @@
+"""Runs the real `ally status`, against the server or against the Action."""
+
+import json
+import re
+import subprocess
+from dataclasses import dataclass
+
+from tests.support.server import ALLY, outside_environment
+
+
+def environment(github, login="author"):
+    given = {"ALLY_GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": github.user_token(login)}
+    return outside_environment() | given
+
+
+@dataclass
+class Ended:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def step(self):
+        """The exit status, who must act, and how."""
+        assert self.out, self.err
+        return self.code, self.json["next"]["actor"], self.json["next"]["action"]
+
+
+class Running:
+    def __init__(self, arguments, env, cwd=None):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.process = subprocess.Popen([ALLY, "status", *arguments], env=env, cwd=cwd, **pipes)
+
+    def says(self, words):
+        """Reads its progress up to a line with these words."""
+        for line in self.process.stderr:
+            if words in line:
+                return line
+        raise AssertionError(f"it never said {words!r}: {self.end()}")
+
+    def end(self):
+        out, err = self.process.communicate()
+        return Ended(self.process.returncode, out, err)
+
+
+def waiting(pr, *arguments, timeout=90):
+    arguments = (pr.url, "--wait", f"--timeout={timeout}", "--format=json", *arguments)
+    return Running(arguments, environment(pr.github))
+
+
+def look(pr, *arguments, **variables):
+    arguments = (pr.url, "--format=json", *arguments)
+    return Running(arguments, environment(pr.github) | variables).end()
+
+
+def json_in(text):
+    """As docs/agents.md tells a script to read it."""
+    (found,) = re.findall(r"<!-- ally-status:1 (.*) -->", text)
+    return json.loads(found)
