@@ -87,7 +87,8 @@ class Call:
     def suggest(self, macro: str, command: Command, **values: object) -> None:
         """Reply with the line to paste, filled in as far as the comment allows."""
         text = " ".join(mask(command.text).split())[:MAX_REASON_CHARACTERS]
-        self.reply(macro, command=command, text=text, finding_id=self.source.finding_id, **values)
+        values |= {"command": command, "text": text, "finding_id": self.source.finding_id}
+        self.reply(macro, topic=None, **values)
 
     def count_paid_request(self) -> PullRecord | None:
         """Count a request that calls a model. None, with a reply, when a bot has none left."""

@@ -65,7 +65,7 @@ def test_a_run_continues_from_the_first_releases_state(action, repo, model):
     waiting = json.loads(text)["reviews"][-1]
     assert marker("report", waiting["order"]["key"]) in report.body
     assert f"prior:{commits[1][:7]} important 1" in report.body
-    assert "by 1 open finding" in report.body and pr.review_comments == []
+    assert "by 1 Important finding" in report.body and pr.review_comments == []
     assert "Dismissed by `maintainer`: Callers check for that." in report.body
     saved = signer.open(state_comment(pr).body.rpartition("ally-state:")[2].removesuffix(" -->"))
     assert [entry.state for entry in saved.ledger.entries] == ["open", "dismissed"]

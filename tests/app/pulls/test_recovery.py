@@ -94,6 +94,22 @@ def test_nor_does_an_event_that_comes_before_the_first_sweep(lose_database, mode
     assert [f"Reviewed head: {asked.head}" in it.body for it in reports(asked)] == [False, True]
 
 
+def test_an_edited_report_restores_findings_and_a_clean_head_needs_none(
+    reviewer, lose_database, open_pull
+):
+    clean, blocked = open_pull(settings="review: {report: findings}"), open_pull(BAD)
+    reviewer.settle()
+    blocked.push({"more.py": "value = 2\n"})
+    ally = lose_database(clean, blocked)
+    sweep(ally)
+    assert (len(blocked.reviews), clean.reviews, conclusion(clean)) == (1, [], "success")
+    for pr in (clean, blocked):
+        pr.push({"more.py": "value = 3\n"})
+    ally.settle()
+    assert (clean.reviews, conclusion(clean), conclusion(blocked)) == ([], "success", "failure")
+    assert [it[2:] for it in dispositions(standing(blocked)[0])] == [("still-present", "bad.py:1")]
+
+
 def test_no_verdict_outlives_its_base_or_its_head(github, lose_database, model, open_pull):
     retargeted = open_pull(settings="review: {event: verdict}")
     pushed = open_pull({"a.py": "a = 1\n"})

@@ -4,7 +4,7 @@ import re
 
 from .lines import DEFECT
 
-_ID = re.compile(r"ally-finding:(\w+)|\(id `(\w+)`\)")
+_ID = re.compile(r"ally-finding:(\w+)|, id `(\w+)`[,)]")
 
 
 def findings(pull):
