@@ -91,7 +91,9 @@ class Reader:
         if review is None:
             return None
         pointer = Pointer.in_url(review["target_url"] or "")
-        if pointer and not pointer.digest:
+        # A run that was killed after its verdict never names its JSON.
+        abandoned = review["state"] != "pending" and _has_been_quiet(review)
+        if pointer and not pointer.digest and not abandoned:
             return _working(pull, "running", review["description"] or "")
         if pointer:
             for comment in self._api.listed(f"{self._root}/issues/{pointer.number}/comments"):
@@ -173,8 +175,8 @@ def _unseen(pull: Json, what: Unseen) -> PullStatus:
     return _working(pull, "unseen", title).model_copy(update={"next": step})
 
 
-def _has_been_quiet(pull: Json) -> bool:
-    return time.time() - _timestamp(pull["updated_at"]) > _PATIENCE_MINUTES * 60
+def _has_been_quiet(resource: Json) -> bool:
+    return time.time() - _timestamp(resource["updated_at"]) > _PATIENCE_MINUTES * 60
 
 
 def _without_details(

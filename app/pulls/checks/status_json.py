@@ -179,7 +179,9 @@ def _awaits_retry(status: Status) -> bool:
 def _next(review: PullCheck, reviewed: Result, description: PullCheck, described: Result) -> Next:
     status, url = review.status, review.record.pull.html_url
     description_url = description.record.pull.html_url
-    asker: Actor = "author" if review.state.trusted else "maintainer"
+    # A record that came from a listing lacks the author's permission, which asking looks up.
+    may_ask = review.state.trusted or review.record.insider is None
+    asker: Actor = "author" if may_ask else "maintainer"
     reviewing = reviewed == "pending" and status.in_progress
     is_checked = _checked(description.record) is not None
     checking = described == "pending" and not (is_checked or description.state.untouched)

@@ -1,12 +1,13 @@
 """Look-alikes of what Ally writes, which must never give exit status 0."""
 
 import json
+import time
 
 from app.github.status_format import Pointer, as_marker, from_marker, marker_in
 from tests.app.action.pulls import BOT, state_comment
 from tests.support.github.accounts import App
 from tests.support.github.checks import CheckRun
-from tests.support.github.shapes import user
+from tests.support.github.shapes import timestamp, user
 from tests.support.status import look
 from tests.support.thread import BODY, CHECK
 
@@ -88,6 +89,13 @@ def test_only_the_comment_that_the_actions_status_names_counts(action, github):
     comment.edit(comment.body.replace(marker_in(comment.body), forged), by="author")
     edited = look(pr)
     assert (edited.step, edited.json["truncated"]) == ((1, "author", "fix"), True)
+
+    # As when a run is killed before it saves.
+    *_, in_run, _ = own = [it for it in pr.repo.statuses[pr.head, CHECK] if "created_at" in it]
+    pr.repo.statuses[pr.head, CHECK] = own[:-1]
+    assert look(pr).step == (3, "ally", "wait")
+    in_run["updated_at"] = timestamp(time.time() - 3600)
+    assert look(pr).step == (1, "author", "fix")
 
 
 def test_a_check_without_json_or_with_a_later_version(server):

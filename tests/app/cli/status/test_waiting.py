@@ -3,10 +3,11 @@
 import pytest
 
 from app.github.addresses import repository_in
+from app.pulls.jobs import request_sweep
 from tests.support.github import FakeGitHub
 from tests.support.server import until
 from tests.support.status import Running, environment, look, waiting
-from tests.support.thread import BODY
+from tests.support.thread import BODY, CHECK
 
 CLEAN, BROKEN = {"a.py": "A = 1\n"}, {"a.py": "print(missing)\n"}
 
@@ -107,3 +108,19 @@ def test_bad_input_is_named_and_the_token_goes_to_no_other_server(github, tmp_pa
 )
 def test_a_remote_names_its_repository(remote, repository):
     assert repository_in(remote, "https://api.github.com") == repository
+
+
+def test_a_wait_does_not_sit_out_the_sweeps_retries(start_ally, model, open_pull):
+    ally = start_ally(**model.env, ALLY_CONCURRENCY=1)
+    model.fail(503, retry_after=0)
+    pr = open_pull(CLEAN)
+    ally.settle()
+    model.reset()
+    model.hold()
+    other = open_pull({"b.py": "B = 1\n"})
+    until(lambda: other.check(CHECK) and other.check(CHECK).status == "in_progress")
+    ally.database.write_now(request_sweep)
+    until(lambda: pr.check(CHECK).title == "Waiting to try again")
+    ended = waiting(pr).end()
+    model.release()
+    assert (ended.step, ended.json["phase"]) == ((2, "author", "retry"), "queued")
