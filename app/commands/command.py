@@ -22,6 +22,8 @@ _NO_REASON = re.compile(
     rf"|(?:{_FINDING_ID}|th(?:is|at)(?: one)?|it|finding|and|please)\b)*+",
     re.I,
 )
+# In a note, `<div>` is what it is about. Only the hint's own `<note>` is a placeholder.
+_TAG = re.compile(r"<(?!note>)\w+>", re.I)
 _ISSUE = re.compile(r"https?://[^\s<>()`]*\w|(?<![\w./-])(?:[\w./-]*#|[A-Za-z]\w*-|^)\d+\b")
 _NOTE_ID = re.compile(r"(?:note +)?[`#]?([0-9]{1,17})\b", re.I)
 _GLOB = r"(?=[^\s,:]*[*/.])[^\s,:]++"
@@ -121,7 +123,8 @@ def read_arguments(verb: str, rest: Text) -> Command:
             globs = re.findall(r"[^\s,`]+", scope[1]) if scope else []
             paths = tuple(glob for glob in globs if glob.lower() != "and")
             note = _trim(words[scope.end() :]) if scope else words
-            return Command(action=verb, text=_reason_or_empty(note), paths=paths)
+            has_words = _reason_or_empty(note) or _TAG.search(note)
+            return Command(action=verb, text=note if has_words else "", paths=paths)
         case "forget":
             number = _NOTE_ID.match(words)
             return Command(action=verb, target=number[1] if number else None)
