@@ -83,10 +83,11 @@ def reconcile(
             cancel(connection, state.latest)
         return _start(connection, state, new, at) if new else None
     # A record that comes from a listing does not have the author's permission.
-    if status.hold == "commits" or (new and record.insider is None):
+    unread = status.hold == "commits" or (new is not None and record.insider is None)
+    if unread:
         jobs.refresh(connection, record.ref, wake=False)
         new = None
-    _record_status(connection, record, status)
+    _record_status(connection, record, status, status.request if unread or status.hold else None)
     if status.review is None:
         new = _cancel_superseded(connection, record, new)
     elif status.phase == "queued":
@@ -113,11 +114,13 @@ def cancel(connection: Connection, review: Review) -> None:
         jobs.look_for_unconfirmed_posts(connection, review.ref)
 
 
-def _record_status(connection: Connection, record: PullRecord, status: Status) -> None:
+def _record_status(
+    connection: Connection, record: PullRecord, status: Status, waiting: ReviewRequest | None
+) -> None:
     changes: dict[str, object] = {}
     if not is_reconciled(record, status):
         changes = {"hold": status.hold, "exemption": status.exemption, "due_since": time.time()}
-    if (waiting := status.request if status.hold else None) != record.pending_request:
+    if waiting != record.pending_request:
         changes["pending_request"] = waiting
     if changes:
         pulls.save(connection, record, **changes)
