@@ -34,6 +34,10 @@ _HISTOGRAMS: tuple[_Row, ...] = (
     ("stage", "stage_seconds", ["stage"], "Time in each stage of a review."),
     ("review", "review_seconds", [], "From a review's event to its end."),
 )
+_SPENDING: tuple[tuple[metrics.Measure, str, str], ...] = (
+    ("spend", "model", "spent on models"),
+    ("estimated", "model_estimated", "estimated for requests that the provider did not count"),
+)
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,11 @@ def _totals(connection: Connection) -> Iterator[Metric]:
         yield _counter(name, labels, meaning, totals[stored] or ({} if labels else {(): 0}))
     for stored, name, labels, meaning in _HISTOGRAMS:
         yield _histogram(name, labels, meaning, totals[stored])
-    days = metrics.read(connection, "spend", 0).values()
-    for stored, name in (("tokens", "model_tokens"), ("dollars", "model_cost_dollars")):
-        spent = sum(day.get(stored, 0) for day in days)
-        yield _counter(name, [], f"The {stored} spent on models.", {(): spent})
+    for measure, prefix, meaning in _SPENDING:
+        days = metrics.read(connection, measure, 0).values()
+        for stored, name in (("tokens", "tokens"), ("dollars", "cost_dollars")):
+            spent = sum(day.get(stored, 0) for day in days)
+            yield _counter(f"{prefix}_{name}", [], f"The {stored} {meaning}.", {(): spent})
 
 
 def _gauge(name: str, labels: Sequence[str], meaning: str, samples: Samples) -> Metric:

@@ -1,21 +1,23 @@
-"""What an operator can change: concurrency limits, and retrying or cancelling a job."""
+"""What an operator can change: concurrency limits, jobs, and a pull request's review."""
 
 import re
 import time
 
 from sqlalchemy import Connection
 
+from app.admin.actions import Action, actions, operators_request, would_recur
 from app.jobs import gate, queue
 from app.jobs.gate import EVERY_INSTALLATION
 from app.jobs.job import Job
 from app.pulls.decide import Retry, can_retry
 from app.pulls.jobs import REVIEW_JOB
 from app.pulls.reconcile import load_state, reconcile
-from app.pulls.status import status_of
+from app.pulls.status import PullState, status_of
 from app.registry import JOB_TYPES
-from app.settings import CONCURRENCY_RULE, MAX_CONCURRENCY
+from app.settings import CONCURRENCY_RULE, MAX_CONCURRENCY, Settings
 from app.store import pulls, reviews
 from app.store.database import notify_workers
+from app.store.records import PullRef
 from reviewers.types.problems import Problem
 
 _CLOSED = "its pull request is closed"
@@ -23,6 +25,10 @@ _CLOSED = "its pull request is closed"
 
 class RefusedError(Exception):
     """An operator's request that cannot be carried out. The message says why."""
+
+
+class AlreadyDoneError(RefusedError):
+    """What was asked for has happened already, as on the second of two clicks."""
 
 
 def parse_limit(text: str) -> int:
@@ -51,7 +57,7 @@ def retry(connection: Connection, job_id: int) -> Job:
     job = _require(connection, job_id)
     review = reviews.of_job(connection, job_id)
     if job.state == "running" or (job.state == "done" and not (review and review.problem)):
-        raise RefusedError(f"Job {job_id} is {job.state}, so there is nothing to retry.")
+        raise AlreadyDoneError(f"Job {job_id} is {job.state}, so there is nothing to retry.")
     if job.state == "waiting":
         queue.run_now(connection, job_id)
         return _require(connection, job_id)
@@ -68,7 +74,8 @@ def cancel(connection: Connection, job_id: int) -> Job:
     """A running job is still `running` until its worker has stopped it."""
     job = _require(connection, job_id)
     if job.state not in ("waiting", "running"):
-        raise RefusedError(f"Job {job_id} has already ended: it is {job.state}.")
+        refusal = AlreadyDoneError if job.state == "cancelled" else RefusedError
+        raise refusal(f"Job {job_id} has already ended: it is {job.state}.")
     queue.cancel(connection, ids=[job_id])
     # An earlier attempt's problem would make the sweep retry the review.
     job = queue.update(connection, job_id, problem=Problem(code="CANCELLED"))
@@ -78,16 +85,55 @@ def cancel(connection: Connection, job_id: int) -> Job:
     return job
 
 
+def act(
+    connection: Connection, ref: PullRef, action: Action, settings: Settings, seen: str | None
+) -> bool:
+    """False, with nothing changed, if the action is no longer on offer.
+
+    `seen` is the `version` that the operator was shown, so that two clicks never pay twice.
+    """
+    if (record := pulls.get(connection, ref)) is None:
+        return False
+    state = load_state(connection, record)
+    status = status_of(state)
+    offered = action in actions(state, status, settings, time.time())
+    if not offered or seen not in (None, version(state)):
+        return False
+    if action == "review":
+        reconcile(connection, record, operators_request(settings))
+    elif action == "resume":
+        reconcile(connection, pulls.save(connection, record, paused=False, dormant_head=None))
+    elif action == "refresh":
+        reconcile(connection, record)
+    elif action == "retry" and status.review:
+        reconcile(connection, record, retry=Retry(status.review.id))
+    elif action == "cancel" and status.review:
+        cancel(connection, status.review.job_id)
+    return True
+
+
+def version(state: PullState) -> str:
+    return f"{state.record.pull.head_sha}-{state.latest.id if state.latest else 0}"
+
+
+def retry_would_help(connection: Connection, review: reviews.Review, settings: Settings) -> bool:
+    if review.pending or review.problem is None or why_not_retry(connection, review):
+        return False
+    state = load_state(connection, pulls.require(connection, review.ref))
+    return not would_recur(review, state, settings, time.time())
+
+
 def why_not_retry(connection: Connection, review: reviews.Review) -> str | None:
     record = pulls.get(connection, review.ref)
-    status = record and status_of(load_state(connection, record, _commit(review)))
-    if not status or status.phase == "closed":
+    if record is None or not record.pull.open:
         return _CLOSED
+    state = load_state(connection, record, _commit(review))
+    status = status_of(state)
     if status.exemption:
         return "its pull request is now exempt"
-    if status.starts_review and review.status != "cancelled":
+    if status.starts_review and review == state.review:
         return None
-    if status.review != review:
+    if state.review != review:
         return "a push or a request has replaced it"
     if status.awaits_maintainer:
         return "a maintainer must ask for it"
@@ -97,11 +143,18 @@ def why_not_retry(connection: Connection, review: reviews.Review) -> str | None:
 def _review_again(connection: Connection, job: Job, review: reviews.Review | None) -> Job:
     reason = why_not_retry(connection, review) if review else _CLOSED
     if reason or review is None:
-        raise RefusedError(f"Job {job.id} cannot be retried: {reason}.")
+        refusal = AlreadyDoneError if review and _was_repeated(connection, review) else RefusedError
+        raise refusal(f"Job {job.id} cannot be retried: {reason}.")
     record = pulls.require(connection, review.ref)
     queued = reconcile(connection, record, commit=_commit(review), retry=Retry(review.id))
-    assert queued
+    if queued is None:
+        raise RefusedError(f"Job {job.id} cannot be retried until its pull request has been read.")
     return _require(connection, queued.job_id)
+
+
+def _was_repeated(connection: Connection, review: reviews.Review) -> bool:
+    later = (it for it in reviews.history(connection, review.ref) if it.id > review.id)
+    return any(it.spec.head == review.spec.head for it in later)
 
 
 def _commit(review: reviews.Review) -> str | None:

@@ -4,9 +4,21 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Subquery,
+    Text,
+    exists,
+    func,
+    select,
+    type_coerce,
+    union_all,
+)
 
 from app.github.models import Repository
 from app.jobs import gate, queue
@@ -14,8 +26,8 @@ from app.jobs.gate import EVERY_INSTALLATION
 from app.jobs.job import Queue, State, read_problem
 from app.jobs.queue import UNFINISHED
 from app.settings import Settings
-from app.store.tables import gates, jobs, repositories, reviews, workers
-from reviewers.types.problems import Problem
+from app.store.tables import HAS_PROBLEM, gates, jobs, repositories, reviews, workers
+from reviewers.types.problems import Code, Problem
 from templates import phrase
 
 DEFAULT_LIMIT: int = Settings.model_fields["concurrency"].default
@@ -127,27 +139,61 @@ def list_jobs(
     found: list[JobSummary] = []
     for state in dict.fromkeys(states):
         chosen = _in_order(state, installation_id, queue_name).limit(limit - len(found)).subquery()
-        rows = connection.execute(
-            select(*(jobs.c[name] for name in _SHOWN), jobs.c.rank, jobs.c.problem)
-            .add_columns(chosen.c.place, reviews.c.head, repositories.c.repository)
-            .join_from(chosen, jobs, jobs.c.id == chosen.c.id)
-            .outerjoin(reviews, reviews.c.job_id == jobs.c.id)
-            .outerjoin(repositories, repositories.c.id == jobs.c.repository_id)
-            .order_by(chosen.c.place, jobs.c.id)
-        )
-        found += (
-            JobSummary(
-                **{name: row._mapping[name] for name in _SHOWN},
-                repository=row.repository
-                and Repository.model_validate_json(row.repository).full_name,
-                head=row.head,
-                position=row.place if state == "waiting" else None,
-                urgent=row.rank == queue.URGENT,
-                problem=read_problem(row.problem),
-            )
-            for row in rows
-        )
+        found += _summaries(connection, chosen, jobs.c.problem)
     return found
+
+
+def list_failures(connection: Connection, since: float, limit: int) -> list[JobSummary]:
+    """What failed, ended incomplete or was cancelled by an operator, newest first.
+
+    A review that stops at a cap ends its job well, so reviews are judged by their own problem.
+    """
+    of_reviews = select(reviews.c.job_id.label("id"), reviews.c.finished_at).where(
+        HAS_PROBLEM,
+        reviews.c.finished_at > since,
+        reviews.c.status.in_(("done", "failed")),
+        ~_has_code(reviews.c.problem, "AWAITING_MAINTAINER"),
+    )
+    others = select(jobs.c.id, jobs.c.finished_at).where(
+        jobs.c.state.in_(("failed", "cancelled")),
+        (jobs.c.state == "failed") | _has_code(jobs.c.problem, "CANCELLED"),
+        # The sum keeps the planner on the index of states: few jobs fail, and many are recent.
+        jobs.c.finished_at + 0 > since,
+        ~exists().where(reviews.c.job_id == jobs.c.id),
+    )
+    both = union_all(of_reviews, others).subquery()
+    place = (-both.c.finished_at).label("place")
+    chosen = select(both.c.id, place).order_by(place).limit(limit).subquery()
+    return _summaries(connection, chosen, func.coalesce(reviews.c.problem, jobs.c.problem))
+
+
+def _has_code(problem: ColumnElement[Any], code: Code) -> ColumnElement[bool]:
+    return type_coerce(problem, Text).contains(f'"code":"{code}"', autoescape=True)
+
+
+def _summaries(
+    connection: Connection, chosen: Subquery, problem: ColumnElement[Any]
+) -> list[JobSummary]:
+    """`chosen` has each job's id and place."""
+    rows = connection.execute(
+        select(*(jobs.c[name] for name in _SHOWN), jobs.c.rank, problem.label("problem"))
+        .add_columns(chosen.c.place, reviews.c.head, repositories.c.repository)
+        .join_from(chosen, jobs, jobs.c.id == chosen.c.id)
+        .outerjoin(reviews, reviews.c.job_id == jobs.c.id)
+        .outerjoin(repositories, repositories.c.id == jobs.c.repository_id)
+        .order_by(chosen.c.place, jobs.c.id)
+    )
+    return [
+        JobSummary(
+            **{name: row._mapping[name] for name in _SHOWN},
+            repository=row.repository and Repository.model_validate_json(row.repository).full_name,
+            head=row.head,
+            position=row.place if row.state == "waiting" else None,
+            urgent=row.rank == queue.URGENT,
+            problem=read_problem(row.problem),
+        )
+        for row in rows
+    ]
 
 
 def backlog(connection: Connection, now: float) -> Sequence[Row[State, Queue, int, float]]:

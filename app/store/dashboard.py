@@ -1,22 +1,25 @@
-"""The dashboard's queries: names for stored ids, and pages of reviews and notes."""
+"""The dashboard's queries: names for stored ids, and pages of pull requests, reviews and notes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, false, func, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Text, false, func, select, tuple_, type_coerce
 
 from app.github.models import Pull, Repository
 from app.store import pulls, reviews, tables
 from app.store.records import PullRef
 from app.store.reviews import Review
-from app.store.tables import notes, repositories, spend
+from app.store.tables import notes, repositories
 
 _MAX_NUMBER = 2**31 - 1
-_SPENT = select(func.count(), func.sum(spend.c.tokens), func.sum(spend.c.dollars)).where(
-    spend.c.repository_id == bindparam("repository_id"),
-    spend.c.number == bindparam("number"),
-    spend.c.purpose == bindparam("purpose"),
-)
+
+
+class Position(NamedTuple):
+    """A pull request's place in the list, which has the latest to change first."""
+
+    touched_at: float
+    repository_id: int
+    number: int
 
 
 def repositories_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Repository]:
@@ -51,17 +54,35 @@ def pulls_at(connection: Connection, refs: Iterable[PullRef]) -> dict[PullRef, P
     return {ref: record.pull for ref, record in records if record}
 
 
-class Spent(NamedTuple):
-    requests: int
-    tokens: int
-    dollars: float
-
-
-def spent(connection: Connection, review: Review) -> Spent:
-    """Over all its attempts. Its report counts only the last."""
-    scope = review.ref._asdict() | {"purpose": review.spec.key}
-    requests, tokens, dollars = connection.execute(_SPENT, scope).one()
-    return Spent(requests, int(tokens or 0), dollars or 0)
+def pull_positions(
+    connection: Connection,
+    limit: int,
+    *,
+    before: Position | None,
+    repository_ids: Collection[int] | None,
+    number: int | None,
+    is_open: bool | None,
+    overridden: bool,
+) -> list[Position]:
+    """A closed one that has passed its retention is found only by its number."""
+    column = tables.pulls.c
+    touched_at = column.touched_at if number is None else func.coalesce(column.touched_at, 0.0)
+    place = (touched_at, column.repository_id, column.number)
+    matching = select(*place).where(touched_at.is_not(None))
+    if number is not None:
+        matching = matching.where(column.number == number if number <= _MAX_NUMBER else false())
+    if repository_ids is not None:
+        matching = matching.where(column.repository_id.in_(repository_ids))
+    elif number is not None:
+        matching = matching.where(column.repository_id.in_(select(repositories.c.id)))
+    if is_open is not None:
+        matching = matching.where(column.open == is_open)
+    if overridden:
+        matching = matching.where(tables.OVERRIDDEN)
+    if before:
+        matching = matching.where(touched_at <= before.touched_at, tuple_(*place) < before)
+    newest = matching.order_by(*(it.desc() for it in place)).limit(limit)
+    return [Position(*row) for row in connection.execute(newest)]
 
 
 def timeline(connection: Connection, review_id: int) -> list[list[Any]]:

@@ -81,7 +81,7 @@ def ledger(connection: Connection, ref: PullRef) -> Ledger:
 
 
 def save_ledger(connection: Connection, ref: PullRef, new: Ledger) -> None:
-    metrics.count_findings(connection, ledger(connection, ref), new)
+    metrics.count_findings(connection, ref, ledger(connection, ref), new)
     connection.execute(_UPDATE, _key(ref) | {"ledger": new})
 
 

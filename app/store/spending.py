@@ -2,45 +2,58 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select
 
 from app.settings import Settings
-from app.store import metrics
+from app.store import costs, metrics
 from app.store.database import Database, upsert
 from app.store.records import PullRef
 from app.store.tables import memos, spend
-from reviewers.types.host import Cap, Settle
+from reviewers.types.host import Cap, Estimate, Reservation, Settle
 from reviewers.types.report import Usage
 
 _TOTAL = select(
     func.coalesce(func.sum(spend.c.tokens), 0), func.coalesce(func.sum(spend.c.dollars), 0)
 )
-_OF_PULL = _TOTAL.where(
-    spend.c.repository_id == bindparam("repository_id"), spend.c.number == bindparam("number")
+_ITS_PULL = (
+    spend.c.repository_id == bindparam("repository_id"),
+    spend.c.number == bindparam("number"),
 )
-_OF_PURPOSE = _OF_PULL.where(spend.c.purpose == bindparam("purpose"))
+_OF_PULL = _TOTAL.where(*_ITS_PULL)
 _OF_DAY = _TOTAL.where(
     spend.c.installation_id == bindparam("installation_id"), spend.c.at >= bindparam("since")
 )
+_LOST = (spend.c.basis == "reserved") & spend.c.id.not_in(bindparam("own", expanding=True))
+_OF_PURPOSE = select(
+    func.coalesce(func.sum(case((_LOST, spend.c.prompt_tokens), else_=spend.c.tokens)), 0),
+    func.coalesce(func.sum(case((_LOST, spend.c.prompt_dollars), else_=spend.c.dollars)), 0),
+).where(*_ITS_PULL, spend.c.purpose == bindparam("purpose"))
 _SETTLE = spend.update().where(spend.c.id == bindparam("entry"))
 
 
 @dataclass(frozen=True)
 class StoredMeter:
-    """A reservation that is never settled, as after a crash, stays counted in full."""
+    """Meters one attempt at a review or an answer.
+
+    Nobody knows what a request that was lost in a crash has used. The caps of the pull request
+    and of the day count its whole reservation, so they hold however often Ally crashes. The
+    review's own cap counts it like an interrupted request, which leaves room to resume.
+    """
 
     database: Database
     settings: Settings
     ref: PullRef
     purpose: str
+    _own: set[int] = field(default_factory=set)
 
-    async def reserve(self, most: Usage) -> Settle:
+    async def reserve(self, most: Reservation) -> Settle:
         entry = await self.database.write_at(self.ref, self._reserve, most)
 
         async def settle(used: Usage) -> None:
-            await asyncio.shield(self.database.write_at(self.ref, _settle, entry, used))
+            settling = self.database.write_at(self.ref, self._settle, entry, most.model, used)
+            await asyncio.shield(settling)
 
         return settle
 
@@ -48,7 +61,7 @@ class StoredMeter:
         return await self.database.read(self._standing)
 
     def _standing(self, connection: Connection) -> list[tuple[Cap, Usage]]:
-        values = self._scope | {"since": metrics.day_start(time.time())}
+        values = self._scope | {"since": metrics.day_start(time.time()), "own": [*self._own]}
         standing = []
         for cap, total in (
             (self.settings.installation_cap, _OF_DAY),
@@ -63,20 +76,27 @@ class StoredMeter:
     def _scope(self) -> dict[str, object]:
         return self.ref._asdict() | {"purpose": self.purpose}
 
-    def _reserve(self, connection: Connection, most: Usage) -> int:
+    def _reserve(self, connection: Connection, most: Reservation) -> int:
         for cap, used in self._standing(connection):
             cap.check(used + Usage(input_tokens=most.tokens, cost=most.cost or 0))
-        row = self._scope | _amounts(most) | {"at": time.time()}
-        return int(connection.execute(spend.insert().returning(spend.c.id), row).scalar_one())
+        row = self._scope | _amounts(most) | _amounts(most.prompt, "prompt_")
+        row |= {"at": time.time(), "basis": "reserved"}
+        entry = int(connection.execute(spend.insert().returning(spend.c.id), row).scalar_one())
+        self._own.add(entry)
+        return entry
+
+    def _settle(self, connection: Connection, entry: int, model: str, used: Usage) -> None:
+        estimated = isinstance(used, Estimate)
+        settled = {"entry": entry, "basis": "estimated" if estimated else None, **_amounts(used)}
+        # The row is gone if its repository was erased meanwhile.
+        if connection.execute(_SETTLE, settled).rowcount:
+            kind = "estimated" if estimated else costs.kind_of(self.purpose)
+            costs.add(connection, self.ref.repository_id, model, kind, used, time.time())
+        self._own.discard(entry)
 
 
-def _settle(connection: Connection, entry: int, used: Usage) -> None:
-    connection.execute(_SETTLE, {"entry": entry, **_amounts(used)})
-    metrics.count_spend(connection, used)
-
-
-def _amounts(usage: Usage) -> dict[str, object]:
-    return {"tokens": usage.tokens, "dollars": usage.cost or 0}
+def _amounts(usage: Usage, prefix: str = "") -> dict[str, object]:
+    return {f"{prefix}tokens": usage.tokens, f"{prefix}dollars": usage.cost or 0}
 
 
 @dataclass(frozen=True)

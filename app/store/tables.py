@@ -20,6 +20,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TextClause,
     TypeDecorator,
     text,
 )
@@ -28,6 +29,10 @@ metadata = MetaData()
 
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 _HELD = text("worker_id IS NOT NULL")
+# A query uses a partial index only if it repeats the condition word for word.
+OVERRIDDEN = text("""record LIKE '%"override":{%'""")
+HAS_PROBLEM = text("problem IS NOT NULL")
+RESERVED = text("basis = 'reserved'")
 
 
 class Document(TypeDecorator[Any]):
@@ -51,6 +56,10 @@ def _key(name: str, kind: Any) -> Column[Any]:
 def _touched() -> Column[Any]:
     """When the row last changed, for expiry."""
     return Column("touched_at", Double, default=time.time, onupdate=time.time)
+
+
+def _partial(name: str, *columns: str, where: TextClause) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
 
 def _of_pull() -> list[Column[Any]]:
@@ -86,7 +95,7 @@ jobs = Table(
     Column("problem", Document),
     Column("delivery", Text),
     Column("workflow_id", Text),
-    Index("jobs_worker", "worker_id", sqlite_where=_HELD, postgresql_where=_HELD),
+    _partial("jobs_worker", "worker_id", where=_HELD),
     Index("jobs_line", "state", "queue", "installation_id", "rank", "queued_at", "id"),
     Index("jobs_due", "state", "queue", "due_at"),
     Index("jobs_lane", "lane", "state"),
@@ -159,6 +168,7 @@ pulls = Table(
     Index("pulls_head", "repository_id", "head"),
     # With `open` first, SQLite would take it for selective, and walk every open pull request.
     Index("pulls_touched", "touched_at", "open"),
+    _partial("pulls_overridden", "touched_at", where=OVERRIDDEN),
 )
 
 reviews = Table(
@@ -185,6 +195,7 @@ reviews = Table(
     Index("reviews_pull", "repository_id", "number", "id"),
     Index("reviews_installation", "installation_id", "finished_at"),
     Index("reviews_finished", "finished_at"),
+    _partial("reviews_problem", "finished_at", where=HAS_PROBLEM),
     Index("reviews_job", "job_id"),
     Index("reviews_listing", "id", "repository_id", "number", "status", "verdict"),
     sqlite_autoincrement=True,
@@ -245,9 +256,41 @@ spend = Table(
     _required("at", Double),
     _required("tokens", BigInteger),
     _required("dollars", Double),
+    # `reserved`, `estimated`, or null for what the provider counted.
+    Column("basis", Text),
+    # Of a reservation: an estimate for its prompt alone.
+    Column("prompt_tokens", BigInteger),
+    Column("prompt_dollars", Double),
     Index("spend_pull", "repository_id", "number"),
     Index("spend_day", "installation_id", "at", "tokens", "dollars"),
+    _partial("spend_reserved", "at", where=RESERVED),
     sqlite_autoincrement=True,
+)
+
+# Daily totals of `spend`, which outlive their pull requests.
+costs = Table(
+    "costs",
+    metadata,
+    _key("day", Integer),
+    _key("repository_id", BigInteger),
+    _key("model", Text),
+    _key("kind", Text),
+    _required("requests", BigInteger),
+    _required("tokens", BigInteger),
+    _required("dollars", Double),
+)
+
+# The latest outcome of each settled finding. With no `number`, it outlives its pull request.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("pull", Integer),
+    _key("finding", Text),
+    _required("day", Integer),
+    _required("lens", Text),
+    _required("outcome", Text),
+    Index("outcomes_day", "day", "lens", "outcome", "repository_id"),
 )
 
 memos = Table(

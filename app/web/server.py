@@ -15,14 +15,16 @@ from app.store.outage import is_outage
 from app.web import RUNTIME, browser, endpoints, webhook
 from app.web.auth import GUESSES, GuessLimiter
 from app.web.browser import Handler
-from app.web.dashboard import notes, overview, queue, reviews, session
+from app.web.dashboard import notes, overview, pulls, queue, reviews, session, spend
 from app.web.setup import pages as setup
 
 log = logging.getLogger(__name__)
 
 _DASHBOARD = [
     *overview.routes,
+    *pulls.routes,
     *queue.routes,
+    *spend.routes,
     *reviews.routes,
     *notes.routes,
     web.post("/sign-out", session.sign_out),

@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 
 from app.github.models import Account, Pull, Repository
 from app.jobs import gate
-from app.store import metrics, notes, repositories, tables
-from app.store.records import Post, PullRecord, ReviewSpec
+from app.store import costs, metrics, notes, repositories, tables
+from app.store.records import Override, Post, PullRecord, ReviewSpec
 from reviewers.ledger.model import Entry, Ledger
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
@@ -30,6 +30,10 @@ _TITLES = (
     "Drop support for the v1 token format",
     "Cache currency rates for an hour",
 )
+_MODELS = ("sample:large", "sample:small")
+# Of every 25 pull requests, one is open. In turn, each waits for one of these reasons, or for none.
+_OPEN_EVERY = 25
+_WAITS = ("draft", None, "paused", None, "dormant", None)
 _SHARE_FIXED = {"code": 0.86, "errors": 0.8, "analyzers": 0.94, "tests": 0.68, "structure": 0.52}
 _TIMELINE = [
     (0, "started", "fetch", ""),
@@ -62,9 +66,31 @@ def fill(connection: Connection, count: int) -> None:
         numbers[repository.id] += 1
         pull = _pull(repository, numbers[repository.id], chance)
         findings = [_finding(index, chance) for index in range(chance.choice((0, 0, 1, 2, 3)))]
-        _store_pull(connection, installation_id, pull, findings, chance)
-        for at, found in zip(times[start : start + 2], (findings, []), strict=False):
-            _store_review(connection, installation_id, pull, found, at, chance)
+        record = _record(installation_id, pull, start // 2, chance)
+        _store_pull(connection, record, findings, times[start], chance)
+        waits = record.pull.draft or record.paused or record.dormant_head
+        heads = (chance.randbytes(20).hex(), chance.randbytes(20).hex() if waits else pull.head_sha)
+        for at, head, found in zip(times[start : start + 2], heads, (findings, []), strict=False):
+            _store_review(connection, installation_id, pull, head, found, at, chance)
+
+
+def _record(installation_id: int, pull: Pull, index: int, chance: random.Random) -> PullRecord:
+    changes: dict[str, object] = {}
+    # The shift spreads the open ones over the repositories.
+    if (index + index // _OPEN_EVERY) % _OPEN_EVERY == 0:
+        wait = _WAITS[index // _OPEN_EVERY % len(_WAITS)]
+        pull = pull.model_copy(update={"open": True, "merged": False, "draft": wait == "draft"})
+        changes = {
+            "paused": wait == "paused",
+            "dormant_head": pull.head_sha if wait == "dormant" else None,
+        }
+    if chance.random() < 0.01:
+        changes["override"] = Override(
+            head=pull.head_sha, base_ref="main", by="maintainer", reason="A hotfix for the outage."
+        )
+    return PullRecord(
+        installation_id=installation_id, pull=pull, read_at=0, due_since=0, insider=True, **changes
+    )
 
 
 def _repository(connection: Connection, index: int) -> tuple[int, Repository]:
@@ -87,8 +113,9 @@ def _pull(repository: Repository, number: int, chance: random.Random) -> Pull:
     when = datetime.now(UTC)
     return Pull(
         id=number, number=number, title=chance.choice(_TITLES), body="Why, and how. " * 60,
-        open=False, merged=True, author=Account(id=1, login="author"), head_sha="0" * 40,
-        head_ref=f"change-{number}", head_repo_id=repository.id, base_sha="0" * 40, base_ref="main",
+        open=False, merged=True, author=Account(id=1, login="author"),
+        head_sha=chance.randbytes(20).hex(), head_ref=f"change-{number}",
+        head_repo_id=repository.id, base_sha="0" * 40, base_ref="main",
         repository=repository, html_url=f"{repository.html_url}/pull/{number}",
         created_at=when, updated_at=when,
     )  # fmt: skip
@@ -109,22 +136,22 @@ def _finding(index: int, chance: random.Random) -> Finding:
     )
 
 
-def _store_pull(connection, installation_id, pull, findings, chance) -> None:
+def _store_pull(connection, record, findings, at, chance) -> None:
+    pull = record.pull
+
     def settled(finding: Finding) -> Entry:
         state = "fixed" if chance.random() < _SHARE_FIXED[finding.lens] else "dismissed"
         return Entry(finding=finding, state=state, first_head=pull.head_sha, ordinal=1)
 
     ledger = Ledger(entries=tuple(map(settled, findings)))
-    record = PullRecord(installation_id=installation_id, pull=pull, read_at=0, due_since=0)
-    row = {"repository_id": pull.repository.id, "number": pull.number, "open": False}
-    connection.execute(
-        tables.pulls.insert(), row | {"head": pull.head_sha, "record": record, "ledger": ledger}
-    )
-    metrics.count_findings(connection, Ledger(), ledger)
+    row = {"repository_id": pull.repository.id, "number": pull.number, "open": pull.open}
+    row |= {"head": pull.head_sha, "record": record, "ledger": ledger, "touched_at": at}
+    connection.execute(tables.pulls.insert(), row)
+    metrics.count_findings(connection, record.ref, Ledger(), ledger, at)
 
 
-def _store_review(connection, installation_id, pull, findings, finished_at, chance) -> None:
-    head, seconds = chance.randbytes(20).hex(), chance.lognormvariate(3.5, 0.4)
+def _store_review(connection, installation_id, pull, head, findings, finished_at, chance) -> None:
+    seconds = chance.lognormvariate(3.5, 0.4)
     tokens = int(chance.lognormvariate(10, 0.5))
     usage = Usage(requests=REQUESTS, input_tokens=tokens, cost=tokens * 4e-6)
     place = {"installation_id": installation_id, "repository_id": pull.repository.id}
@@ -148,7 +175,11 @@ def _store_review(connection, installation_id, pull, findings, finished_at, chan
     share = {"tokens": tokens // REQUESTS, "dollars": usage.cost / REQUESTS}
     request = place | share | {"purpose": head[:16], "at": finished_at}
     connection.execute(tables.spend.insert(), [request] * REQUESTS)
-    metrics.count_spend(connection, usage, finished_at)
+    model = chance.choices(_MODELS, (4, 1))[0]
+    costs.add(connection, pull.repository.id, model, "review", usage, finished_at)
+    if chance.random() < 0.1:
+        answer = Usage(requests=1, input_tokens=tokens // 2, cost=tokens * 2e-6)
+        costs.add(connection, pull.repository.id, _MODELS[0], "question", answer, finished_at)
 
 
 def _report(head: str, findings: list[Finding], usage: Usage) -> Report:

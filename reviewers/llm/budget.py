@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
-from reviewers.types.host import Meter, Settle
+from reviewers.types.host import Estimate, Meter, Reservation, Settle
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Usage
 
@@ -23,21 +23,22 @@ class Prices:
         self._provider, self._model, self._url = provider, model, url
         self._known = self._price(RequestUsage(input_tokens=1)) is not None
 
-    def max_usage(self, sent: int, max_output: int, *, cached: bool) -> Usage:
+    def max_usage(self, sent: int, max_output: int, *, cached: bool) -> Reservation:
         """An upper bound: a token is at least a byte, and a cache write is the costliest input."""
         tokens = sent + _FRAMING_TOKENS
         written = tokens if cached else 0
-        return self.usage(
+        most = self.usage(
             RequestUsage(input_tokens=tokens, cache_write_tokens=written, output_tokens=max_output)
         )
+        model = f"{self._provider}:{self._model}"
+        return Reservation(**dict(most), model=model, prompt=self.estimate(sent, 0))
 
-    def estimate(self, sent: int, received: int) -> Usage:
+    def estimate(self, sent: int, received: int) -> Estimate:
         """The typical usage for a request and a reply of these sizes in bytes."""
-        return self.usage(
-            RequestUsage(
-                input_tokens=sent // _BYTES_PER_TOKEN, output_tokens=received // _BYTES_PER_TOKEN
-            )
+        typical = RequestUsage(
+            input_tokens=sent // _BYTES_PER_TOKEN, output_tokens=received // _BYTES_PER_TOKEN
         )
+        return Estimate(**dict(self.usage(typical)))
 
     def usage(self, used: RequestUsage) -> Usage:
         return Usage(
@@ -73,14 +74,16 @@ class Budget:
         self.spent = Usage()
 
     @asynccontextmanager
-    async def reservation(self, max_usage: Usage, used: Callable[[], Usage]) -> AsyncIterator[None]:
+    async def reservation(
+        self, max_usage: Reservation, used: Callable[[], Usage]
+    ) -> AsyncIterator[None]:
         settle = await self._reserve(max_usage)
         try:
             yield
         finally:
             await asyncio.shield(self._settle(settle, used()))
 
-    async def _reserve(self, max_usage: Usage) -> Settle:
+    async def _reserve(self, max_usage: Reservation) -> Settle:
         """If a cap refuses, try again once the requests in flight release their reservations."""
         async with self._reserve_lock:
             while True:

@@ -38,20 +38,38 @@ class Cap:
     dollars: float
     tokens: int
 
+    @property
+    def limits(self) -> tuple[str, str]:
+        """In tokens and in dollars, as an error's detail names them."""
+        return f"{self.tokens:,} tokens", f"${self.dollars:,.2f}"
+
     def check(self, total: Usage) -> None:
         if total.tokens > self.tokens:
-            raise ReviewError(self.code, f"{self.tokens:,} tokens")
+            raise ReviewError(self.code, self.limits[0])
         if (total.cost or 0) > self.dollars:
-            raise ReviewError(self.code, f"${self.dollars:,.2f}")
+            raise ReviewError(self.code, self.limits[1])
 
 
 REVIEW_CAP = Cap("CAP_REVIEW", dollars=5, tokens=2_000_000)
+
+
+class Estimate(Usage):
+    """Worked out from sizes in bytes, where the provider gave no count."""
+
+
+class Reservation(Usage):
+    """The most that one request can use."""
+
+    model: str
+    prompt: Usage
+    """An estimate for the prompt alone."""
+
 
 Settle = Callable[[Usage], Awaitable[None]]
 
 
 class Meter(Protocol):
-    async def reserve(self, most: Usage) -> Settle:
+    async def reserve(self, most: Reservation) -> Settle:
         """Set aside the most that one request can use, or raise the ReviewError of a cap.
 
         Call the result with what the request really used.

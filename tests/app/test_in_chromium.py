@@ -45,9 +45,9 @@ def cancel_and_retry(page, server, model, pr):
     assert pr.check("Ally review").conclusion == "action_required"
 
     model.release()
-    page.get_by_role("link", name="Reviews").click()
-    page.get_by_label("Outcome").select_option("failed")
-    press(page, "Filter")
+    page.get_by_role("link", name="Pull requests").click()
+    page.get_by_label("Status").select_option("failed")
+    press(page, "Search")
     page.get_by_role("link", name=pr.title).click()
     press(page, "Retry")
     server.settle()
@@ -88,8 +88,9 @@ def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_al
     page.get_by_role("link", name="Open the dashboard").click()
     page.get_by_label("Admin token").fill(ADMIN_TOKEN)
     press(page, "Sign in")
-    page.get_by_role("link", name="Reviews").click()
+    page.get_by_role("link", name="Pull requests").click()
     page.get_by_role("link", name=title).click()
+    page.get_by_role("link", name="See the review").click()
     expect(page.locator("#findings")).to_contain_text("shop.py:2")
     expect(page.locator("img")).to_have_count(0)
 

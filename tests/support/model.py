@@ -52,6 +52,8 @@ class Asked:
     model: str = ""
     headers: dict = field(default_factory=dict, repr=False)
     path: str = ""
+    usage: tuple[int, int] = (0, 0)
+    """The input and output tokens that its answer reported."""
 
     @cached_property
     def prompt(self):
@@ -380,6 +382,7 @@ async def _open_stream(request):
 def _respond(asked, said, counted=None):
     sent = len(asked.prompt) // 4 if counted is None else counted
     got = (len(said.text) + sum(len(arguments) for _, arguments in said.calls)) // 4
+    asked.usage = sent, got
     if asked.wire == "chat" and not asked.body.get("stream"):
         return web.json_response(wires.chat_whole(said, sent, got))
     stream = wires.STREAMS[asked.wire](said, sent, got)

@@ -1,7 +1,6 @@
 """The overview: time to review, spend, findings fixed against dismissed, and each gate."""
 
 import logging
-import math
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -17,8 +16,10 @@ from app.admin import operations
 from app.jobs import listing
 from app.settings import MAX_CONCURRENCY
 from app.store import dashboard, metrics
+from app.store.metrics import Outcomes
 from app.web import RUNTIME, browser
 from app.web.browser import ID, page, redirect
+from app.web.dashboard.axes import Axis
 
 log = logging.getLogger(__name__)
 
@@ -44,21 +45,6 @@ class Period:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcomes:
-    lens: str
-    fixed: int
-    dismissed: int
-
-    @property
-    def settled(self) -> int:
-        return self.fixed + self.dismissed
-
-    @property
-    def share(self) -> float:
-        return self.fixed / self.settled
-
-
-@dataclass(frozen=True, slots=True)
 class Trends:
     days: list[Period]
     total: Period
@@ -71,17 +57,13 @@ class Trends:
         )
 
     @property
+    def spending_axis(self) -> Axis:
+        return Axis.for_spending(self.days)
+
+    @property
     def top_seconds(self) -> float:
         most = max(day.slow for day in self.days)
         return next((top for top in _ROUND_SECONDS if top >= most), most)
-
-    @property
-    def top_dollars(self) -> float:
-        return _round_up(max(0.02, *(day.dollars for day in self.days)))
-
-    @property
-    def top_tokens(self) -> float:
-        return _round_up(max(2, *(day.tokens for day in self.days)))
 
 
 async def show(request: web.Request) -> web.Response:
@@ -128,7 +110,7 @@ def read_trends(connection: Connection, now: float) -> Trends:
     times = metrics.read(connection, "seconds", first)
     spend = metrics.read(connection, "spend", first)
     days = [_period(it, times.get(it, {}), spend.get(it, {})) for it in range(first, first + DAYS)]
-    return Trends(days, _period(first, _sum(times), _sum(spend)), _outcomes(connection))
+    return Trends(days, _period(first, _sum(times), _sum(spend)), metrics.lens_outcomes(connection))
 
 
 def _sum(days: Mapping[int, Mapping[str, float]]) -> Mapping[str, float]:
@@ -154,16 +136,3 @@ def _period(day: int, times: Mapping[str, float], spend: Mapping[str, float]) ->
         dollars=spend.get("dollars", 0),
         tokens=int(spend.get("tokens", 0)),
     )
-
-
-def _outcomes(connection: Connection) -> list[Outcomes]:
-    fixed = _sum(metrics.read(connection, "fixed", metrics.ALL_TIME))
-    dismissed = _sum(metrics.read(connection, "dismissed", metrics.ALL_TIME))
-    outcomes = (Outcomes(it, int(fixed[it]), int(dismissed[it])) for it in {*fixed, *dismissed})
-    return sorted((it for it in outcomes if it.settled), key=lambda it: (-it.settled, it.lens))
-
-
-def _round_up(most: float) -> float:
-    """The top of an axis whose half is a round number too."""
-    unit = 10.0 ** math.floor(math.log10(most))
-    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= most)

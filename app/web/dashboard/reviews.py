@@ -8,10 +8,12 @@ from typing import Any, get_args
 from aiohttp import web
 from sqlalchemy import Connection
 
-from app.admin.operations import why_not_retry
+from app.admin.operations import retry_would_help
 from app.jobs import queue
-from app.pulls.reconcile import load_status
-from app.store import dashboard, pulls, reviews
+from app.pulls.reconcile import load_state
+from app.pulls.status import status_of
+from app.settings import Settings
+from app.store import costs, dashboard, pulls, reviews
 from app.store.reviews import Status
 from app.web import RUNTIME
 from app.web.browser import ID, page, refusal, whole_number
@@ -71,7 +73,7 @@ def _read_list(
     return {
         "reviews": shown,
         "reports": {it.id: reviews.report(connection, it.id) for it in shown},
-        "spent": {it.id: dashboard.spent(connection, it) for it in shown},
+        "spent": {it.id: costs.of_pull(connection, it.ref, it.spec.key) for it in shown},
         "pulls": dashboard.pulls_at(connection, (it.ref for it in shown)),
         "newer": more if after is not None else before is not None,
         "older": more or after is not None,
@@ -80,28 +82,31 @@ def _read_list(
 
 @routes.get(f"/reviews/{{review:{ID}}}")
 async def show_review(request: web.Request) -> web.Response:
-    found = await request.app[RUNTIME].database.read(
-        _read_review, int(request.match_info["review"])
-    )
+    runtime, review_id = request.app[RUNTIME], int(request.match_info["review"])
+    found = await runtime.database.read(_read_review, review_id, runtime.settings)
     return await page("review", **found) if found else await refusal(404, "no_review")
 
 
-def _read_review(connection: Connection, review_id: int) -> dict[str, Any] | None:
+def _read_review(
+    connection: Connection, review_id: int, settings: Settings
+) -> dict[str, Any] | None:
     review = reviews.get(connection, review_id)
     record = review and pulls.get(connection, review.ref)
     if not review or not record:
         return None
     report, ledger = reviews.report(connection, review_id), pulls.ledger(connection, review.ref)
-    override = load_status(connection, record).override
+    state = load_state(connection, record)
+    override = status_of(state).override
     return {
         "review": review,
         "pull": record.pull,
         "override": override if override and override.head == review.spec.head else None,
+        "outdated": state.review != review,
         "report": report,
         "findings": _original_findings(report, ledger) if report else [],
-        "retryable": review.problem and not why_not_retry(connection, review),
+        "retryable": retry_would_help(connection, review, settings),
         "job": queue.get(connection, review.job_id),
-        "spent": dashboard.spent(connection, review),
+        "spent": costs.of_pull(connection, review.ref, review.spec.key),
         "timeline": lay_out(dashboard.timeline(connection, review_id)),
         "entries": {entry.id: entry for entry in ledger.entries},
         "history": reviews.history(connection, review.ref),

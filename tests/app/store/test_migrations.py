@@ -5,12 +5,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, Table
 
-from app.store import schema
+from app.store import costs, schema
 from app.store.database import Database
+from app.store.records import PullRef
 from app.store.tables import metadata
 from tests.support.postgres import settings_for
 from tests.support.server import ADMIN_TOKEN
@@ -109,3 +111,40 @@ def test_the_first_release_killed_mid_review_is_carried_on(
     assert [it[2:] for it in dispositions(report)] == [("still-present", "a.py:3")]
     assert "dismissed" in report.body
     assert "the host injects names" in replies(reviewed)[-1].body
+
+
+def test_the_first_releases_spending_still_adds_up(database_env, tmp_path):
+    day, names = 20_000, ("repository_id", "purpose", "tokens", "dollars")
+    settled = [(1, "a", 1000, 0.1), (1, "answer-1", 500, 0.05), (2, "b", 2000, 0.2)]
+    lost = (2, "b", 90_000, 4.0)
+    # It also counts a merged pull request whose rows have expired.
+    tally = {"tokens": 3500 + 700, "dollars": 0.35 + 0.07}
+
+    def load(connection):
+        schema.upgrade(connection, "0001")
+        spend, tallies = (
+            Table(it, MetaData(), autoload_with=connection) for it in ("spend", "tallies")
+        )
+        place = {"installation_id": 1, "number": 1, "at": day * 86_400 + 80_000}
+        connection.execute(
+            spend.insert(), [dict(zip(names, it, strict=True)) | place for it in (lost, *settled)]
+        )
+        amounts = [{"name": name, "amount": amount} for name, amount in tally.items()]
+        connection.execute(tallies.insert().values(measure="spend", day=day), amounts)
+        schema.upgrade(connection, "head")
+
+    with closing(Database(settings_for(tmp_path, database_env))) as database:
+        database.write_now(load)
+        days = range(day, day + 1)
+        known = database.read_now(costs.totals, days, None, "repository_id", "model")
+        by_day = database.read_now(costs.totals, days, None, "day")
+        (rest,) = database.read_now(lambda c: [*costs.unattributed(c, days, by_day)])
+        crashed = database.read_now(costs.of_pull, PullRef(1, 2, 1))
+
+    assert sorted(known) == [
+        ((1, ""), "question", (1, 500, 0.05)),
+        ((1, ""), "review", (1, 1000, 0.1)),
+        ((2, ""), "review", (1, 2000, 0.2)),
+    ]
+    assert rest.amount == (0, 700, pytest.approx(0.07))
+    assert (crashed.counted.dollars, crashed.unsettled) == (0.2, 1)

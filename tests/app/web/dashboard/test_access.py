@@ -104,14 +104,16 @@ def test_with_no_token_it_is_closed_and_says_how_to_open_it(start_ally):
     assert not visitor.cookies
 
 
-def test_pages_run_nothing_and_load_only_the_stylesheet(ally):
+def test_pages_load_only_the_stylesheet_and_the_queues_script(ally):
     operator = Visitor(ally.url).sign_in()
-    for path in ("/", "/queue", "/reviews", "/notes", "/sign-in"):
+    for path in ("/", "/pulls", "/queue", "/spend", "/reviews", "/notes", "/sign-in"):
         answer = operator.get(path)
         policy = answer.headers["Content-Security-Policy"]
         assert answer.status == 200
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
-        assert not answer.tags("script")
+        scripts = [it.get("src") for it in answer.tags("script")]
+        assert scripts == (["/queue.js"] if path == "/queue" else [])
+        assert ("script-src" in policy) == bool(scripts) and "unsafe" not in policy
     (sheet,) = answer.tags("link", rel="stylesheet")
     assert Visitor(ally.url).get(sheet["href"]).headers.get_content_type() == "text/css"
 

@@ -1,8 +1,10 @@
+import html
 import time
 
 import pytest
 
-from app.store import metrics
+from app.store import costs, metrics
+from app.store.records import PullRef
 from app.web.dashboard import overview
 from app.web.dashboard.reviews import PAGE, lay_out
 from bench.dashboard.sample import fill
@@ -10,6 +12,7 @@ from reviewers.ledger.model import Entry, Ledger
 from reviewers.types.findings import Finding
 from reviewers.types.report import Usage
 from tests.support.browser import Visitor
+from tests.support.thread import replies
 
 MARKUP = "<img/src=x><script>alert(1)</script>"
 
@@ -42,6 +45,10 @@ def test_peoples_text_stays_text(reviewer, model, open_pull):
     for path, labels in {
         "/reviews": ["Title "],
         "/queue": ["Title "],
+        "/pulls": ["Title "],
+        f"/pulls/{pr.repo.id}/{pr.number}": ["Title ", "branch"],
+        f'/pulls?q=">{MARKUP}&status=">{MARKUP}': [],
+        f'/spend?repository=">{MARKUP}': [],
         "/notes": ["Note "],
         "/reviews/1": ["Title ", "branch", "Message ", "Remedy ", "Refuted ", "Reason ", "# "],
         "/reviews/2": ["Focus "],
@@ -50,10 +57,28 @@ def test_peoples_text_stays_text(reviewer, model, open_pull):
     }.items():
         answer = operator.get(path)
         assert answer.status == 200
-        assert not answer.tags("script") + answer.tags("img"), path
+        scripts = [it for it in answer.tags("script") if it.get("src") != "/queue.js"]
+        assert not scripts + answer.tags("img"), path
         assert [label for label in labels if label + MARKUP not in answer.text] == [], path
     assert "read_file × 1" in operator.get("/reviews/1").text
     model.release()
+
+
+def test_a_note_keeps_what_looks_like_html(reviewer, model, open_pull):
+    said = ("Use <div>, never <span> or List<T>.", "<div> is banned", "<div>", "<br><hr>")
+    pr = open_pull()
+    for note in said:
+        pr.comment(f"/ally remember {note}", by="maintainer")
+    reviewer.settle()
+    pr.push({"new.py": "value = 2\n"})
+    reviewer.settle()
+
+    shown = Visitor(reviewer.url).sign_in().get("/notes").text
+    replied = html.unescape("\n".join(it.body for it in replies(pr)))
+    for note in said:
+        assert f"{note} Note " in shown
+        assert f": {note}\n" in replied
+        assert f"- {note}\n" in model.asked("review")[-1].prompt
 
 
 def test_the_overview_follows_reviews_spend_and_findings(reviewer, model, open_pull):
@@ -81,9 +106,11 @@ def test_a_finding_counts_once_by_its_latest_outcome(ally):
     for state in ("open", "fixed", "fixed", "open", "withdrawn", None):
         entry = state and Entry(finding=finding, state=state, first_head="", ordinal=1)
         old, ledger = ledger, Ledger(entries=(entry,) if entry else ())
-        ally.database.write_now(metrics.count_findings, old, ledger)
+        ally.database.write_now(metrics.count_findings, PullRef(1, 1, 1), old, ledger)
         outcomes = ally.database.read_now(overview.read_trends, time.time()).every_lens
         seen.append((outcomes.fixed, outcomes.dismissed))
+        lately = ally.database.read_now(metrics.lens_outcomes_in, range(10**6), [1])
+        assert lately == ally.database.read_now(metrics.lens_outcomes)
     assert seen == [(0, 0), (1, 0), (1, 0), (0, 0), (0, 1), (0, 1)]
 
 
@@ -94,14 +121,16 @@ def test_the_plots_cover_thirty_days(ally):
         for seconds in range(1, 101):
             metrics.count_review(connection, now - seconds, now)
         for age in (0, 29, 30):
-            metrics.count_spend(connection, Usage(input_tokens=10, cost=1.5), now - age * day)
+            costs.add(
+                connection, 1, "m", "review", Usage(input_tokens=10, cost=1.5), now - age * day
+            )
 
     ally.database.write_now(record)
     seen = ally.database.read_now(overview.read_trends, now)
 
     assert [seen.total.median, seen.total.slow] == pytest.approx([50, 90], rel=0.02)
     assert (seen.total.dollars, seen.days[0].dollars, seen.days[-1].reviews) == (3, 1.5, 100)
-    assert (seen.top_seconds, seen.top_dollars) == (120, 2)
+    assert (seen.top_seconds, seen.spending_axis) == (120, ("dollars", 2))
 
 
 def test_reviews_are_paged_and_filtered(start_ally, database_env):
@@ -142,11 +171,14 @@ def test_a_failed_review_offers_a_retry_until_it_is_replaced(github, ally, open_
 
     assert retry in actions(operator.get("/queue"))
     assert operator.post(retry).location == "/queue?did=retry"
+    assert "already been started" in operator.get(operator.post(retry).location).text
     ally.settle()
     assert len(pr.reviews) == 1
     assert retry not in actions(operator.get("/reviews/1")) + actions(operator.get("/queue"))
     assert "No longer needed" in operator.get("/queue").text
-    assert operator.post(retry).status == 409
+    assert operator.post(retry).location == "/queue?did=retry-before"
+    ally.settle()
+    assert len(pr.reviews) == 1
 
 
 def test_an_incomplete_review_can_be_retried(reviewer, model, open_pull):
