@@ -1,13 +1,13 @@
 """The dashboard's queries: names for stored ids, and pages of pull requests, reviews and notes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Text, false, func, select, tuple_, type_coerce
 
 from app.github.models import Pull, Repository
 from app.store import pulls, reviews, tables
-from app.store.records import PullRef
+from app.store.records import PullRecord, PullRef
 from app.store.reviews import Review
 from app.store.tables import notes, repositories
 
@@ -54,7 +54,7 @@ def pulls_at(connection: Connection, refs: Iterable[PullRef]) -> dict[PullRef, P
     return {ref: record.pull for ref, record in records if record}
 
 
-def pull_positions(
+def scan_pulls(
     connection: Connection,
     limit: int,
     *,
@@ -63,12 +63,16 @@ def pull_positions(
     number: int | None,
     is_open: bool | None,
     overridden: bool,
-) -> list[Position]:
-    """A closed one that has passed its retention is found only by its number."""
+) -> Generator[tuple[Position, PullRecord, Review | None]]:
+    """Each with its latest review, and parsed only when it is reached.
+
+    A closed one that has passed its retention is found only by its number.
+    """
     column = tables.pulls.c
     touched_at = column.touched_at if number is None else func.coalesce(column.touched_at, 0.0)
     place = (touched_at, column.repository_id, column.number)
-    matching = select(*place).where(touched_at.is_not(None))
+    latest_id = reviews.latest_id(column.repository_id, column.number)
+    matching = select(*(it.label(None) for it in place)).where(touched_at.is_not(None))
     if number is not None:
         matching = matching.where(column.number == number if number <= _MAX_NUMBER else false())
     if repository_ids is not None:
@@ -81,8 +85,15 @@ def pull_positions(
         matching = matching.where(tables.OVERRIDDEN)
     if before:
         matching = matching.where(touched_at <= before.touched_at, tuple_(*place) < before)
-    newest = matching.order_by(*(it.desc() for it in place)).limit(limit)
-    return [Position(*row) for row in connection.execute(newest)]
+    newest = (
+        matching.add_columns(column.record, *reviews.SUMMARY.selected_columns)
+        .outerjoin_from(tables.pulls, tables.reviews, tables.reviews.c.id == latest_id)
+        .order_by(*(it.desc() for it in place))
+    )
+    with connection.execute(newest.limit(limit)) as rows:
+        for row in rows:
+            latest = Review.from_row(row) if row.id else None
+            yield Position(*row[:3]), PullRecord.model_validate_json(row.record), latest
 
 
 def timeline(connection: Connection, review_id: int) -> list[list[Any]]:

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Row,
+    ScalarSelect,
+    bindparam,
+    func,
+    select,
+)
 
 from app.store.records import Post, PullRef, ReviewSpec
 from app.store.tables import reviews
@@ -16,6 +25,11 @@ from reviewers.types.report import Report, Verdict
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 PENDING = reviews.c.status.in_(("queued", "running"))
 
+
+def _may_speak(rows: FromClause) -> tuple[ColumnElement[bool], ...]:
+    return rows.c.current, rows.c.status != "cancelled"
+
+
 SUMMARY = select(*(c for c in reviews.c if c.name not in ("report", "ledger", "timeline")))
 _ONE = reviews.c.id == bindparam("review_id")
 _OF_PULL = (reviews.c.repository_id == bindparam("of")) & (reviews.c.number == bindparam("pull"))
@@ -23,11 +37,7 @@ _BY_ID = SUMMARY.where(_ONE)
 _BY_JOB = SUMMARY.where(reviews.c.job_id == bindparam("job"))
 _HISTORY = SUMMARY.where(_OF_PULL).order_by(reviews.c.id)
 _UNFINISHED = SUMMARY.where(_OF_PULL, PENDING)
-_LATEST = (
-    SUMMARY.where(_OF_PULL, reviews.c.current, reviews.c.status != "cancelled")
-    .order_by(reviews.c.id.desc())
-    .limit(1)
-)
+_LATEST = SUMMARY.where(_OF_PULL, *_may_speak(reviews)).order_by(reviews.c.id.desc()).limit(1)
 _REPORT = select(reviews.c.report).where(_ONE)
 _RECENT_DURATIONS = (
     select(reviews.c.finished_at - reviews.c.started_at)
@@ -143,10 +153,19 @@ def latest_of(connection: Connection, repository_id: int, numbers: list[int]) ->
     newest = (
         select(func.max(rows.c.id))
         .where(rows.c.repository_id == repository_id, rows.c.number.in_(numbers))
-        .where(rows.c.current, rows.c.status != "cancelled")
+        .where(*_may_speak(rows))
         .group_by(rows.c.number)
     )
     return {it.ref.number: it for it in _all(connection, SUMMARY.where(reviews.c.id.in_(newest)))}
+
+
+def latest_id(repository_id: ColumnElement[int], number: ColumnElement[int]) -> ScalarSelect[int]:
+    """The id of `latest`, for a query of pull requests to join on."""
+    rows = reviews.alias()
+    its = select(func.max(rows.c.id)).where(
+        rows.c.repository_id == repository_id, rows.c.number == number, *_may_speak(rows)
+    )
+    return its.correlate_except(rows).scalar_subquery()
 
 
 def history(connection: Connection, ref: PullRef) -> list[Review]:

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, cast, get_args
 
 from aiohttp import web
@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 PAGE = 25
 # A status is derived, not stored, so a filter reads pull requests until its page is full.
 MAX_SCANNED = 2000
-_BATCH = 250
 _MAX_NUMBER = 10**9
 _ONE = f"/pulls/{{repository:{ID}}}/{{number:[0-9]{{1,9}}}}"
 
@@ -91,7 +90,7 @@ def _read_list(
 ) -> dict[str, Any]:
     ids = dashboard.repositories_named(connection, search.repository) if search.repository else None
     open_or_not = wanted == "overridden" or (search.number is not None and not wanted)
-    positions = dashboard.pull_positions(
+    scan = dashboard.scan_pulls(
         connection,
         (MAX_SCANNED if wanted not in ("", "closed") else PAGE) + 1,
         before=before,
@@ -101,13 +100,17 @@ def _read_list(
         overridden=wanted == "overridden",
     )
     shown: list[Listed] = []
-    scanned = 0
-    for state in _states(connection, positions[:MAX_SCANNED]):
-        if matches(status_of(state), wanted):
-            if len(shown) == PAGE:
+    scanned, last, more = 0, "", False
+    config_of = cache(partial(repositories.config_of, connection))
+    with closing(scan):
+        for position, record, latest in scan:
+            state = state_with(connection, record, config_of(position.repository_id), latest)
+            matching = matches(status_of(state), wanted)
+            if more := scanned == MAX_SCANNED or (matching and len(shown) == PAGE):
                 break
-            shown.append(Listed.of(state, settings))
-        scanned += 1
+            if matching:
+                shown.append(Listed.of(state, settings))
+            scanned, last = scanned + 1, "_".join(map(str, position))
     unknown = None
     if ids and len(ids) == 1 and 0 < (number := search.number or 0) < _MAX_NUMBER:
         ref = PullRef(0, ids[0], number)
@@ -115,27 +118,10 @@ def _read_list(
     return {
         "listed": shown,
         "scanned": scanned,
-        "older": "_".join(map(str, positions[scanned - 1])) if scanned < len(positions) else None,
+        "older": last if more else None,
         "no_repository": ids == [],
         "unknown": unknown,
     }
-
-
-def _states(connection: Connection, positions: Sequence[Position]) -> Iterator[PullState]:
-    """The first batch is just a page, which is often all that is needed."""
-    starts = [0, *range(PAGE + 1, len(positions), _BATCH)]
-    for start, stop in zip(starts, [*starts[1:], None], strict=True):
-        numbers = defaultdict(list)
-        for it in positions[start:stop]:
-            numbers[it.repository_id].append(it.number)
-        states = {}
-        for repository_id, some in numbers.items():
-            config = repositories.config_of(connection, repository_id)
-            latest = reviews.latest_of(connection, repository_id, some)
-            for number, record in pulls.get_many(connection, repository_id, some).items():
-                state = state_with(connection, record, config, latest.get(number))
-                states[repository_id, number] = state
-        yield from (states[it.repository_id, it.number] for it in positions[start:stop])
 
 
 @routes.get(_ONE)

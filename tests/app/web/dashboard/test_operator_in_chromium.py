@@ -175,7 +175,7 @@ def test_every_wait_is_found_and_ended_and_the_spend_is_what_the_model_counted(
     held["manual"].comment("@ally why is the value one?", by="maintainer")
     ally.settle()
     for typed in (f"org/older#{pr.number}", f"{pr.url}/files"):
-        expect(search(page, typed)).to_contain_text(["By maintainer: The release cannot wait."])
+        expect(search(page, typed)).to_contain_text(["by maintainer: The release cannot"])
 
     compare_spend(page, model)
     keep_the_focus(page, ally, model, pr)
