@@ -7,7 +7,7 @@ from app.features import backfill, merge_queue, reminders
 from app.features.description import job as description
 from app.features.installations import events as installations
 from app.features.review import job as review
-from app.features.review import supersede
+from app.features.review import memory, supersede
 from app.jobs.job import JobType
 from app.pulls import base_moves, comments, events
 from app.pulls.checks import positions, runs
@@ -28,6 +28,7 @@ JOB_TYPES: dict[str, JobType] = {
         deliveries.job_type(installations.unless_removed(ROUTES)),
         *events.JOB_TYPES,
         review.JOB_TYPE,
+        memory.JOB_TYPE,
         base_moves.JOB_TYPE,
         supersede.JOB_TYPE,
         description.JOB_TYPE,

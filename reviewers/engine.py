@@ -11,10 +11,12 @@ from reviewers.analyzers.analyzer import Side
 from reviewers.analyzers.secrets import with_removed_secrets
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger, Related
+from reviewers.ledger.cleared import Recall
 from reviewers.ledger.coverage import Plan, plan
 from reviewers.ledger.dispositions import with_findings
 from reviewers.ledger.head import Head
-from reviewers.ledger.inheritance import inherit
+from reviewers.ledger.inheritance import inherit, inherit_merged
+from reviewers.ledger.merged import Memory
 from reviewers.ledger.reconcile import locate_entries, reconcile
 from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.source.scope import is_lockfile, scope
@@ -37,6 +39,7 @@ async def review(
     ledger: Ledger,
     host: Host | None = None,
     related: Sequence[Related] = (),
+    memory: Memory | None = None,
 ) -> tuple[Report, Ledger]:
     """Raises a ReviewError only when git fails; any other problem is in the report."""
     started = time.monotonic()
@@ -48,7 +51,7 @@ async def review(
     key = ""
     try:
         key = await change_key(repo, base, head)
-        report, after = await _review(repo, request, ledger, host or Host(), related)
+        report, after = await _review(repo, request, ledger, host or Host(), related, memory)
     except ReviewError as error:
         report = Report(head=head, base=base, verdict="incomplete", problems=(_problem(error),))
         report, after = with_findings(report, _for_head(ledger, head), ledger), ledger
@@ -77,14 +80,23 @@ async def estimate(repo: Repository, request: Request) -> Usage:
 
 
 async def _review(
-    repo: Repository, request: Request, before: Ledger, host: Host, related: Sequence[Related]
+    repo: Repository,
+    request: Request,
+    before: Ledger,
+    host: Host,
+    related: Sequence[Related],
+    memory: Memory | None,
 ) -> tuple[Report, Ledger]:
     change, head = await _load_change(repo, request)
     fork = await repo.merge_base(request.base, request.head)
+    recall = await _recall(repo, request, change, host, memory) if memory else None
+    before = await inherit_merged(repo, head, before, recall.merged if recall else ())
     before = await inherit(repo, request, head, before, related)
     await head.load(repo, await asyncio.to_thread(head.paths_for, before))
     located = await asyncio.to_thread(locate_entries, before, head)
-    work = await plan(repo, request, change, head, before, located) if request.models else None
+    work = None
+    if request.models:
+        work = await plan(repo, request, change, head, before, located, recall)
     analysis, reading = await run_both(
         _analyze(repo, request.base, change, head, host), _read(repo, request, work, host)
     )
@@ -128,6 +140,16 @@ async def _load_change(repo: Repository, request: Request) -> tuple[Change, Head
     in_scope = await asyncio.to_thread(scope, change, request.rules)
     in_scope = replace(in_scope, skipped=(*in_scope.skipped, *merged))
     return change, Head(change, shown, in_scope, request.rules)
+
+
+async def _recall(
+    repo: Repository, request: Request, change: Change, host: Host, memory: Memory
+) -> Recall:
+    commits = await repo.commits(request.base, request.head)
+    if change.base in commits:  # The base has squashed those up to there.
+        squashed = set(await repo.commits(request.base, change.base))
+        commits = [commit for commit in commits if commit not in squashed]
+    return Recall(memory, await memory.within(commits), lambda: host.progress(Progress("pulse")))
 
 
 async def _analyze(repo: Repository, tip: str, change: Change, head: Head, host: Host) -> Analysis:
@@ -242,6 +264,7 @@ def _report(
         advice=reading.advice,
         since=since,
         carried=bool(work and work.carried),
-        no_lens=bool(work and not since and not reading.any_lens),
+        cleared=work.cleared if work else None,
+        no_lens=bool(work and not (since or work.cleared or reading.any_lens)),
         usage=reading.usage,
     )

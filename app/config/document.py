@@ -24,7 +24,12 @@ _NEED_QUOTES = "*@!`"
 _CURLY_QUOTES = "“”‘’"
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 
-_GLOB_KEYS = ("review.ignore[]", "review.paths[].match[]", "review.exempt.base_branches[]")
+_GLOB_KEYS = (
+    "review.ignore[]",
+    "review.paths[].match[]",
+    "review.exempt.base_branches[]",
+    "review.exempt.head_branches[]",
+)
 # Globs that would silently match nothing, by the name of their message.
 _BAD_GLOBS = {
     "glob_braces": re.compile(r"\{[^{},]*,[^{}]*\}"),

@@ -98,6 +98,8 @@ class Exemptions(Section):
     """Labels that exempt a pull request from review."""
     base_branches: tuple[str, ...] = ()
     """Globs for base branches whose pull requests are not reviewed."""
+    head_branches: tuple[str, ...] = ()
+    """Globs for the repository's own branches, never a fork's, that are merged without review."""
 
 
 class ReviewSettings(ReviewRules):

@@ -73,6 +73,9 @@ class Pull(Resource):
     open: bool
     draft: bool = False
     merged: bool
+    merged_at: datetime | None = None
+    merge_commit: str | None = None
+    """Once it is merged: the merge commit, the squashed commit, or the last one rebased."""
     author: Account
     head_sha: str
     head_ref: str
@@ -106,10 +109,13 @@ class Pull(Resource):
     def _adapt(data: Json) -> Json:
         head, base = data["head"], data["base"]
         reviewers = [entry for entry in data.get("requested_reviewers") or () if entry]
+        merged = bool(data.get("merged") or data.get("merged_at"))
         return {
             **_author_and_body(data),
             "open": data["state"] == "open",
-            "merged": bool(data.get("merged") or data.get("merged_at")),
+            "merged": merged,
+            # Before that, GitHub gives a test merge under this name.
+            "merge_commit": data.get("merge_commit_sha") if merged else None,
             "head_sha": head["sha"],
             "head_ref": head["ref"],
             "head_repo_id": (head.get("repo") or {}).get("id"),

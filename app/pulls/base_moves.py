@@ -20,6 +20,7 @@ from app.store.records import ChangeSeen, PullRecord, PullRef
 from app.store.reviews import Review
 from reviewers.git.cache import Mirror
 from reviewers.git.merging import merge
+from reviewers.source.landing import only_updated
 from reviewers.source.stack import change_key
 from reviewers.types.problems import ReviewError
 
@@ -49,6 +50,18 @@ async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> Ch
             raise
         key = error.problem.code
     return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=fetched_at)
+
+
+async def keeps_override(mirror: Mirror, record: PullRecord, pull: Pull, tip: str) -> bool:
+    """Whether the new head is the overridden one, updated from its base and no more."""
+    repo, old = mirror.repository, record.pull.head_sha
+    await mirror.fetch(optional=[old])
+    if not await repo.resolve_all([old]):
+        return False
+    # The base may have altered the overridden change before anyone noticed.
+    if record.change_key not in (None, await change_key(repo, tip, old)):
+        return False
+    return await only_updated(repo, tip, old, pull.head_sha)
 
 
 async def changed_since(

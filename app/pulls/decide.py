@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from app.jobs.job import backoff
-from app.pulls.status import PullState, Status, rules_digest
+from app.pulls.status import PullState, Status, exemption_of, rules_digest
 from app.settings import Settings
-from app.store.metrics import day_start
+from app.store.metrics import DAY, day_start
 from app.store.records import ReviewRequest, ReviewSpec
 from app.store.reviews import Review
 from reviewers.types.problems import Problem
@@ -16,6 +16,8 @@ _COSTLY = ("ANALYZER_FAILED", "MODEL_BAD_OUTPUT", "STALLED", "VERIFICATION_FAILE
 _MAX_COSTLY_RUNS = 6
 # Its workers may have died of something else. If the review kills them, each run takes three more.
 _MAX_LOST_RUNS = 2
+# An event about an old merge, such as a new label, starts no review.
+_RECENT_MERGE_SECONDS = 7 * DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,48 @@ def decide(state: PullState, status: Status, retry: Retry | None = None) -> NewR
     # A published review has already reread the change, so retry only its unread files.
     reread = {"again": False, "full": False} if review.status == "done" else {}
     return NewReview(review.spec.model_copy(update=reread | {"rules": rules_digest(state.config)}))
+
+
+def is_cleared(state: PullState) -> bool:
+    """Whether a merged head passed by its own review, and by nothing else."""
+    review = state.review
+    clear = review is not None and review.complete and review.verdict == "clear"
+    return clear and not (state.record.active_override or _is_exempt(state))
+
+
+def decide_after_merge(
+    state: PullState, earlier: Review | None, retry: Retry | None, now: float
+) -> NewReview | None:
+    """`earlier` is the latest review since the merge."""
+    if not state.trusted:
+        return None
+    if earlier is None:
+        if not _was_merged_unread(state, now):
+            return None
+        head, base_ref = state.record.pull.head_sha, state.record.pull.base_ref
+        rules = rules_digest(state.config)
+        spec = ReviewSpec(head=head, base_ref=base_ref, current=False, trusted=True, rules=rules)
+        return NewReview(spec.model_copy(update={"after_merge": True}))
+    if not (retry and retry.review_id == earlier.id and earlier.problem) or earlier.pending:
+        return None
+    return NewReview(earlier.spec, retry.delay, runs=earlier.runs + 1 if retry.automatic else 1)
+
+
+def _was_merged_unread(state: PullState, now: float) -> bool:
+    """Not one that the settings, or a pause, leave unread on purpose."""
+    record, review, at = state.record, state.review, state.record.pull.merged_at
+    if (review and review.complete) or not at or at.timestamp() < now - _RECENT_MERGE_SECONDS:
+        return False
+    if _is_exempt(state):
+        return False
+    requested = record.pending_request or (review and review.spec.asked_by)
+    automatic = state.config.settings.review.auto and not (record.paused or state.dormant)
+    return bool(requested or automatic)
+
+
+def _is_exempt(state: PullState) -> bool:
+    exemption = exemption_of(state.record.pull, state.config.settings.review.exempt)
+    return exemption is not None and not state.blocked
 
 
 def can_retry(status: Status) -> bool:

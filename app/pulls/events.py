@@ -22,7 +22,7 @@ from app.pulls.reconcile import cancel, load_status, reconcile
 from app.pulls.status import exemption_of
 from app.services import Services
 from app.store import pulls, related, repositories, reviews
-from app.store.records import ChangeSeen, PullRecord, PullRef
+from app.store.records import ChangeSeen, Override, PullRecord, PullRef
 from reviewers.git.history import newest_commits
 from reviewers.git.repository import Repository as GitRepository
 from reviewers.types.problems import ReviewError
@@ -58,6 +58,8 @@ class PullSnapshot:
     """None unless GitHub was searched for what Ally wrote earlier."""
     change: ChangeSeen | None = None
     inspection: Inspection | None = None
+    kept_override: Override | None = None
+    """An override of the head before, which is the same change."""
 
     @property
     def ref(self) -> PullRef:
@@ -187,20 +189,23 @@ async def read_commits(
     """Adds what only git can tell, from one fetch.
 
     It compares the head with its base, by default only if the head has a verdict. It also
-    inspects an exempt head, which no review reads.
+    inspects an exempt head, which no review reads, and compares a head with an overridden one.
     """
     pull, config = snapshot.pull, snapshot.config
-    if compare is None:
-        compare = await services.database.read(_needs_comparing, snapshot)
+    needed, overridden = await services.database.read(_needs_comparing, snapshot)
+    compare = needed if compare is None else compare
     exempt = exemption_of(pull, config.settings.review.exempt)
-    if not (pull.open and (compare or exempt)):
+    if not (pull.open and (compare or exempt or overridden)):
         return snapshot
     fetched_at = time.time()
     try:
         async with services.mirror(snapshot.installation_id, pull.repository) as mirror:
             tips = await base_moves.fetch(mirror, pull, pull.base_ref, pull.head_sha)
+            tip = tips[pull.base_ref]
+            if overridden and await base_moves.keeps_override(mirror, overridden, pull, tip):
+                snapshot, compare = replace(snapshot, kept_override=overridden.override), True
             if compare:
-                seen = await base_moves.measure(mirror, pull, tips[pull.base_ref], fetched_at)
+                seen = await base_moves.measure(mirror, pull, tip, fetched_at)
                 snapshot = replace(snapshot, change=seen)
             if exempt:
                 found = await _inspect(services, mirror.repository, snapshot, tips)
@@ -235,11 +240,24 @@ def _blocked_earlier(connection: Connection, snapshot: PullSnapshot, commits: li
     return any(it.may_block(included) for it in ledgers)
 
 
-def _needs_comparing(connection: Connection, snapshot: PullSnapshot) -> bool:
-    record = pulls.get(connection, snapshot.ref)
+def _needs_comparing(
+    connection: Connection, snapshot: PullSnapshot
+) -> tuple[bool, PullRecord | None]:
+    """Whether with its base; and the record, if a push has replaced an overridden head."""
+    record, pull = pulls.get(connection, snapshot.ref), snapshot.pull
     if record is None:
-        return False
-    return not record.compared or _has_verdict(connection, record, {"pull": snapshot.pull})
+        return False, None
+    pushed = record.pull.head_sha != pull.head_sha and record.pull.base_ref == pull.base_ref
+    with_base = not record.compared or _has_verdict(connection, record, {"pull": pull})
+    return with_base, record if pushed and record.active_override else None
+
+
+def _override_after_push(record: PullRecord, snapshot: PullSnapshot) -> Override | None:
+    given = record.active_override
+    if given is None or given != snapshot.kept_override:
+        return None
+    moved = {"head": snapshot.pull.head_sha, "given_on": given.given_on or given.head}
+    return given.model_copy(update=moved)
 
 
 def _has_verdict(connection: Connection, record: PullRecord, changes: dict[str, object]) -> bool:
@@ -263,7 +281,8 @@ def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) 
         changes |= {"installation_id": snapshot.installation_id, "insider": snapshot.insider}
         changes |= {"pull": pull, "read_at": read_at}
         if not before.same_change(pull):
-            changes |= {"moved_at": pull.updated_at.timestamp(), "override": None}
+            changes["moved_at"] = pull.updated_at.timestamp()
+            changes["override"] = _override_after_push(record, snapshot)
         if not (before.same_change(pull) and before.open):
             changes |= asdict(Inspection()) | {"inspected": False, "due_since": read_at}
             changes["compared"] = not _has_verdict(connection, record, changes)

@@ -14,6 +14,7 @@ from app.config.load import RepoConfig
 from app.jobs import queue
 from app.pulls import jobs
 from app.pulls.decide import NewReview, Retry, decide
+from app.pulls.merged import follow_merge
 from app.pulls.status import (
     PullState,
     Status,
@@ -87,6 +88,8 @@ def reconcile(
     if unread:
         jobs.refresh(connection, record.ref, wake=False)
         new = None
+    if record.pull.merged:
+        new = follow_merge(connection, state, retry, time.time())
     _record_status(connection, record, status, status.request if unread or status.hold else None)
     if status.review is None:
         new = _cancel_superseded(connection, record, new)
@@ -131,15 +134,16 @@ def _cancel_superseded(
 ) -> NewReview | None:
     """No stored review serves the head. Gives `new`, timed by what it replaces."""
     pull, history = record.pull, reviews.history(connection, record.ref)
-    superseded = [it for it in history if it.pending and (it.spec.current or not pull.open)]
+    unfinished = (it for it in history if it.pending and not it.spec.after_merge)
+    superseded = [it for it in unfinished if it.spec.current or not pull.open]
     for review in superseded:
         cancel(connection, review)
     # An approval would outlive its commit, and a verdict marker its base.
     posted = reviews.newest_posted(history)
     if posted and posted.post and (posted.post.event != "COMMENT" or base_changed(posted, pull)):
         jobs.supersede_reports(connection, record.ref)
-    if new is None:
-        return None
+    if new is None or new.spec.after_merge:
+        return new
     pushed_over = any(it.spec.head != pull.head_sha for it in superseded)
     queued_at = min((it.queued_at for it in superseded if covers(it, pull)), default=None)
     return replace(new, delay=_DEBOUNCE_SECONDS if pushed_over else 0, queued_at=queued_at)
@@ -174,7 +178,7 @@ def _start(connection: Connection, state: PullState, new: NewReview, at: float |
 
 
 def _priority(state: PullState, spec: ReviewSpec) -> int:
-    if state.record.backfilled and not spec.asked_by:
+    if spec.after_merge or (state.record.backfilled and not spec.asked_by):
         return queue.BACKGROUND
     urgent = first_label(state.record.pull, state.config.settings.review.priority_labels)
     return queue.URGENT if urgent else queue.NORMAL

@@ -217,6 +217,10 @@ def exemption_of(pull: Pull, exempt: Exemptions) -> Exemption | None:
         return Exemption(by="label", name=label)
     if any(fnmatchcase(pull.base_ref, glob) for glob in exempt.base_branches):
         return Exemption(by="base", name=pull.base_ref)
+    # Anyone can give a fork's branch any name.
+    own_branch = pull.head_repo_id == pull.repository.id
+    if own_branch and any(fnmatchcase(pull.head_ref, glob) for glob in exempt.head_branches):
+        return Exemption(by="head", name=pull.head_ref)
     return None
 
 

@@ -37,7 +37,7 @@ class CheckState(Value):
 
 
 class Exemption(Value):
-    by: Literal["author", "label", "base"]
+    by: Literal["author", "label", "base", "head"]
     name: str
 
 
@@ -57,6 +57,8 @@ class Override(Value):
     base_ref: str
     by: str
     reason: str
+    given_on: str | None = None
+    """The head that was overridden, if that has since been updated from its base."""
 
 
 class ChangeSeen(Value):
@@ -181,6 +183,8 @@ class ReviewSpec(Value):
     """Read everything again."""
     full: bool = Field(default=False, alias="afresh")
     """Read everything as if for the first time."""
+    after_merge: bool = False
+    """The head was merged unread."""
     outdated: bool = False
     """The base has since altered what merging would change, or a finding was reopened."""
 

@@ -11,7 +11,7 @@ from app.store import locks, pulls, tables
 from app.store.checks import ON_OPEN_HEAD
 from app.store.metrics import DAY
 from app.store.records import PullRef
-from app.store.tables import checks, facts, gates, jobs, memos, repositories, seen
+from app.store.tables import checks, facts, gates, jobs, memos, merged_changes, repositories, seen
 
 Keys = list[dict[str, Any]]
 
@@ -78,8 +78,10 @@ def expire_some_pulls(connection: Connection, cutoff: float) -> int:
     """Gives how many it looked at: 0 once none is left.
 
     One that was closed unmerged may be reopened, so it keeps its ledger, comments and spend.
+    One that was merged stays in its repository's memory.
     """
     stored = tables.pulls
+    of_pulls = [it for it in _tables_with("repository_id", "number") if it is not merged_changes]
     closed = select(stored.c.repository_id, stored.c.number).where(
         ~stored.c.open, stored.c.touched_at < cutoff
     )
@@ -91,7 +93,7 @@ def expire_some_pulls(connection: Connection, cutoff: float) -> int:
         if not connection.execute(closed.where(_of_pull(stored, ref))).first():
             continue
         merged = pulls.require(connection, ref).pull.merged
-        for table in _tables_with("repository_id", "number") if merged else [tables.reviews]:
+        for table in of_pulls if merged else [tables.reviews]:
             connection.execute(table.delete().where(_of_pull(table, ref)))
         connection.execute(stored.update().where(_of_pull(stored, ref)), {"touched_at": None})
     return len(refs)

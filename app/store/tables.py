@@ -303,6 +303,26 @@ memos = Table(
     _required("at", Double),
 )
 
+merged_changes = Table(
+    "merged_changes",
+    metadata,
+    _key("repository_id", BigInteger),
+    _key("number", Integer),
+    _required("commit", Text),
+    # The content key of its exact revert. Null until the merge has been checked against git.
+    Column("undo_key", Text),
+    _required("unread", Boolean, False),
+    _required("change", Document),
+    Index("merged_commit", "repository_id", "commit"),
+    Index("merged_undo", "repository_id", "undo_key", "number"),
+    Index("merged_unread", "repository_id", "unread", "number"),
+)
+
+# A digest of each path that was ever merged without being cleared, or with an open finding.
+uncleared_paths = Table(
+    "uncleared_paths", metadata, _key("repository_id", BigInteger), _key("path", Text)
+)
+
 swept = Table("swept", metadata, _key("repository_id", BigInteger), _required("state", Document))
 
 watches = Table(

@@ -29,7 +29,7 @@ from app.sweep.dormant import Unmarked
 RepairAction = Literal["queued", "refreshed", "repaired", "retried", "saved"]
 
 # A retry that is due within this time is queued now, with its delay.
-_RETRY_HORIZON_SECONDS = 300
+RETRY_HORIZON_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,7 +196,7 @@ class _Finder:
             return
         if status.review and not status.review.complete and status.automatic:
             at = retry_at(status.review, self.repo.services.settings, now)
-            if at is not None and at < now + _RETRY_HORIZON_SECONDS:
+            if at is not None and at < now + RETRY_HORIZON_SECONDS:
                 drift.repairs.append(Repair(pull, "retried", retry_at=at))
             if overdue := reminders.overdue(connection, state, watch.reminder):
                 drift.overdue.append(overdue)

@@ -18,7 +18,7 @@ from app.pulls.reconcile import load_status, reconcile
 from app.store import pulls, repositories, sweeps
 from app.store.records import PullRef
 from app.store.sweeps import SweepState
-from app.sweep import baseline, polling
+from app.sweep import baseline, merged, polling
 from app.sweep.context import WRITE_BATCH, RepoSweep, batches
 from app.sweep.dormant import Unmarked
 from app.sweep.drift import Drift, Repair, find_drift
@@ -63,6 +63,7 @@ async def _sweep(
     # A dry run has stored no baseline, so these would all look untracked.
     drift = await _repair_drift(repo, state, listing, listed_at, skip=() if sweep.job else new)
     due.overdue, due.unmarked = drift.overdue, drift.unmarked
+    await merged.retry_unread(repo)
     await failed.recover(repo.repository.id, repo.api)
     if sweep.polling:
         await polling.poll_comments(repo, state)

@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import PurePosixPath
-from typing import get_args
 
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
+from reviewers.ledger.cleared import Recall
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import Located
 from reviewers.ledger.model import FileRead, pack, tag, unpack
+from reviewers.ledger.thoroughness import was_as_thorough
 from reviewers.ledger.transitions import needs_ruling
 from reviewers.types.change import Change, FileChange, Hunk
 from reviewers.types.findings import ANALYZERS, Finding
+from reviewers.types.report import Cleared
 from reviewers.types.request import Request
-from reviewers.types.settings import Effort, ReviewRules
+from reviewers.types.settings import ReviewRules
 from reviewers.types.stages import Assignment
 from reviewers.types.values import digest
 
@@ -32,10 +34,12 @@ _NAMED_BY_FOLDER = ("__init__", "index", "mod")
 class Coverage:
     read: Mapping[str, FileRead]
     files: Sequence[FileChange]
-    """The files in scope."""
+    """The files in scope, less what merged pull requests have cleared of them."""
     rules: ReviewRules
     added_lenses: Collection[str] = ()
     """The lenses beyond the built-in ones."""
+    cleared: Sequence[FileChange] = ()
+    """The files in scope that merged pull requests have cleared whole."""
 
     def due(self, invalidated: Collection[str] = ()) -> tuple[FileChange, ...]:
         """Each file that needs reading, cut to its unread hunks unless it is `invalidated`."""
@@ -45,7 +49,11 @@ class Coverage:
     def after(self, assigned: Sequence[FileChange], done: Collection[str]) -> dict[str, FileRead]:
         """The new `Ledger.read`, once a model has read the `done` paths of `assigned`."""
         asked = {file.path for file in assigned}
-        record = {}
+        # Each has nothing left to read, as if the base had it already.
+        record = {
+            file.path: self._record(replace(file, old_blob=file.new_blob, hunks=()))
+            for file in self.cleared
+        }
         for file in self.files:
             earlier = self.read.get(file.path)
             if file.path in asked and file.path in done:
@@ -73,7 +81,7 @@ class Coverage:
     def _passages_read(self) -> set[str]:
         return {passage for earlier in self.read.values() for passage in unpack(earlier.passages)}
 
-    def _settings_for(self, path: str) -> FileRead:
+    def settings_for(self, path: str) -> FileRead:
         in_force = self.rules.for_path(path)
         off = (name for name, on in in_force.lenses.items() if not on and name != ANALYZERS)
         return FileRead(
@@ -83,7 +91,7 @@ class Coverage:
         )
 
     def _record(self, file: FileChange) -> FileRead:
-        return self._settings_for(file.path).model_copy(
+        return self.settings_for(file.path).model_copy(
             update={
                 "base": abbreviated(file.old_blob),
                 "blob": abbreviated(file.new_blob),
@@ -97,7 +105,7 @@ class Coverage:
         if (
             earlier is None
             or earlier.due
-            or not _was_as_thorough(earlier, self._settings_for(file.path))
+            or not was_as_thorough(earlier, self.settings_for(file.path))
         ):
             return file
         if earlier.base != abbreviated(file.old_blob):  # Both sides changed it.
@@ -123,6 +131,7 @@ class Plan:
     """None when a model has nothing to do."""
     carried: bool = False
     """The change is one that was read before, so that result carries over."""
+    cleared: Cleared | None = None
 
 
 async def plan(
@@ -132,9 +141,16 @@ async def plan(
     head: Head,
     ledger: Ledger,
     located: Sequence[Located],
+    recall: Recall | None = None,
 ) -> Plan:
-    files = head.scope.files
+    files, cleared = head.scope.files, None
     coverage = Coverage(ledger.read, files, request.rules, await _added_lenses(repo, request))
+    asked_for_all = request.full or request.again or request.pull_context.focus.strip()
+    if recall and files and not asked_for_all:
+        left = await recall.remainder(repo, change, files, coverage.settings_for)
+        if left:
+            change, cleared = left.change, left.account
+            coverage = replace(coverage, files=left.files, cleared=left.cleared)
     reverted = await _reverted_files(repo, head, ledger)
     due = await asyncio.to_thread(coverage.due, await _dependents(repo, head, reverted))
     everything = (
@@ -142,20 +158,21 @@ async def plan(
     )
     pending = [old for old in located if needs_ruling(old, head, request.full)]
     if not (files and (due or everything or _needs_rulings(pending, head, ledger))):
-        return Plan(coverage, carried=bool(files) and not reverted)
+        same = not reverted and (cleared is None or ledger.asked == head.change_digest)
+        return Plan(coverage, carried=bool(files) and same, cleared=cleared)
     asked = {old.entry.id for old in pending}
     published = (old.entry for old in located if not old.entry.closed and not old.location.gone)
     closed = (old.entry for old in located if old.entry.closed and not old.location.gone)
     assignment = Assignment(
         change=change,
         files=files if everything else due,
-        follow_up=bool(ledger.read) and not everything,
+        follow_up=bool(ledger.read or cleared) and not everything,
         open_findings=tuple(old.entry.finding for old in pending),
         known_findings=tuple(entry.finding for entry in published if entry.id not in asked),
         waived={old.entry.id: old.entry.reason for old in located if old.entry.waived},
         closed_findings=tuple(entry.finding for entry in closed if entry.id not in asked),
     )
-    return Plan(coverage, assignment)
+    return Plan(coverage, assignment, cleared=cleared)
 
 
 def _needs_rulings(pending: Sequence[Located], head: Head, ledger: Ledger) -> bool:
@@ -206,15 +223,6 @@ def _likely_dependents(texts: Mapping[str, str], reverted: Sequence[str]) -> set
         else:
             kinds.add((gone.parent, gone.suffix))
     return related | {name for name, path in paths.items() if (path.parent, path.suffix) in kinds}
-
-
-def _was_as_thorough(earlier: FileRead, wanted: FileRead) -> bool:
-    efforts = get_args(Effort)
-    return (
-        efforts.index(earlier.effort) >= efforts.index(wanted.effort)
-        and set(earlier.lenses_off) <= set(wanted.lenses_off)
-        and set(earlier.lenses_added) >= set(wanted.lenses_added)
-    )
 
 
 def abbreviated(blob: str | None) -> str:

@@ -8,11 +8,12 @@ from heapq import nsmallest
 from operator import gt
 from typing import Literal
 
-from reviewers.git.repository import Repository, decode
+from reviewers.git.repository import Repository, decode, split_lines
 from reviewers.ledger.anchors import SIMILAR, LineMatch, SourceFile
 from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag, unpack
 from reviewers.source.paths import is_fixture
 from reviewers.source.scope import Scope, is_ignored
+from reviewers.source.secrets import mask
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, NO_FILE, Finding
 from reviewers.types.settings import ReviewRules
@@ -125,6 +126,16 @@ class Head:
                 and file.shows(first, first),
             }
         )
+
+    def code(self, path: str, first: int, last: int) -> str:
+        source = self._sources.get(path)
+        lines = split_lines(mask("\n".join(source.lines))) if source else []
+        return "\n".join(lines[first - 1 : last])
+
+    def changed_line(self, line_tag: str) -> str | None:
+        """The text of an added or removed line."""
+        text = self._changed_lines.get(line_tag)
+        return text and mask(text)
 
     def has_fix(self, fix: FixLocation) -> bool:
         source = self._sources.get(self._renamed.get(fix.path, fix.path))
@@ -247,6 +258,11 @@ class Head:
         on_new_base = (file.old_blob or "")[:8] != anchor.base
         now_in_base = anchor.added and on_new_base and match.intact and bool(file.hunks)
         return "left" if now_in_base and match.line not in file.added_lines else None
+
+    @cached_property
+    def _changed_lines(self) -> dict[str, str]:
+        lines = (line for file in self.files.values() for hunk in file.hunks for line in hunk.lines)
+        return {tag(line.text): line.text for line in lines if line.mark != " "}
 
     @cached_property
     def _paths_by_added_line(self) -> dict[str, set[str]]:

@@ -1,8 +1,8 @@
 """Inheriting the findings of other pull requests, where this change contains the same code."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reviewers.git.repository import Repository
@@ -11,10 +11,52 @@ from reviewers.ledger.anchors import SIMILAR
 from reviewers.ledger.coverage import fingerprint, passages
 from reviewers.ledger.head import Head, Location
 from reviewers.ledger.matching import Located, Occurrence, match_repeats
+from reviewers.ledger.merged import MergedChange, with_code
 from reviewers.ledger.model import Entry, Ledger, Related, free_id, tag, unpack
 from reviewers.ledger.reconcile import locate_entries
 from reviewers.types.findings import ANALYZERS
 from reviewers.types.request import Request
+
+
+async def inherit_merged(
+    repo: Repository, head: Head, ledger: Ledger, merged: Sequence[MergedChange]
+) -> Ledger:
+    """`ledger` with what was settled, or left open, in the merged pull requests of this change."""
+    # An earlier release has its own copies, which it may have settled or reopened.
+    latest = {_origin(entry): it for it in merged for entry in it.entries}
+    ledgers = [
+        Ledger(entries=entries, read=it.read)
+        for it in merged
+        if (entries := tuple(entry for entry in it.entries if latest[_origin(entry)] is it))
+    ]
+    if not ledgers:
+        return ledger
+    await _load(repo, head, [ledger, *ledgers])
+
+    def take_over() -> Ledger:
+        offered = [it for theirs in ledgers for it in _still_applying(theirs, head)]
+        return _with_offered(ledger, head, offered)
+
+    return await asyncio.to_thread(take_over)
+
+
+def _still_applying(theirs: Ledger, head: Head) -> Iterator[tuple[Entry, Located]]:
+    """A settlement holds only while its lines are intact. An open finding is ruled on again."""
+    for entry, old in zip(theirs.entries, locate_entries(theirs, head), strict=True):
+        finding, location = old.entry.finding, old.location
+        if finding.needs_revoking:
+            applies = True
+        elif not entry.waived:
+            applies = any(it.gone != "left" for it in (location, *old.others))
+        elif entry.anchor.line:
+            applies = location.match.intact and not location.gone
+        else:
+            applies = finding.lens != ANALYZERS and location.path in head.files
+        if applies:
+            found = location.match.found
+            code = head.code(location.path, finding.line, finding.last_line) if found else ""
+            restored = replace(old, entry=with_code(old.entry, code, head))
+            yield with_code(entry, code, head).having(round=0), restored
 
 
 async def inherit(
@@ -27,10 +69,13 @@ async def inherit(
     narrowed = await asyncio.to_thread(lambda: [it for it in map(current.narrow, related) if it])
     if not narrowed:
         return ledger
-    ledgers = [ledger, *(other.ledger for other in narrowed)]
+    await _load(repo, head, [ledger, *(other.ledger for other in narrowed)])
+    return await asyncio.to_thread(_with_inherited, ledger, current, narrowed)
+
+
+async def _load(repo: Repository, head: Head, ledgers: Sequence[Ledger]) -> None:
     paths = await asyncio.to_thread(lambda: set().union(*map(head.paths_for, ledgers)))
     await head.load(repo, paths)
-    return await asyncio.to_thread(_with_inherited, ledger, current, narrowed)
 
 
 @dataclass(frozen=True)
@@ -130,10 +175,15 @@ def _with_inherited(ledger: Ledger, current: _CurrentChange, related: Iterable[R
             ):
                 offered.append((taken.having(round=0), old))
     offered = [(entry, old) for entry, old in offered if _origin(entry) not in fixed]
-    located, entries = locate_entries(ledger, current.head), list(ledger.entries)
+    return _with_offered(ledger, current.head, offered)
+
+
+def _with_offered(ledger: Ledger, head: Head, offered: Iterable[tuple[Entry, Located]]) -> Ledger:
+    """Each is an entry as it was stored, and the same one at this head."""
+    located, entries = locate_entries(ledger, head), list(ledger.entries)
     for entry, old in sorted(offered, key=lambda it: (not it[0].waived, it[0].closed)):
         occurrence = Occurrence(old.entry.finding, entry.anchor)
-        if _is_known(entry, occurrence, located, current.head):
+        if _is_known(entry, occurrence, located, head):
             continue
         if entry.id in (ids := {it.id for it in entries}):
             renamed = entry.finding.model_copy(

@@ -89,6 +89,18 @@ class Weakening(Value):
     lost: tuple[str, ...] = ()
 
 
+class Cleared(Value):
+    """What merged pull requests had cleared of this change, so that no model read it again."""
+
+    files: int
+    """How many were cleared whole."""
+    pulls: tuple[int, ...]
+    reverts: bool = False
+    """The change is an exact revert of the one pull request."""
+    left: tuple[str, ...] = ()
+    """The other files in scope."""
+
+
 class Usage(Value):
     requests: int = 0
     input_tokens: int = 0
@@ -143,6 +155,7 @@ class Report(Value):
     """The earlier head whose review this one builds on."""
     carried: bool = False
     """The change is the one read at `since`, so no model was called."""
+    cleared: Cleared | None = None
     no_lens: bool = False
     """A model is set, but no lens that is switched on applies to any of the change."""
     weakens: tuple[Weakening, ...] = ()

@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 
 from app import logs
 from app.config.load import RepoConfig
-from app.features.review import context
+from app.features.review import after_merge, context
 from app.features.review.conclude import fail
 from app.features.review.context import Timeline, host_for
+from app.features.review.memory import memory_for
 from app.features.review.publish import publish
 from app.features.review.request import with_settings
 from app.github.markers import key_in
@@ -25,6 +26,7 @@ from app.store import kv, pulls, related, repositories, reviews
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from reviewers import engine
+from reviewers.git.cache import Mirror
 from reviewers.ledger import Ledger, with_settlements
 from reviewers.tasks import run_both
 from reviewers.types.host import Progress
@@ -56,7 +58,10 @@ async def _run(services: Services, job: Job) -> None:
     inputs, stored = work
     logs.bind(sha=inputs.review.spec.head)
     report, ledger = stored or await _review(services, job, inputs)
-    await publish(services, job, inputs.review, report, ledger)
+    if inputs.review.spec.after_merge:
+        await services.commit(job, after_merge.conclude, inputs.review, report, ledger)
+    else:
+        await publish(services, job, inputs.review, report, ledger)
     log.info("reviewed", extra={"verdict": report.verdict, "tokens": report.usage.tokens})
 
 
@@ -129,24 +134,28 @@ async def _run_engine(
             return PullContext()
         return await context.gather_for_review(services, api, pull, spec, inputs.last)
 
+    async def fetch(mirror: Mirror) -> tuple[str, str]:
+        if spec.after_merge:
+            return await after_merge.fetch(mirror, pull, since)
+        tips = await base_moves.fetch(mirror, pull, spec.base_ref, spec.head, since)
+        return tips[spec.base_ref], tips[pull.repository.default_branch]
+
     async with services.mirror(job.installation_id, pull.repository) as mirror:
         timeline(Progress("started", "fetch"))
-        tips, pull_context = await run_both(
-            base_moves.fetch(mirror, pull, spec.base_ref, spec.head, since), gather_context()
-        )
+        (base, trusted_commit), pull_context = await run_both(fetch(mirror), gather_context())
         previous = inputs.last.spec.head if inputs.last and models and spec.trusted else ""
         if previous:
             # After a force-push, only a cache that saw it still has it.
             await mirror.fetch(optional=[previous])
         timeline(Progress("finished", "fetch"))
-        repo, base = mirror.repository, tips[spec.base_ref]
+        repo, memory = mirror.repository, await memory_for(services, job, api, mirror, pull)
         commits = await repo.commits(base, spec.head)
         others = await services.database.read(related.find, pull, commits)
         request = Request(
             base=base,
             head=spec.head,
             previous_head=previous,
-            trusted_commit=tips[pull.repository.default_branch],
+            trusted_commit=trusted_commit,
             models=models,
             withheld=_why_no_model(services.settings, inputs),
             pull_context=pull_context,
@@ -158,11 +167,13 @@ async def _run_engine(
             await services.models_ready()
         host = host_for(services, job.ref, spec.key, timeline)
         ledger = await _starting_ledger(services, api, inputs)
-        return await engine.review(repo, request, ledger, host, others)
+        return await engine.review(repo, request, ledger, host, others, memory)
 
 
 async def _starting_ledger(services: Services, api: RepositoryApi, inputs: _Inputs) -> Ledger:
     ledger, review = inputs.ledger, inputs.review
+    if review.spec.after_merge:
+        return ledger
     if not review.spec.current:
         # An earlier commit knows nothing of later findings, but what was waived stays waived.
         waived = tuple(entry for entry in ledger.entries if entry.waived)

@@ -23,6 +23,7 @@ class Pull(Issue):
         self.requested_teams = []
         self.merge_commit = None
         self.merged_by = None
+        self.merged_into = None  # the base's tip before the merge
         repo.pulls_at.setdefault(head, []).append(self)
 
     @property
@@ -113,11 +114,25 @@ class Pull(Issue):
 
     def squash_merge(self, by="maintainer", delete_branch=False):
         """Deleting the branch moves the pull requests stacked on it to this one's base."""
-        with self.repo.git.writing:
-            tip = self.repo.branches[self.base]
-            tree = self.repo.git.merged_tree(tip, self.head)
-            sha = self._commit([tip], None, f"{self.title} (#{self.number})", tree)
+        return self.merge("squash", by, delete_branch)
+
+    def merge(self, method="merge", by="maintainer", delete_branch=False):
+        """`method` is merge, squash or rebase. Returns the base's new tip."""
+        git = self.repo.git
+        with git.writing:
+            sha = tip = self.repo.branches[self.base]
+            if method == "rebase":
+                for commit in map(git.show, git.log(tip, self.head)):
+                    if len(commit.parents) == 1:
+                        onto = self._commit(commit.parents, None, "Base", git.show(sha).tree)
+                        tree = git.merged_tree(onto, commit.sha)
+                        sha = self._commit([sha], None, commit.message, tree)
+            else:
+                parents = {"merge": [tip, self.head], "squash": [tip]}[method]
+                tree = git.merged_tree(tip, self.head)
+                sha = self._commit(parents, None, f"{self.title} (#{self.number})", tree)
             self.repo.set_branch(self.base, sha, by)
+            self.merged_into = tip
             self.merge_commit, self.merged_by = sha, self.github.user(by)
             self.close(by)
             if delete_branch:

@@ -1,6 +1,7 @@
 """Random histories of a repository, and an independent judge of what Ally shows for them.
 
     steps.py     what people do, chosen by a seed
+    releases.py  the same, where work goes through `develop`
     model.py     a model that reports each planted defect once
     oracle.py    when a check may pass, and when a model may be called
     lines.py     what merging would change, from plain git

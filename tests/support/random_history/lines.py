@@ -41,9 +41,9 @@ class Merge:
         return {text: path for text, path in self.before.items() if text not in self.after}
 
 
-def merge_of(pull):
+def merge_of(pull, head=None):
     """None if it conflicts, since GitHub would then not merge it."""
-    return _merge(pull.repo.git, pull.repo.branches[pull.base], pull.head)
+    return _merge(pull.repo.git, pull.repo.branches[pull.base], head or pull.head)
 
 
 @functools.lru_cache(256)

@@ -58,13 +58,19 @@ class Oracle:
         self.settled = set()  # defects
         self.overridden = defaultdict(list)  # by head, what merging would have changed then
         self.unlocked = set()  # titles
+        self.cleared = {}  # by merge commit, what a pull request that had succeeded changed
+        self.passed_from_memory = set()  # which of a release and a revert have
         self._comments_seen = set()
         self._calls_seen = 0
+        self._heads = {}
+        self._succeeding = {}
 
     def faults(self):
         """Call after every step, once Ally is idle."""
         addressed = self._note_comments()
         self._note_readings()
+        self._note_merges()
+        self._note_updates()
         yield from self._unpermitted_calls(addressed)
         for pull in self.repo.open_pulls:
             if conclusion(pull) in TRANSIENT and (merge := merge_of(pull)):
@@ -79,10 +85,43 @@ class Oracle:
         for seen in self.overridden[pull.head]:
             due -= {(mark, text) for mark, text, _ in changed_lines(seen or merge)}
             defects -= defects_in((seen or merge).added)
-        if unread := due - self.read[pull.title]:
+        unread = due - self.read[pull.title]
+        for kind, cleared in self._cleared_earlier(pull, merge):
+            if unread & cleared:
+                self.passed_from_memory.add(kind)
+            unread -= cleared
+        if unread:
             yield f"no model read {sorted(mark + text for mark, text in unread)}"
         if unsettled := defects - self.settled:
             yield f"nobody fixed or settled {sorted(unsettled)}"
+
+    def _note_merges(self):
+        """A step that merges does nothing else first, so the step before shows what was merged."""
+        for pull, merge in self._succeeding.items():
+            if pull.merge_commit:
+                self.cleared[pull.merge_commit] = merge
+        succeeding = (it for it in self.repo.open_pulls if conclusion(it) == "success")
+        self._succeeding = {pull: merge for pull in succeeding if (merge := merge_of(pull))}
+
+    def _cleared_earlier(self, pull, merge):
+        """The lines of the cleared pull requests that it contains, or that it exactly reverts."""
+        git, tip = self.repo.git, self.repo.branches[pull.base]
+        for commit, earlier in self.cleared.items():
+            read = lines_to_read(earlier)
+            if commit in git.log(tip, pull.head):
+                yield "release", read
+            elif (merge.added, merge.removed) == (earlier.removed, earlier.added):
+                yield "revert", {("+" if mark == "-" else "-", text) for mark, text in read}
+
+    def _note_updates(self):
+        """An override outlives a push only if merging either head gives the same files."""
+        for pull in self.repo.open_pulls:
+            before = self._heads.get(pull.number, pull.head)
+            self._heads[pull.number] = pull.head
+            if before != pull.head and self.overridden[before]:
+                merge = merge_of(pull)
+                if merge and merge == merge_of(pull, before):
+                    self.overridden[pull.head] += [it or merge for it in self.overridden[before]]
 
     def _unpermitted_calls(self, addressed):
         for asked in self.model.requests[self._calls_seen :]:

@@ -256,8 +256,9 @@ class People:
 
     # The parts of steps.
 
-    def _open(self, base, **content):
-        author = self.random.choice([*["author"] * 6, "helper[bot]", "outsider", "stranger"])
+    def _open(self, base, author=None, **content):
+        authors = [*["author"] * 6, "helper[bot]", "outsider", "stranger"]
+        author = author or self.random.choice(authors)
         title = f"Work item {next(self._serial)}"
         self._current = self.repo.open_pull(
             title=title, body="Changes some calls.", author=author, base=base,
