@@ -12,7 +12,7 @@ from reviewers.lenses.questions import answer_focus, reply
 from reviewers.lenses.rulings import rule_on_findings
 from reviewers.lenses.run import Passes, PassResult
 from reviewers.lenses.triage import triage
-from reviewers.llm.client import ChatRequest, prices_of
+from reviewers.llm.estimate import likely_usage
 from reviewers.source.prepare import prepare, with_trusted_folders
 from reviewers.tasks import run_all, task_group
 from reviewers.types.change import Change
@@ -22,7 +22,7 @@ from reviewers.types.report import Usage
 from reviewers.types.request import Remark, Request
 from reviewers.types.stages import Assignment, LensResults, Reply, ruled_out
 
-_TYPICAL_REPLY_BYTES = 6_000
+_PASSES_PER_JUDGING = 16
 
 
 async def read(
@@ -62,13 +62,13 @@ async def read(
 
 
 async def estimate(repo: Repository, request: Request, assignment: Assignment) -> Usage:
-    """The typical usage of the lens passes, without tools or verification. Calls no model."""
+    """The typical usage of the lens passes and of judging what they find. Calls no model."""
     context = _context(repo, request, assignment, Host())
-    total = Usage()
-    for call in await (await Passes.prepare(context, assignment)).calls():
-        size = ChatRequest(call, context.toolbox.tools).size
-        total += (await prices_of(call.model)).estimate(size, _TYPICAL_REPLY_BYTES)
-    return total
+    calls = await (await Passes.prepare(context, assignment)).calls()
+    # The judge reads about as much as one pass does.
+    model = context.models.verifier or context.models.default
+    judging = (replace(call, model=model) for call in calls[::_PASSES_PER_JUDGING])
+    return sum([await likely_usage(call, context.toolbox) for call in (*calls, *judging)], Usage())
 
 
 async def answer(

@@ -73,11 +73,13 @@ class LensContext:
     def new_call(
         self, stage: str, output_type: type[S], *parts: str, effort: Effort | None = None
     ) -> Call[S]:
-        rounds = TOOL_ROUNDS[effort or self.request.rules.effort]
+        effort = effort or self.request.rules.effort
+        rounds = TOOL_ROUNDS[effort]
         instructions = prompt(
             "instructions", rounds=rounds, lookups=TOOL_CALLS_PER_ROUND, size=MAX_TOOL_OUTPUT
         )
-        return Call(stage, self.models.default, instructions, parts, output_type, rounds)
+        model = self.models.default
+        return Call(stage, model, instructions, parts, output_type, rounds, effort=effort)
 
     async def ask(self, call: Call[S], background: Background) -> Outcome[S]:
         """On overflow, retry with the minimal background if that saves more than half the code."""

@@ -13,7 +13,7 @@ from reviewers.types.report import Usage
 
 # What a provider adds around a prompt: roles, a chat template, its own notes on tools.
 _FRAMING_TOKENS = 2_000
-_BYTES_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 
 
 class Prices:
@@ -36,7 +36,7 @@ class Prices:
     def estimate(self, sent: int, received: int) -> Estimate:
         """The typical usage for a request and a reply of these sizes in bytes."""
         typical = RequestUsage(
-            input_tokens=sent // _BYTES_PER_TOKEN, output_tokens=received // _BYTES_PER_TOKEN
+            input_tokens=sent // BYTES_PER_TOKEN, output_tokens=received // BYTES_PER_TOKEN
         )
         return Estimate(**dict(self.usage(typical)))
 

@@ -10,6 +10,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import from_json
 
+from reviewers.types.settings import Effort
+
 _MAX_OBJECTS = 20
 
 
@@ -126,6 +128,8 @@ class Call(Generic[S]):
     omissions: Callable[[S], str] = _no_op
     """Describes what a valid result leaves out. If anything, the model is asked once more."""
     on_delta: Callable[[], object] = _no_op
+    effort: Effort = "standard"
+    """How much a model that can reason should."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ from pydantic_ai.messages import (
 )
 
 from reviewers.llm.call import Call, Outcome, S, Toolbox, schema
-from reviewers.llm.client import RESULT_TOOL, ChatRequest, Client, connect
+from reviewers.llm.client import RESULT_TOOL, ChatRequest, Client, connect, result_of
 from reviewers.llm.errors import ContextOverflow, ModelError
 from reviewers.llm.sender import Sender
 from reviewers.types.host import Host, Memo, Progress
@@ -180,7 +180,7 @@ class _ToolLoop(Generic[S]):
                 break
             wanted = {(use.tool_name, use.args_as_json_str()) for use in response.tool_calls}
             if not wanted or any(name == RESULT_TOOL for name, _ in wanted):
-                value, output_error = _result(response, self.call)
+                value, output_error = result_of(response, self.call)
                 if output_error:
                     await self.memo.save_response(step, response)
                 return value, output_error
@@ -213,24 +213,11 @@ class _ToolLoop(Generic[S]):
         request = ChatRequest(replace(self.call, parts=(*shared, f"{task}\n\n{closing}")))
         step = f"{self.client.name} conclusion"
         response = await self._send(step, request)
-        value, output_error = _result(response, self.call)
+        value, output_error = result_of(response, self.call)
         if value is not None:
             return value
         await self.memo.save_response(step, response)
-        detail = f"{self.client.name}: {output_error}"
-        if response.finish_reason == "length":
-            detail += " (it ran out of output tokens)"
-        raise ModelError("MODEL_BAD_OUTPUT", detail)
+        raise ModelError("MODEL_BAD_OUTPUT", f"{self.client.name}: {output_error}")
 
     async def _send(self, step: str, request: ChatRequest) -> ModelResponse:
         return self.memo.response(step) or await self.sender.send(self.client, request)
-
-
-def _result(response: ModelResponse, call: Call[S]) -> tuple[S | None, str]:
-    """The result, if it is well formed, and what is wrong with it."""
-    given = [use.args_as_json_str() for use in response.tool_calls if use.tool_name == RESULT_TOOL]
-    try:
-        value = call.output_type.parse("\n".join(given) or response.text or "")
-    except ValueError as error:
-        return None, str(error)
-    return value, call.omissions(value)

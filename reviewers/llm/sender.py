@@ -20,9 +20,10 @@ from pydantic_ai.models import StreamedResponse
 
 from reviewers.llm.budget import Budget
 from reviewers.llm.call import Call
-from reviewers.llm.client import Capabilities, ChatRequest, Client
-from reviewers.llm.errors import ContextOverflow, ModelError, classify
+from reviewers.llm.client import Capabilities, ChatRequest, Client, result_of
+from reviewers.llm.errors import ContextOverflow, ModelError, classify, refusal
 from reviewers.types.host import Host, Progress
+from reviewers.types.problems import ReviewError
 from reviewers.types.report import Usage
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ _FENCE = re.compile(r"^<data-[0-9a-f]{8}>$", re.MULTILINE)
 
 _PULSE = Progress("pulse")
 _RETRY_DELAYS = (0.2, 0.6)
-_RATE_LIMIT_WAITS = 5
+# Together they outlast a limit that is counted by the minute.
+_RATE_LIMIT_DELAYS = (2, 4, 8, 16, 32)
 _MAX_WAIT = 300
 _PULSE_SECONDS = 0.25
 _MAX_BYTES_PER_TOKEN = 16
@@ -70,22 +72,49 @@ class Sender:
         return self._downgraded.get(client.name, client.capabilities)
 
     async def send(self, client: Client, request: ChatRequest) -> ModelResponse:
-        delays, waits = list(_RETRY_DELAYS), _RATE_LIMIT_WAITS
+        """A reply that runs out of output tokens is asked for once more, with twice as many."""
+        capabilities = self.capabilities(client)
+        wanted = capabilities.output_limit(request.call.effort)
+        try:
+            response, limit = await self._send(client, request, wanted)
+        except ReviewError as error:
+            # Room for reasoning must not keep a request from fitting under a cap.
+            if isinstance(error, ModelError) or wanted <= capabilities.max_output:
+                raise
+            response, limit = await self._send(client, request, capabilities.max_output)
+        if _is_cut_short(response, request):
+            if 0 < response.usage.output_tokens < limit // 2:
+                raise ContextOverflow(f"{client.name}: the context has no room for the reply")
+            response, limit = await self._send(client, request, limit * 2, used_up=limit)
+            if _is_cut_short(response, request):
+                raise _out_of_tokens(client, limit)
+        return response
+
+    async def _send(
+        self, client: Client, request: ChatRequest, wanted: int, used_up: int = 0
+    ) -> tuple[ModelResponse, int]:
+        """The response and its output limit, which is above `used_up` and at most `wanted`."""
+        delays, waits = list(_RETRY_DELAYS), list(_RATE_LIMIT_DELAYS)
         while client.name not in self._permanent_errors:
             capabilities = self.capabilities(client)
+            limit = min(wanted, capabilities.output_ceiling)
+            if limit <= used_up:
+                raise _out_of_tokens(client, used_up)
             try:
-                return await self._send_once(client, request, capabilities)
+                return await self._send_once(client, request, capabilities, limit), limit
             except ModelError as failure:
                 log.warning("Model request failed: %s", failure)
-                wait = failure.retry_after
                 if failure.permanent:
                     self._permanent_errors[client.name] = failure
-                elif (downgraded := capabilities.downgraded_for(failure)) != capabilities:
+                elif (downgraded := capabilities.downgraded_for(failure, limit)) != capabilities:
                     self._downgraded[client.name] = downgraded
-                elif wait is not None and wait <= _MAX_WAIT and waits:
-                    waits -= 1
+                elif not failure.problem.transient:
+                    raise
+                elif failure.rate_limited or failure.retry_after is not None:
+                    if not waits or (wait := _delay(failure, waits.pop(0))) > _MAX_WAIT:
+                        raise
                     await self._wait_for_rate_limit(wait)
-                elif wait is None and failure.problem.transient and delays:
+                elif delays:
                     await asyncio.sleep(delays.pop(0) * random.uniform(0.5, 1))
                 else:
                     raise
@@ -98,23 +127,25 @@ class Sender:
             await asyncio.sleep(seconds / steps)
 
     async def _send_once(
-        self, client: Client, request: ChatRequest, capabilities: Capabilities
+        self, client: Client, request: ChatRequest, capabilities: Capabilities, max_output: int
     ) -> ModelResponse:
         attempt = _Attempt(client, sent=request.size)
-        max_output = capabilities.max_output
         max_usage = client.prices.max_usage(
             request.size, max_output, cached=capabilities.cache_points
         )
         async with self.budget.reservation(max_usage, attempt.used):
             try:
-                async with client.stream(request, capabilities) as attempt.stream:
+                async with client.stream(request, capabilities, max_output) as attempt.stream:
                     await self._consume(attempt.stream, attempt, max_output, request.call)
                     response = attempt.stream.get()
             # Each SDK raises its own exceptions for a broken stream.
             except Exception as error:
-                if attempt.stream is None:
+                failure = classify(client.name, error)
+                if attempt.stream is None or (failure.rate_limited and not attempt.received):
                     attempt.sent = 0
-                raise classify(client.name, error) from None
+                raise failure from None
+        if response.finish_reason == "content_filter":
+            raise refusal(client.name, response)
         if _was_truncated(request.size, response.usage.input_tokens):
             kept = response.usage.input_tokens
             raise ContextOverflow(
@@ -138,6 +169,21 @@ class Sender:
                 log.warning("%s repeats itself, so its reply was cut off", attempt.client.name)
                 return
         attempt.finished = True
+
+
+def _delay(failure: ModelError, backoff: float) -> float:
+    """A delay in the text leaves out the requests that wait beside this one, so it is a minimum."""
+    if failure.retry_after is not None:
+        return failure.retry_after
+    return max(failure.stated_delay, backoff * random.uniform(1, 1.25))
+
+
+def _is_cut_short(response: ModelResponse, request: ChatRequest) -> bool:
+    return response.finish_reason == "length" and result_of(response, request.call)[0] is None
+
+
+def _out_of_tokens(client: Client, limit: int) -> ModelError:
+    return ModelError("MODEL_OUTPUT_LIMIT", f"{client.name}: {limit:,} tokens")
 
 
 def _delta(event: ModelResponseStreamEvent) -> tuple[str, bool]:

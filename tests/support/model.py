@@ -188,9 +188,21 @@ class StubModel:
 
     # How it behaves.
 
-    def fail(self, status=500, times=None, *, message="Scripted failure", retry_after=None, **only):
+    def fail(
+        self,
+        status=500,
+        times=None,
+        *,
+        message="Scripted failure",
+        retry_after=None,
+        code=None,
+        **only,
+    ):
         headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
-        error = {"type": "error", "error": {"message": message, "type": "error", "code": status}}
+        error = {
+            "type": "error",
+            "error": {"message": message, "type": "error", "code": code or status},
+        }
 
         async def act(request, asked):
             return web.json_response(error, status=status, headers=headers)
@@ -242,6 +254,21 @@ class StubModel:
 
         async def act(request, asked):
             return _respond(asked, said, counted)
+
+        self._behave(act, times, **only)
+
+    def replies(self, said, times=None, **only):
+        """Reply with this `Said`, which may be a function of the request."""
+
+        async def act(request, asked):
+            return _respond(asked, said(asked) if callable(said) else said)
+
+        self._behave(act, times, **only)
+
+    def rate_limits_in_stream(self, message, times=None, **only):
+        async def act(request, asked):
+            stream = wires.rate_limited(asked.wire, message)
+            return web.Response(text=stream, content_type="text/event-stream")
 
         self._behave(act, times, **only)
 
@@ -382,6 +409,7 @@ async def _open_stream(request):
 def _respond(asked, said, counted=None):
     sent = len(asked.prompt) // 4 if counted is None else counted
     got = (len(said.text) + sum(len(arguments) for _, arguments in said.calls)) // 4
+    got += said.reasoning
     asked.usage = sent, got
     if asked.wire == "chat" and not asked.body.get("stream"):
         return web.json_response(wires.chat_whole(said, sent, got))

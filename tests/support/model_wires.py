@@ -10,6 +10,10 @@ class Said:
     calls: list = field(default_factory=list)
     """Pairs of a tool's name and its arguments as text."""
     cut_off: bool = False
+    refused: bool = False
+    """The text is the reason."""
+    reasoning: int = 0
+    """Tokens that count as output, and are not shown."""
 
 
 def wire_of(path):
@@ -87,6 +91,8 @@ def chat(said, sent, got):
         for n, (name, a) in enumerate(said.calls)
     ]
     delta = {"role": "assistant"} | ({"tool_calls": calls} if calls else {"content": said.text})
+    if said.refused:
+        delta = {"role": "assistant", "refusal": said.text}
     finish = "length" if said.cut_off else "tool_calls" if calls else "stop"
     events = [_chunk(delta, finish), _chat(choices=[], usage=_chat_usage(sent, got))]
     return "".join(map(_event, events)) + "data: [DONE]\n\n"
@@ -110,6 +116,11 @@ def anthropic(said, sent, got):
             {"type": "content_block_stop", "index": index},
         ]
     stop = {"stop_reason": "tool_use" if said.calls else "end_turn", "stop_sequence": None}
+    if said.cut_off:
+        stop["stop_reason"] = "max_tokens"
+    if said.refused:
+        details = {"type": "refusal", "category": "cyber", "explanation": said.text}
+        stop |= {"stop_reason": "refusal", "stop_details": details}
     events.append({"type": "message_delta", "delta": stop, "usage": {"output_tokens": got}})
     return "".join(_event(each, named=True) for each in [*events, {"type": "message_stop"}])
 
@@ -118,7 +129,8 @@ def google(said, sent, got):
     parts = [{"functionCall": {"name": name, "args": json.loads(a)}} for name, a in said.calls]
     content = {"role": "model", "parts": parts or [{"text": said.text}]}
     usage = {"promptTokenCount": sent, "candidatesTokenCount": got, "totalTokenCount": sent + got}
-    candidates = [{"content": content, "finishReason": "STOP", "index": 0}]
+    finish = "MAX_TOKENS" if said.cut_off else "SAFETY" if said.refused else "STOP"
+    candidates = [{"content": content, "finishReason": finish, "index": 0}]
     return _event({"candidates": candidates, "usageMetadata": usage, "modelVersion": "stub"})
 
 
@@ -134,6 +146,7 @@ def responses(said, sent, got):
         at = {"output_index": index}
         empty = {"arguments": ""} if said.calls else {"content": []}
         kind = "function_call_arguments" if said.calls else "output_text"
+        kind = "refusal" if said.refused else kind
         delta = {"item_id": item["id"], "delta": item.get("arguments", said.text), "logprobs": []}
         events += [
             {"type": "response.output_item.added", "item": item | empty} | at,
@@ -148,8 +161,31 @@ def responses(said, sent, got):
         "output_tokens_details": {"reasoning_tokens": 0},
     }
     done = response | {"status": "completed", "output": items, "usage": usage}
-    events.append({"type": "response.completed", "response": done})
+    if said.cut_off:
+        done |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    events.append({"type": f"response.{done['status']}", "response": done})
     return "".join(_event(e | {"sequence_number": n}, named=True) for n, e in enumerate(events))
+
+
+def rate_limited(wire, message):
+    """A stream that opens well, and then has a rate limit as an event."""
+    opening = STREAMS[wire](Said(), 1, 0).partition("\n\n")[0] + "\n\n"
+    error = {"code": "rate_limit_exceeded", "message": message}
+    if wire == "anthropic":
+        error = {"type": "rate_limit_error", "message": message}
+        return opening + _event({"type": "error", "error": error}, named=True)
+    if wire == "responses":
+        failed = {"id": "r", "object": "response", "status": "failed", "output": [], "error": error}
+        return opening + _event({"type": "response.failed", "response": failed}, named=True)
+    if wire == "google":
+        return _event({"error": error | {"code": 429, "status": "RESOURCE_EXHAUSTED"}})
+    return KEEPALIVE + _event({"error": error})
+
+
+def output_limit(body):
+    keys = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+    settings = body | body.get("generationConfig", {})
+    return next(settings[key] for key in keys if key in settings)
 
 
 STREAMS = {"chat": chat, "anthropic": anthropic, "google": google, "responses": responses}

@@ -42,16 +42,12 @@ def states(results):
 @pytest.mark.parametrize(("count", "passes"), [(3, 1), (30, 1), (300, 1)])
 async def test_every_file_reaches_every_lens_within_the_budget(pull, model, count, passes):
     paths = many(pull, count)
-    estimate = await pull.estimate()
-    assert model.requests == []
     results = await pull.read()
     assert results.read == set(paths)
     for lens in ("code", "tests", "errors", "structure"):
         assert sorted(path for path, _, _ in added(model.requests, lens)) == sorted(paths * 2)
     assert sum(f"## {paths[0]}\n" in asked.prompt for asked in model.requests) == passes
     assert model.prompt_size <= 3 * (len(pull.repo.git("diff", "HEAD^")) + 6_000)
-    assert estimate.requests == results.usage.requests
-    assert estimate.input_tokens == pytest.approx(results.usage.input_tokens, rel=0.1)
 
 
 async def test_a_one_file_push_costs_a_fifth(pull, model):

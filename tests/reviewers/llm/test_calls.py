@@ -41,7 +41,7 @@ def pulses(pull):
 @pytest.mark.parametrize(
     ("status", "code"),
     [
-        *[(status, "MODEL_UNAVAILABLE") for status in (429, 500)],
+        (500, "MODEL_UNAVAILABLE"),
         *[(status, "MODEL_REFUSED") for status in (400, 403, 404)],
     ],
 )
