@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
+from reviewers.lenses.background import Background
 from reviewers.lenses.candidates import Location
 from reviewers.lenses.context import (
-    Background,
     Failed,
     LensContext,
     run_in_batches,
@@ -225,8 +225,6 @@ def _record_silence(
 
 
 def _record_failure(context: LensContext, cause: Problem) -> None:
-    """A cap or a refusal keeps its own code, which tells the user what to do."""
-    if not cause.transient:
-        context.fail(cause)
-    if not cause.code.startswith("CAP_"):
-        context.fail(Problem(code="VERIFICATION_FAILED", detail=cause.detail))
+    """A cap or a refusal keeps its own code, which says what to do and is not retried."""
+    failed = Problem(code="VERIFICATION_FAILED", detail=cause.detail)
+    context.fail(failed if cause.transient else cause)
