@@ -11,6 +11,7 @@ from app.jobs.gate import EVERY_INSTALLATION
 from app.jobs.job import Job
 from app.pulls.decide import Retry, can_retry
 from app.pulls.jobs import REVIEW_JOB
+from app.pulls.merged import review_after_merge
 from app.pulls.reconcile import load_state, reconcile
 from app.pulls.status import PullState, status_of
 from app.registry import JOB_TYPES
@@ -21,6 +22,7 @@ from app.store.records import PullRef
 from reviewers.types.problems import Problem
 
 _CLOSED = "its pull request is closed"
+_REPLACED = "a push or a request has replaced it"
 
 
 class RefusedError(Exception):
@@ -125,6 +127,8 @@ def retry_would_help(connection: Connection, review: reviews.Review, settings: S
 
 def why_not_retry(connection: Connection, review: reviews.Review) -> str | None:
     record = pulls.get(connection, review.ref)
+    if record and review.spec.after_merge:
+        return None if review == review_after_merge(connection, review.ref) else _REPLACED
     if record is None or not record.pull.open:
         return _CLOSED
     state = load_state(connection, record, _commit(review))
@@ -134,7 +138,7 @@ def why_not_retry(connection: Connection, review: reviews.Review) -> str | None:
     if status.starts_review and review == state.review:
         return None
     if state.review != review:
-        return "a push or a request has replaced it"
+        return _REPLACED
     if status.awaits_maintainer:
         return "a maintainer must ask for it"
     return None if can_retry(status) else "its pull request is paused or a draft"

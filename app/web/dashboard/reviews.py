@@ -101,7 +101,7 @@ def _read_review(
         "review": review,
         "pull": record.pull,
         "override": override if override and override.head == review.spec.head else None,
-        "outdated": state.review != review,
+        "outdated": state.review != review and not review.spec.after_merge,
         "report": report,
         "findings": _original_findings(report, ledger) if report else [],
         "retryable": retry_would_help(connection, review, settings),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from app.web.dashboard import pulls
@@ -121,3 +123,24 @@ def test_only_an_action_that_will_work_is_offered(github, start_ally, model, ope
     ally.settle()
     assert (conclusion(missed), len(reports(missed))) == ("success", 1)
     assert not [it for it in model.requests if "b.py" in it.prompt]
+
+
+def test_an_advisory_result_is_shown_and_a_review_after_the_merge_can_be_retried(
+    reviewer, model, open_pull
+):
+    model.fail(401)
+    pr = open_pull(settings="review: {mode: advisory, drafts: true}", draft=True)
+    reviewer.settle()
+    operator = Visitor(reviewer.url).sign_in()
+    assert "Incomplete Advisory" in operator.get("/pulls?status=incomplete").text
+    assert offered(operator.get(path_of(pr))) == ["retry"]
+
+    pr.ready()
+    pr.squash_merge()
+    reviewer.settle()
+    model.reset()
+    forms = operator.get("/queue").html.partition('id="failed"')[2].partition('id="scheduled"')[0]
+    (retry,) = re.findall(r"/jobs/\d+/retry", forms)
+    assert operator.post(retry).location == "/queue?did=retry"
+    reviewer.settle()
+    assert re.search(r"after the merge Clear", operator.get(path_of(pr)).text)
