@@ -32,3 +32,17 @@ def test_a_conflict_resolution_is_shown_after_a_rebase(action, repo, model):
     prompt = model.asked("review")[-1].prompt
     assert "-     return round(sum(prices))\n- =======\n-     return sum(prices) + TAX\n" in prompt
     assert status(pr)["state"] == "success"
+
+
+def test_only_the_latest_failed_commit_statuses_are_read(action, repo, model):
+    pr = open_pull(repo)
+    states = {"ci/build": ("success", "failure"), "ci/flaky": ("failure", "success")}
+    for name, history in states.items():
+        repo.statuses[pr.head, name] = [
+            {"id": number, "context": name, "state": state, "description": f"Run {number}"}
+            for number, state in enumerate(history, 1)
+        ]
+    action()
+    prompt = model.asked("review")[0].prompt
+    assert "ci/build:\nRun 2" in prompt
+    assert "ci/flaky" not in prompt
