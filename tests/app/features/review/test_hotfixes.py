@@ -1,6 +1,7 @@
 """An override outlives "Update branch", and a head that was merged unread is read afterwards."""
 
-from app.store import export, reviews
+from app.admin import operations
+from app.store import export, reviews, tables
 from app.store.records import PullRef
 from tests.support.server import until
 from tests.support.sweep import said, sweep
@@ -109,3 +110,8 @@ def test_the_review_after_a_merge_waits_at_the_gate_and_keeps_to_the_caps(
     read = {row.text for it in model.requests for row in it.rows if row.mark == "+"}
     assert read == {"first(input)", "small(input)"}
     assert after_merge()[spent.number].problem.code == "CAP_PULL_REQUEST"
+
+    ally.database.write_now(lambda connection: connection.execute(tables.spend.delete()).close())
+    ally.database.write_now(operations.retry, after_merge()[spent.number].job_id)
+    ally.settle()
+    assert after_merge()[spent.number].verdict == "clear"
