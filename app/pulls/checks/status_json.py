@@ -45,6 +45,8 @@ _REMEDIES: dict[Code, tuple[Actor, Action]] = {
     "CONFIG_INVALID": ("maintainer", "repair"),
     "FILE_MOVED": ("author", "fix"),
     "FILE_TOO_LARGE": ("author", "fix"),
+    "MODEL_DECLINED": ("operator", "repair"),
+    "MODEL_OUTPUT_LIMIT": ("operator", "repair"),
     "MODEL_REFUSED": ("operator", "repair"),
     "MODEL_VANISHED": ("operator", "repair"),
     "NO_MERGE_BASE": ("author", "fix"),

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.support.status import json_in
 from tests.support.thread import CHECK, conclusion, replies
 
 # As Prow reads a comment, and as bots that trim each line do.
@@ -10,7 +11,8 @@ COMMAND = re.compile(r"^[\s>]*(/\w|@dependabot |bors r\+)", re.MULTILINE)
 
 def published(pr):
     texts = (*pr.reviews, *pr.review_comments, *pr.comments_by(pr.github.app.bot))
-    return "\n".join([*(it.body for it in texts), pr.check(CHECK).summary])
+    check = pr.check(CHECK)
+    return "\n".join([*(it.body for it in texts), check.summary, str(json_in(check.text))])
 
 
 def test_no_line_of_a_models_text_is_another_bots_command(reviewer, model, open_pull):
