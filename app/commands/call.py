@@ -55,6 +55,8 @@ class Call:
     record: PullRecord
     config: RepoConfig
     has_model: bool
+    slots: int
+    """How many reviews an installation runs at once, unless it has a limit of its own."""
     commit: str | None
     """The commit of the pull request that `command.sha` names, if there is one."""
     issue_problem: IssueProblem | None

@@ -31,6 +31,7 @@ class _Lookups:
     """What the commands need from git and GitHub, read before their transaction."""
 
     has_model: bool
+    slots: int
     commits: dict[str, str]
     issue_problems: dict[Command, IssueProblem | None]
     teams: dict[str, Membership]
@@ -58,6 +59,7 @@ async def perform(
     intents = {it.intent for it in taken if source.actor.maintainer}
     lookups = _Lookups(
         has_model=services.settings.models() is not None,
+        slots=services.settings.concurrency,
         commits=await _resolve_commits(services, snapshot, shas),
         issue_problems={it: await _check_issue(api, settings, it.text) for it in tracks},
         teams=await teams.memberships(api, source.actor.account.login, intents, settings.commands),
@@ -136,6 +138,7 @@ def _apply(
             record,
             snapshot.config,
             lookups.has_model,
+            lookups.slots,
             commit=lookups.commits.get(command.sha or ""),
             issue_problem=lookups.issue_problems.get(command),
         )

@@ -13,13 +13,14 @@ from app.features.review.conclude import reopen, settle
 from app.jobs import queue
 from app.pulls.checks.lookup import commit_check
 from app.pulls.checks.text import review_check
-from app.pulls.jobs import CHECK_NAMES, refresh_checks, supersede_reports
+from app.pulls.jobs import REVIEW, refresh_checks, supersede_reports
 from app.pulls.reconcile import load_state, reconcile
 from app.pulls.status import status_of
 from app.store import kv, notes, pulls, reviews
 from app.store.records import Override, ReviewRequest
 from app.store.reviews import Review
 from reviewers.ledger import Entry, State
+from reviewers.markdown import Links
 from reviewers.source.secrets import mask
 from reviewers.types.request import Note
 
@@ -213,11 +214,14 @@ def _show_config(call: Call) -> None:
 
 def _show_status(call: Call) -> None:
     pull = call.record.pull
-    checks = {
-        name: commit_check(call.connection, pull.repository.id, pull.head_sha, name, 1)
-        for name in CHECK_NAMES
-    }
-    call.reply("status", head=pull.head_sha, checks=checks)
+    if not pull.open:
+        call.reply("closed")
+        return
+    # This very request may be the first that Ally hears of a push.
+    reconcile(call.connection, call.record, at=call.source.at)
+    check = commit_check(call.connection, pull.repository.id, pull.head_sha, REVIEW, call.slots)
+    assert check and check.status
+    call.reply("status", status=check.status, links=Links(pull.repository.html_url, pull.head_sha))
 
 
 def _help(call: Call) -> None:

@@ -64,8 +64,7 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     record = pulls.require(connection, ref)
     settings = repositories.config_of(connection, ref.repository_id).settings.review
     report, ledger = with_settlements(report, ledger, pulls.ledger(connection, ref))
-    url, unfolded = record.pull.repository.html_url, settings.max_suggestions
-    report = report.model_copy(update={"repository_url": url, "max_suggestions": unfolded})
+    report = report.model_copy(update={"repository_url": record.pull.repository.html_url})
     history = reviews.history(connection, ref)
     posted = reviews.newest_posted(history)
     previous = posted.post if posted else None

@@ -255,3 +255,25 @@ def test_an_answer_outlives_its_thread(reviewer, model, open_pull):
     model.release()
     reviewer.settle()
     assert "Nothing defines it." in replies(pr)[0].body
+
+
+def test_status_gives_the_open_findings_and_who_must_act(ally, blocked):
+    def status():
+        pr.comment("/ally status", by="author")
+        ally.settle()
+        return replies(pr)[-1].body
+
+    pr, finding = blocked()
+    said = status()
+    assert said.startswith(f"`{pr.head[:7]}` is **blocked**.")
+    for part in (finding, f"/blob/{pr.head}/new.py#L1", "**Next, for the author:** Fix 1 blocking"):
+        assert part in said
+    pr.comment(f"/ally dismiss {finding} the host injects it")
+    ally.settle()
+    said = status()
+    assert "**passes**" in said and finding not in said and "Next" not in said
+    pr.comment("/ally pause")
+    pr.push({"other.py": "value = 1\n"})
+    ally.settle()
+    said = status()
+    assert "is **pending**" in said and "/ally resume" in said
