@@ -120,7 +120,7 @@ class ReviewRules(Section):
     paths: tuple[PathRule, ...] = ()
     """Lenses, effort and blocking level by path. For each key, the last match wins."""
     max_suggestions: int = Field(default=3, ge=0, le=50)
-    """The most Suggestions in one report."""
+    """How many findings that do not block a report shows. It folds the rest."""
 
     def level_of(self, rule: str) -> RuleLevel:
         levels, name = self.analyzer_rules, rule.lower()
