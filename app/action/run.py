@@ -84,15 +84,21 @@ class _Run:
         if not (self.workflow.number or self.workflow.event == "merge_group"):
             self.outcome.verdict = "none"
             return
-        # Read first, so that whatever fails later fails in the right mode.
-        config = await DefaultBranches().of(self.api).settings()
-        self.outcome.advisory = config.advisory
-        repository = self.api.repository
-        await self.runtime.database.write(repositories.save, INSTALLATION, repository, config)
+        await self.runtime.database.write(repositories.save, INSTALLATION, self.api.repository)
         if self.workflow.number:
+            # Read first, so that a later failure is shown in the right mode. If this itself
+            # fails, the run must still get far enough to take back a passing status.
+            with suppress(GitHubError):
+                await self._read_settings()
             await self._handle_pull(self.workflow.number)
         else:
+            await self._read_settings()
             await self._handle_group()
+
+    async def _read_settings(self) -> None:
+        config, repository = await DefaultBranches().of(self.api).settings(), self.api.repository
+        self.outcome.advisory = config.advisory
+        await self.runtime.database.write(repositories.save, INSTALLATION, repository, config)
 
     async def _handle_group(self) -> None:
         database = self.runtime.database

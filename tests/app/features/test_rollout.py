@@ -130,8 +130,8 @@ def test_a_backfill_asks_first_and_yields_to_people(github, start_ally, model, m
     code, output = run(answer="n\n")
     assert code == 1
     assert output.index("Estimated cost of 4 reviews") < output.index("Queue 4 reviews?")
-    assert "1 by outsiders" in output
-    assert "Left out: 1 drafts" in output
+    assert "until a maintainer asks: 1" in output
+    assert "as drafts, which are reviewed once they are ready: 1" in output
     assert run()[0] == 1
     assert run("--dry-run", "--limit", "2")[1].startswith("org/widgets: 2 pull requests")
     ally.settle()

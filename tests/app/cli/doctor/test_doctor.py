@@ -183,3 +183,8 @@ def test_a_model_without_its_key_and_an_agent_that_is_not_there(bare, tmp_path):
     output = doctor(bare, code=1, **variables)
     assert "ANTHROPIC_API_KEY" in output
     assert "Native lens: codex is not on the PATH" in problems(output)
+
+
+def test_an_app_that_cannot_see_teams_works_and_is_told_so(deployed, github):
+    del github.app.permissions["members"]
+    assert "lacks the organisation permission members: read" in doctor(deployed.env, code=0)
