@@ -29,7 +29,7 @@ _TYPE_HEADER = re.compile(
     r"\b(?:class|struct|interface|impl|trait|enum|object|module|namespace|record|protocol)\b"
 )
 _CONSTANT = re.compile(
-    r"(?:(?:export|pub|const|let|var|static|final|val|public|private) )*+"
+    r"(?>(?:export|pub|const|let|var|static|final|val|public|private) )*+"
     r"(?P<name>[A-Za-z_]\w*+) *+(?::[^=]{1,100}|[\w.\[\]*]++ )?=(?!=)"
     r"|\s++(?>[\w<>\[\]]++ )*+(?<=\s)(?P<member>[A-Z][A-Z\d_]{2,}) *=(?!=)"
 )

@@ -117,6 +117,10 @@ def tour_checks(pr, api):
     done = {"conclusion": "failure", "output": {"title": "No", "summary": ""}, "actions": [BUTTON]}
     api("PATCH", f"check-runs/{run}", done)
     api("GET", f"check-runs/{run}")
+    note = {"path": "a.py", "start_line": 1, "end_line": 1, "annotation_level": "failure"}
+    output = {"title": "Failed", "summary": "", "annotations": [note | {"message": "No."}]}
+    api("PATCH", f"check-runs/{run}", {"output": output})
+    assert api("GET", f"check-runs/{run}/annotations").json
     api("GET", f"commits/{pr.head}/check-runs?check_name=Lint")
     workflow = pr.github.actions_token(pr.repo)
     api("POST", f"statuses/{pr.head}", {"state": "pending", "context": "Lint"}, token=workflow)

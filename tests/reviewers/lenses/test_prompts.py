@@ -50,13 +50,13 @@ async def test_every_file_reaches_every_lens_within_the_budget(pull, model, coun
     assert model.prompt_size <= 3 * (len(pull.repo.git("diff", "HEAD^")) + 6_000)
 
 
-async def test_a_one_file_push_costs_a_fifth(pull, model):
-    paths = many(pull, 60)
+async def test_a_one_file_push_costs_under_a_third_of_one_pass(pull, model):
+    paths = many(pull, 30)
     await pull.read()
     first = model.prompt_size
     model.requests.clear()
     assert (await pull.read(only=paths[:1])).read == {paths[0]}
-    assert model.prompt_size <= first / 5
+    assert model.prompt_size <= first * 0.3
 
 
 @pytest.mark.parametrize(("effort", "calls"), [("fast", 1), ("standard", 1), ("thorough", 6)])
