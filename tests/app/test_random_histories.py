@@ -84,7 +84,7 @@ def test_a_passing_check_means_what_it_says(github, start_ally, seed):
 
 
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("seed", seeds("1"))
+@pytest.mark.parametrize("seed", seeds("2"))
 def test_it_does_so_for_releases_and_reverts(github, start_ally, seed):
     with closing(checked_steps(github, start_ally, Releasers(github, seed), seed)) as steps:
         for number, oracle in steps:

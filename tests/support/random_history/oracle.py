@@ -30,7 +30,7 @@ def changed_lines(merge):
     arrived = {
         text: path
         for text, path in merge.after.items()
-        if _is_source(path) and not _is_source(merge.before.get(text, path))
+        if is_source(path) and not is_source(merge.before.get(text, path))
     }
     added = {("+", text, path) for text, path in (merge.added | arrived).items()}
     return added | {("-", text, path) for text, path in merge.removed.items()}
@@ -43,11 +43,11 @@ def lines_to_read(merge):
     return {
         (mark, text)
         for mark, text, path in changed
-        if _is_source(path) or (path.startswith(VENDORED) and not updates_dependencies)
+        if is_source(path) or (path.startswith(VENDORED) and not updates_dependencies)
     }
 
 
-def _is_source(path):
+def is_source(path):
     return path != LOCKFILE and not path.startswith(("notes/", *VENDORED))
 
 
@@ -86,8 +86,11 @@ class Oracle:
             due -= {(mark, text) for mark, text, _ in changed_lines(seen or merge)}
             defects -= defects_in((seen or merge).added)
         unread = due - self.read[pull.title]
-        for kind, cleared in self._cleared_earlier(pull, merge):
-            if unread & cleared:
+        earlier = list(self._cleared_earlier(pull, merge))
+        # A release proves something only if part of it had to be read.
+        partly_new = due.difference(*(cleared for _, cleared in earlier))
+        for kind, cleared in earlier:
+            if unread & cleared and (partly_new or kind == "revert"):
                 self.passed_from_memory.add(kind)
             unread -= cleared
         if unread:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from .oracle import TRANSIENT, conclusion
+from .oracle import TRANSIENT, conclusion, is_source
 from .steps import People
 
 METHODS = ("merge", "squash", "rebase")
@@ -32,9 +32,12 @@ class Releasers(People):
             yield self.open_a_revert, pull
             for revert in self.repo.open_pulls:
                 yield from self._finish(revert, merged=self.random.random() < 0.3)
-            yield self.random.choice([self.push_to_develop, self.advance_main]), None
+            yield self.push_to_develop, None
+            if self.random.random() < 0.5:
+                yield self.advance_main, None
             yield self.open_a_release, None
             for release in self.repo.open_pulls:
+                yield self.fix_everything, release
                 yield self.random.choice([self.merge_main_into_develop, self.rename]), release
                 yield from self._finish(release)
             # Otherwise a conflict, or a defect, would spoil every later release.
@@ -42,7 +45,7 @@ class Releasers(People):
 
     def _finish(self, pull, merged=True):
         """Most get what they need to pass. An administrator merges the others as they are."""
-        if merged and self.random.random() < 0.5:
+        if merged and self.random.random() < 0.3:
             yield self.random.choice([self.push, self.rename, self.label, self.update]), pull
         if merged and conclusion(pull) not in TRANSIENT:
             yield self.random.choice([self.fix_everything, self.give_a_command]), pull
@@ -52,7 +55,7 @@ class Releasers(People):
             yield self.close, pull
 
     def open_a_feature(self, _):
-        files, what = self._edit(self._develop, defect=self.random.random() < 0.4)
+        files, what = self._edit(self._develop, defect=self.random.random() < 0.25)
         author = self.random.choice([*["author"] * 7, "outsider"])
         return f"{self._open('develop', author, files=files)}, which {what}"
 
@@ -91,10 +94,17 @@ class Releasers(People):
         return f"develop merges main in a commit that also {what}"
 
     def reset_develop(self, _):
-        if self._holds("main", self._develop) or self.random.random() < 0.3:
+        if self._holds("main", self._develop) or self.random.random() < 0.15:
             return None
         self.repo.set_branch("develop", self.repo.head)
         return "develop is reset to main"
+
+    def _edit(self, commit, defect=False):
+        """Of source only: a release of files that are out of scope would show nothing."""
+        while True:
+            files, what = super()._edit(commit, defect)
+            if all(map(is_source, files)):
+                return files, what
 
     @property
     def _develop(self):
