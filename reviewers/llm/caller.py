@@ -24,12 +24,15 @@ from reviewers.llm.client import RESULT_TOOL, ChatRequest, Client, connect, resu
 from reviewers.llm.errors import ContextOverflow, ModelError
 from reviewers.llm.sender import Sender
 from reviewers.types.host import Host, Memo, Progress
+from reviewers.types.problems import Problem
 from reviewers.types.report import Usage
 from templates import phrase, render
 
 _MAX_CONCURRENT_CALLS = 8
 TOOL_CALLS_PER_ROUND = 12
 MAX_TOOL_OUTPUT = 60_000
+_FINAL = ("MODEL_DECLINED", "MODEL_OUTPUT_LIMIT")
+_FAILURES = "failures"
 
 
 @dataclass(slots=True)
@@ -37,6 +40,7 @@ class _CallMemo(Generic[S]):
     """A call's entry in the memo, which keeps a resumed review from paying for a request twice.
 
     It is a JSON object of the responses so far, until the call ends and its outcome replaces them.
+    It also has the failures that an automatic retry must not repeat.
     """
 
     memo: Memo
@@ -65,8 +69,17 @@ class _CallMemo(Generic[S]):
     async def save_outcome(self, outcome: Outcome[S]) -> None:
         await self._save([outcome.value.model_dump(), outcome.degraded])
 
+    def failure(self, model: str, purpose: str) -> ModelError | None:
+        stored = self._responses.get(_FAILURES, {}).get(f"{model} {purpose}")
+        return ModelError(*stored) if stored else None
+
+    async def save_failure(self, model: str, purpose: str, problem: Problem) -> None:
+        failures = self._responses.setdefault(_FAILURES, {})
+        failures[f"{model} {purpose}"] = problem.code, problem.detail
+        await self._save(self._responses)
+
     async def clear(self) -> None:
-        await self._save({})
+        await self._save({key: it for key, it in self._responses.items() if key == _FAILURES})
 
     async def _save(self, value: object) -> None:
         await self.memo.remember(self._key(), json.dumps(value))
@@ -126,10 +139,16 @@ class Caller:
 
     async def _with_fallback(self, call: Call[S], memo: _CallMemo[S]) -> Outcome[S]:
         async def ask(model: str) -> Outcome[S]:
+            if failure := memo.failure(model, self._host.purpose):
+                raise failure
             client = await connect(model)
-            return await _ToolLoop(
-                self._host, self._sender, self._toolbox, client, call, memo
-            ).run()
+            loop = _ToolLoop(self._host, self._sender, self._toolbox, client, call, memo)
+            try:
+                return await loop.run()
+            except ModelError as error:
+                if self._host.purpose and error.problem.code in _FINAL:
+                    await memo.save_failure(model, self._host.purpose, error.problem)
+                raise
 
         try:
             return await ask(call.model)

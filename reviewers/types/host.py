@@ -111,3 +111,5 @@ class Host:
     progress: Callable[[Progress], None] = _ignore
     memo: Memo = field(default_factory=NoMemo)
     meter: Meter = field(default_factory=LocalMeter)
+    purpose: str = ""
+    """The same for each automatic attempt at one request, and for no other request."""

@@ -138,4 +138,5 @@ def host_for(services: Services, ref: PullRef, purpose: str, timeline: Timeline)
         progress=timeline,
         memo=StoredMemo(services.database, ref),
         meter=StoredMeter(services.database, services.settings, ref, purpose),
+        purpose=purpose,
     )
