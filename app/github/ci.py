@@ -6,7 +6,8 @@ from app.github.models import Json, Resource
 from app.github.repository import RepositoryApi
 
 _FAILED = ("failure", "timed_out")
-_MAX_OUTPUT = 4_000
+# More than a model is shown, so that a secret at that limit is still whole when it is masked.
+_MAX_OUTPUT = 8_000
 
 
 class Result(Resource):

@@ -107,6 +107,13 @@ class Backgrounds:
         kept_back = min(sum(len(one.text) for one in scoped), _GUIDELINES_SIZE // 2)
         chosen, cut = await self._choose(general, paths, _GUIDELINES_SIZE - kept_back)
         commits = await messages(self._repo.git, sources.head, self._request.base, _MAX_COMMITS)
+        # A tool's output quotes the files that it names.
+        failures = [
+            it.model_copy(update={"text": notice("withheld")})
+            if sources.names_ignored(it.text)
+            else it
+            for it in pull_context.failures
+        ]
         text = prompt(
             "pull",
             guidelines=chosen,
@@ -118,7 +125,7 @@ class Backgrounds:
                 _COMMITS_SIZE,
             ),
             conversation=self._remarks(pull_context.conversation, _CONVERSATION_SIZE),
-            failures=self._remarks(pull_context.failures, _FAILURES_SIZE),
+            failures=self._remarks(failures, _FAILURES_SIZE),
             resolutions=await resolutions(self._repo, sources, self._request),
         )
         used = sum(len(section) for _, sections in chosen for section in sections)

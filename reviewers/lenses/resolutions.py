@@ -31,4 +31,7 @@ async def resolutions(repo: Repository, sources: Sources, request: Request) -> s
     start = await commit_tree(repo, tree)
     change = Change(start, head, await repo.compare(start, head))
     in_scope = await asyncio.to_thread(scope, change, request.rules)
-    return await overview(sources.visible(in_scope.files), "", _SIZE)
+    # The base's side of a file that a rename brings into scope may be an ignored file's text.
+    entering = {file.path for file in sources.change.files if file.enters_scope}
+    files = (file for file in in_scope.files if file.path not in entering)
+    return await overview(sources.visible(files), "", _SIZE)

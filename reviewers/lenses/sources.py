@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,8 @@ from reviewers.source.scope import is_ignored
 from reviewers.source.syntax import Definition, definitions
 from reviewers.types.change import Change, FileChange
 from reviewers.types.settings import ReviewRules
+
+_PATH = re.compile(r"[\w.@+~/-]{1,500}")
 
 
 class Sources:
@@ -25,6 +28,13 @@ class Sources:
 
     def is_visible(self, path: str) -> bool:
         return not is_ignored(self._rules, path)
+
+    def names_ignored(self, text: str) -> bool:
+        """Whether the text has an ignored path, from the root or below some other folder."""
+        words = {word.rstrip(".") for word in _PATH.findall(text.replace("\\", "/"))}
+        paths = (word.split("/") for word in words if "/" in word or "." in word)
+        ends = ("/".join(parts[at:]) for parts in paths for at in range(len(parts)) if parts[at])
+        return not all(map(self.is_visible, ends))
 
     def visible(self, files: Iterable[FileChange]) -> list[FileChange]:
         return [

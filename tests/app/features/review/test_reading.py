@@ -53,6 +53,14 @@ def test_a_later_review_reads_the_conversation_and_the_failed_checks(
     assert conclusion(pr) == "failure"
 
 
+def test_a_secret_at_the_end_of_a_long_failure_is_not_shown_in_part(reviewer, model, open_pull):
+    pr = open_pull(draft=True)
+    run_check(pr, "unit", "failure", summary="x " * 1_990 + TOKEN)
+    pr.ready()
+    reviewer.settle()
+    assert "x x x [REDACTED]" in model.asked("review")[0].prompt
+
+
 def test_a_review_goes_on_without_what_github_refuses(reviewer, github, open_pull):
     github.fail("POST", r"/graphql$", 403, times=None)
     pr = open_pull(draft=True)
