@@ -208,7 +208,7 @@ def _with_reading(ledger: Ledger, head: Head, work: Plan | None, reading: LensRe
     assigned = work.assignment.files if work.assignment else ()
     read = reading.read if reading.any_lens or ledger.read_head else frozenset()
     update = {
-        "read": work.coverage.after(assigned, read),
+        "read": work.coverage.after({it.path for it in assigned} | reading.unverified, read),
         "read_head": head.sha if read else ledger.read_head,
         "asked": "" if reading.problems else head.change_digest,
     }

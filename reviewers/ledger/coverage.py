@@ -46,9 +46,8 @@ class Coverage:
         parts = (file if file.path in invalidated else self._unread(file) for file in self.files)
         return tuple(part for part in parts if part)
 
-    def after(self, assigned: Sequence[FileChange], done: Collection[str]) -> dict[str, FileRead]:
-        """The new `Ledger.read`, once a model has read the `done` paths of `assigned`."""
-        asked = {file.path for file in assigned}
+    def after(self, asked: Collection[str], done: Collection[str]) -> dict[str, FileRead]:
+        """The new `Ledger.read`, once a model has read the `done` paths of those `asked`."""
         # Each has nothing left to read, as if the base had it already.
         record = {
             file.path: self._record(replace(file, old_blob=file.new_blob, hunks=()))
@@ -171,6 +170,7 @@ async def plan(
         known_findings=tuple(entry.finding for entry in published if entry.id not in asked),
         waived={old.entry.id: old.entry.reason for old in located if old.entry.waived},
         closed_findings=tuple(entry.finding for entry in closed if entry.id not in asked),
+        new_code=due,
     )
     return Plan(coverage, assignment, cleared=cleared)
 

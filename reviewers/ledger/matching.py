@@ -149,6 +149,8 @@ def _is_repeat(old: Located, new: Occurrence, version: str, ruled_out: bool) -> 
         return False
     if finding.needs_revoking or (old.location.gone and not entry.waived):
         return False
+    if entry.waived and not finding.id and finding.outside(entry.finding):
+        return False  # Only the judge can say that a dismissal covers another file.
     if not (match.found or entry.anchor.owner == new.anchor.owner or match.similarity >= SIMILAR):
         return False
     same_words = finding.message == entry.finding.message

@@ -118,8 +118,10 @@ def _model_entry(
     old: Located, again: Sequence[Occurrence], ruling: Ruling | None, head: Head
 ) -> Entry:
     """An open finding that is reported again somewhere else gains that place."""
-    explained = ruling and ruling.state == "still-present"
-    if again and not old.location.gone and not explained:
+    stays = ruling.state == "still-present" if ruling else False
+    if again and not ruling:
+        stays = transitions.would_lose_a_place(old, again[0], head)
+    if again and not old.location.gone and not stays:
         entry = transitions.reported(old, again[0], head)
     else:
         entry = transitions.after_ruling(old, head, ruling)

@@ -78,6 +78,17 @@ def reported(old: Located, occurrence: Occurrence, head: Head) -> Entry:
     return _present(entry, head, evidence)
 
 
+def would_lose_a_place(old: Located, occurrence: Occurrence, head: Head) -> bool:
+    """Whether `reported` would move a serious finding off code that may still have the defect."""
+    entry = old.entry
+    if not entry.finding.serious or entry.waived:
+        return False
+    if entry.closed:
+        return bool(entry.others) and _is_reintroduced(old, head)
+    here = entry.finding.path, entry.anchor.owner
+    return entry.lost and here != (occurrence.finding.path, occurrence.anchor.owner)
+
+
 def unreported(old: Located, head: Head, analysis: Analysis) -> Entry:
     """An analyzer's finding that it did not report this time."""
     entry, location, rule = old.entry, old.location, old.entry.finding.rule
@@ -130,8 +141,8 @@ def after_ruling(old: Located, head: Head, ruling: Ruling | None) -> Entry:
         evidence = _evidence("unchanged" if unchanged else "unruled")
         return entry.having(state="open", evidence=evidence, closed_context="", fix=None)
     if ruling.state == "still-present":
-        lost = not location.match.found
-        entry = _anchored_at(entry, ruling.path, ruling.line, head) if lost else entry
+        if entry.lost and ruling.about in (None, entry.finding.places[0]):
+            entry = _anchored_at(entry, ruling.path, ruling.line, head)
         return _present(entry, head, ruling.reason)
     anchor = head.anchor(ruling.path, ruling.line, ruling.line)
     fix = FixLocation(path=ruling.path, line=ruling.line, anchor=anchor) if anchor.line else None
@@ -177,10 +188,11 @@ def _is_reintroduced(old: Located, head: Head) -> bool:
 def _present(entry: Entry, head: Head, evidence: str) -> Entry:
     finding = entry.finding
     first, *later = dict.fromkeys((*entry.present_in, head.version))
+    anchor = head.anchor(finding.path, finding.line, finding.last_line)
     return entry.having(
         state="open",
         evidence=evidence,
-        anchor=head.anchor(finding.path, finding.line, finding.last_line),
+        anchor=entry.anchor if entry.lost else anchor,
         present_in=(first, *later[1 - _VERSIONS_KEPT :]),
         closed_context="",
         fix=None,

@@ -46,6 +46,7 @@ async def read(
     failed = [result.paths for result in results if isinstance(result.outcome, Failed)]
     return LensResults(
         read=frozenset(file.path for file in passes.files).difference(context.unread, *failed),
+        unverified=frozenset(context.unread),
         findings=tuple(findings),
         repeats=tuple(repeats),
         rulings=tuple(rulings),

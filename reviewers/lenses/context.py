@@ -64,6 +64,8 @@ class LensContext:
         self.dropped: list[Dropped] = []
         self.unread: set[str] = set()
         """Paths that may hold a defect which could not be located or verified."""
+        self.shortfall = ""
+        """What the judge left undone, although it gave every verdict."""
 
     async def background(self, paths: Collection[str], *, findings: bool = True) -> Background:
         """Without `findings`, it leaves the earlier ones for the task to list."""

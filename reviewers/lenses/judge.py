@@ -161,7 +161,8 @@ async def _group(context: LensContext, claims: Sequence[Claim]) -> Grouping:
     call = _call(context, Grouping, prompt("group", claims="\n".join(rows)))
     try:
         return (await context.caller.ask(call)).value
-    except ReviewError:
+    except ReviewError as error:
+        context.shortfall = notice("ungrouped", code=error.problem.code)
         return Grouping(verdicts=[])
 
 
@@ -206,8 +207,12 @@ def _listed(claims: Iterable[Claim]) -> str:
 
 
 def _by_id(claims: Sequence[Claim], verdicts: Iterable[_Verdict]) -> dict[str, _Verdict]:
-    ids = {claim.id for claim in claims}
-    return {verdict.id: verdict for verdict in verdicts if verdict.id in ids}
+    """Verdicts on one claim that contradict each other count as none."""
+    ids, given = {claim.id for claim in claims}, dict[str, _Verdict]()
+    for verdict in verdicts:
+        if given.setdefault(verdict.id, verdict).outcome != verdict.outcome:
+            ids.discard(verdict.id)
+    return {label: verdict for label, verdict in given.items() if label in ids}
 
 
 def _omissions(claims: Sequence[Claim], verdicts: Iterable[Verdict]) -> str:

@@ -111,6 +111,10 @@ class Verdict(OutputModel):
     reason: Prose = ""
     verdict: Annotated[Literal["upheld", "refuted"], Keyword]
 
+    @property
+    def outcome(self) -> object:
+        return self.verdict
+
 
 class Verdicts(OutputModel):
     verdicts: list[Verdict]
@@ -124,6 +128,10 @@ class Judgement(Verdict):
     remedy: Prose = ""
     not_at: list[str] = []
     bad_replacement: bool = False
+
+    @property
+    def outcome(self) -> object:
+        return self.verdict, self.severity
 
 
 class Judgements(OutputModel):

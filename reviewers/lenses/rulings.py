@@ -77,7 +77,7 @@ async def _upheld(
         if location is None:
             _drop(context, finding, proposed.reason, "misquoted")
             continue
-        ruling = Ruling(finding.id, proposed.state, proposed.reason, *location)
+        ruling = Ruling(finding.id, proposed.state, proposed.reason, *location, finding.places[0])
         if stands:
             rulings.append(ruling)
         else:

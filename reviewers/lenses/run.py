@@ -206,7 +206,7 @@ def _lens_run(
         on = any(switches) if switches else rules.lenses.get(lens.name, True)
         note = notice("nothing_to_read" if on else "switched_off")
         return LensRun(name=lens.name, state="skipped", note=note)
-    notes = [notice("lens_cut")] if lens.cut else []
+    notes = [notice("lens_cut") if lens.cut else "", context.shortfall]
     for outcome in outcomes:
         if isinstance(outcome, Failed):
             return LensRun(name=lens.name, state="failed", note=outcome.problem.code)

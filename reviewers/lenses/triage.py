@@ -6,9 +6,11 @@ from dataclasses import replace
 from reviewers.lenses.candidates import Candidate
 from reviewers.lenses.context import LensContext
 from reviewers.lenses.judge import Claim, Decision, Earlier, judge
+from reviewers.lenses.outputs import Judgement
 from reviewers.lenses.prompts import notice
 from reviewers.source.similarity import has_new_cause
-from reviewers.types.findings import ANALYZERS, SEVERITIES, Finding, Place
+from reviewers.types.change import FileChange
+from reviewers.types.findings import ANALYZERS, SEVERITIES, Finding, Place, Severity
 from reviewers.types.request import Remark
 from reviewers.types.stages import Assignment
 
@@ -72,15 +74,14 @@ def _is_stale(finding: Finding, assignment: Assignment) -> bool:
     """Code that an earlier review read yields no new Suggestions."""
     if not assignment.follow_up or finding.serious:
         return False
-    return not _was_pushed(finding.places, assignment)
+    return not _any_within(finding.places, assignment.files)
 
 
-def _was_pushed(places: Iterable[Place], assignment: Assignment) -> bool:
-    """Whether any is in code that is new since the last review."""
-    return assignment.follow_up and any(
+def _any_within(places: Iterable[Place], files: Sequence[FileChange]) -> bool:
+    return any(
         file.path == place.path and file.shows(place.line, place.line)
         for place in places
-        for file in assignment.files
+        for file in files
     )
 
 
@@ -128,10 +129,13 @@ def _groups(
 ) -> list[list[str]]:
     """The ids of the claims with one cause, led by the one that states it best."""
     links = [(one, other) for one, other in decision.same if one != other and other in upheld]
-    first_repeat: dict[Earlier, str] = {}
-    for label in upheld:
+    first: dict[object, str] = {}
+    for label, finding in upheld.items():
+        # The ledger cannot tell two findings apart that have the same line and words.
+        wording = finding.places[0], decision.verdicts[label].message or finding.message
+        links.append((label, first.setdefault(wording, label)))
         if isinstance(earlier := decision.repeats.get(label), Earlier):
-            links.append((label, first_repeat.setdefault(earlier, label)))
+            links.append((label, first.setdefault(earlier, label)))
     # Paths that block differently stay apart, so that each is held to its own level.
     level = {
         label: context.request.rules.for_path(it.path).block_on for label, it in upheld.items()
@@ -152,11 +156,7 @@ def _combined(group: Sequence[str], upheld: Mapping[str, Finding], decision: Dec
     """The first claim as the judge corrected it, at every claim's places and highest severity."""
     first, verdicts = upheld[group[0]], [decision.verdicts[label] for label in group]
     verdict = verdicts[0]
-    # A proposed severity counts only where the judge gave none, to the claim or to its group.
-    severities = [
-        decision.verdicts[label].severity or verdict.severity or upheld[label].severity
-        for label in group
-    ]
+    severities = [_severity(upheld[it], decision.verdicts[it], first, verdict) for it in group]
     severity = min(severities, key=SEVERITIES.index)
     gravest = verdicts[severities.index(severity)]
     why = gravest.why_blocking or verdict.why_blocking or gravest.reason
@@ -176,6 +176,15 @@ def _combined(group: Sequence[str], upheld: Mapping[str, Finding], decision: Dec
     return first.model_copy(update=update).with_places(kept)
 
 
+def _severity(claim: Finding, verdict: Judgement, first: Finding, on_first: Judgement) -> Severity:
+    """If the judge gave none: what it gave its group's `first`, if that claimed as much."""
+    if verdict.severity:
+        return verdict.severity
+    if verdict.why_blocking:
+        return claim.severity if claim.serious else "important"
+    return on_first.severity if on_first.severity and first.rank <= claim.rank else claim.severity
+
+
 def _covers(context: LensContext, assignment: Assignment, earlier: Earlier, new: Finding) -> bool:
     """Whether the earlier finding can stand for the new one, which must lose no block by that."""
     old = earlier.finding
@@ -183,8 +192,7 @@ def _covers(context: LensContext, assignment: Assignment, earlier: Earlier, new:
         return False
     if earlier.state == "fixed" and new.serious != old.serious:
         return False  # A Suggestion does not reopen a serious finding.
-    elsewhere = (it for it in new.places if all(it.path != place.path for place in old.places))
-    if earlier.state == "dismissed" and _was_pushed(elsewhere, assignment):
+    if earlier.state == "dismissed" and _any_within(new.outside(old), assignment.new_code):
         return False  # Whoever dismissed it did not see that code.
     # A dismissal outlasts a second opinion on the severity of the same code.
     return new.rank >= old.rank or (earlier.state == "dismissed" and not has_new_cause(new, old))

@@ -67,6 +67,11 @@ class Finding(Value):
     def places(self) -> tuple[Place, ...]:
         return Place(path=self.path, line=self.line), *self.also_at
 
+    def outside(self, other: Self) -> list[Place]:
+        """Its places in files where the other has none."""
+        paths = {place.path for place in other.places}
+        return [place for place in self.places if place.path not in paths]
+
     def with_places(self, places: Iterable[Place]) -> Self:
         """The finding with these places too, but none twice and none within its own lines."""
         others = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from reviewers.types.change import Change, FileChange
-from reviewers.types.findings import Finding
+from reviewers.types.findings import Finding, Place
 from reviewers.types.problems import Problem
 from reviewers.types.report import Answer, Dropped, LensRun, Step, Usage
 
@@ -38,6 +38,8 @@ class Assignment:
     """Why each of those that were dismissed, tracked or withdrawn was, by its id."""
     closed_findings: tuple[Finding, ...] = ()
     """Fixed before. One that comes back reopens under its id."""
+    new_code: tuple[FileChange, ...] = ()
+    """The part of `files` that no earlier review has read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,8 @@ class Ruling:
     reason: str
     path: str
     line: int
+    about: Place | None = field(default=None, compare=False)
+    """Which of the finding's places it is on."""
 
 
 def ruled_out(rulings: Iterable[Ruling]) -> set[str]:
@@ -60,6 +64,8 @@ def ruled_out(rulings: Iterable[Ruling]) -> set[str]:
 class LensResults:
     read: frozenset[str] = frozenset()
     """Paths whose assigned hunks every applicable lens read in calls that completed."""
+    unverified: frozenset[str] = frozenset()
+    """Paths, assigned or not, that may hold a defect which could not be located or judged."""
     findings: tuple[Finding, ...] = ()
     """Located, verified and grouped by cause, in the order that the author should read them."""
     repeats: tuple[Finding, ...] = ()
