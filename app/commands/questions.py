@@ -36,6 +36,7 @@ class _Question(Value):
     topic: str
     thread: int | None
     finding_id: str | None
+    by: str = ""
 
 
 def ask(call: Call) -> None:
@@ -49,6 +50,7 @@ def ask(call: Call) -> None:
             topic=f"answer-{source.key}",
             thread=source.thread,
             finding_id=source.finding_id,
+            by=call.login,
         )
         serial_key = queue.key_for(JOB_TYPE.name, call.ref)
         queue.enqueue(
@@ -127,12 +129,12 @@ def _post_answer(
     ref, head = asked_of.ref, asked_of.pull.head_sha
     entry = pulls.ledger(connection, ref).get(finding_id or "")
     same_head = pulls.require(connection, ref).pull.head_sha == head
-    withdrawn = (
-        entry.id if entry and entry.state == "open" and reply.withdraws and same_head else None
-    )
-    if withdrawn:
-        settle(connection, ref, withdrawn, "withdrawn", "Ally", reply.text[:500], fix)
-    words = phrase("replies.md", "answer", text=mask(reply.text), head=head, withdrawn=withdrawn)
+    refuted = entry if entry and entry.state == "open" and reply.withdraws and same_head else None
+    text = mask(reply.text)
+    if refuted and refuted.refutable:
+        reason = phrase("report/evidence.md", "refuted", by=question.by, reason=text[:500])
+        settle(connection, ref, refuted.id, "withdrawn", "Ally", reason, fix)
+    words = phrase("replies.md", "answer", text=text, head=head, refuted=refuted)
     upsert_comment(connection, ref, question.topic, words, thread=question.thread)
 
 

@@ -64,11 +64,11 @@ def _is_listed(entry: Entry, age: int) -> bool:
 
 
 def _settled(ledger: Ledger) -> dict[str, object]:
-    """The report's fields for what maintainers settled, at this head or an earlier one."""
+    """The report's fields for what was settled in conversation, at this head or an earlier one."""
     settlements = tuple(
         Settlement(finding=entry.finding, state=entry.state, by=entry.by, reason=entry.reason)
         for entry in sorted(ledger.entries, key=lambda entry: entry.finding.rank)
-        if entry.state == "dismissed" or entry.state == "tracked"
+        if entry.state == "dismissed" or entry.state == "tracked" or entry.state == "withdrawn"
     )
     dismissed = sum(it.state == "dismissed" and it.finding.blocking for it in settlements)
     return {"settlements": settlements, "dismissed": dismissed}

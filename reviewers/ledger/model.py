@@ -92,6 +92,8 @@ class Entry(Value):
     by: str = ""
     reason: str = ""
     """Who settled it, and why."""
+    reopened_by: str = ""
+    """The maintainer who last undid its settlement."""
     evidence: str = ""
     """Why the last review left it in this state."""
     round: int = 0
@@ -124,6 +126,12 @@ class Entry(Value):
     def waived(self) -> bool:
         """Settled in conversation: permanently or, if withdrawn, while the code at `fix` stays."""
         return self.state in ("tracked", "dismissed", "withdrawn")
+
+    @property
+    def refutable(self) -> bool:
+        """Whether a reply can get it withdrawn. A model does not decide in a maintainer's place."""
+        reserved = self.placeholder or self.finding.needs_revoking or self.finding.mandatory
+        return not (reserved or self.reopened_by)
 
     def by_place(self) -> list[Self]:
         """One entry for each place, so that each can be followed like a finding of its own."""

@@ -34,10 +34,10 @@ class Disposition(Value):
 
 
 class Settlement(Value):
-    """A finding that a maintainer dismissed or tracked."""
+    """A finding that a maintainer dismissed or tracked, or that Ally withdrew after a reply."""
 
     finding: Finding
-    state: Literal["dismissed", "tracked"]
+    state: Literal["dismissed", "tracked", "withdrawn"]
     by: str
     reason: str
 

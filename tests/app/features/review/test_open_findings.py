@@ -51,7 +51,7 @@ def test_the_report_and_the_check_say_who_settled_what_and_why(ally, open_pull):
         ally.settle()
         assert conclusion(pr) == "neutral"
         for text in (reports(pr)[-1].body, pr.check(CHECK).summary):
-            lines = text.partition("### Settled by Maintainers (2)\n")[2].splitlines()
+            lines = text.partition("### Settled Findings (2)\n")[2].splitlines()
             assert lines[0] == "- Dismissed by `maintainer`: The host injects it."
             assert "`new.py:1`" in lines[1] and first in lines[1]
             assert lines[2].startswith("- Tracked by `maintainer`: ")
