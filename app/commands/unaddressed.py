@@ -40,9 +40,14 @@ _CONCEDES = re.compile(
     r"(?:fix|do|address|change|update|handle|push)\b"
     r"|(?:^|[.,!]\s|\b(?:now|already|just|been|i|be) )(?:fixed|fixing|addressed|done|pushed)\b"
     r"|(?:good|nice|great|fair) (?:catch|point|find|spot)|you(?:['’]re| are) right"
-    r"|\b(?:agreed|my bad|my mistake|oops|whoops|never mind)\b",
+    r"|\b(?:agreed|my bad|my mistake|oops|whoops|never mind|already on it)\b"
+    r"|\bi (?:always|never) (?:forg[eo]t|notice|knew|thought|saw|reali[sz]e|remember|miss)"
+    r"|\bdid(?:n['’]?t| not) (?:think|see)\b|\bthat was wrong\W*$"
+    r"|^\W*(?:yes|yep|yeah|true|right|indeed)\b.{0,15}\bwrong\b",
     re.I,
 )
+# In a reason, "will handle" and "already done" describe the code.
+_REASON = re.compile(r"(?:\b(?:because|since)\b|:\s)(?>[^.!\n]|\.\w)*+", re.I)
 _CONTRAST = re.compile(r"\b(?:but|however|though)\b", re.I)
 
 
@@ -62,7 +67,8 @@ def read_reply(comment: Comment) -> Command | None:
 def _objects(words: str) -> bool:
     """In "good catch, but it cannot happen", the part after "but" counts."""
     parts = _CONTRAST.split(words)
-    last_concession = max((n for n, it in enumerate(parts) if _CONCEDES.search(it)), default=-1)
+    conceding = (n for n, it in enumerate(parts) if _CONCEDES.search(_REASON.sub("", it)))
+    last_concession = max(conceding, default=-1)
     rest = " ".join(parts[last_concession + 1 :])
     return any(map(_OBJECTS.search, _sentences(rest)))
 

@@ -75,8 +75,8 @@ def _use_existing_review(call: Call, review: Review) -> None:
 
 
 def unlock(call: Call) -> None:
-    """For a maintainer's approval. A pause that was written later has revoked it."""
-    if call.source.written_at >= call.record.switched_at[0]:
+    """For a maintainer's approval. A pause that was written with it or later has revoked it."""
+    if call.source.written_at > call.record.switched_at[0]:
         pulls.save(call.connection, call.record, unlocked=True, dormant_head=None)
 
 

@@ -24,6 +24,12 @@ ANSWERED = [
     "The caller already checks this.",
     "No, `count` is a fixed size.",
     "I don't think this applies.",
+    "This is wrong, because the caller will handle None.",
+    "This is wrong, since that is already done in `load`.",
+    "False positive: the framework will update it.",
+    "Thanks. This is a false positive.",
+    "I never call it with None.",
+    "Yes, that is intentional.",
 ]
 IGNORED = [
     "",
@@ -40,6 +46,15 @@ IGNORED = [
     "Good catch, my check was wrong.",
     "You're right, I always forget that.",
     "Already fixed.",
+    "Thanks, I never noticed that.",
+    "Thanks! I always forget this.",
+    "Thanks, didn't think of that.",
+    "Thanks, I did not see that.",
+    "Thanks, already on it.",
+    "Yep, that's wrong.",
+    "Thanks, that was wrong.",
+    "Will fix, because it is wrong.",
+    "That is wrong, so we will fix it.",
     "I'll look at it tomorrow.",
     "@maintainer is this wrong?",
     "Why did we do it this way, @lead?",
@@ -148,7 +163,7 @@ def test_a_maintainer_reopens_a_finding(reviewer, model, open_pull):
     assert (conclusion(pr), report.state) == ("failure", "CHANGES_REQUESTED")
     assert [it.kind for it in model.requests[calls:]] == ["rule"]  # Did the push fix it?
     assert "APPROVED" not in {it.state for it in pr.reviews}
-    assert "Settled by" not in report.body
+    assert "Settled Findings" not in report.body
     assert (pr.review_comments, "Dismissed" in comment.body) == ([comment], False)
 
     # A review that began while it was dismissed must not pass it.
@@ -194,3 +209,12 @@ def test_an_unknown_verb_is_called_unknown_and_can_be_corrected(reviewer, model,
     typo.edit("/ally review please")
     reviewer.settle()
     assert conclusion(pr) == "success"
+
+
+def test_an_approval_that_also_pauses_gives_an_outsider_no_model(reviewer, model, open_pull):
+    pr = open_pull(author="outsider", fork=True)
+    pr.review("/ally pause", event="APPROVE")
+    reviewer.settle()
+    pr.comment("/ally review", by="outsider")
+    reviewer.settle()
+    assert model.requests == []
