@@ -93,6 +93,8 @@ class Seen(Value):
     base: str
     description: str = ""
     """The `description_digest` of what was checked. Empty where the result depends on none."""
+    labels: tuple[str, ...] = ()
+    """Those of its labels that exempt it from a check."""
     last_command: int = 0
     """The id of the last comment that `is_awaited` and that Ally has acted on."""
 

@@ -66,11 +66,18 @@ def _of_branch(api: Api) -> tuple[str, int]:
     for source, name in dict.fromkeys(heads):
         query = {"head": f"{source.partition('/')[0]}:{name}", "state": "all"}
         for repository in dict.fromkeys((*remotes.values(), _parent(api, source) or source)):
-            if pulls := api.optional(f"/repos/{repository}/pulls", query):
+            listed = api.optional(f"/repos/{repository}/pulls", query) or ()
+            if pulls := [it for it in listed if it["state"] == "open" or _has_local_head(it)]:
                 newest = max(pulls, key=lambda it: (it["state"] == "open", it["number"]))
                 return repository, int(newest["number"])
     api.get(f"/repos/{sources[0]}/pulls", {"per_page": 1})  # Lacking access is the likelier cause.
     raise CannotTell("no_pull", branch=branch)
+
+
+def _has_local_head(pull: Json) -> bool:
+    """A branch outlives its pull request, whose result says nothing of later commits."""
+    local = local_head()
+    return bool(local) and _git("merge-base", local, pull["head"]["sha"]) == local
 
 
 def _main_repository(api: Api) -> str:

@@ -33,6 +33,8 @@ Unseen = Literal["push", "head", "change", "command"]
 
 # Twice the time between sweeps, which find what a lost webhook would have told.
 _PATIENCE_MINUTES = 10
+# The workflow's own time limit.
+_RUN_MINUTES = 60
 _words = partial(phrase, WORDS)
 
 
@@ -90,6 +92,12 @@ class Reader:
         )
         if review is None:
             return None
+        status = self._named_by(pull, review, description)
+        # Nothing resumes a run that was killed, until the next event starts another.
+        killed = status.next.actor == "ally" and _has_been_quiet(review, _RUN_MINUTES)
+        return None if killed else status
+
+    def _named_by(self, pull: Json, review: Json, description: Json | None) -> PullStatus:
         pointer = Pointer.in_url(review["target_url"] or "")
         # A run that was killed after its verdict never names its JSON.
         abandoned = review["state"] != "pending" and _has_been_quiet(review)
@@ -150,6 +158,8 @@ def _is_outdated(status: PullStatus, pull: Json) -> bool:
         return True
     if (seen := _seen(status, pull)) is None:
         return status.phase != "unknown"
+    if not set(seen.labels) <= {it["name"] for it in pull["labels"]}:
+        return True
     digest = description_digest(pull["title"], pull["body"] or "")
     return seen.base != pull["base"]["ref"] or seen.description not in ("", digest)
 
@@ -175,8 +185,8 @@ def _unseen(pull: Json, what: Unseen) -> PullStatus:
     return _working(pull, "unseen", title).model_copy(update={"next": step})
 
 
-def _has_been_quiet(resource: Json) -> bool:
-    return time.time() - _timestamp(resource["updated_at"]) > _PATIENCE_MINUTES * 60
+def _has_been_quiet(resource: Json, minutes: int = _PATIENCE_MINUTES) -> bool:
+    return time.time() - _timestamp(resource["updated_at"]) > minutes * 60
 
 
 def _without_details(

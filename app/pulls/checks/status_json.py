@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from app.config.load import RepoConfig
 from app.github.status_format import (
     WORDS,
     Action,
@@ -24,7 +25,7 @@ from app.github.status_format import (
 )
 from app.pulls.checks.shared_heads import PullCheck
 from app.pulls.checks.text import description_check
-from app.pulls.status import Status
+from app.pulls.status import Status, first_label
 from app.store.records import CheckState, DescriptionResult, PullRecord
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Code, Problem
@@ -95,7 +96,7 @@ def pull_status(
         problems=_problems(status, report),
         unread=report.unread if report else (),
         description=described,
-        seen=tuple(map(_seen, records or [record])),
+        seen=tuple(_seen(it, review.state.config) for it in records or [record]),
         # An earlier release stored no problems, and a report that was adopted has only its verdict.
         truncated=(described.result == "blocked" and not described.problems)
         or (status.phase == "done" and report is None),
@@ -160,12 +161,14 @@ def _checked(record: PullRecord) -> DescriptionResult | None:
     return stored if stored and description_check(record) is stored.check else None
 
 
-def _seen(record: PullRecord) -> Seen:
-    checked = _checked(record)
+def _seen(record: PullRecord, config: RepoConfig) -> Seen:
+    checked, settings = _checked(record), config.settings
+    exempting = settings.review.exempt.labels, settings.description.exempt.labels
     return Seen(
         number=record.pull.number,
         base=record.pull.base_ref,
         description=checked.text_digest if checked else "",
+        labels=tuple(filter(None, (first_label(record.pull, it) for it in exempting))),
         last_command=record.last_command,
     )
 

@@ -73,6 +73,7 @@ def test_a_wait_ends_in_an_outage_and_outlasts_the_retry_that_it_names(host, mod
     ended = waiting(pr).end()
     assert ended.step == (2, "author", "retry")
     assert [it["code"] for it in ended.json["problems"]] == ["MODEL_UNAVAILABLE"]
+    assert all(f"`/ally {it}" in ended.json["next"]["message"] for it in ("retry", "override"))
 
     model.reset()
     pr.comment(ended.json["next"]["comment"], by="author")

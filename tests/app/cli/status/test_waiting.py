@@ -70,7 +70,7 @@ def test_a_forks_branch_is_found_with_the_token_of_gh(server, clone, github, tmp
     ended = Running([], env, checkout.path).end()
     assert ended.code == 3 and "Next, a maintainer:" in ended.out, ended.err
     checkout.branch("another")
-    assert "another has no pull request" in Running([], env, checkout.path).end().err
+    assert "another has no open pull request" in Running([], env, checkout.path).end().err
 
 
 def test_bad_input_is_named_and_the_token_goes_to_no_other_server(github, tmp_path):
