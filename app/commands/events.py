@@ -53,7 +53,8 @@ async def handle_comment(
     if not (commands or unaddressed):
         return
     api = services.api(job.installation_id, repository)
-    thread = await _thread_of(api, job.number, comment)
+    first = comment.in_reply_to_id
+    thread = await api.thread_comments(job.number, first) if first else []
     finding_id = key_in(thread[0], "finding", identity) if thread else None
     if unaddressed:
         if not (finding_id and follows_ally(comment, thread, identity)):
@@ -198,15 +199,6 @@ async def _handle_button(
 
 async def _actor(api: RepositoryApi, account: Account) -> Actor:
     return Actor(account, maintainer=not account.is_bot and await api.can_write(account.login))
-
-
-async def _thread_of(api: RepositoryApi, number: int, reply: Comment) -> list[Comment]:
-    """Oldest first. Empty for a comment that is not a reply."""
-    if (first := reply.in_reply_to_id) is None:
-        return []
-    listed = await api.review_comments(number)
-    thread = (it for it in listed if first in (it.id, it.in_reply_to_id))
-    return sorted(thread, key=lambda it: it.id)
 
 
 ROUTES: Routes = {

@@ -107,11 +107,9 @@ async def _answer(services: Services, job: Job) -> None:
 async def _conversation(
     services: Services, api: RepositoryApi, pull: Pull, thread: int | None
 ) -> list[Remark]:
-    if thread:
-        listed = await api.review_comments(pull.number)
-        turns = [it for it in listed if thread in (it.id, it.in_reply_to_id)]
-    else:
-        turns = await api.comments(pull.number)
+    turns = await (
+        api.thread_comments(pull.number, thread) if thread else api.comments(pull.number)
+    )
     forgot_at = await services.database.read(notes.last_forgotten, pull.repository.id)
     audience = Audience(await services.github.identity(), pull.author.login, forgot_at)
     said = [Remark(source=it.author.login, text=audience.words(Post.of(it))) for it in turns]

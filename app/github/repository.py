@@ -187,6 +187,12 @@ class RepositoryApi(Contents):
     async def review_comments(self, number: int) -> list[Comment]:
         return await self._all(Comment, f"pulls/{number}/comments")
 
+    async def thread_comments(self, number: int, first: int) -> list[Comment]:
+        """A review comment and its replies, oldest first."""
+        listed = await self.review_comments(number)
+        thread = (it for it in listed if first in (it.id, it.in_reply_to_id))
+        return sorted(thread, key=lambda it: it.id)
+
     async def edit_review_comment(
         self, comment_id: int, body: str, *, guard: Guard | None = None
     ) -> Comment:
