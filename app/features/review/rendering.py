@@ -43,7 +43,7 @@ def placement(
 def _is_clean(report: Report) -> bool:
     """It has nothing to tell, and nothing that recovery would need a copy of."""
     said = report.findings, report.dispositions, report.settlements, report.answers, report.advice
-    return report.verdict in ("clear", "analyzed") and not any(said)
+    return report.verdict in ("clear", "analyzed") and not (any(said) or report.weakens)
 
 
 def _is_news(report: Report, before: Report) -> bool:

@@ -101,3 +101,13 @@ def test_report_findings_leaves_a_clean_pull_request_only_the_check(reviewer, mo
     (report,) = standing(pr)
     assert (reviewed_head(report), verdict(report)["verdict"]) == (pr.head, "clear")
     assert "<!-- ally-ledger:" in report.body
+
+
+def test_report_findings_still_tells_of_weaker_settings(ally, open_pull):
+    weaker = {
+        ".github/ally.yml": "review: {report: findings, block_on: never}\n",
+        "a.py": "a = 1\n",
+    }
+    pr = open_pull(weaker, settings="review: {report: findings}\n")
+    ally.settle()
+    assert ["block_on" in it.body for it in reports(pr)] == [True]
