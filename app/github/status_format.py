@@ -35,7 +35,9 @@ Action = Literal[
 
 _MARKER = re.compile(r"^<!-- ally-status:(\d+) (\{.*\}) -->\r?$", re.MULTILINE)
 _AWAITED = re.compile(
-    r"/ally[ \t]+(?:review|retry|pause|resume|dismiss|track|override|reopen)\b", re.IGNORECASE
+    r"[\ufeff\r\n]* {0,3}/ally[ \t]+"
+    r"(?:(?:full[ \t]+)?review|retry|pause|resume|dismiss|track|override|reopen)\b",
+    re.IGNORECASE,
 )
 _PARAMETER = "ally-status"
 _COMMENTS = {

@@ -240,3 +240,24 @@ def test_a_base_rewritten_while_the_records_were_lost_is_noticed(github, lose_da
         repo.set_branch("main", clean)
     sweep(ally)
     assert conclusion(pr) == "failure"
+
+
+def test_a_reopening_outlasts_an_edited_report_and_a_lost_database(
+    reviewer, lose_database, model, open_pull
+):
+    pr = open_pull(BAD, settings="review: {report: findings}\n")
+    reviewer.settle()
+    (comment,) = pr.review_comments
+    model.reset()
+    for command in ("/ally dismiss It is meant.", "/ally reopen"):
+        pr.reply(comment, command)
+        reviewer.settle()
+    pr.push({"other.py": "value = 1\n"})
+    ally = lose_database(pr)
+    pr.push({"other.py": "value = 2\n"})
+    ally.settle()
+    model.answers("You are right.", "broken = 1", withdraw=True)
+    pr.reply(comment, "This is wrong, because it is never read.", by="author")
+    ally.settle()
+    assert conclusion(pr) == "failure"
+    assert "only a maintainer can settle it" in pr.threads[0].comments[-1].body

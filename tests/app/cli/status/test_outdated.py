@@ -47,3 +47,14 @@ def test_a_run_that_died_in_mid_review_is_not_awaited_for_ever(action):
     assert look(pr).step == (3, "ally", "wait")
     statuses[-1]["updated_at"] = timestamp(time.time() - 2 * 3600)
     assert look(pr).step == (3, "maintainer", "request_review")
+
+
+def test_a_request_for_a_new_review_is_awaited_however_it_is_spaced(server):
+    pr = server.repo.open_pull(CLEAN, body=BODY.replace("\n", "\r\n") + " \r\n")
+    for body in ("/ally full review", "\ufeff\r\n /Ally  retry\r\n"):
+        server.work()
+        assert look(pr).code == 0
+        pr.comment(body)
+        assert look(pr).step == (3, "ally", "wait")
+    server.work()
+    assert look(pr).code == 0
