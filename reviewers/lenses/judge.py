@@ -17,7 +17,6 @@ from reviewers.lenses.outputs import Grouping, Judgement, Judgements, Verdict, V
 from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.llm.call import Call, S
 from reviewers.llm.errors import ContextOverflow
-from reviewers.source.scope import scope
 from reviewers.tasks import run_all
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.problems import Problem, ReviewError
@@ -133,7 +132,7 @@ async def _judge_part(
         return (await context.ask(call, background)).value
 
     sources = context.sources
-    files = sources.visible(scope(sources.change, context.request.rules).files)
+    files = sources.in_scope
     rest = await overview([it for it in files if it.path not in paths], text, _OTHER_FILES_SIZE)
     ample = [*await excerpts(sources, locations, _EXTRA_CODE_SIZE), rest]
     try:

@@ -11,7 +11,6 @@ from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.lenses.rulings import evidence_location, resolution_claim
 from reviewers.llm.call import S
 from reviewers.llm.errors import ContextOverflow
-from reviewers.source.scope import scope
 from reviewers.types.findings import Finding
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Answer
@@ -94,7 +93,7 @@ async def _ask(
     finding: Finding | None,
 ) -> S:
     """Shows the most relevant part of the diff; the tools reach the rest."""
-    files = context.sources.visible(scope(context.sources.change, context.request.rules).files)
+    files = context.sources.in_scope
     places = finding.places if finding else ()
     near = await excerpts(context.sources, [(place.path, place.line) for place in places])
     background = await context.background(

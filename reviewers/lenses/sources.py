@@ -5,9 +5,10 @@ import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from reviewers.git.repository import Matches, Repository, split_lines
-from reviewers.source.scope import is_ignored
+from reviewers.source.scope import is_ignored, scope
 from reviewers.source.syntax import Definition, definitions
 from reviewers.types.change import Change, FileChange
 from reviewers.types.settings import ReviewRules
@@ -25,6 +26,10 @@ class Sources:
         self.base, self.head = change.base, change.head
         self.identity = json.dumps([self.base, self.head, rules.ignore])
         self.changed = {file.path: file for file in self.visible(change.files)}
+
+    @cached_property
+    def in_scope(self) -> list[FileChange]:
+        return self.visible(scope(self.change, self._rules).files)
 
     def is_visible(self, path: str) -> bool:
         return not is_ignored(self._rules, path)
