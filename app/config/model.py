@@ -77,6 +77,12 @@ def _login(written: str) -> str:
     return login
 
 
+def _not_a_team(author: str) -> str:
+    if "/" in author:
+        raise ValueError("a team cannot be exempt, so list its members' logins")
+    return author
+
+
 Duration = Annotated[
     timedelta,
     BeforeValidator(read_duration),
@@ -92,7 +98,7 @@ _Logins = tuple[Annotated[str, AfterValidator(_login)], ...]
 
 
 class Exemptions(Section):
-    authors: _Logins = ()
+    authors: tuple[Annotated[str, AfterValidator(_login), AfterValidator(_not_a_team)], ...] = ()
     """Logins whose pull requests are not reviewed."""
     labels: tuple[str, ...] = ()
     """Labels that exempt a pull request from review."""
@@ -142,7 +148,7 @@ class DescriptionExemptions(Section):
     """Skip pull requests from Dependabot, Renovate and their like."""
     reverts: bool = True
     """Skip pull requests that revert another."""
-    authors: tuple[_Text, ...] = ()
+    authors: tuple[Annotated[_Text, AfterValidator(_not_a_team)], ...] = ()
     """Logins whose descriptions are not checked."""
     labels: tuple[_Text, ...] = ()
     """Labels that skip the check."""

@@ -27,12 +27,13 @@ def is_within(key: str, names: Iterable[str]) -> bool:
 
 def combine(owner: Values, own: Values) -> tuple[Values, tuple[str, ...]]:
     """The values in force, and the keys of `own` that were set aside."""
-    enforce = RepositorySettings.model_validate(owner).enforce
+    named = RepositorySettings.model_validate(owner).enforce
+    enforce = _with_needed(named)
     allowed: Values = {}
     ignored: list[str] = []
     for key, value in _leaves(own):
         name = ".".join(key)
-        if is_within(name, enforce) or _undoes(key, value, enforce):
+        if is_within(name, enforce) or _undoes(key, value, named):
             ignored += [name] if _changes(owner, _nested(key, value)) else []
         elif key == _PATHS:
             # The repository's list replaces the owner's, except for the enforced keys.
@@ -67,6 +68,12 @@ def overlay(under: Values, over: Values) -> Values:
         key: overlay(under.get(key, {}), value) if isinstance(value, dict) else value
         for key, value in over.items()
     }
+
+
+def _with_needed(enforce: Sequence[str]) -> Sequence[str]:
+    """An analyzer's rule holds only while the analyzers run."""
+    of_rules = any(is_within(key, ["review.analyzer_rules"]) for key in enforce)
+    return (*enforce, "review.lenses.analyzers") if of_rules else enforce
 
 
 def _with_pinned_rules(values: Values, owner: Values, enforce: Sequence[str]) -> Values:

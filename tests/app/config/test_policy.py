@@ -43,6 +43,16 @@ def under(owner, own):
             "review: {analyzer_rules: {ruff/F821: off}}",
             "review.analyzer_rules.ruff/f821",
         ),
+        (
+            "review.analyzer_rules.secrets",
+            "review: {lenses: {analyzers: off}}",
+            "review.lenses.analyzers",
+        ),
+        (
+            "review.analyzer_rules",
+            "review: {paths: [{match: '*', lenses: {analyzers: off}}]}",
+            "review.paths[].lenses.analyzers",
+        ),
         ("review", "review: {exempt: {labels: [skip]}}", "review.exempt.labels"),
         ("review", "review: {paths: [{match: '*', effort: fast}]}", "review.paths"),
         ("description.require.min_words", "description: {enabled: false}", "description.enabled"),
@@ -155,3 +165,10 @@ def weakened(before, after):
 def test_weakening_is_told_from_tightening(strict, lax, said):
     assert weakened(strict, lax) == [said]
     assert weakened(lax, strict) == weakened(lax, lax) == []
+
+
+@pytest.mark.parametrize("section", ["review", "description"])
+def test_a_team_cannot_be_an_exempt_author(section):
+    [mistake] = load({OWN: f"{section}:\n  exempt:\n    authors: [me, '@org/core']"}).mistakes
+    assert mistake.line == 3
+    assert "`@org/core`: a team cannot be exempt" in mistake.message
