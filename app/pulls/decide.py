@@ -52,7 +52,8 @@ def decide(state: PullState, status: Status, retry: Retry | None = None) -> NewR
         return new if status.automatic else None
     # A published review has already reread the change, so retry only its unread files.
     reread = {"again": False, "full": False} if review.status == "done" else {}
-    return NewReview(review.spec.model_copy(update=reread | {"rules": rules_digest(state.config)}))
+    present = {"rules": rules_digest(state.config), "trusted": state.trusted}
+    return NewReview(review.spec.model_copy(update=reread | present))
 
 
 def is_cleared(state: PullState) -> bool:

@@ -144,3 +144,17 @@ def test_an_advisory_result_is_shown_and_a_review_after_the_merge_can_be_retried
     assert operator.post(retry).location == "/queue?did=retry"
     reviewer.settle()
     assert re.search(r"after the merge Clear", operator.get(path_of(pr)).text)
+
+
+def test_a_retry_spends_nothing_on_an_outsider_who_is_no_longer_trusted(reviewer, model, open_pull):
+    model.fail(400)
+    pr = open_pull(settings="review: {outsiders: all}", fork=True)
+    reviewer.settle()
+    pr.repo.commit("main", {".github/ally.yml": "review: {outsiders: ask}"})
+    pr.label("later")
+    reviewer.settle()
+    model.reset()
+    since = len(model.requests)
+    Visitor(reviewer.url).sign_in().post(f"{path_of(pr)}/retry")
+    reviewer.settle()
+    assert (model.requests[since:], conclusion(pr)) == ([], "queued")
