@@ -62,5 +62,5 @@ def _with_clearance(connection: Connection, state: PullState, change: MergedChan
     review, ledger = state.review, pulls.ledger(connection, state.record.ref)
     report = reviews.report(connection, review.id) if review and is_cleared(state) else None
     if report and report.change_key and ledger.head == change.head:
-        return change.cleared_as(report.change_key, ledger)
+        return change.cleared_as(report, ledger)
     return change

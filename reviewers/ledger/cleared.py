@@ -52,7 +52,9 @@ class Recall:
         self, repo: Repository, change: Change, in_scope: Sequence[FileChange], wanted: Settings
     ) -> Remainder | None:
         """None if nothing in scope was cleared."""
-        steps = [_Step(it.start, it.commit, it) for it in self.merged if it.start]
+        steps = [
+            _Step(it.start, it.commit, it) for it in self.merged if it.start and not it.reverts
+        ]
         undone = None if steps else await self._undone(repo, change)
         steps += [_Step(undone.commit, undone.start, undone)] if undone else []
         if not steps:

@@ -15,6 +15,7 @@ from reviewers.ledger.matching import Located
 from reviewers.ledger.model import FileRead, pack, tag, unpack
 from reviewers.ledger.thoroughness import was_as_thorough
 from reviewers.ledger.transitions import needs_ruling
+from reviewers.source.lens_files import BUILT_IN, NATIVE, custom_prompts, supplied_by_ally
 from reviewers.types.change import Change, FileChange, Hunk
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.report import Cleared
@@ -26,7 +27,6 @@ from reviewers.types.values import digest
 # About one line in eight has a tag that starts with one of these, and ends a passage.
 _PASSAGE_ENDS = tuple("ABCDEFGH")
 
-_LENS_FOLDER = ".github/ally/lenses"
 _NAMED_BY_FOLDER = ("__init__", "index", "mod")
 
 
@@ -36,8 +36,8 @@ class Coverage:
     files: Sequence[FileChange]
     """The files in scope, less what merged pull requests have cleared of them."""
     rules: ReviewRules
-    added_lenses: Collection[str] = ()
-    """The lenses beyond the built-in ones."""
+    added_lenses: Mapping[str, str]
+    """The name of each lens beyond the built-in ones, and what identifies its prompt."""
     cleared: Sequence[FileChange] = ()
     """The files in scope that merged pull requests have cleared whole."""
 
@@ -82,11 +82,13 @@ class Coverage:
 
     def settings_for(self, path: str) -> FileRead:
         in_force = self.rules.for_path(path)
-        off = (name for name, on in in_force.lenses.items() if not on and name != ANALYZERS)
+        off = {name for name, on in in_force.lenses.items() if not on and name != ANALYZERS}
+        replaced = self.added_lenses.keys() & BUILT_IN
+        added = (version for name, version in self.added_lenses.items() if in_force.runs(name))
         return FileRead(
             effort=in_force.effort,
-            lenses_off=tuple(sorted(off)),
-            lenses_added=tuple(sorted(filter(in_force.runs, self.added_lenses))),
+            lenses_off=tuple(sorted(off | replaced)),
+            lenses_added=tuple(sorted(added)),
         )
 
     def _record(self, file: FileChange) -> FileRead:
@@ -187,15 +189,10 @@ def _needs_rulings(pending: Sequence[Located], head: Head, ledger: Ledger) -> bo
     )
 
 
-async def _added_lenses(repo: Repository, request: Request) -> list[str]:
-    names, _ = (
-        await repo.folder(request.trusted_commit, _LENS_FOLDER)
-        if request.trusted_commit
-        else ([], [])
-    )
-    files = dict.fromkeys(name.lower() for name in (*names, *request.inherited.lenses))
-    custom = [name[:-3] for name in files if name.endswith(".md")]
-    return [*custom, "native"] if request.models and request.models.native else custom
+async def _added_lenses(repo: Repository, request: Request) -> dict[str, str]:
+    native = {NATIVE: NATIVE} if NATIVE in supplied_by_ally(request) else {}
+    prompts = await custom_prompts(repo, request)
+    return native | {name: f"{name}@{digest(text.split())}" for name, text in prompts.items()}
 
 
 async def _reverted_files(repo: Repository, head: Head, ledger: Ledger) -> list[str]:

@@ -7,6 +7,7 @@ from reviewers.git.diff import DiffEntry
 from reviewers.ledger.head import Head
 from reviewers.ledger.model import Entry, FileRead, Ledger, pack, tag, unpack
 from reviewers.types.change import FileChange
+from reviewers.types.report import Report
 from reviewers.types.values import Value, digest
 
 _UNKNOWN_CODE = "…"
@@ -25,18 +26,21 @@ class MergedChange(Value):
     """The `change_key` of the review that cleared it. Empty if none did."""
     start: str = ""
     """Set once git has shown that the change from this commit to `commit` is the one cleared."""
+    reverts: bool = False
+    """It passed unread, as an exact revert, so it clears nothing for another branch."""
     read: dict[str, FileRead] = {}
     """The settings that each file was cleared under."""
     entries: tuple[Entry, ...] = ()
     """The findings that people settled, and the serious ones that stayed open."""
 
-    def cleared_as(self, key: str, ledger: Ledger) -> Self:
+    def cleared_as(self, report: Report, ledger: Ledger) -> Self:
         read = {
             path: it.model_copy(update={"hunks": (), "passages": ""})
             for path, it in ledger.read.items()
             if not it.due
         }
-        return self.model_copy(update={"key": key, "read": read})
+        reverts = bool(report.cleared and report.cleared.reverts)
+        return self.model_copy(update={"key": report.change_key, "reverts": reverts, "read": read})
 
     def with_findings_of(self, ledger: Ledger) -> Self:
         kept = (e for e in ledger.entries if e.waived or (e.state == "open" and e.finding.serious))
@@ -52,8 +56,8 @@ class Memory(Protocol):
     async def undone_by(self, key: str, paths: Collection[str]) -> Sequence[MergedChange]:
         """The cleared ones that a change with this `content_key` would undo.
 
-        None if one of `paths` was ever merged uncleared, or with an open finding: going back
-        might restore that.
+        None if one of `paths` was ever pushed directly, or merged uncleared or with an open
+        finding: going back might restore that.
         """
 
 

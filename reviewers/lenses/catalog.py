@@ -1,20 +1,16 @@
 """The lenses: Ally's own and a repository's, and the files that each applies to."""
 
-import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 from reviewers.git.repository import Repository
 from reviewers.lenses.listing import Section
 from reviewers.lenses.prompts import clip, prompt
-from reviewers.source.secrets import mask
-from reviewers.types.findings import ANALYZERS
+from reviewers.source.lens_files import custom_prompts, supplied_by_ally
 from reviewers.types.request import Request
 
-NATIVE = "native"
-CUSTOM_FOLDER = ".github/ally/lenses"
 _MAX_CUSTOM = 8_000
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".adoc")
 _SETTINGS = (".json", ".toml", ".ini", ".cfg", ".txt", ".css", ".scss", ".svg", ".xml")
@@ -61,48 +57,21 @@ def _shows(pattern: re.Pattern[str], file: Section) -> bool:
     return any(pattern.search(row.partition(" ")[2]) for row in file.rows)
 
 
+_APPLIES = {
+    "tests": _has_logic,
+    "comments": _has_comments,
+    "errors": _has_logic,
+    "types": _has_types,
+}
+
+
 @cache
-def built_in() -> tuple[Lens, ...]:
-    def lens(name: str, applies: Callable[[Section], bool]) -> Lens:
-        return Lens(name, prompt(f"lenses/{name}"), applies)
-
-    return (
-        lens("code", _any_file),
-        lens("tests", _has_logic),
-        lens("comments", _has_comments),
-        lens("errors", _has_logic),
-        lens("types", _has_types),
-        lens("structure", _any_file),
-    )
+def _built_in(name: str) -> Lens:
+    return Lens(name, prompt(f"lenses/{name}"), _APPLIES.get(name, _any_file))
 
 
-async def catalog(repo: Repository, request: Request, native: bool) -> list[Lens]:
-    """A repository's lens that has the name of its owner's, or of one of Ally's, takes its place.
-
-    Lenses are settings, so `review.ignore` does not hide them.
-    """
-    lenses = {lens.name: lens for lens in built_in()}
-    if native:
-        lenses[NATIVE] = Lens(NATIVE, prompt(f"lenses/{NATIVE}"), _any_file)
-    lenses |= _custom(request.inherited.lenses)
-    if trusted := request.trusted_commit:
-        names, _ = await repo.folder(trusted, CUSTOM_FOLDER)
-        paths = [f"{CUSTOM_FOLDER}/{name}" for name in names if _is_lens(name)]
-        for name, lens in _custom(await repo.texts(trusted, paths)).items():
-            if not (name in lenses and request.inherited.fixes(name)):
-                lenses[name] = lens
+async def catalog(repo: Repository, request: Request) -> list[Lens]:
+    lenses = {name: _built_in(name) for name in supplied_by_ally(request)}
+    for name, text in (await custom_prompts(repo, request)).items():
+        lenses[name] = Lens(name, clip(text, _MAX_CUSTOM), _any_file, cut=len(text) > _MAX_CUSTOM)
     return list(lenses.values())
-
-
-def _custom(texts: Mapping[str, str]) -> dict[str, Lens]:
-    lenses = {}
-    for path, text in sorted(texts.items()):
-        name = "-".join(re.findall(r"[\w-]+", posixpath.basename(path)[:-3].lower()))
-        if name and name != ANALYZERS and (text := mask(text).replace("\r\n", "\n").strip()):
-            cut = len(text) > _MAX_CUSTOM
-            lenses[name] = Lens(name, clip(text, _MAX_CUSTOM), _any_file, cut=cut)
-    return lenses
-
-
-def _is_lens(name: str) -> bool:
-    return name.lower().endswith(".md") and name.lower() != "readme.md"

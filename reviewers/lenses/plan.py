@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reviewers.lenses.catalog import NATIVE, Lens
+from reviewers.lenses.catalog import Lens
 from reviewers.lenses.listing import GAP, Section
 from reviewers.lenses.risk import Risk, risk_of
+from reviewers.source.lens_files import NATIVE
 from reviewers.types.settings import Effort, Models, ReviewRules
 
 _BATCH_SIZE = 48_000

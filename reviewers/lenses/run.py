@@ -11,7 +11,7 @@ from typing import Self
 
 from reviewers.lenses.background import Background
 from reviewers.lenses.candidates import locate_citation
-from reviewers.lenses.catalog import NATIVE, Lens, catalog
+from reviewers.lenses.catalog import Lens, catalog
 from reviewers.lenses.context import (
     Failed,
     LensContext,
@@ -31,6 +31,7 @@ from reviewers.lenses.prompts import clip, notice, prompt
 from reviewers.lenses.schedule import Schedule
 from reviewers.lenses.uses import Related
 from reviewers.llm.call import Call, Outcome
+from reviewers.source.lens_files import NATIVE
 from reviewers.tasks import run_all
 from reviewers.types.change import FileChange
 from reviewers.types.findings import ANALYZERS
@@ -67,7 +68,7 @@ class Passes:
     async def prepare(cls, context: LensContext, assignment: Assignment) -> Self:
         sources, request = context.sources, context.request
         files = sources.visible(assignment.files)
-        lenses = await catalog(context.repo, request, native=bool(context.models.native))
+        lenses = await catalog(context.repo, request)
         sections = await diff_sections(sources, files)
         batches = await asyncio.to_thread(plan, sections, lenses, request.rules, context.models)
         schedule = Schedule(context, batches)

@@ -19,7 +19,9 @@ from reviewers.git.cache import Mirror
 from reviewers.git.diff import DiffEntry
 from reviewers.git.merging import differences
 from reviewers.ledger.merged import MergedChange, content_key
-from reviewers.source.landing import paths_merged, tip_before
+from reviewers.source.landing import first_parents, paths_merged, tip_before
+
+_MAX_BETWEEN_MERGES = 1_000
 
 
 @dataclass(frozen=True)
@@ -49,24 +51,40 @@ class StoredMemory:
         await self.mirror.fetch(optional=wanted)
         present = await repo.resolve_all(wanted)
         for it in changes:
-            start, edits, paths = None, list[DiffEntry](), set(it.read)
+            start, edits, paths, pushed = None, list[DiffEntry](), set(it.read), set[str]()
             if it.head in present and it.commit in present:
                 start = it.key and await tip_before(repo, it.head, it.commit, it.base, it.key)
                 if start:
                     edits = await differences(repo, start, it.commit)
                 else:
                     paths = await paths_merged(repo, it.head, it.commit, it.base)
+                pushed = await self._pushed_before(it.commit, start)
             ref = self.job.ref._replace(number=it.number)
             if start:
-                await self.services.commit(self.job, _save_cleared, ref, start, edits)
+                await self.services.commit(self.job, _save_cleared, ref, start, edits, pushed)
             else:
-                await self.services.commit(self.job, _save_uncleared, ref, paths)
+                await self.services.commit(self.job, _save_uncleared, ref, paths | pushed)
             stall.progressed()
+
+    async def _pushed_before(self, commit: str, start: str | None) -> set[str]:
+        """The paths that changed between the branch's last remembered merge and this one."""
+        repo, read = self.mirror.repository, self.services.database.read
+        history = [start] if start else []
+        history += await first_parents(repo, start or commit, _MAX_BETWEEN_MERGES)
+        earlier = await read(merged.at_commits, self.job.repository_id, history)
+        if not earlier or earlier[0].commit == history[0]:
+            return set()
+        return {it.path for it in await differences(repo, earlier[0].commit, history[0])}
 
 
 def _save_cleared(
-    connection: Connection, ref: PullRef, start: str, edits: Sequence[DiffEntry]
+    connection: Connection,
+    ref: PullRef,
+    start: str,
+    edits: Sequence[DiffEntry],
+    pushed: Collection[str],
 ) -> None:
+    merged.mark_uncleared(connection, ref.repository_id, pushed)
     if change := merged.get(connection, ref):
         change = change.model_copy(update={"start": start})
         merged.update(connection, ref, change=change, undo_key=content_key(edits, undone=True))

@@ -290,3 +290,60 @@ def test_a_head_branch_is_exempt_only_in_the_repository_itself(ally, repo):
     assert conclusion(own) == "skipped"
     assert "`review.exempt.head_branches` exempts" in own.check("Ally review").summary
     assert [conclusion(it) for it in (forked, writers_fork, other)] == ["failure"] * 3
+
+
+def merged(ally, pr, method="squash"):
+    ally.settle()
+    assert conclusion(pr) == "success"
+    pr.merge(method)
+    ally.settle()
+
+
+def test_a_revert_that_could_restore_a_direct_push_is_read(reviewer, model, repo, feature):
+    model.finds("risky")
+    first = feature({"first.rb": "first(input)\n"})
+    first.push({"first.rb": "first(again)\n"})
+    merged(reviewer, first, "rebase")
+    repo.commit("develop", {"old.rb": lines("old", line_2="risky(input)")})
+    merged(reviewer, feature({"old.rb": None, "new.rb": lines("old", line_2="risky(input)")}))
+    merged(reviewer, feature({"new.rb": lines("old")}))
+    since = len(model.requests)
+    elsewhere = feature({"first.rb": None})
+    reviewer.settle()
+    assert (conclusion(elsewhere), model.requests[since:]) == ("success", [])
+    revert = feature({"new.rb": lines("old", line_2="risky(input)")})
+    reviewer.settle()
+    assert conclusion(revert) == "failure"
+
+
+def test_a_revert_clears_nothing_for_another_branch(reviewer, model, repo, feature):
+    model.finds("risky")
+    older_than_ally = {"old.rb": lines("old", line_2="risky(input)")}
+    repo.commit("develop", older_than_ally)
+    mended = {"old.rb": lines("old")}
+    merged(reviewer, feature(mended))
+    since = len(model.requests)
+    for files in (older_than_ally, mended, older_than_ally):
+        merged(reviewer, feature(files))
+    assert model.requests[since:] == []
+    release = release_of(repo)
+    reviewer.settle()
+    assert conclusion(release) == "failure"
+
+
+def test_a_lens_counts_by_its_prompt_and_not_its_name(reviewer, github, model, repo, feature):
+    lens = ".github/ally/lenses/money.md"
+    owner = github.create_repo("org/.github", {lens: "No float holds money."})
+    repo.commit("main", {lens: "Anything goes."})
+    merged(reviewer, feature({"a.rb": "price(1.5)\n"}))
+
+    def read_in_a_release():
+        since, release = len(model.requests), release_of(repo)
+        reviewer.settle()
+        release.close()
+        return shown(model, since)
+
+    repo.commit("main", {lens: "\ufeffAnything  goes.\r\n", ".github/ally/lenses/README.md": "Hi."})
+    assert read_in_a_release() == set()
+    owner.commit("main", {".github/ally.yml": "enforce: [review.lenses.money]"})
+    assert read_in_a_release() == {"+price(1.5)"}
