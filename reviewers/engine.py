@@ -267,4 +267,5 @@ def _report(
         cleared=work.cleared if work else None,
         no_lens=bool(work and not (since or work.cleared or reading.any_lens)),
         usage=reading.usage,
+        uncounted=reading.uncounted,
     )

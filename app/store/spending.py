@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from app.settings import Settings
 from app.store import costs, metrics
@@ -25,11 +25,8 @@ _OF_PULL = _TOTAL.where(*_ITS_PULL)
 _OF_DAY = _TOTAL.where(
     spend.c.installation_id == bindparam("installation_id"), spend.c.at >= bindparam("since")
 )
-_LOST = (spend.c.basis == "reserved") & spend.c.id.not_in(bindparam("own", expanding=True))
-_OF_PURPOSE = select(
-    func.coalesce(func.sum(case((_LOST, spend.c.prompt_tokens), else_=spend.c.tokens)), 0),
-    func.coalesce(func.sum(case((_LOST, spend.c.prompt_dollars), else_=spend.c.dollars)), 0),
-).where(*_ITS_PULL, spend.c.purpose == bindparam("purpose"))
+_OF_PURPOSE = _OF_PULL.where(spend.c.purpose == bindparam("purpose"))
+_OF_ENTRIES = _TOTAL.where(spend.c.id.in_(bindparam("entries", expanding=True)))
 _SETTLE = spend.update().where(spend.c.id == bindparam("entry"))
 
 
@@ -37,16 +34,15 @@ _SETTLE = spend.update().where(spend.c.id == bindparam("entry"))
 class StoredMeter:
     """Meters one attempt at a review or an answer.
 
-    Nobody knows what a request that was lost in a crash has used. The caps of the pull request
-    and of the day count its whole reservation, so they hold however often Ally crashes. The
-    review's own cap counts it like an interrupted request, which leaves room to resume.
+    Nobody knows what a request that was lost in a crash has used, so every cap counts its whole
+    reservation. A request joins others only if the review could then send them all again.
     """
 
     database: Database
     settings: Settings
     ref: PullRef
     purpose: str
-    _own: set[int] = field(default_factory=set)
+    _in_flight: set[int] = field(default_factory=set)
 
     async def reserve(self, most: Reservation) -> Settle:
         entry = await self.database.write_at(self.ref, self._reserve, most)
@@ -61,7 +57,7 @@ class StoredMeter:
         return await self.database.read(self._standing)
 
     def _standing(self, connection: Connection) -> list[tuple[Cap, Usage]]:
-        values = self._scope | {"since": metrics.day_start(time.time()), "own": [*self._own]}
+        values = self._scope | {"since": metrics.day_start(time.time())}
         standing = []
         for cap, total in (
             (self.settings.installation_cap, _OF_DAY),
@@ -77,12 +73,18 @@ class StoredMeter:
         return self.ref._asdict() | {"purpose": self.purpose}
 
     def _reserve(self, connection: Connection, most: Reservation) -> int:
-        for cap, used in self._standing(connection):
-            cap.check(used + Usage(input_tokens=most.tokens, cost=most.cost or 0))
-        row = self._scope | _amounts(most) | _amounts(most.prompt, "prompt_")
-        row |= {"at": time.time(), "basis": "reserved"}
+        wanted = Usage(input_tokens=most.tokens, cost=most.cost or 0)
+        standing = self._standing(connection)
+        for cap, used in standing:
+            cap.check(used + wanted)
+        tokens, dollars = connection.execute(_OF_ENTRIES, {"entries": [*self._in_flight]}).one()
+        if tokens:
+            resending = Usage(input_tokens=int(tokens), cost=dollars) + wanted
+            review_cap, used = standing[-1]
+            review_cap.check(used + wanted + resending)
+        row = self._scope | _amounts(most) | {"at": time.time(), "basis": "reserved"}
         entry = int(connection.execute(spend.insert().returning(spend.c.id), row).scalar_one())
-        self._own.add(entry)
+        self._in_flight.add(entry)
         return entry
 
     def _settle(self, connection: Connection, entry: int, model: str, used: Usage) -> None:
@@ -92,11 +94,11 @@ class StoredMeter:
         if connection.execute(_SETTLE, settled).rowcount:
             kind = "estimated" if estimated else costs.kind_of(self.purpose)
             costs.add(connection, self.ref.repository_id, model, kind, used, time.time())
-        self._own.discard(entry)
+        self._in_flight.discard(entry)
 
 
-def _amounts(usage: Usage, prefix: str = "") -> dict[str, object]:
-    return {f"{prefix}tokens": usage.tokens, f"{prefix}dollars": usage.cost or 0}
+def _amounts(usage: Usage) -> dict[str, object]:
+    return {"tokens": usage.tokens, "dollars": usage.cost or 0}
 
 
 @dataclass(frozen=True)

@@ -258,9 +258,6 @@ spend = Table(
     _required("dollars", Double),
     # `reserved`, `estimated`, or null for what the provider counted.
     Column("basis", Text),
-    # Of a reservation: an estimate for its prompt alone.
-    Column("prompt_tokens", BigInteger),
-    Column("prompt_dollars", Double),
     Index("spend_pull", "repository_id", "number"),
     Index("spend_day", "installation_id", "at", "tokens", "dollars"),
     _partial("spend_reserved", "at", where=RESERVED),

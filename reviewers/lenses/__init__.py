@@ -58,7 +58,8 @@ async def read(
         strengths=await run.strengths(context, results),
         advice=run.advice(context, results),
         dropped=tuple(context.dropped),
-        usage=context.caller.spent,
+        usage=context.caller.budget.counted,
+        uncounted=context.caller.budget.uncounted,
     )
 
 

@@ -31,7 +31,7 @@ class Prices:
             RequestUsage(input_tokens=tokens, cache_write_tokens=written, output_tokens=max_output)
         )
         model = f"{self._provider}:{self._model}"
-        return Reservation(**dict(most), model=model, prompt=self.estimate(sent, 0))
+        return Reservation(**dict(most), model=model)
 
     def estimate(self, sent: int, received: int) -> Estimate:
         """The typical usage for a request and a reply of these sizes in bytes."""
@@ -72,6 +72,11 @@ class Budget:
         self._settled = asyncio.Event()
         self._in_flight = 0
         self.spent = Usage()
+        """Estimates included."""
+        self.counted = Usage()
+        """As the provider counted it."""
+        self.uncounted = 0
+        """Requests that used an unknown amount."""
 
     @asynccontextmanager
     async def reservation(
@@ -101,6 +106,10 @@ class Budget:
 
     async def _settle(self, settle: Settle, used: Usage) -> None:
         self.spent += used
+        if isinstance(used, Estimate) and used.tokens:
+            self.uncounted += 1
+        else:
+            self.counted += used
         try:
             await settle(used)
         finally:

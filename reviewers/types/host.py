@@ -61,8 +61,6 @@ class Reservation(Usage):
     """The most that one request can use."""
 
     model: str
-    prompt: Usage
-    """An estimate for the prompt alone."""
 
 
 Settle = Callable[[Usage], Awaitable[None]]

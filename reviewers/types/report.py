@@ -161,6 +161,9 @@ class Report(Value):
     weakens: tuple[Weakening, ...] = ()
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
+    """As the provider counted it."""
+    uncounted: int = 0
+    """Requests that `usage` leaves out: they were interrupted, or their server gave no count."""
     seconds: float = 0.0
     max_suggestions: int = 3
     """How many findings that do not block are shown unfolded."""

@@ -80,6 +80,7 @@ class LensResults:
     advice: tuple[str, ...] = ()
     dropped: tuple[Dropped, ...] = ()
     usage: Usage = Usage()
+    uncounted: int = 0
 
     @property
     def any_lens(self) -> bool:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from reviewers.llm.sender import LoopDetector
+from reviewers.types.host import LocalMeter
 from tests.support.reading import DEFECT
 
 
@@ -19,9 +20,11 @@ from tests.support.reading import DEFECT
 async def test_a_reply_that_loops_is_cut_off_and_asked_for_again(pull, model, line):
     model.rambles(line, times=1)
     model.finds(DEFECT)
+    pull.use(meter=(meter := LocalMeter()))
     results = await pull.read()
-    assert len(results.findings) == 1
-    assert results.usage.output_tokens < 500
+    [(_, used)] = await meter.standing()
+    assert (len(results.findings), results.uncounted) == (1, 1)
+    assert used.output_tokens < 500
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,6 @@ _DAY = 86_400
 
 def upgrade() -> None:
     op.add_column("spend", sa.Column("basis", sa.Text))
-    op.add_column("spend", sa.Column("prompt_tokens", sa.BigInteger))
-    op.add_column("spend", sa.Column("prompt_dollars", sa.Double))
     costs = op.create_table(
         "costs",
         sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
@@ -71,5 +69,5 @@ def _attribute_spending(connection: sa.Connection, costs: sa.Table) -> None:
     if summed:
         connection.execute(costs.insert(), summed)
     if unsettled:
-        reserved = "basis = 'reserved', prompt_tokens = 0, prompt_dollars = 0"
-        connection.execute(sa.text(f"UPDATE spend SET {reserved} WHERE id = :id"), unsettled)
+        reserve = sa.text("UPDATE spend SET basis = 'reserved' WHERE id = :id")
+        connection.execute(reserve, unsettled)

@@ -1,5 +1,6 @@
 import csv
 import io
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from hypothesis import given
@@ -9,13 +10,16 @@ from sqlalchemy import func, select
 from app.store import costs, metrics
 from app.store.costs import Amount, Total
 from app.store.records import PullRef
+from app.store.spending import StoredMeter
 from app.store.tables import spend
 from app.web.dashboard.breakdown import COUNTED, Breakdown
 from app.web.dashboard.spend import as_csv
+from reviewers.llm.budget import Prices
+from reviewers.types.problems import ReviewError
 from reviewers.types.report import Usage
 from tests.support.browser import Visitor
 from tests.support.server import until
-from tests.support.thread import conclusion
+from tests.support.thread import conclusion, reports
 
 TOTALS = st.builds(
     Total,
@@ -88,13 +92,14 @@ def test_a_period_has_its_own_days_and_no_guess(ally):
         )
 
 
-def test_a_killed_review_resumes_while_the_wider_caps_count_what_was_lost(
+def test_a_killed_review_resumes_while_every_cap_counts_what_was_lost(
     spawn_ally, start_ally, model, open_pull
 ):
-    first = spawn_ally(**model.env)
+    cap = 130_000  # Four calls could reserve it all at once.
+    first = spawn_ally(**model.env, ALLY_CAP_REVIEW_TOKENS=cap)
     model.hang(thinking=True)
     pr = open_pull(settings="review: {effort: thorough}")
-    model.wait_for(4)
+    model.wait_for(2)
     first.kill()
     until(lambda: model.in_flight == 0)
     model.reset()
@@ -102,13 +107,13 @@ def test_a_killed_review_resumes_while_the_wider_caps_count_what_was_lost(
         lambda c: c.execute(select(func.count(), func.sum(spend.c.tokens))).one()
     )
 
-    # The lost calls had reserved all of it.
-    second = start_ally(**model.env, ALLY_CAP_REVIEW_TOKENS=reserved)
+    second = start_ally(**model.env, ALLY_CAP_REVIEW_TOKENS=cap)
     second.settle()
 
     assert conclusion(pr) == "success"
     spent = second.database.read_now(costs.of_pull, PullRef(0, pr.repo.id, pr.number))
     assert spent.counted.tokens == sum(sum(it.usage) for it in model.requests)
+    assert reserved + spent.counted.tokens <= cap
     operator = Visitor(second.url).sign_in()
     assert f"{lost} requests not counted" in operator.get("/reviews/1").text
     assert f"{lost} requests are under way or were lost in a crash" in operator.get("/spend").text
@@ -119,3 +124,30 @@ def test_a_killed_review_resumes_while_the_wider_caps_count_what_was_lost(
     pr.push({"new.py": "value = 2\n"})
     third.settle()
     assert "CAP_PULL_REQUEST" in pr.check("Ally review").summary
+
+
+async def test_no_series_of_crashes_passes_a_reviews_cap(start_ally):
+    ally = start_ally(ALLY_CAP_REVIEW_TOKENS=100_000)
+    most = Prices("openai", "unknown").max_usage(4_000, 14_000, cached=False)
+
+    async def attempt():
+        """How many requests start. None of them ends."""
+        meter = StoredMeter(ally.database, ally.settings, PullRef(1, 1, 1), "review")
+        started = 0
+        with suppress(ReviewError):
+            while await meter.reserve(most):
+                started += 1
+        return started
+
+    assert most.tokens == 20_000
+    assert [await attempt() for _ in range(5)] == [2, 1, 1, 1, 0]
+
+
+def test_a_report_shows_no_estimate_as_a_cost(reviewer, model, open_pull):
+    model.disconnect(times=1)
+    pr = open_pull()
+    reviewer.settle()
+    counted = reviewer.database.read_now(costs.of_pull, PullRef(0, pr.repo.id, pr.number)).counted
+    assert f" {counted.tokens:,} tokens · price unknown · 1 request not counted" in (
+        reports(pr)[0].body
+    )
