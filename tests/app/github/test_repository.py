@@ -23,7 +23,8 @@ async def test_a_pull_reads_the_same_from_rest_a_listing_and_a_webhook(api, repo
     assert (fetched.head_sha, fetched.base_ref, fetched.open) == (pr.head, "main", True)
     assert fetched.head_repo_id not in (None, fetched.repository.id)
     assert Pull.from_api(repo.last_event[1]["pull_request"]) == fetched
-    assert await api.open_pulls() == [fetched.model_copy(update={"review_comments": None})]
+    uncounted = {"comments": None, "review_comments": None}
+    assert await api.open_pulls() == [fetched.model_copy(update=uncounted)]
     assert survives_storage(fetched)
 
 
