@@ -69,6 +69,7 @@ async def use_reviews(api, pr):
     await api.edit_review_comment(comment.id, "Settled.")
     await api.react(comment)
     await api.reply(1, comment.id, "Thanks.", find=nothing)
+    assert len(await api.thread_comments(1, comment.id)) == 2
     (thread,) = await api.threads(1)
     assert (thread.comment_id, thread.body) == (comment.id, "Settled.")
     said = await read_conversation(api, 1)

@@ -85,7 +85,9 @@ def test_a_check_that_could_not_be_written_is_written(github, ally, open_pull):
 def test_a_check_left_pending_on_an_old_head_is_ended(github, ally, open_pull):
     pr = open_pull(draft=True)
     ally.settle()
-    first, refusal = pr.head, github.fail("PATCH", r"/check-runs/", 403, times=None)
+    # Only the old head's: the new head's check may be updated too, depending on the order of jobs.
+    runs = "|".join(str(pr.check(name).id) for name in ("Ally review", "Ally description"))
+    first, refusal = pr.head, github.fail("PATCH", rf"/check-runs/({runs})$", 403, times=None)
     pr.push({"new.py": "value = 2\n"})
     ally.settle()
     refusal.clear()
