@@ -34,6 +34,8 @@ class Delivery:
 Handler = Callable[[Services, Delivery], Awaitable[None]]
 # By `event.action`, or `event` for one that has no actions.
 Routes = Mapping[str, Handler]
+# By route: whether a delivery needs a job. It runs before the acknowledgement, so it must be quick.
+Filters = Mapping[str, Callable[[Connection, Json], bool]]
 
 
 def route_of(event: str, payload: Json) -> str:

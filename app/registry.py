@@ -22,6 +22,8 @@ ROUTES: deliveries.Routes = {
     **installations.ROUTES,
 }
 
+FILTERS: deliveries.Filters = base_moves.FILTERS
+
 JOB_TYPES: dict[str, JobType] = {
     job_type.name: job_type
     for job_type in (

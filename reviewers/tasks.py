@@ -1,12 +1,16 @@
-"""Concurrent work that leaves nothing running when a part of it fails."""
+"""Work in batches, and concurrent work that leaves nothing running when a part of it fails."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 _A = TypeVar("_A")
 _B = TypeVar("_B")
+
+
+def batched(items: Sequence[_A], size: int) -> Iterator[Sequence[_A]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 @asynccontextmanager

@@ -26,9 +26,10 @@ from app.store import repositories, spending, sweeps
 from app.store.database import Database
 from app.store.records import PullRef
 from app.store.repositories import Known
-from app.sweep.context import WRITE_BATCH, batches
+from app.sweep.context import WRITE_BATCH
 from reviewers import engine
 from reviewers.git.cache import GitCache
+from reviewers.tasks import batched
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Usage
 from reviewers.types.request import PullContext, Request
@@ -91,7 +92,7 @@ async def make_plan(
             states += await estimator.candidates(known)
         states.sort(key=lambda it: it.record.pull.updated_at, reverse=True)
         states, by_installation = states[: selection.limit], defaultdict(list)
-        for index, batch in enumerate(batches(states, _CONCURRENT_ESTIMATES)):
+        for index, batch in enumerate(batched(states, _CONCURRENT_ESTIMATES)):
             for done, it in enumerate(await asyncio.gather(*map(estimator.estimate, batch)), 1):
                 progress(index * _CONCURRENT_ESTIMATES + done, len(states))
                 if it:
@@ -110,7 +111,7 @@ def start(settings: Settings, plan: Plan) -> bool:
     """Whether a server or a worker is running to carry it out."""
     with closing(Database(settings)) as database:
         # Timed from the plan, so that a slow answer to the question does not bunch them up.
-        for batch in batches(plan.planned, WRITE_BATCH):
+        for batch in batched(plan.planned, WRITE_BATCH):
             database.write_now(backfill.enqueue, batch, plan.made_at)
         return database.read_now(listing.has_live_worker)
 

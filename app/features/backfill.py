@@ -14,6 +14,7 @@ from app.services import Services
 from app.store import pulls, repositories, reviews
 from app.store.metrics import DAY, day_start
 from app.store.records import PullRecord
+from reviewers.tasks import batched
 from reviewers.types.host import Cap
 from reviewers.types.report import Usage
 
@@ -40,8 +41,7 @@ def dormant_in(connection: Connection, repository_id: int) -> list[PullState]:
     )
     numbers = sorted({*pulls.open_numbers(connection, repository_id)} - {it.number for it in jobs})
     states: list[PullState] = []
-    for start in range(0, len(numbers), _BATCH):
-        batch = numbers[start : start + _BATCH]
+    for batch in batched(numbers, _BATCH):
         latest = reviews.latest_of(connection, repository_id, batch)
         records = pulls.get_many(connection, repository_id, batch).values()
         states += (state_with(connection, it, config, latest.get(it.pull.number)) for it in records)

@@ -23,13 +23,16 @@ def save_settings(
 
 
 def may_end_with(connection: Connection, push: Json) -> bool:
-    """Whether the push is to a default branch that an advisory repository has settings on."""
-    repository, ref = push.get("repository") or {}, ref_of(push)
+    """Whether the push is to a default branch that an advisory repository may have settings on."""
+    repository = push.get("repository") or {}
     if push.get("ref") != f"refs/heads/{repository.get('default_branch')}":
         return False
-    ids = [ref.repository_id]
-    if repository.get("name") == OWNER_REPOSITORY:
-        ids = repositories.ids_of(connection, ref.installation_id)
+    shared = repository.get("name") == OWNER_REPOSITORY
+    return shared or repositories.config_of(connection, ref_of(push).repository_id).advisory
+
+
+def _any_advisory(connection: Connection, installation_id: int) -> bool:
+    ids = repositories.ids_of(connection, installation_id)
     return any(repositories.config_of(connection, it).advisory for it in ids)
 
 
@@ -38,7 +41,8 @@ async def on_push(services: Services, delivery: Delivery) -> None:
     if not await services.database.read(may_end_with, delivery.payload):
         return
     if repository.name == OWNER_REPOSITORY:
-        await services.commit(job, request_sweep)
+        if await services.database.read(_any_advisory, job.installation_id):
+            await services.commit(job, request_sweep)
         return
     api = services.api(job.installation_id, repository)
     config = await services.default_branches.of(api, since=job.queued_at).settings()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from app import stall
-from app.deliveries import Delivery, Routes, ref_of
+from app.deliveries import Delivery, Filters, Routes, ref_of
 from app.github.models import Json, Pull
 from app.jobs import queue
 from app.jobs.job import Job, JobType
@@ -135,10 +135,11 @@ def act_on(connection: Connection, found: Sequence[tuple[PullRef, ChangeSeen]]) 
             reconcile(connection, note(connection, record, seen))
 
 
-def moves_a_base(connection: Connection, push: Json) -> bool:
+def _needs_job(connection: Connection, push: Json) -> bool:
     """Most pushes are to a pull request's own branch, and need no job."""
     branch = str(push.get("ref")).removeprefix("refs/heads/")
-    return bool(pulls.open_against(connection, ref_of(push).repository_id, branch))
+    is_base = pulls.open_against(connection, ref_of(push).repository_id, branch)
+    return bool(is_base) or advisory.may_end_with(connection, push)
 
 
 async def _on_push(services: Services, delivery: Delivery) -> None:
@@ -175,4 +176,5 @@ async def _compare(services: Services, job: Job) -> None:
 
 
 ROUTES: Routes = {"push": _on_push}
+FILTERS: Filters = {"push": _needs_job}
 JOB_TYPE = JobType("compare", _compare)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from app.jobs.job import backoff
-from app.pulls.status import PullState, Status, exemption_of, rules_digest
+from app.pulls.status import PullState, Status, rules_digest
 from app.settings import Settings
 from app.store.metrics import DAY, day_start
 from app.store.records import ReviewRequest, ReviewSpec
@@ -60,7 +60,7 @@ def is_cleared(state: PullState) -> bool:
     """Whether a merged head passed by its own review, and by nothing else."""
     review = state.review
     clear = review is not None and review.complete and review.verdict == "clear"
-    return clear and not (state.record.active_override or _is_exempt(state))
+    return clear and not (state.record.active_override or state.exemption)
 
 
 def decide_after_merge(
@@ -86,16 +86,11 @@ def _was_merged_unread(state: PullState, now: float) -> bool:
     record, review, at = state.record, state.review, state.record.pull.merged_at
     if (review and review.complete) or not at or at.timestamp() < now - _RECENT_MERGE_SECONDS:
         return False
-    if _is_exempt(state):
+    if state.exemption:
         return False
     requested = record.pending_request or (review and review.spec.asked_by)
     automatic = state.config.settings.review.auto and not (record.paused or state.dormant)
     return bool(requested or automatic)
-
-
-def _is_exempt(state: PullState) -> bool:
-    exemption = exemption_of(state.record.pull, state.config.settings.review.exempt)
-    return exemption is not None and not state.blocked
 
 
 def can_retry(status: Status) -> bool:

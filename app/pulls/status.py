@@ -36,6 +36,12 @@ class PullState:
         return is_trusted(self.record, self.config)
 
     @property
+    def exemption(self) -> Exemption | None:
+        """None while a blocking finding may be open."""
+        exempt = self.config.settings.review.exempt
+        return None if self.blocked else exemption_of(self.record.pull, exempt)
+
+    @property
     def dormant(self) -> bool:
         """It is older than Ally, and nobody has pushed to it or asked for a review."""
         return self.record.dormant and self.latest is None
@@ -109,14 +115,14 @@ class Status:
 
 def status_of(state: PullState, request: ReviewRequest | None = None) -> Status:
     """With a `request`, the status that granting it would give."""
-    record, pull, settings = state.record, state.record.pull, state.config.settings
+    record = state.record
     status = Status("due", override=record.active_override, suspended=bool(_suspension(state)))
     status = replace(status, advisory=state.config.advisory)
-    if not pull.open:
+    if not record.pull.open:
         return replace(status, phase="closed")
     if not state.earlier_commit:
         request = request or record.pending_request or _unanswered_request(state)
-    exemption = None if state.blocked else exemption_of(pull, settings.review.exempt)
+    exemption = state.exemption
     if not (record.compared and (record.inspected or not exemption)):
         if state.untouched and not request:
             return replace(status, phase="waiting", hold="dormant")

@@ -1,6 +1,6 @@
 """Each repository's merged pull requests. Unlike their records, these rows never expire."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import ColumnElement, Connection, Select, select
 
@@ -8,6 +8,7 @@ from app.store.database import insert_new
 from app.store.records import PullRef
 from app.store.tables import merged_changes, uncleared_paths
 from reviewers.ledger.merged import MergedChange
+from reviewers.tasks import batched
 from reviewers.types.values import digest
 
 _KEYS_PER_QUERY = 500
@@ -39,7 +40,7 @@ def at_commits(
     order = {commit: place for place, commit in enumerate(commits)}
     found = [
         change
-        for batch in _batches(commits)
+        for batch in batched(commits, _KEYS_PER_QUERY)
         for change in _find(connection, repository_id, merged_changes.c.commit.in_(batch), *only)
     ]
     return sorted(found, key=lambda it: (order[it.commit], it.number))
@@ -71,7 +72,7 @@ def any_uncleared(connection: Connection, repository_id: int, paths: Collection[
     marked = select(uncleared_paths.c.path).filter_by(repository_id=repository_id).limit(1)
     return any(
         connection.scalar(marked.where(uncleared_paths.c.path.in_(batch)))
-        for batch in _batches([digest(path) for path in paths])
+        for batch in batched([digest(path) for path in paths], _KEYS_PER_QUERY)
     )
 
 
@@ -84,7 +85,3 @@ def _find(
 ) -> list[MergedChange]:
     stored = connection.scalars(_of(repository_id, *where))
     return [MergedChange.model_validate_json(it) for it in stored]
-
-
-def _batches(keys: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (keys[at : at + _KEYS_PER_QUERY] for at in range(0, len(keys), _KEYS_PER_QUERY))

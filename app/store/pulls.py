@@ -1,5 +1,7 @@
 """Each pull request as Ally last saw it, and its ledger."""
 
+from collections.abc import Sequence
+
 from pydantic_core import to_json
 from sqlalchemy import Connection, Text, bindparam, select, type_coerce
 
@@ -28,7 +30,7 @@ def require(connection: Connection, ref: PullRef) -> PullRecord:
 
 
 def get_many(
-    connection: Connection, repository_id: int, numbers: list[int]
+    connection: Connection, repository_id: int, numbers: Sequence[int]
 ) -> dict[int, PullRecord]:
     stored = select(pulls.c.record).where(
         pulls.c.repository_id == repository_id, pulls.c.number.in_(numbers)

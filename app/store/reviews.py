@@ -1,6 +1,7 @@
 """Each review, from its spec to its post."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
@@ -147,7 +148,9 @@ def latest(connection: Connection, ref: PullRef) -> Review | None:
     return _first(connection, _LATEST, of=ref.repository_id, pull=ref.number)
 
 
-def latest_of(connection: Connection, repository_id: int, numbers: list[int]) -> dict[int, Review]:
+def latest_of(
+    connection: Connection, repository_id: int, numbers: Sequence[int]
+) -> dict[int, Review]:
     """`latest` for many pull requests, by number."""
     rows = reviews.alias()
     newest = (

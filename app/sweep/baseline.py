@@ -21,7 +21,8 @@ from app.pulls.status import PullState, waits_as_draft
 from app.store import pulls, repositories, reviews, sweeps
 from app.store.records import PullRecord
 from app.store.sweeps import SweepState
-from app.sweep.context import READ_BATCH, WRITE_BATCH, Installation, RepoSweep, batches
+from app.sweep.context import READ_BATCH, WRITE_BATCH, Installation, RepoSweep
+from reviewers.tasks import batched
 
 log = logging.getLogger(__name__)
 
@@ -63,14 +64,14 @@ async def take_baseline(
 ) -> set[int]:
     """Gives the numbers of the pull requests that it stored."""
     new: list[Pull] = []
-    for batch in batches(listing, READ_BATCH):
+    for batch in batched(listing, READ_BATCH):
         new += await repo.services.database.read(_undecided, repo.repository.id, batch)
     recent = [pull for pull in new if pull.updated_at.timestamp() >= since]
     config = await repo.reload_config(RepoConfig()) if new else RepoConfig()
     reported, unreported = await _restore_reported(repo, recent, listed_at, since, config)
     due = _due(repo, unreported, since)
     histories = {it.pull.number: it.history for it in unreported}
-    for batch in batches([pull for pull in new if pull.number not in reported], WRITE_BATCH):
+    for batch in batched([pull for pull in new if pull.number not in reported], WRITE_BATCH):
         await repo.write(_store, repo, batch, listed_at, due, histories)
         for pull in batch:
             if pull.number in due:
@@ -106,7 +107,7 @@ async def _restore_reported(
     """
     reported: set[int] = set()
     unreported: list[_Recent] = []
-    for batch in batches(recent, _CONCURRENT_LOOKUPS):
+    for batch in batched(recent, _CONCURRENT_LOOKUPS):
         examined = await asyncio.gather(*(_examine(repo, pull, since) for pull in batch))
         stall.progressed()
         unreported += [it for it in examined if not it.history.reports]

@@ -22,8 +22,9 @@ from app.store import checks, pulls, reviews, sweeps
 from app.store.checks import Written
 from app.store.records import PullRecord
 from app.store.sweeps import Watch
-from app.sweep.context import READ_BATCH, RepoSweep, batches
+from app.sweep.context import READ_BATCH, RepoSweep
 from app.sweep.dormant import Unmarked
+from reviewers.tasks import batched
 
 # Named as the sweep counts them. `saved` only stores the listed pull request, and is not counted.
 RepairAction = Literal["queued", "refreshed", "repaired", "retried", "saved"]
@@ -100,7 +101,7 @@ async def find_drift(
 ) -> Drift:
     read, finder = repo.services.database.read, _Finder(repo, listing, listed_at, Drift(config))
     stored = await read(pulls.open_numbers, repo.repository.id)
-    for batch in batches(sorted({*listing, *stored}.difference(skip)), READ_BATCH):
+    for batch in batched(sorted({*listing, *stored}.difference(skip)), READ_BATCH):
         await read(finder.examine, list(batch))
     await read(finder.examine_former_heads)
     return finder.drift

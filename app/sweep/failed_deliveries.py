@@ -17,8 +17,9 @@ from app.github.repository import RepositoryApi, unless
 from app.store import kv
 from app.store.records import PullRef
 from app.sweep.baseline import INSTALL_EVENTS, record_install
-from app.sweep.context import READ_BATCH, Sweep, batches
+from app.sweep.context import READ_BATCH, Sweep
 from app.sweep.polling import was_acknowledged
+from reviewers.tasks import batched
 
 _URL = "/app/hook/deliveries"
 _RECOVERED_UNTIL_KEY = "sweep:recovered_until"
@@ -58,7 +59,7 @@ class FailedDeliveries:
         self._is_first = until is None
         listed = await unless((404,), self._failures((until or 0) - _OVERLAP_SECONDS, routes))
         missed: list[Attempt] = []
-        for batch in batches(listed or [], READ_BATCH):
+        for batch in batched(listed or [], READ_BATCH):
             missed += await read(_unseen, batch)
         for attempt in missed[:_MAX_RECOVERED]:
             self.pending.setdefault(attempt.repository_id, []).append(attempt)

@@ -22,7 +22,8 @@ from app.services import Services
 from app.store import merge_groups, pulls, repositories, sweeps
 from app.store.records import PullRef
 from app.store.sweeps import Cursor, SweepState
-from app.sweep.context import WRITE_BATCH, RepoSweep, batches
+from app.sweep.context import WRITE_BATCH, RepoSweep
+from reviewers.tasks import batched
 from templates import phrase
 
 # How far back the first poll goes. Ally remembers a handled comment for at least this long.
@@ -55,7 +56,7 @@ async def poll_comments(repo: RepoSweep, state: SweepState) -> None:
         if endpoint not in state.cursors:
             await repo.write(_enqueue, repo, endpoint, [], first)
         new = await _comments_after(repo.api, endpoint, state.cursors.get(endpoint, first))
-        for batch in batches(new, WRITE_BATCH):
+        for batch in batched(new, WRITE_BATCH):
             cursor = Cursor(at=batch[-1].created_at.timestamp(), id=batch[-1].comment.id)
             to_handle = [
                 it

@@ -19,10 +19,11 @@ from app.store import pulls, repositories, sweeps
 from app.store.records import PullRef
 from app.store.sweeps import SweepState
 from app.sweep import baseline, merged, polling
-from app.sweep.context import WRITE_BATCH, RepoSweep, batches
+from app.sweep.context import WRITE_BATCH, RepoSweep
 from app.sweep.dormant import Unmarked
 from app.sweep.drift import Drift, Repair, find_drift
 from app.sweep.failed_deliveries import FailedDeliveries
+from reviewers.tasks import batched
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +88,12 @@ async def _repair_drift(
     config = await _config(repo, state) if listing else RepoConfig()
     drift = await find_drift(repo, listing, listed_at, config, skip)
     repairs = sorted(drift.repairs, key=lambda it: (it.pull.waiting_since, it.pull.number))
-    for batch in batches(repairs, WRITE_BATCH):
+    for batch in batched(repairs, WRITE_BATCH):
         await repo.write(_repair, batch)
         for it in batch:
             if it.action != "saved":
                 repo.count(it.action, it.pull.number)
-    for stale in batches(drift.stale_checks, WRITE_BATCH):
+    for stale in batched(drift.stale_checks, WRITE_BATCH):
         await repo.write(_refresh_checks, repo.ref(), stale)
         name = repo.repository.full_name
         repo.sweep.done["repaired"] |= {f"{name}@{head[:7]}" for head, _ in stale}
@@ -172,7 +173,7 @@ async def _read_branches(repo: RepoSweep, state: SweepState, drift: Drift) -> bo
         moved_bases = {base for base in bases if tips[base] != state.compared.get(base)}
         records = [it for it in drift.with_verdict if it.pull.base_ref in moved_bases]
         changed = await base_moves.changed_since(mirror, records, tips, fetched_at)
-        for batch in batches(changed, WRITE_BATCH):
+        for batch in batched(changed, WRITE_BATCH):
             await repo.write(base_moves.act_on, batch)
         await repo.update_state(pushed=repo.pushed or "", tips=tips, compared=tips)
         changes = conflicts.check(repo.services, job, repo.api, mirror, candidates, tips)

@@ -20,9 +20,10 @@ from app.store import merge_groups, repositories, sweeps
 from app.store.metrics import DAY
 from app.store.records import PullRef
 from app.sweep import baseline, dormant, polling
-from app.sweep.context import WRITE_BATCH, Installation, ListedRepository, RepoSweep, Sweep, batches
+from app.sweep.context import WRITE_BATCH, Installation, ListedRepository, RepoSweep, Sweep
 from app.sweep.failed_deliveries import FailedDeliveries
 from app.sweep.repository import DueWrites, sweep_repository
+from reviewers.tasks import batched
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ async def _sweep_installation(
             "/installation/repositories", key="repositories", keep=ListedRepository.slim
         )
         listed.extend([ListedRepository.model_validate(item) async for item in pages])
-        for batch in batches(listed, WRITE_BATCH):
+        for batch in batched(listed, WRITE_BATCH):
             await sweep.write(ref, _register, installation, batch)
         ids = {it.repository.id for it in listed}
         await sweep.write(ref, _finish_listing, installation.id, ids, listed_at)
@@ -163,6 +164,6 @@ async def _requeue_failed_jobs(sweep: Sweep) -> None:
         if job.problem and job.problem.transient:
             by_repository[job.ref._replace(number=0)].append(job.id)
     for ref, ids in by_repository.items():
-        for batch in batches(ids, WRITE_BATCH):
+        for batch in batched(ids, WRITE_BATCH):
             await sweep.write(ref, queue.requeue, ids=batch)
         sweep.done["retried"] |= {f"job {job_id}" for job_id in ids}

@@ -12,9 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app import deliveries
 from app.commands.events import is_echo
-from app.pulls import advisory
-from app.pulls.base_moves import moves_a_base
-from app.registry import ROUTES
+from app.registry import FILTERS, ROUTES
 from app.web import RUNTIME
 
 log = logging.getLogger(__name__)
@@ -52,8 +50,8 @@ async def receive(request: web.Request) -> web.Response:
 
 
 def _store(connection: Connection, event: sansio.Event) -> None:
-    matters = (moves_a_base, advisory.may_end_with)
-    if event.event != "push" or any(test(connection, event.data) for test in matters):
+    needs_job = FILTERS.get(deliveries.route_of(event.event, event.data))
+    if needs_job is None or needs_job(connection, event.data):
         deliveries.accept(connection, event.delivery_id, event.event, event.data)
 
 

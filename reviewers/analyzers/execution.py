@@ -15,6 +15,7 @@ from typing import TypeVar
 from cachetools import LRUCache
 
 from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, Source
+from reviewers.tasks import batched
 
 T = TypeVar("T")
 
@@ -37,8 +38,8 @@ async def compute(work: Callable[[], T]) -> T:
 async def compute_each(work: Callable[[Source], T], sources: Sequence[Source]) -> list[T]:
     """In batches, so that a large change does not delay others and can be cancelled."""
     done: list[T] = []
-    for start in range(0, len(sources), _BATCH_SIZE):
-        done += await compute(partial(list, map(work, sources[start : start + _BATCH_SIZE])))
+    for batch in batched(sources, _BATCH_SIZE):
+        done += await compute(partial(list, map(work, batch)))
     return done
 
 

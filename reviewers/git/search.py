@@ -13,6 +13,7 @@ from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix
 from reviewers.git.objects import Object, Objects, Trees, join, parent
 from reviewers.git.process import Git
 from reviewers.git.text import decode, decode_path, literal
+from reviewers.tasks import batched
 
 MAX_LINE_CHARACTERS = 500
 # A partial clone is searched whole up to the first number of files; past it, only the nearest.
@@ -101,9 +102,8 @@ async def search_nearby(
     await objects.ensure(files.values())
     matches = Matches()
     matches.partial = not whole
-    paths = sorted(files)
-    for start in range(0, len(paths), 100):
-        batch = {path: files[path] for path in paths[start : start + 100]}
+    for paths in batched(sorted(files), 100):
+        batch = {path: files[path] for path in paths}
         blobs = await objects.read(batch.values(), _MAX_SEARCHED_BYTES, lambda blob: blob)
         matches.partial |= any(_is_cut_short(blob) for blob in blobs.values())
         found = itertools.islice(_scan(batch, blobs, query), query.limit - len(matches))

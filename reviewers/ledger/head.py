@@ -219,9 +219,9 @@ class Head:
 
     def _skipped_with_same_name(self, entry: Entry) -> str | None:
         """A new, skipped file with the same stem, which may be its code, minified or packed."""
-        name = _stem(entry.finding.path)
+        name = _name_before_suffixes(entry.finding.path)
         added = (path for path in self._skipped if self.files[path].status == "added")
-        return min((path for path in added if _stem(path) == name), default=None)
+        return min((path for path in added if _name_before_suffixes(path) == name), default=None)
 
     def _moved(
         self, entry: Entry, paths: Iterable[str], other_owners: Collection[str], vanished: bool
@@ -280,7 +280,7 @@ async def fix_location(repo: Repository, commit: str, path: str, line: int) -> F
     return FixLocation(path=path, line=line, anchor=anchor) if anchor.line else None
 
 
-def _stem(path: str) -> str:
+def _name_before_suffixes(path: str) -> str:
     return path.rpartition("/")[2].lstrip(".").partition(".")[0]
 
 

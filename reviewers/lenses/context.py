@@ -20,7 +20,7 @@ from reviewers.llm.call import Call, Outcome, S
 from reviewers.llm.caller import MAX_TOOL_OUTPUT, TOOL_CALLS_PER_ROUND, Caller
 from reviewers.llm.errors import ContextOverflow
 from reviewers.source.secrets import mask
-from reviewers.tasks import run_all
+from reviewers.tasks import batched, run_all
 from reviewers.types.change import Change
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host
@@ -143,6 +143,6 @@ async def run_in_batches(
     items: Sequence[T], attempt: Callable[[Sequence[T]], Awaitable[R]]
 ) -> list[tuple[Sequence[T], R | Failed]]:
     """Run `attempt` concurrently on batches of the items. Returns each batch with its result."""
-    batches = (items[at : at + _ITEMS_PER_CALL] for at in range(0, len(items), _ITEMS_PER_CALL))
+    batches = batched(items, _ITEMS_PER_CALL)
     done = await run_all(split_on_overflow(batch, attempt) for batch in batches)
     return [part for parts in done for part in parts]

@@ -1,10 +1,10 @@
 """Splits a change into batches of related files, and decides which lenses read each."""
 
 import math
-import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from reviewers.lenses.catalog import Lens
 from reviewers.lenses.listing import GAP, Section
@@ -127,4 +127,4 @@ def _by_relation(sections: Sequence[Section], risks: Mapping[str, Risk]) -> list
 
 
 def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0].replace(".", "_")
+    return PurePosixPath(path).stem.replace(".", "_")

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
 from reviewers.git.repository import split_lines
@@ -156,7 +157,9 @@ class RelatedCode:
 
     async def _candidates(self, targets: Sequence[_Target]) -> list[list[str]]:
         """For each target, the likeliest of the files that have its name."""
-        needles = {word for it in targets for word in (it.name, it.owner, _stem(it.file.path))}
+        needles = {
+            word for it in targets for word in (it.name, it.owner, PurePosixPath(it.file.path).stem)
+        }
         words: dict[str, set[str]] = defaultdict(set)
         names = sorted({it.name for it in targets})
         for match in await self._sources.search(self._sources.head, names, _MAX_MATCHES, word=True):
@@ -164,9 +167,10 @@ class RelatedCode:
 
         def likeliest(target: _Target) -> list[str]:
             home = target.file.path
+            module = PurePosixPath(home).stem
 
             def distance(path: str) -> tuple[bool, bool, int]:
-                hinted = words[path] & {target.owner, _stem(home)} or path == home
+                hinted = words[path] & {target.owner, module} or path == home
                 return is_test(path), not hinted, -len(posixpath.commonprefix([path, home]))
 
             having = (p for p in words if target.name in words[p])
@@ -261,7 +265,3 @@ def _best_uses(target: _Target, by_file: Sequence[Sequence[Span]]) -> list[Span]
 
 def _in_turns(lists: Iterable[Sequence[T]]) -> Iterator[T]:
     return (item for turn in zip_longest(*lists) for item in turn if item is not None)
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]

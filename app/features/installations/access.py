@@ -3,7 +3,7 @@
 A repository that is renamed, transferred or added again keeps its ledgers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -20,6 +20,7 @@ from app.pulls.reconcile import load_status, reconcile
 from app.services import Services
 from app.store import kv, locks, pulls, repositories, reviews
 from app.store.records import PullRecord, PullRef
+from reviewers.tasks import batched
 
 _REMOVALS_KEY = "departures"
 _REMOVALS_KEPT = 100
@@ -161,11 +162,11 @@ def update_pulls(connection: Connection, ref: PullRef, *, resume: bool) -> None:
 
 async def _update_pulls(services: Services, job: Job) -> None:
     numbers = await services.database.read(pulls.open_numbers, job.repository_id)
-    for start in range(0, len(numbers), _PULLS_PER_WRITE):
-        await services.commit(job, _update_batch, job, numbers[start : start + _PULLS_PER_WRITE])
+    for batch in batched(numbers, _PULLS_PER_WRITE):
+        await services.commit(job, _update_batch, job, batch)
 
 
-def _update_batch(connection: Connection, job: Job, numbers: list[int]) -> None:
+def _update_batch(connection: Connection, job: Job, numbers: Sequence[int]) -> None:
     if (known := repositories.get(connection, job.repository_id)) is None:
         return
     new = known.repository

@@ -1,14 +1,13 @@
 """The review of a head that was merged unread. It posts no report: at most, a comment."""
 
-import time
-
 from sqlalchemy import Connection
 
+from app.features.review.conclude import end
 from app.features.review.rendering import chief_problem
 from app.github.models import Pull
 from app.pulls.comments import upsert_comment
 from app.pulls.merged import remember_findings
-from app.store import counters, pulls, reviews
+from app.store import pulls, reviews
 from app.store.reviews import Review
 from app.store.spending import drop_memos
 from reviewers.git.cache import Mirror
@@ -35,9 +34,7 @@ def conclude(connection: Connection, review: Review, report: Report, ledger: Led
     ref = review.ref
     report, ledger = with_settlements(report, ledger, pulls.ledger(connection, ref))
     problem = chief_problem(report)
-    result = {"report": report, "verdict": report.verdict, "problem": problem, "ledger": None}
-    reviews.update(connection, review.id, status="done", finished_at=time.time(), **result)
-    counters.count_review(connection, review.id)
+    end(connection, review, "done", problem, report=report, verdict=report.verdict, ledger=None)
     pulls.save_ledger(connection, ref, ledger)
     remember_findings(connection, ref)
     if problem is None:

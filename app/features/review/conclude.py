@@ -31,7 +31,7 @@ def conclude(
     ref, spec = review.ref, review.spec
     report, ledger = with_settlements(shown, ledger, pulls.ledger(connection, ref))
     problem = chief_problem(report)
-    _end(
+    end(
         connection,
         review,
         "done",
@@ -66,7 +66,7 @@ def conclude(
 
 
 def fail(connection: Connection, review: Review, problem: Problem) -> None:
-    _end(connection, review, "failed", problem)
+    end(connection, review, "failed", problem)
     if review.posting:
         look_for_unconfirmed_posts(connection, review.ref)
     _answer_requester(connection, review, problem)
@@ -122,7 +122,7 @@ def _reopened(ledger: Ledger, finding_id: str, by: str) -> Ledger:
     return ledger.model_copy(update={"entries": tuple(entries)})
 
 
-def _end(
+def end(
     connection: Connection, review: Review, status: str, problem: Problem | None, **values: object
 ) -> None:
     ended = {"status": status, "problem": problem, "finished_at": time.time()}

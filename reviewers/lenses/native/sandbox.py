@@ -24,6 +24,7 @@ from reviewers.git.content import ASSET_SUFFIXES, suffix
 from reviewers.git.objects import parent
 from reviewers.git.repository import Repository
 from reviewers.source.secrets import mask
+from reviewers.tasks import batched
 from reviewers.types.settings import matches
 
 _MAX_FILES = 10_000
@@ -178,11 +179,11 @@ class Snapshot:
         self.complete = len(kept) == len(paths)
         await repo.prefetch(listed[path] for path in kept)
         room, loop = _MAX_CHARACTERS, asyncio.get_running_loop()
-        for start in range(0, len(kept), _FILES_PER_BATCH):
+        for batch in batched(kept, _FILES_PER_BATCH):
             if room < 0:
                 self.complete = False
                 break
-            texts = await repo.texts(head, kept[start : start + _FILES_PER_BATCH])
+            texts = await repo.texts(head, batch)
             room -= sum(map(len, texts.values()))
             await loop.run_in_executor(self._writer, self._write, texts)
             on_progress()
