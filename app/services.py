@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from app.github.client import Client
 from app.github.models import Identity, Repository
 from app.github.repository import RepositoryApi
 from app.jobs.job import Job, LeaseLostError
+from app.jobs.liveness import SAFE_FRACTION_OF_LEASE
 from app.jobs.queue import require_lease
 from app.settings import Settings
 from app.store import locks
@@ -126,8 +128,11 @@ class Services:
         stall.progressed()
         return result
 
-    async def check_lease(self, job: Job) -> None:
+    async def check_lease(self, job: Job) -> float:
+        """Gives the monotonic time until which no other worker can have taken the job over."""
+        held_until = time.monotonic() + self.settings.lease * SAFE_FRACTION_OF_LEASE
         await self.database.read(require_lease, job)
+        return held_until
 
     @asynccontextmanager
     async def if_interrupted(

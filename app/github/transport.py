@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from gidgethub.sansio import RateLimit, create_headers
 from yarl import URL
 
@@ -28,8 +29,9 @@ _API_VERSION = "2022-11-28"
 _MAX_REDIRECTS = 5
 _MAX_WAITS = 10
 
-Guard = Callable[[], Awaitable[object]]
-"""Awaited after every wait, just before a write is sent. It may raise to cancel the write."""
+Guard = Callable[[], Awaitable[float | None]]
+"""Awaited after every wait, just before a write is sent. It may raise to cancel the write, or
+give the monotonic time after which the write may no longer be sent."""
 
 log = logging.getLogger(__name__)
 
@@ -176,19 +178,20 @@ class Transport:
                 await self._pacer.wait()
             grant = await self._credentials.grant()
             # Outside the slots, since a guard makes requests of its own.
-            if request.guard:
-                await request.guard()
+            deadline = await request.guard() if request.guard else None
             async with self._slots:
                 if not self._rate_limit.seconds_left:
-                    return grant, await self._exchange(request, grant.token)
+                    return grant, await self._exchange(request, grant.token, deadline)
 
-    async def _exchange(self, request: Request, token: str) -> Response | GitHubError:
+    async def _exchange(
+        self, request: Request, token: str, deadline: float | None
+    ) -> Response | GitHubError:
         try:
             async with self._session.request(
                 request.method,
                 request.url,
                 headers=_headers(request, token),
-                json=request.data,
+                data=None if request.data is None else _Body(request.data, deadline),
                 timeout=self._timeout,
                 allow_redirects=False,
             ) as received:
@@ -200,6 +203,21 @@ class Transport:
         if counts and (quota := response.quota) is not None:
             self.rate_remaining = quota.remaining
         return response
+
+
+class _Body(aiohttp.JsonPayload):
+    """Checks the deadline as its bytes leave, since the process may have frozen on the way here."""
+
+    def __init__(self, data: Any, deadline: float | None) -> None:
+        super().__init__(data)
+        self._deadline = deadline
+
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
+        if self._deadline is not None and time.monotonic() > self._deadline:
+            raise TimeoutError
+        await super().write_with_length(writer, content_length)
 
 
 def _headers(request: Request, token: str) -> dict[str, str]:

@@ -20,7 +20,7 @@ from reviewers.git.disk import try_lock
 log = logging.getLogger(__name__)
 
 # A worker that is cut off stops its jobs before any other may take them.
-_SAFE_FRACTION_OF_LEASE = 0.8
+SAFE_FRACTION_OF_LEASE = 0.8
 _LEASES = select(workers.c.id, workers.c.heartbeat_at + workers.c.lease)
 _ORPHANS = select(jobs).where(
     jobs.c.worker_id.is_not(None),
@@ -54,7 +54,7 @@ class Liveness:
 
     @property
     def lease_valid(self) -> bool:
-        return time.monotonic() - self._last_beat < self._lease * _SAFE_FRACTION_OF_LEASE
+        return time.monotonic() - self._last_beat < self._lease * SAFE_FRACTION_OF_LEASE
 
     @property
     def since_outage(self) -> float:

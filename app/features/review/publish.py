@@ -175,13 +175,13 @@ class _Poster:
         listed = await self._api.reviews(self.job.number)
         return next((it for it in listed if key_in(it, "report", identity) == key), None)
 
-    async def _guard(self) -> None:
+    async def _guard(self) -> float:
         """A push's delivery can be minutes late, so the head is checked with GitHub."""
         pull = await self._api.pull(self.job.number)
         if not pull.open or (self.review.spec.current and not covers(self.review, pull)):
             await self.services.commit(self.job, _cancel_outdated, self.review)
             raise LeaseLostError
-        await self.services.check_lease(self.job)
+        return await self.services.check_lease(self.job)
 
     def _body(self, *, anchored: bool) -> str:
         plan = self.plan

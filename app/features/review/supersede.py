@@ -55,9 +55,7 @@ async def _supersede(services: Services, job: Job) -> None:
     listed, identity = await asyncio.gather(api.reviews(ref.number), services.github.identity())
     # Read after the listing, so that no report on it can be newer than what is stored.
     stored = await services.database.read(_load, ref)
-
-    async def guard() -> None:
-        await services.check_lease(job)
+    guard = partial(services.check_lease, job)
 
     async with services.if_interrupted(job.ref, partial(_retry, ref=ref)):
         for posted, body in _outdated_reports(stored, listed, identity):

@@ -1,4 +1,5 @@
 import asyncio
+import time
 import traceback
 
 import pytest
@@ -142,6 +143,19 @@ async def test_a_guard_is_asked_again_after_a_wait_and_may_use_the_client(
     with pytest.raises(LookupError):
         await writing
     assert pr.comments == []
+
+
+async def test_a_write_that_missed_its_guards_deadline_is_not_sent(github, connect, repo, pr):
+    api = await api_for(connect(), repo)
+    deadlines = iter([time.monotonic() - 1, time.monotonic() + 600])
+    seen = []
+
+    async def frozen_once():
+        seen.append(len(pr.comments))
+        return next(deadlines)
+
+    await say(api, pr, guard=frozen_once)
+    assert (seen, len(pr.comments)) == ([0, 0], 1)
 
 
 @pytest.mark.parametrize("kind", ["exhaust", "throttle"])
