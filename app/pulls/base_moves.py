@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from app import stall
-from app.deliveries import Delivery, Filters, Routes, ref_of
+from app.deliveries import DELIVERY_JOB, Delivery, Filters, Routes, ref_of
 from app.github.models import Json, Pull
 from app.jobs import queue
-from app.jobs.job import Job, JobType
+from app.jobs.job import Job, JobType, RetryLater
 from app.pulls import advisory
 from app.pulls.reconcile import reconcile
 from app.pulls.status import covers
@@ -138,16 +138,38 @@ def act_on(connection: Connection, found: Sequence[tuple[PullRef, ChangeSeen]]) 
 def _needs_job(connection: Connection, push: Json) -> bool:
     """Most pushes are to a pull request's own branch, and need no job."""
     branch = str(push.get("ref")).removeprefix("refs/heads/")
-    is_base = pulls.open_against(connection, ref_of(push).repository_id, branch)
-    return bool(is_base) or advisory.may_end_with(connection, push)
+    repository_id = ref_of(push).repository_id
+    # In this order, since a delivery that ends in between has stored its record.
+    return bool(
+        _is_being_fetched(connection, repository_id, branch, time.time())
+        or pulls.open_against(connection, repository_id, branch)
+        or advisory.may_end_with(connection, push)
+    )
+
+
+def _is_being_fetched(
+    connection: Connection, repository_id: int, branch: str, pushed_at: float
+) -> bool:
+    """Whether a delivery may have fetched the old base, for a head that it has yet to record."""
+    running = queue.find(
+        connection, states=["running"], types=[DELIVERY_JOB], repository_id=repository_id
+    )
+    for job in running:
+        match job.payload["payload"]:
+            case {"pull_request": {"base": {"ref": base}}} if base == branch:
+                if (job.started_at or 0) < pushed_at:
+                    return True
+    return False
 
 
 async def _on_push(services: Services, delivery: Delivery) -> None:
     ref, job = delivery.payload["ref"], delivery.job
     if not ref.startswith("refs/heads/") or delivery.payload["deleted"]:
         return
-    await advisory.on_push(services, delivery)
     branch = ref.removeprefix("refs/heads/")
+    if await services.database.read(_is_being_fetched, job.repository_id, branch, job.queued_at):
+        raise RetryLater("a pull request against that branch is being read")
+    await advisory.on_push(services, delivery)
     if await services.database.read(_judged_against, job.repository_id, branch):
         name = f"{JOB_TYPE.name}:{job.repository_id}:{branch}"
         await services.commit(

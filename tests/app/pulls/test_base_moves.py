@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.server import until
 from tests.support.sweep import sweep, unannounced
-from tests.support.thread import conclusion, standing, verdict
+from tests.support.thread import CHECK, conclusion, standing, verdict
 
 
 @pytest.fixture
@@ -93,6 +93,28 @@ def test_a_base_rewritten_in_mid_review_never_shows_green(reviewer, model, open_
     model.release()
     reviewer.settle()
     assert [verdict(it)["verdict"] for it in pr.reviews] == ["blocked"]
+    assert conclusion(pr) == "failure"
+
+
+def test_a_base_rewritten_during_the_early_fetch_is_noticed(reviewer, github, model, monkeypatch):
+    # On a busy machine too, the review must join the fetch that the delivery began.
+    monkeypatch.setattr("app.services._HANDOVER_SECONDS", 60)
+    model.finds("danger")
+    repo = github.create_repo()
+    clean = repo.head
+    repo.commit("main", {"dropped.py": "danger = 1\n"})
+    reviewer.settle()
+    reading = github.gate("GET", "/pulls/1$")
+    fetching = github.gate("POST", "/git-upload-pack$")
+    pr = repo.open_pull({"own.py": "value = 1\n"})
+    assert fetching.reached.wait(60)
+
+    repo.set_branch("main", clean)
+    github.webhooks.settle()
+    reading.release()
+    until(lambda: pr.check(CHECK) and conclusion(pr) == "in_progress")
+    fetching.release()
+    reviewer.settle()
     assert conclusion(pr) == "failure"
 
 
