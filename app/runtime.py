@@ -34,6 +34,7 @@ class Runtime:
 
     def __init__(self, settings: Settings, *, reviews: bool = True) -> None:
         self.settings = settings
+        self.cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
         self.credentials: Credentials | None = None
         self.app: GitHubApp | None = None
         self.services: Services | None = None
@@ -75,11 +76,10 @@ class Runtime:
 
     async def work_as(self, github: GitHub, job_types: Mapping[str, JobType] = JOB_TYPES) -> None:
         settings = self.settings
-        cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
         started = asyncio.Event()
         warming = asyncio.create_task(self._warm_up_after(started))
         prefetcher = Prefetcher(_MAX_PREFETCHES if self._reviews else 0)
-        services = Services(settings, self.database, github, cache, warming, prefetcher)
+        services = Services(settings, self.database, github, self.cache, warming, prefetcher)
         self.services = services
 
         async def run(job: Job) -> object:

@@ -86,14 +86,15 @@ class Services:
     database: Database
     github: GitHub
     cache: GitCache
-    warm_up: asyncio.Future[None]
-    """Done once the model libraries are loaded."""
+    warm_up: asyncio.Future[None] | None = None
+    """Done once the model libraries are loaded. None where nothing loads them in advance."""
     prefetcher: Prefetcher = field(default_factory=Prefetcher)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
 
     async def models_ready(self) -> None:
-        with stall.paused():
-            await asyncio.shield(self.warm_up)
+        if self.warm_up:
+            with stall.paused():
+                await asyncio.shield(self.warm_up)
 
     def api(self, installation_id: int, repository: Repository) -> RepositoryApi:
         return RepositoryApi(self.github.installation(installation_id), repository)

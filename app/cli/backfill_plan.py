@@ -28,7 +28,6 @@ from app.store.records import PullRef
 from app.store.repositories import Known
 from app.sweep.context import WRITE_BATCH
 from reviewers import engine
-from reviewers.git.cache import GitCache
 from reviewers.tasks import batched
 from reviewers.types.problems import ReviewError
 from reviewers.types.report import Usage
@@ -84,9 +83,7 @@ async def make_plan(
     async with Runtime(settings) as runtime:
         database, url = runtime.database, settings.github_api_url
         app = GitHubApp(runtime.session, url, credentials.app_id, credentials.private_key)
-        cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
-        unused = asyncio.get_running_loop().create_future()
-        estimator = _Estimator(Services(settings, database, app, cache, unused), plan)
+        estimator = _Estimator(Services(settings, database, app, runtime.cache), plan)
         states = []
         for known in await database.read(_selected, selection, plan):
             states += await estimator.candidates(known)

@@ -72,8 +72,7 @@ async def dry_run_sweep(settings: Settings) -> Outcome:
             async with aiohttp.ClientSession() as session:
                 url = settings.github_api_url
                 app = GitHubApp(session, url, credentials.app_id, credentials.private_key)
-                unused = asyncio.get_running_loop().create_future()
-                services = Services(settings, database, app, GitCache(Path(scratch), 0), unused)
+                services = Services(settings, database, app, GitCache(Path(scratch), 0))
                 sweep = Sweep(services, None, await app.identity(), await is_polling(services))
                 await run_sweep(sweep, app, ROUTES)
         except GitHubError as error:

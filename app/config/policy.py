@@ -31,7 +31,7 @@ def combine(owner: Values, own: Values) -> tuple[Values, tuple[str, ...]]:
     enforce = _with_needed(named)
     allowed: Values = {}
     ignored: list[str] = []
-    for key, value in _leaves(own):
+    for key, value in leaves(own):
         name = ".".join(key)
         if is_within(name, enforce) or _undoes(key, value, named):
             ignored += [name] if _changes(owner, _nested(key, value)) else []
@@ -55,7 +55,7 @@ def only_enforced(owner: Values) -> Values:
     """What still holds of the owner's settings while a file is invalid."""
     enforce = RepositorySettings.model_validate(owner).enforce
     values: Values = {}
-    for key, value in _leaves(owner):
+    for key, value in leaves(owner):
         if is_within(".".join(key), (*enforce, "enforce")):
             values = overlay(values, _nested(key, value))
         elif key == _PATHS:
@@ -105,7 +105,7 @@ def _parts(rules: Iterable[Values], enforce: Sequence[str], *, enforced: bool) -
     parts = []
     for rule in rules:
         part: Values = {}
-        for key, value in _leaves(rule):
+        for key, value in leaves(rule):
             if key == ("match",) or _is_enforced_in_rule(key, enforce) == enforced:
                 part = overlay(part, _nested(key, value))
         parts += [part] if len(part) > 1 else []
@@ -114,7 +114,7 @@ def _parts(rules: Iterable[Values], enforce: Sequence[str], *, enforced: bool) -
 
 def _ignored_in_rules(rules: Iterable[Values], enforce: Sequence[str]) -> Iterator[str]:
     for rule in rules:
-        for key, value in _leaves(rule):
+        for key, value in leaves(rule):
             if value is not None and _is_enforced_in_rule(key, enforce):
                 yield "review.paths[]." + ".".join(key)
 
@@ -123,10 +123,10 @@ def _is_enforced_in_rule(key: _Key, enforce: Sequence[str]) -> bool:
     return key != ("match",) and is_within(".".join(("review", *key)), enforce)
 
 
-def _leaves(values: Values, within: _Key = ()) -> Iterator[tuple[_Key, Any]]:
+def leaves(values: Values, within: _Key = ()) -> Iterator[tuple[_Key, Any]]:
     for name, value in values.items():
         if isinstance(value, dict):
-            yield from _leaves(value, (*within, name))
+            yield from leaves(value, (*within, name))
         else:
             yield (*within, name), value
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from app.config.model import RepositorySettings, ReviewSettings
-from app.config.policy import is_within
+from app.config.policy import is_within, leaves
 from reviewers.types.report import Weakening
 
 # Each from the weakest to the strictest.
@@ -28,7 +28,7 @@ _PathRule = tuple[frozenset[str], int]
 
 
 def weakenings(before: RepositorySettings, after: RepositorySettings) -> tuple[Weakening, ...]:
-    old, new = (dict(_leaves(it.model_dump(mode="json"))) for it in (before, after))
+    old, new = (_by_key(it.model_dump(mode="json")) for it in (before, after))
     found = []
     for key in new | old:
         if order := _order(key):
@@ -40,12 +40,8 @@ def weakenings(before: RepositorySettings, after: RepositorySettings) -> tuple[W
     return (*found, *_in_path_rules(before.review, after.review))
 
 
-def _leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+def _by_key(values: dict[str, Any]) -> dict[str, Any]:
+    return {".".join(key): value for key, value in leaves(values)}
 
 
 def _order(key: str) -> Sequence[object] | None:
@@ -106,7 +102,7 @@ def _in_path_rules(before: ReviewSettings, after: ReviewSettings) -> Iterator[We
 def _strictness(settings: ReviewSettings, key: str) -> tuple[int, list[_PathRule]]:
     """The key's level where no rule matches, and the rules that set it."""
     order = _order(f"review.{key}") or ()
-    top, *rules = (dict(_leaves(it.model_dump())) for it in (settings, *settings.paths))
+    top, *rules = (_by_key(it.model_dump()) for it in (settings, *settings.paths))
     setting = [rule for rule in rules if rule.get(key) is not None]
     levels = [(frozenset(rule["match"]), order.index(rule[key])) for rule in setting]
     return order.index(top.get(key, True)), levels
