@@ -54,7 +54,7 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
             if credentials is None:
                 print_link(runtime, port)
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
-        if runtime.services:
+        if runtime.services and runtime.services.warm_up:
             # A full collection stops every thread, and would walk all that was imported.
             runtime.services.warm_up.add_done_callback(lambda _: gc.freeze())
         await stop.wait()
