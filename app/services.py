@@ -130,7 +130,7 @@ class Services:
         return result
 
     async def check_lease(self, job: Job) -> float:
-        """Gives the monotonic time until which no other worker can have taken the job over."""
+        """Gives a monotonic deadline: a process that freezes past it may have lost the job."""
         held_until = time.monotonic() + self.settings.lease * SAFE_FRACTION_OF_LEASE
         await self.database.read(require_lease, job)
         return held_until

@@ -56,8 +56,11 @@ class Postgres:
         self._folder = Path(tempfile.mkdtemp(prefix="ally-postgres-"))
         if self._user:
             shutil.chown(self._folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        # Never listening: it keeps the port from other sockets while the server is down.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("", 0))
+        self.port = self._reservation.getsockname()[1]
         options = ["--username=ally", "--auth=trust", "--no-sync", "--encoding=UTF8", "--no-locale"]
         assert self._run("initdb", *options).wait() == 0, self.log()
         self.start()
@@ -65,6 +68,7 @@ class Postgres:
 
     def __exit__(self, *_):
         self.stop()
+        self._reservation.close()
         shutil.rmtree(self._folder)
 
     def start(self):
