@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from app import stall
-from app.deliveries import DELIVERY_JOB, Delivery, Filters, Routes, ref_of
+from app.deliveries import Delivery, Filters, Routes, ref_of
 from app.github.models import Json, Pull
 from app.jobs import queue
 from app.jobs.job import Job, JobType, RetryLater
@@ -150,16 +150,24 @@ def _needs_job(connection: Connection, push: Json) -> bool:
 def _is_being_fetched(
     connection: Connection, repository_id: int, branch: str, pushed_at: float
 ) -> bool:
-    """Whether a delivery may have fetched the old base, for a head that it has yet to record."""
+    """Whether a job may have fetched the old base, for a result that it has yet to record."""
     running = queue.find(
-        connection, states=["running"], types=[DELIVERY_JOB], repository_id=repository_id
+        connection,
+        states=["running"],
+        queues=["deliveries"],
+        repository_id=repository_id,
+        has_pull=True,
     )
-    for job in running:
-        match job.payload["payload"]:
-            case {"pull_request": {"base": {"ref": base}}} if base == branch:
-                if (job.started_at or 0) < pushed_at:
-                    return True
-    return False
+    earlier = (job for job in running if (job.started_at or 0) < pushed_at)
+    return any(_may_read(connection, job, branch) for job in earlier)
+
+
+def _may_read(connection: Connection, job: Job, branch: str) -> bool:
+    match job.payload:
+        case {"payload": {"pull_request": {"base": {"ref": base}}}}:
+            return bool(base == branch)
+    record = pulls.get(connection, job.ref)
+    return record is None or record.pull.base_ref == branch
 
 
 async def _on_push(services: Services, delivery: Delivery) -> None:
@@ -167,14 +175,18 @@ async def _on_push(services: Services, delivery: Delivery) -> None:
     if not ref.startswith("refs/heads/") or delivery.payload["deleted"]:
         return
     branch = ref.removeprefix("refs/heads/")
-    if await services.database.read(_is_being_fetched, job.repository_id, branch, job.queued_at):
-        raise RetryLater("a pull request against that branch is being read")
+    early = await services.database.read(
+        _is_being_fetched, job.repository_id, branch, job.queued_at
+    )
     await advisory.on_push(services, delivery)
     if await services.database.read(_judged_against, job.repository_id, branch):
         name = f"{JOB_TYPE.name}:{job.repository_id}:{branch}"
         await services.commit(
             job, queue.enqueue, JOB_TYPE.name, job.ref, branch, serial_key=name, dedupe_key=name
         )
+    # Only now, so that the verdicts which are already stored do not wait for that one.
+    if early:
+        raise RetryLater("a pull request against that branch is being read")
 
 
 def _judged_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:

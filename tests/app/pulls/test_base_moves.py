@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.jobs import queue
 from tests.support.server import until
 from tests.support.sweep import sweep, unannounced
 from tests.support.thread import CHECK, conclusion, standing, verdict
@@ -116,6 +117,39 @@ def test_a_base_rewritten_during_the_early_fetch_is_noticed(reviewer, github, mo
     fetching.release()
     reviewer.settle()
     assert conclusion(pr) == "failure"
+
+
+def test_a_base_rewritten_while_an_override_is_read_ends_it(ally, github, open_pull):
+    repo = open_pull(draft=True).repo
+    clean = repo.head
+    repo.commit("main", {"dropped.py": "value = 1\n"})
+    pr = open_pull(draft=True)
+    ally.settle()
+    fetching = github.gate("POST", "/git-upload-pack$")
+    pr.comment("/ally override a one-line hotfix")
+    assert fetching.reached.wait(60)
+
+    repo.set_branch("main", clean)
+    github.webhooks.settle()
+    until(lambda: not ally.database.read_now(_has_untried_push))
+    fetching.release()
+    ally.settle()
+    assert conclusion(pr) == "queued"
+
+
+def _has_untried_push(connection):
+    pushes = queue.find(connection, unfinished=True, types=["delivery"], has_pull=False)
+    return any(it.attempt < 2 for it in pushes)
+
+
+def test_a_slow_delivery_keeps_no_other_pull_request_green(github, on_a_dangerous_base, open_pull):
+    pr, drop = on_a_dangerous_base
+    reading = github.gate("GET", f"/pulls/{pr.number + 1}$", times=None)
+    open_pull(draft=True)
+    assert reading.reached.wait(60)
+    drop()
+    until(lambda: conclusion(pr) == "failure")
+    reading.release()
 
 
 def test_a_merge_that_is_heard_before_its_closing_takes_nothing_back(reviewer, model, open_pull):
