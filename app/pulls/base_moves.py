@@ -34,6 +34,13 @@ def has_verdict(record: PullRecord, latest: Review | None) -> bool:
     return bool(reviewed or record.active_override or record.change_key)
 
 
+def last_of_head(connection: Connection, record: PullRecord) -> Review | None:
+    """It need not be the latest: it counts again if the reviews after it are cancelled."""
+    history = reversed(reviews.history(connection, record.ref))
+    kept = (it for it in history if it.spec.current and it.status != "cancelled")
+    return next((it for it in kept if covers(it, record.pull)), None)
+
+
 async def fetch(
     mirror: Mirror, pull: Pull, base_ref: str, head: str, since: float = math.inf
 ) -> dict[str, str]:
@@ -113,8 +120,8 @@ def note(
 
 
 def _reported(connection: Connection, record: PullRecord) -> ChangeSeen | None:
-    latest, pull = reviews.latest(connection, record.ref), record.pull
-    report = reviews.report(connection, latest.id) if latest and covers(latest, pull) else None
+    last, pull = last_of_head(connection, record), record.pull
+    report = reviews.report(connection, last.id) if last else None
     if not (report and report.change_key):
         return None
     return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=report.change_key, at=0)

@@ -261,8 +261,8 @@ def _override_after_push(record: PullRecord, snapshot: PullSnapshot) -> Override
 
 
 def _has_verdict(connection: Connection, record: PullRecord, changes: dict[str, object]) -> bool:
-    latest = reviews.latest(connection, record.ref)
-    return base_moves.has_verdict(record.model_copy(update=changes), latest)
+    changed = record.model_copy(update=changes)
+    return base_moves.has_verdict(changed, base_moves.last_of_head(connection, changed))
 
 
 def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) -> PullRecord:

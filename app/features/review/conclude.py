@@ -8,7 +8,6 @@ from app.features.review.rendering import chief_problem
 from app.pulls.comments import upsert_comment
 from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, supersede_reports
 from app.pulls.reconcile import reconcile
-from app.pulls.status import covers
 from app.store import counters, metrics, pulls, reviews
 from app.store.records import Post, PullRef, ReviewRequest
 from app.store.reviews import Review
@@ -104,7 +103,8 @@ def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str) -> Le
     pulls.save_ledger(connection, ref, ledger)
     record = pulls.require(connection, ref)
     for review in reviews.history(connection, ref):
-        if covers(review, record.pull):
+        # Of any head, since a push may bring that one back.
+        if review.spec.current:
             reviews.update_spec(connection, review, outdated=True)
         # A review that was stopped while posting hands its ledger to the next.
         if result := reviews.unpublished(connection, review.id):

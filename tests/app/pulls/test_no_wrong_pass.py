@@ -1,9 +1,11 @@
 """Ways in which an unread or blocked head could come to pass."""
 
+from app.jobs import queue
 from tests.support.credentials import github_token
 from tests.support.github import Symlink
+from tests.support.server import until
 from tests.support.sweep import sweep, unannounced
-from tests.support.thread import BODY, CHECK, conclusion
+from tests.support.thread import BODY, CHECK, conclusion, finding_id
 
 SETTINGS = ".github/ally.yml"
 EXEMPT = "review:\n  exempt: {labels: [skip], base_branches: [release]}\n"
@@ -72,6 +74,43 @@ def test_a_verdict_that_counts_again_is_compared_with_the_base(ally, github, ope
     ally.settle()
     sweep(ally)
     assert conclusion(pr) == "failure"
+
+
+def test_so_is_one_that_a_cancelled_review_uncovers(reviewer, model, open_pull):
+    repo = open_pull(draft=True).repo
+    clean = repo.head
+    repo.commit("main", {"dropped.py": BROKEN})
+    reviewer.settle()
+    pr = open_pull({"own.py": "value = 1\n"})
+    first = pr.head
+    reviewer.settle()
+    model.hold()
+    pr.push({"own.py": "value = 2\n"})
+    model.wait_for(2)
+    repo.set_branch("main", clean)
+    until(lambda: reviewer.database.read_now(queue.has, types=["compare"], states=["done"]))
+    with unannounced(pr.github):
+        pr.force_push(to=first)
+    pr.convert_to_draft()
+    reviewer.settle()
+    assert conclusion(pr) == "queued"
+
+
+def test_a_reopened_finding_takes_back_the_pass_of_an_earlier_head(reviewer, model, open_pull):
+    pr = open_pull({"new.py": BROKEN})
+    first = pr.head
+    reviewer.settle()
+    finding = finding_id(pr.review_comments[0])
+    pr.comment(f"/ally dismiss {finding} the name is injected\n/ally pause")
+    reviewer.settle()
+    assert conclusion(pr) == "success"
+    model.hold()
+    pr.push({"other.py": "value = 1\n"})
+    pr.comment(f"/ally reopen {finding}")
+    model.wait_for(2)
+    pr.force_push(to=first)
+    reviewer.settle()
+    assert conclusion(pr) == "queued"
 
 
 def test_a_credential_that_was_pushed_away_blocks_a_new_pull_request_too(ally, open_pull):
