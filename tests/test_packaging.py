@@ -66,3 +66,8 @@ def test_the_wheel_works_beside_a_projects_own_app_folder(tmp_path, github):
         pr = github.create_repo().open_pull({"app/views.py": "print(missing)\n"})
         server.settle()
     assert conclusion(pr) == "failure"
+
+
+def test_heroku_runs_the_python_that_the_image_does():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert f"FROM python:{version}-" in (ROOT / "Dockerfile").read_text()
