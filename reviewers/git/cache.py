@@ -104,9 +104,12 @@ class GitCache:
         progress: Callable[[], None] | None = None,
         size_kb: int | None = None,
     ) -> AsyncIterator[Mirror]:
-        """`size_kb` is GitHub's figure. A large or unknown repository is cached without blobs."""
+        """A repository that is large, or of unknown size, is cached without blobs.
+
+        `size_kb` is GitHub's figure, which is 0 until it is first measured.
+        """
         git_dir = self._path(installation_id, repository_id)
-        small = size_kb is not None and size_kb <= SMALL_KB
+        small = size_kb is not None and 0 < size_kb <= SMALL_KB
         descriptor = await _lock_shared(git_dir, partial=not small)
         # The inode tells a repository from one that was discarded at the same path.
         key = git_dir, os.fstat(descriptor).st_ino

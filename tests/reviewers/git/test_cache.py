@@ -82,14 +82,17 @@ async def test_a_small_repository_takes_two_requests_and_keeps_no_token(
     assert b"Authorization" not in stored
 
 
-async def test_a_large_repository_brings_only_the_blobs_that_are_read(github, cache, monkeypatch):
+@pytest.mark.parametrize("size_kb", [LARGE, 0], ids=["measured", "just imported"])
+async def test_a_large_repository_brings_only_the_blobs_that_are_read(
+    github, cache, monkeypatch, size_kb
+):
     monkeypatch.setattr(search, "WHOLE_SEARCH_FILES", 20)
     monkeypatch.setattr(search, "NEAREST_FILES", 10)
     files = {f"part{a}/m{b}.py": f"use({a}, {b})\n" for a in range(8) for b in range(10)}
     origin = github.create_repo(files=files)
     pr = origin.open_pull({"part5/m0.py": "use()\n"})
 
-    async with cache.open(1, 7, remote(origin), size_kb=LARGE) as mirror:
+    async with cache.open(1, 7, remote(origin), size_kb=size_kb) as mirror:
         repo = mirror.repository
         await mirror.fetch(branches=["main"], pull=pr.number, commits=[pr.head])
         github.expire_tokens()

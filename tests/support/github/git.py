@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 import subprocess
 import threading
@@ -111,7 +112,7 @@ class GitStore:
         return done.stdout.decode(errors="replace")
 
     def size_kb(self):
-        return sum(f.stat().st_size for f in self.folder.glob("objects/*/*")) // 1024
+        return math.ceil(sum(f.stat().st_size for f in self.folder.glob("objects/*/*")) / 1024)
 
     def set_ref(self, name, value):
         path, draft = self.folder / name, self.folder / f"ref-{next(_serial)}"
