@@ -2,6 +2,7 @@
 
 import re
 from urllib.parse import SplitResult, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 _REPOSITORY = r"([\w-][\w.-]*/(?!\.\.?(?:/|$))[\w.-]+?)"
 _PULL = re.compile(rf"/{_REPOSITORY}/pulls?/([0-9]+)(?:/.*|\.diff|\.patch)?", re.ASCII)
@@ -22,6 +23,15 @@ def site_of(api_url: str) -> str:
 def on_same_server(clone_url: str, api_url: str) -> bool:
     """Only then may git be given the token."""
     return clone_url.lower().startswith(f"{site_of(api_url)}/")
+
+
+def proxy_for(url: str) -> str | None:
+    """From the environment. aiohttp's `trust_env` would also send the logins in `~/.netrc`."""
+    address = urlsplit(url)
+    proxy = getproxies().get(address.scheme)
+    if not proxy or proxy_bypass(address.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def pull_in(url: str, api_url: str) -> tuple[str, int] | None:

@@ -15,6 +15,7 @@ from aiohttp.abc import AbstractStreamWriter
 from gidgethub.sansio import RateLimit, create_headers
 from yarl import URL
 
+from app.github.addresses import proxy_for
 from app.github.credentials import Credentials, Grant
 from app.github.errors import GitHubError
 from app.github.models import Json
@@ -194,6 +195,7 @@ class Transport:
                 data=None if request.data is None else _Body(request.data, deadline),
                 timeout=self._timeout,
                 allow_redirects=False,
+                proxy=proxy_for(str(request.url)),
             ) as received:
                 response = await _read(received)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:

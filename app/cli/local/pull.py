@@ -69,7 +69,7 @@ async def open_pull(url: str, progress: Callable[[], None]) -> AsyncIterator[Sub
 
 
 async def _read(api_url: str, token: str, full_name: str, number: int) -> tuple[Pull, RepoConfig]:
-    async with aiohttp.ClientSession(trust_env=True) as session:
+    async with aiohttp.ClientSession() as session:
         client = Client.with_token(session, api_url, token)
         try:
             pull = Pull.from_api(await client.get(f"/repos/{full_name}/pulls/{number}"))

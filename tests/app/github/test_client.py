@@ -6,9 +6,10 @@ import pytest
 from aiohttp import web
 
 from app import stall
+from app.github.app import GitHubApp
 from app.github.client import Client
 from app.github.errors import GitHubError
-from app.github.transport import Pacer
+from app.github.transport import Limits, Pacer
 from tests.support.clients import api_for
 
 
@@ -278,3 +279,32 @@ async def test_a_given_token_works_until_it_is_refused(github, session, repo):
     assert (await client.get("/repos/org/widgets"))["id"] == repo.id
     with pytest.raises(GitHubError, match="401"):
         await Client.with_token(session, github.api_url, "wrong").get("/repos/org/widgets")
+
+
+async def test_the_environments_proxy_is_used_and_netrc_is_not(
+    github, session, aiohttp_raw_server, monkeypatch, tmp_path
+):
+    seen = []
+
+    async def refuse(request):
+        seen.append((request.method, request.raw_path, dict(request.headers)))
+        return web.Response(status=403)
+
+    proxy = await aiohttp_raw_server(refuse)
+    (tmp_path / "netrc").write_text("default login someone password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    for scheme in ("http", "https"):
+        monkeypatch.setenv(f"{scheme}_proxy", f"user:secret@127.0.0.1:{proxy.port}")
+    monkeypatch.setenv("no_proxy", "other.test")
+    secure = github.api_url.replace("http:", "https:")
+
+    with pytest.raises(GitHubError) as refusal:
+        await Client.with_token(session, secure, "token", Limits(attempts=1)).get("/app")
+    ((method, target, headers),) = seen
+    assert (method, target) == ("CONNECT", github.url.removeprefix("http://"))
+    assert ("Proxy-Authorization" in headers, "Authorization" in headers) == (True, False)
+    assert "secret" not in str(refusal.value)
+
+    monkeypatch.setenv("no_proxy", "other.test, 127.0.0.1")
+    app = GitHubApp(session, github.api_url, github.app.id, github.app.private_key)
+    assert ((await app.identity()).app_id, len(seen)) == (github.app.id, 1)
