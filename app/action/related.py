@@ -54,7 +54,12 @@ async def load_group(database: Database, api: RepositoryApi, workflow: Workflow)
         deadline=0,
         # A push takes a pull request out of the queue, so its head is the one in the group.
         members=tuple(
-            QueueEntry(number=it.number, head_sha=it.head_sha, group_sha=commits[it.number])
+            QueueEntry(
+                number=it.number,
+                head_sha=it.head_sha,
+                group_sha=commits[it.number],
+                base_ref=it.base_ref,
+            )
             for it in pulls
         ),
     )

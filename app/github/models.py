@@ -242,6 +242,8 @@ class QueueEntry(Value):
     """The pull request's own head."""
     group_sha: str | None
     """The head of its merge group, once GitHub has built one."""
+    base_ref: str | None = None
+    """In a stack, the layer below. None stands for the queue's branch."""
 
 
 class Identity(Value):

@@ -48,7 +48,7 @@ query($owner: String!, $name: String!, $branch: String!, $after: String) {
     mergeQueue(branch: $branch) {
       entries(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
-        nodes { position headCommit { oid } pullRequest { number headRefOid } }
+        nodes { position headCommit { oid } pullRequest { number headRefOid baseRefName } }
       }
     }
   }
@@ -258,6 +258,7 @@ class RepositoryApi(Contents):
                 number=node["pullRequest"]["number"],
                 head_sha=node["pullRequest"]["headRefOid"],
                 group_sha=(node["headCommit"] or {}).get("oid"),
+                base_ref=node["pullRequest"]["baseRefName"],
             )
             for node in sorted(nodes, key=lambda node: node["position"])
         ]

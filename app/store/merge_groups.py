@@ -53,7 +53,8 @@ class Group(Value):
 
     def holds(self, entry: QueueEntry, pull: Pull) -> bool:
         """Whether Ally has seen the pull request as it is in the queue."""
-        return (pull.head_sha, pull.base_ref, pull.draft) == (entry.head_sha, self.branch, False)
+        queued = entry.head_sha, entry.base_ref or self.branch, False
+        return (pull.head_sha, pull.base_ref, pull.draft) == queued
 
 
 def get(connection: Connection, repository_id: int, head: str) -> Group | None:

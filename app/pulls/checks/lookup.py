@@ -115,6 +115,9 @@ def _member(
     record, status = result.record, result.status
     if name != REVIEW:
         return Member(entry.number, entry.head_sha, result.check, in_progress=record.pull.open)
+    if status.exemption and not status.override and record.pull.base_ref != group.branch:
+        stacked = from_template("merge_queue.md", "exempt_layer", "failure")
+        return Member(entry.number, entry.head_sha, stacked, in_progress=False)
     checking = status.hold == "description" and description_check(record) is None
     member = Member(entry.number, entry.head_sha, result.check, status.in_progress or checking)
     review = None if status.override else status.review

@@ -59,7 +59,7 @@ class Events:
             "head_sha": group.head,
             "head_ref": f"refs/heads/{group.branch}",
             "base_sha": group.base_sha,
-            "base_ref": f"refs/heads/{group.pull.base}",
+            "base_ref": f"refs/heads/{group.base}",
             "head_commit": shapes.simple_commit(group.pull.repo, group.head),
         }
         self._send("merge_group", action, group.pull.repo, by, merge_group=body, **extra)

@@ -8,10 +8,11 @@ class MergeGroup:
     pull: object
     head: str
     base_sha: str
+    base: str
 
     @property
     def branch(self):
-        return f"gh-readonly-queue/{self.pull.base}/pr-{self.pull.number}-{self.base_sha}"
+        return f"gh-readonly-queue/{self.base}/pr-{self.pull.number}-{self.base_sha}"
 
     def check(self, name):
         return self.pull.repo.check(name, self.head)
@@ -20,9 +21,9 @@ class MergeGroup:
         """Leave the queue. The groups behind this one are built anew, and returned."""
         repo = self.pull.repo
         with repo.git.writing:
-            queue = repo.merge_queues[self.pull.base]
+            queue = repo.merge_queues[self.base]
             place = queue.index(self)
-            repo.merge_queues[self.pull.base] = queue[:place]
+            repo.merge_queues[self.base] = queue[:place]
             for group in queue[place:]:
                 reason = "dequeued" if group is self else "invalidated"
                 repo.delete_branch(group.branch)
@@ -33,12 +34,15 @@ class MergeGroup:
 def enqueue(pull, by):
     repo = pull.repo
     with repo.git.writing:
-        queue = repo.merge_queues.setdefault(pull.base, [])
-        tip = queue[-1].head if queue else repo.branches[pull.base]
+        # A layer of a stack joins the queue of the layer below, which stays its base.
+        queued = (group for queue in repo.merge_queues.values() for group in queue)
+        base = next((it.base for it in queued if it.pull.branch == pull.base), pull.base)
+        queue = repo.merge_queues.setdefault(base, [])
+        tip = queue[-1].head if queue else repo.branches[base]
         tree = repo.git.merged_tree(tip, pull.head)
         message = f"Merge pull request #{pull.number}"
         head = repo.git.commit([tip, pull.head], {}, message, pull.user.login, tree)
-        group = MergeGroup(pull, head, tip)
+        group = MergeGroup(pull, head, tip, base)
         repo.set_branch(group.branch, head, by)
         queue.append(group)
         repo.github.events.merge_group(group, "checks_requested", by)

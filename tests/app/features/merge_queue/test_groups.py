@@ -110,3 +110,27 @@ def test_a_group_that_leaves_the_queue_has_no_check_left_pending(reviewer, model
     until(lambda: group.check("Ally review"))
     group.dequeue()
     until(lambda: conclusion(group) == "cancelled")
+
+
+def test_a_stacks_layers_count_with_their_own_reviews(reviewer, model, open_pull):
+    model.finds("broken")
+    layers = [open_pull({"a.py": "a = 1\n"})]
+    for files in ({"a.py": "a = 2\n"}, BAD):
+        layers.append(open_pull(files, base=layers[-1].branch))
+    layers[0].repo.commit("main", {"other.py": "other = 1\n"})
+    reviewer.settle()
+    queue = [pr.enqueue() for pr in layers]
+    reviewer.settle()
+    assert [conclusion(it) for it in queue] == ["success", "success", "failure"]
+    assert [conclusion(it, DESCRIPTION) for it in queue] == ["success"] * 3
+
+
+def test_a_layer_that_is_exempt_by_its_base_does_not_reach_the_trunk(ally, open_pull):
+    lower = open_pull(settings="review:\n  exempt: {base_branches: ['change-*']}\n")
+    upper = open_pull(BAD, base=lower.branch)
+    ally.settle()
+    assert conclusion(upper) == "skipped"
+    queue = [lower.enqueue(), upper.enqueue()]
+    ally.settle()
+    assert [conclusion(it) for it in queue] == ["neutral", "failure"]
+    assert "Exempt only against the layer below" in queue[1].check("Ally review").summary
