@@ -74,10 +74,14 @@ def _read_key(given: str) -> str:
         body = re.sub(r"\\+[nr]|\s", "", match[2])
         lines = [body[start : start + 64] for start in range(0, len(body), 64)]
         text = "\n".join([match[1], *lines, match[3], ""])
+    check_key(text)
+    return text
+
+
+def check_key(text: str) -> None:
     try:
         key = load_pem_private_key(text.encode(), None, unsafe_skip_rsa_key_validation=True)
     except (ValueError, TypeError):
         raise SettingsError(f"{_KEY_RULE}; this one is cut short or damaged.") from None
     if not isinstance(key, RSAPrivateKey):
         raise SettingsError(f"{_KEY_RULE}; this is another kind of key.")
-    return text

@@ -1,9 +1,12 @@
 """From an empty data folder to a first report and every action, in a browser."""
 
 import re
+from unittest import mock
 
 from playwright.sync_api import expect
 
+from app.web.setup.session import print_link
+from tests.support.github import shapes
 from tests.support.server import ADMIN_TOKEN, until
 from tests.support.thread import BODY
 
@@ -71,6 +74,65 @@ def forget_a_note(page, server, pr):
     page.get_by_role("link", name="Notes").click()
     press(page.locator("li", has_text="Prices are in cents."), "Forget")
     expect(page.get_by_text("No notes yet")).to_be_visible()
+
+
+def mistype_the_answers(page, github, server):
+    public, address = page.get_by_label("public address"), page.get_by_label("Its address")
+    expect(public).to_have_value("http://ally.internal")
+    expect(page.get_by_label("Webhooks")).to_be_checked()
+    page.get_by_label("GitHub Enterprise Server").check()
+    page.get_by_label("An organisation").check()
+    page.get_by_label("Its name").fill("ogr/widgets")
+    for field, typed, said in (
+        (address, "https//git.example.com", "Give a web address"),
+        (public, "http://0.0.0.0:3000", "Give a web address"),
+        (public, f"{server.url}/ally", "Leave out the path"),
+    ):
+        address.fill(github.url)
+        public.fill(server.url)
+        field.fill(typed)
+        press(page, "Continue")
+        expect(page.get_by_role("alert")).to_contain_text(said)
+        expect(field).to_have_value(typed)
+    public.fill(server.url)
+    press(page, "Continue")
+
+
+def come_back_from_a_404(page):
+    press(page, "Create the App on GitHub")
+    expect(page.get_by_text("Not Found")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("that ogr is an organisation")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("Its name")).to_have_value("ogr/widgets")
+    page.get_by_label("My personal account").check()
+    press(page, "Continue")
+
+
+def get_an_odd_reply(page):
+    with mock.patch.object(shapes, "app", return_value={}):
+        press(page, "Create the App on GitHub")
+        expect(page.get_by_text("the reply lacks the App")).to_be_visible()
+    page.get_by_role("link", name="Start again").click()
+    press(page, "Continue")
+
+
+def test_set_up_forgives(page, github, start_ally, capsys):
+    github.create_repo(installed=False)
+    unset = dict.fromkeys([*github.env, "ALLY_ADMIN_TOKEN"])
+    server = start_ally(**unset, ALLY_PUBLIC_URL="http://ally.internal")
+    port = int(server.url.rpartition(":")[2])
+    print_link(server.runtime, port)
+    page.goto(server.url + re.search(r"/setup/start\S+", capsys.readouterr().err)[0])
+    mistype_the_answers(page, github, server)
+    come_back_from_a_404(page)
+    get_an_odd_reply(page)
+
+    server.stop()
+    server = start_ally(**unset, PORT=port)
+    print_link(server.runtime, port)
+    press(page, "Create the App on GitHub")
+    expect(page.get_by_role("link", name="Install on GitHub")).to_be_visible()
 
 
 def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_ally):

@@ -6,12 +6,14 @@ import secrets
 from dataclasses import replace
 from urllib.parse import quote
 
+from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.credentials import Credentials, store_credentials
+from app.credentials import Credentials, check_key, store_credentials
 from app.github.client import DEFAULT_LIMITS, Client
 from app.github.errors import GitHubError
 from app.runtime import Runtime
+from app.settings import SettingsError
 from app.web.setup import session
 from app.web.setup.manifest import GITHUB_API, Choices
 from app.web.setup.session import CreatedApp
@@ -30,25 +32,33 @@ class UnsavedError(Exception):
         self.credentials, self.created = credentials, created
 
 
+class _Answer(BaseModel):
+    id: int
+    pem: str
+    html_url: str
+    name: str | None = None
+    webhook_secret: str | None = None
+
+
 async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
     """Raises GitHubError while nothing has changed here, or else UnsavedError."""
     client = Client.with_token(runtime.session, choices.api_url, "", _LIMITS)
-    answer = await client.post(f"/app-manifests/{quote(code, safe='')}/conversions")
-    theirs, secret = answer.get("webhook_secret"), None
+    answer = _read(await client.post(f"/app-manifests/{quote(code, safe='')}/conversions"))
+    theirs, secret = answer.webhook_secret, None
     if choices.public_url:
         # ALLY_WEBHOOK_SECRET comes first at every later start, so GitHub must have that one.
         ours = runtime.settings.webhook_secret
         secret = ours.get_secret_value() if ours else theirs or secrets.token_hex(20)
     credentials = Credentials(
-        app_id=str(answer["id"]),
-        private_key=answer["pem"],
+        app_id=str(answer.id),
+        private_key=answer.pem,
         webhook_secret=secret,
         poll=choices.public_url is None,
         api_url=choices.api_url,
     )
     created = CreatedApp(
-        name=answer.get("name") or choices.name,
-        url=answer.get("html_url") or "",
+        name=answer.name or choices.name,
+        url=answer.html_url,
         secret_unsent=secret not in (None, theirs),
     )
     try:
@@ -62,6 +72,16 @@ async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
         log.error("could not store what set-up made: %s", cause)
         raise UnsavedError(credentials, created, cause) from None
     log.info("set up", extra={"app": credentials.app_id})
+
+
+def _read(answer: object) -> _Answer:
+    """The errors quote nothing, since the answer may hold the key."""
+    try:
+        read = _Answer.model_validate(answer)
+        check_key(read.pem)
+    except (ValidationError, SettingsError):
+        raise GitHubError(201, "the reply lacks the App's ID, address or a usable key") from None
+    return read
 
 
 async def _send_secret(runtime: Runtime, secret: str | None) -> bool:

@@ -19,6 +19,8 @@ GITHUB_API = "https://api.github.com"
 MAX_NAME = 34
 _LOGIN = re.compile(r"[A-Za-z0-9][\w-]{0,38}", re.ASCII)
 _HOST = re.compile(r"[a-z0-9_.:-]+")
+_SCHEMES = ("http", "https")
+_EVERY_INTERFACE = ("0.0.0.0", "::")
 _PRIVATE_ENDINGS = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 Form = Mapping[str, str]
@@ -52,7 +54,8 @@ def fixed_api(settings: Settings) -> str | None:
 
 def suggest(settings: Settings, home: str) -> dict[str, str]:
     address = (settings.public_url or home).rstrip("/")
-    reachable = _reaches(settings.github_api_url, _url(address))
+    # The operator's own address stands: an Enterprise Server may reach a private one.
+    reachable = settings.public_url or _reaches(settings.github_api_url, _url(address))
     return {
         "name": f"Ally {secrets.token_hex(3)}",
         "owner": "personal",
@@ -79,6 +82,8 @@ def read_form(form: Form, settings: Settings, home: str) -> Choices:
         public = _url(form.get("public_url", ""))
         if public is None:
             mistakes["public_url"] = "address"
+        elif public.path.rstrip("/") not in ("", "/webhook"):
+            mistakes["public_url"] = "path"
         elif api_url and not _reaches(api_url, public):
             mistakes["public_url"] = "unreachable"
     if mistakes or api_url is None:
@@ -87,7 +92,7 @@ def read_form(form: Form, settings: Settings, home: str) -> Choices:
         name=name,
         api_url=api_url,
         organisation=organisation,
-        public_url=str(public).rstrip("/").removesuffix("/webhook") if public else None,
+        public_url=str(public.origin()) if public else None,
         resolve_threads="resolve_threads" in form,
         home=home,
     )
@@ -129,17 +134,22 @@ def _chosen_api(form: Form) -> str | None:
 
 
 def _login(typed: str) -> str:
-    """From `acme`, `@acme` or the address of its page."""
-    if "/" in typed.strip("/") and (url := _url(typed)):
-        return next((part for part in url.parts[1:] if part not in ("orgs", "organizations")), "")
-    return typed.strip("/").removeprefix("@")
+    """From `acme`, `@acme`, `acme/widgets` or the address of its page."""
+    first, _, rest = typed.strip("/").partition("/")
+    if rest and not _LOGIN.fullmatch(first.removeprefix("@")):
+        parts = url.parts[1:] if (url := _url(typed)) else ()
+        return next((part for part in parts if part not in ("orgs", "organizations")), "")
+    return "" if rest.startswith("/") else first.removeprefix("@")
 
 
 def _url(typed: str) -> URL | None:
     try:
         url = URL(typed if "://" in typed else f"https://{typed}")
         usable = (
-            url.scheme in ("http", "https") and url.host and _HOST.fullmatch(url.raw_host or "")
+            url.scheme in _SCHEMES
+            and _HOST.fullmatch(url.raw_host or "")
+            and url.host not in (*_SCHEMES, *_EVERY_INTERFACE)
+            and not url.path.startswith("//")
         )
     except ValueError:
         return None

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import shlex
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -38,7 +39,8 @@ async def open_link(request: web.Request) -> web.Response:
     """Redirects at once, so that no page ever has the token in its address."""
     runtime, cookie = request.app[RUNTIME], None
     if runtime.credentials is None:
-        cookie = await runtime.database.write(session.open_link, request.query.get("token", ""))
+        token, held = request.query.get("token", ""), request.cookies.get(_COOKIE, "")
+        cookie = await runtime.database.write(session.open_link, token, held)
     response = redirect("/setup")
     if cookie:
         log.info("the set-up link was opened", extra={"by": request.remote})
@@ -48,22 +50,48 @@ async def open_link(request: web.Request) -> web.Response:
 
 @routes.get("/setup")
 async def choose(request: web.Request) -> web.Response:
-    if refused := await _refuse_others(request, await _session(request)):
+    current = await _session(request)
+    if refused := await _refuse_others(request, current):
         return refused
-    suggested = manifest.suggest(request.app[RUNTIME].settings, browser.origin(request))
-    return await _form(request, suggested, {})
+    settings, home = request.app[RUNTIME].settings, browser.origin(request)
+    answers, mistakes = current.answers if current else None, {}
+    if answers is not None:
+        try:
+            manifest.read_form(answers, settings, home)
+        except manifest.FormError as error:
+            mistakes = error.mistakes
+    fixed = manifest.fixed_api(settings)
+    return await page(
+        "setup/choose",
+        status=422 if mistakes else 200,
+        form=manifest.suggest(settings, home) if answers is None else answers,
+        mistakes=mistakes,
+        fixed_site=fixed and site_of(fixed),
+        max_name=manifest.MAX_NAME,
+        poll_interval=settings.poll_interval,
+    )
 
 
 @routes.post("/setup")
-async def send_to_github(request: web.Request) -> web.Response:
+async def answer(request: web.Request) -> web.Response:
+    """Always redirects: a browser cannot go back to a page that answered a POST."""
     if refused := await _refuse_others(request, await _session(request)):
         return refused
     runtime, form = request.app[RUNTIME], await browser.form(request)
-    try:
+    await runtime.database.write(session.keep_answers, form)
+    with suppress(manifest.FormError):
         chosen = manifest.read_form(form, runtime.settings, browser.origin(request))
-    except manifest.FormError as error:
-        return await _form(request, form, error.mistakes)
-    state = await runtime.database.write(session.send, chosen)
+        return redirect(f"/setup/create?state={await runtime.database.write(session.send, chosen)}")
+    return redirect("/setup")
+
+
+@routes.get("/setup/create")
+async def send_to_github(request: web.Request) -> web.Response:
+    current, state = await _session(request), request.query.get("state", "")
+    if refused := await _refuse_others(request, current):
+        return refused
+    if not (chosen := current and current.choices_for(state)):
+        return redirect("/setup")
     made = await asyncio.to_thread(manifest.build, chosen)
     response = await page(
         "setup/create",
@@ -83,6 +111,8 @@ async def send_to_github(request: web.Request) -> web.Response:
 async def return_from_github(request: web.Request) -> web.Response:
     async with request.app[CONVERTING]:
         current = await _session(request)
+        if not current and "code" in request.query:
+            return await refusal(403, "stranded")
         if refused := await _refuse_others(request, current):
             return refused
         chosen = current and current.choices_for(request.query.get("state", ""))
@@ -135,22 +165,6 @@ async def _refuse_others(request: web.Request, current: SetupSession | None) -> 
     if request.app[RUNTIME].credentials:
         return await refusal(403, "already_set_up")
     return None if current else await refusal(403, "no_link")
-
-
-async def _form(
-    request: web.Request, form: manifest.Form, mistakes: dict[str, str]
-) -> web.Response:
-    settings = request.app[RUNTIME].settings
-    fixed = manifest.fixed_api(settings)
-    return await page(
-        "setup/choose",
-        status=422 if mistakes else 200,
-        form=form,
-        mistakes=mistakes,
-        fixed_site=fixed and site_of(fixed),
-        max_name=manifest.MAX_NAME,
-        poll_interval=settings.poll_interval,
-    )
 
 
 async def _install(

@@ -37,6 +37,8 @@ class SetupSession(Value):
     browser: str = ""
     """The cookie of whoever opened it."""
     expires_at: float = 0
+    answers: dict[str, str] | None = None
+    """The form as it was last sent, right or wrong."""
     sent: dict[str, Choices] = {}
     """By the `state` that went to GitHub with them."""
     created: CreatedApp | None = None
@@ -57,19 +59,20 @@ def print_link(runtime: Runtime, port: int) -> None:
 
 
 def new_link(connection: Connection) -> str:
-    """Ends every earlier link, and whatever was begun with one."""
-    token = secrets.token_urlsafe(24)
-    _save(connection, SetupSession(), link=_digest(token))
+    """Ends every earlier link. A browser that may be at GitHub can still bring its App back."""
+    token, earlier = secrets.token_urlsafe(24), _load(connection)
+    _save(connection, earlier if earlier.sent else SetupSession(), link=_digest(token))
     return token
 
 
-def open_link(connection: Connection, token: str) -> str | None:
-    """Exchanges the link, once, for a cookie."""
+def open_link(connection: Connection, token: str, held: str) -> str | None:
+    """Exchanges the link, once, for a cookie. That ends what any other browser began."""
     if _load(connection).link != _digest(token):
         return None
     cookie = secrets.token_urlsafe(24)
     expires_at = time.time() + SECONDS_TO_CREATE
-    _save(connection, SetupSession(), browser=_digest(cookie), expires_at=expires_at)
+    begun = of_cookie(connection, held) or SetupSession()
+    _save(connection, begun, link="", browser=_digest(cookie), expires_at=expires_at)
     return cookie
 
 
@@ -77,6 +80,10 @@ def of_cookie(connection: Connection, cookie: str) -> SetupSession | None:
     session = _load(connection)
     valid = session.browser == _digest(cookie) and time.time() < session.expires_at
     return session if valid else None
+
+
+def keep_answers(connection: Connection, answers: dict[str, str]) -> None:
+    _save(connection, _load(connection), answers=answers)
 
 
 def send(connection: Connection, choices: Choices) -> str:

@@ -24,6 +24,8 @@ def handle(github, request, body):
 
 
 def _create(github, organization, query, form):
+    if organization and organization not in github.users:
+        return web.Response(status=404, text="Not Found")
     try:
         manifest = json.loads(form["manifest"][0])
     except (KeyError, ValueError):

@@ -58,6 +58,8 @@ def test_only_an_enterprise_server_reaches_a_private_address():
         ({"owner": "org", "organisation": "Acme Ltd"}, "organisation"),
         ({"github": "enterprise"}, "server"),
         ({"github": "enterprise", "server": "ftp://git.example.com"}, "server"),
+        ({"owner": "org", "organisation": "https//github.com/acme"}, "organisation"),
+        ({"github": "enterprise", "server": "https:/git.example.com"}, "server"),
         ({"public_url": ""}, "public_url"),
         ({"public_url": "https://user:word@a.example"}, "public_url"),
         ({"public_url": "localhost:3000"}, "public_url"),

@@ -42,6 +42,7 @@ def begin(start_ally, link_of):
 def send_to_github(github, owner, /, **changes):
     form = {"name": "Ally test", "github": "enterprise", "server": github.url}
     answer = owner.post("/setup", form | {"public_url": owner.url} | changes)
+    answer = owner.get(answer.location)
     assert answer.status == 200, answer.text
     return answer.tags("form")[0]["action"], answer.tags("input", name="manifest")[0]["value"]
 
@@ -115,8 +116,20 @@ def test_a_new_link_ends_what_the_old_one_began(begin, link_of):
     assert owner.get("/setup").status == 403
 
 
+def test_a_new_link_ends_a_visit_to_github_only_in_another_browser(github, begin, link_of):
+    server, owner = begin()
+    back = create(github, owner)
+    owner.get(link_of(server))
+    assert owner.get(back.replace("/created", "/create")).status == 200
+
+    Visitor(server.url).get(link_of(server))
+    answer = owner.get(back)
+    assert (answer.status, "delete the App" in answer.text) == (403, True)
+
+
 def test_the_app_runs_at_once_and_again_after_a_restart(github, begin, start_ally):
     server, owner = begin()
+    github.user("acme", "Organization")
     back = create(github, owner, owner="org", organisation="@acme", resolve_threads="resolve")
 
     assert owner.get(back).location == "/setup/install"
@@ -169,7 +182,8 @@ def test_localhost_is_offered_polling_and_refused_webhooks(begin):
     server, owner = begin()
     assert "checked" in owner.get("/setup").tags("input", value="polling")[0]
 
-    refused = owner.post("/setup", {"name": "<b>Ally</b>", "public_url": server.url})
+    sent = owner.post("/setup", {"name": "<b>Ally</b>", "public_url": server.url})
+    refused = owner.get(sent.location)
 
     assert refused.status == 422
     assert "GitHub cannot reach this address" in refused.text
