@@ -10,6 +10,11 @@ inputs:
       Signs the state that Ally keeps on each pull request: 32 random characters or more.
       Without it Ally posts nothing, and the job's summary and exit code hold the result.
     default: ""
+  pull-request:
+    description: >-
+      On `workflow_run`, the number of the pull request to review. Without it, Ally only sets
+      `pull-requests`. Other events name their own pull request.
+    default: ""
 
 outputs:
   verdict:
@@ -18,6 +23,11 @@ outputs:
   head:
     description: The full SHA that the verdict is about.
     value: ${{ steps.ally.outputs.head }}
+  pull-requests:
+    description: >-
+      On `workflow_run`, a JSON list of the open pull requests whose head is that run's commit.
+      Empty if there is none.
+    value: ${{ steps.ally.outputs.pull-requests }}
 
 runs:
   using: composite
@@ -46,6 +56,7 @@ runs:
       env:
         GITHUB_TOKEN: ${{ github.token }}
         ALLY_SIGNING_SECRET: ${{ inputs.signing-secret }}
+        ALLY_PULL_REQUEST: ${{ inputs.pull-request }}
       # `exec` lets a cancellation reach Ally, which then saves its state.
       run: |
         PYTHONPATH="$GITHUB_ACTION_PATH" exec ally-venv/bin/python -P -m ally action

@@ -32,6 +32,8 @@ class ListedComment:
 
 def happened_at(workflow: Workflow) -> float:
     payload = workflow.payload
+    if relay := payload.get("workflow_run"):
+        return _timestamp(relay["created_at"])
     subject = payload.get("comment") or payload.get("pull_request") or payload["issue"]
     return _timestamp(subject["updated_at"])
 

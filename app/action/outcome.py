@@ -1,5 +1,6 @@
 """How a run ended: the job's summary, its outputs and its exit code."""
 
+import json
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
@@ -26,6 +27,8 @@ class Outcome:
 
     head: str = ""
     verdict: str = "pending"
+    found: list[int] = field(default_factory=list)
+    """The pull requests that a `workflow_run` event is about, for other jobs to review."""
     checks: dict[str, CheckState] = field(default_factory=dict)
     report: Report | None = None
     unposted: list[str] = field(default_factory=list)
@@ -46,6 +49,11 @@ class Outcome:
         if not self.exit_with_verdict or all(check.passes for check in self.checks.values()):
             return 0
         return 1 if any(it.conclusion == "failure" for it in self.checks.values()) else 2
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        outputs = {"verdict": "incomplete" if self.error else self.verdict, "head": self.head}
+        return outputs | ({"pull-requests": json.dumps(self.found)} if self.found else {})
 
     @property
     def summary(self) -> str:

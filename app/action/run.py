@@ -25,6 +25,7 @@ from app.github.models import Comment, Pull
 from app.github.repository import RepositoryApi
 from app.pulls.checks.lookup import commit_check
 from app.pulls.checks.text import in_mode
+from app.pulls.events import wakes
 from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
 from app.pulls.reconcile import load_status
 from app.runtime import Runtime
@@ -57,8 +58,7 @@ async def run(settings: Settings, workflow: Workflow) -> int:
         annotate("warning", notice)
     if outcome.error:
         annotate("error", outcome.error)
-    verdict = "incomplete" if outcome.error else outcome.verdict
-    workflow.write_results(outcome.summary, verdict=verdict, head=outcome.head)
+    workflow.write_results(outcome.summary, outcome.outputs)
     return outcome.exit_code
 
 
@@ -83,6 +83,10 @@ class _Run:
     async def execute(self) -> None:
         if not (self.workflow.number or self.workflow.event == "merge_group"):
             self.outcome.verdict = "none"
+            if relay := self.workflow.payload.get("workflow_run"):
+                # A fork writes its run's name, outputs and artifacts, but GitHub sets the commit.
+                head, listed = relay["head_sha"], await self.api.open_pulls()
+                self.outcome.found = [it.number for it in listed if it.head_sha == head]
             return
         await self.runtime.database.write(repositories.save, INSTALLATION, self.api.repository)
         if self.workflow.number:
@@ -123,7 +127,7 @@ class _Run:
         others = [it for it in others if it.number != number]
         if not others:  # A re-run would start their reviews too.
             to_deliver += events.rerun(self.workflow, state)
-        await database.write(_prepare, state, to_deliver)
+        await database.write(_prepare, state, pull, to_deliver)
         await load_states(database, self.api, self.workflow.secret, others)
         is_read = state.ledger.head == pull.head_sha and pull.same_change(state.record.pull)
         if pull.open and not is_read:
@@ -233,13 +237,13 @@ class _Run:
             self.outcome.notices.append(notice)
 
 
-def _prepare(connection: Connection, state: State, to_deliver: list[Event]) -> None:
+def _prepare(connection: Connection, state: State, pull: Pull, to_deliver: list[Event]) -> None:
     restore(connection, state)
     kv.remember(connection, notes.NO_HOME, True)
     for event, payload in to_deliver:
         deliveries.accept(connection, str(uuid.uuid4()), event, payload)
     # Whatever the event, this run may have replaced the one that a push started.
-    refresh(connection, state.record.ref, wake=False)
+    refresh(connection, state.record.ref, wake=wakes(state.record.pull, pull))
 
 
 def _interrupted() -> CheckState:

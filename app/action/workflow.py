@@ -1,6 +1,7 @@
 """What the runner gives a step (its event and token), and the files that take its results."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,8 @@ class Workflow:
     event: str
     payload: Json = field(repr=False)
     repository: Repository
+    number: int | None
+    """The pull request that the run is for."""
     token: str = field(repr=False)
     secret: str = field(repr=False)
     """Signs the state. Empty when none was given."""
@@ -54,6 +57,7 @@ class Workflow:
             event=variables["GITHUB_EVENT_NAME"].removesuffix("_target"),
             payload=payload | {"installation": {"id": INSTALLATION}},
             repository=repository,
+            number=_number(payload, variables.get("ALLY_PULL_REQUEST", "").strip()),
             token=variables["GITHUB_TOKEN"],
             secret=secret,
             run_url=f"{repository.html_url}/actions/runs/{variables.get('GITHUB_RUN_ID', '')}",
@@ -62,17 +66,10 @@ class Workflow:
             output_file=variables.get("GITHUB_OUTPUT"),
         )
 
-    @property
-    def number(self) -> int | None:
-        """The pull request that the event is about."""
-        issue = self.payload.get("issue") or {}
-        subject = issue if issue.get("pull_request") else self.payload.get("pull_request")
-        return int(subject["number"]) if subject else None
-
     def ref(self, number: int = 0) -> PullRef:
         return PullRef(INSTALLATION, self.repository.id, number)
 
-    def write_results(self, summary: str, **outputs: str) -> None:
+    def write_results(self, summary: str, outputs: Mapping[str, str]) -> None:
         """With no file for the summary, as outside a runner, it is printed."""
         if self.summary_file:
             _append(self.summary_file, summary)
@@ -108,6 +105,16 @@ def annotate(level: str, message: str) -> None:
     """Show a line at the top of the run's page."""
     escaped = message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
     print(f"::{level} title=Ally::{escaped}", flush=True)
+
+
+def _number(payload: Json, given: str) -> int | None:
+    if "workflow_run" in payload and given:
+        if not re.fullmatch("[1-9][0-9]{0,8}", given):
+            raise SettingsError("The input `pull-request` must be a pull request's number.")
+        return int(given)
+    issue = payload.get("issue") or {}
+    subject = issue if issue.get("pull_request") else payload.get("pull_request")
+    return int(subject["number"]) if subject else None
 
 
 def _append(path: str, text: str) -> None:

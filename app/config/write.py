@@ -19,6 +19,7 @@ STARTERS = templates.FOLDER / "starter"
 _TEMPLATE = "pull_request_template.md"
 _STRICT = "strict.yml"
 WORKFLOW = "ally-workflow.yml"
+RELAY = "ally-relay.yml"
 
 
 def as_yaml(settings: RepositorySettings, *, changed_only: bool = False) -> str:
@@ -83,6 +84,7 @@ def scaffold(root: Path, *, template: bool, action: bool) -> Iterator[str]:
     if action:
         target = root / FOLDER / "workflows" / NAMES[0]
         yield _write(root, target, (STARTERS / WORKFLOW).read_bytes())
+        yield _write(root, target.with_name(RELAY), (STARTERS / RELAY).read_bytes())
     if strict and own_settings:
         yield templates.phrase("config/init.txt", "add_strict", settings=strict.decode())
     yield templates.phrase("config/init.txt", "next_step")

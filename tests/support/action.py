@@ -25,7 +25,10 @@ class Ran:
 
 
 class Runner:
-    """Runs `ally action` on a repository's last event, as GitHub's runner would."""
+    """Runs `ally action` on a repository's last event, as a job that has secrets would.
+
+    `tests.support.workflows` decides which jobs run, and what they are given.
+    """
 
     def __init__(self, repo, model, folder):
         self.repo, self.model, self.folder = repo, model, folder

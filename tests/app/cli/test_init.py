@@ -48,6 +48,8 @@ def test_writes_the_workflow(root):
     init("--action")
     written = (root / ".github/workflows/ally.yml").read_bytes()
     assert written == (STARTERS / "ally-workflow.yml").read_bytes()
+    relay = (root / ".github/workflows/ally-relay.yml").read_bytes()
+    assert relay == (STARTERS / "ally-relay.yml").read_bytes()
 
 
 def test_existing_settings_are_kept_and_the_strict_ones_shown(root):
