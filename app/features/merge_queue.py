@@ -21,15 +21,16 @@ from app.github.models import QueueEntry
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls import jobs
+from app.pulls.groups import MEMBERS_JOB, close_group, open_group
 from app.pulls.jobs import catch_up, refresh
 from app.pulls.status import description_is_current
 from app.services import Services
 from app.store import merge_groups, pulls, repositories
 from app.store.merge_groups import Group, Step
-from app.store.records import PullRef
 from reviewers import engine
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
+from reviewers.source.landing import clean_merges
 from reviewers.source.stack import brings_no_more, change_key
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host
@@ -38,10 +39,7 @@ from reviewers.types.report import Report
 from reviewers.types.request import Request
 from reviewers.types.settings import ReviewRules
 
-MEMBERS_JOB = "merge-group"
 _DEADLINE_JOB = "merge-group-deadline"
-# Half of the hour for which a queue waits by default, so that the failure can say why.
-TIMEOUT_SECONDS = 1800
 _TRIES = 3
 _NAMED_PULL = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
 
@@ -59,34 +57,48 @@ async def _on_destroyed(services: Services, delivery: Delivery) -> None:
     await services.commit(job, close_group, job.repository_id, head)
 
 
-def open_group(
-    connection: Connection, ref: PullRef, repository: models.Repository, head: str, branch: str
-) -> None:
-    if repositories.get(connection, repository.id) is None:
-        repositories.save(connection, ref.installation_id, repository)
-    group = Group(**ref._asdict(), head=head, branch=branch, deadline=time.time() + TIMEOUT_SECONDS)
-    merge_groups.save(connection, group)
-    name = f"{MEMBERS_JOB}:{repository.id}:{head}"
-    queue.enqueue(
-        connection, MEMBERS_JOB, ref, head, queue="deliveries", serial_key=name, dedupe_key=name
-    )
-
-
-def close_group(connection: Connection, repository_id: int, head: str) -> None:
-    if group := merge_groups.get(connection, repository_id, head):
-        merge_groups.remove(connection, repository_id, head)
-        _refresh_checks(connection, group)
-
-
 async def _find_members(services: Services, job: Job) -> None:
     group = await services.database.read(merge_groups.get, job.repository_id, job.payload)
     known = await services.database.read(repositories.get, job.repository_id)
     if group is None or known is None:
         return
-    entries = await services.api(job.installation_id, known.repository).merge_queue(group.branch)
-    if not (members := members_of(group, entries)):
+    if group.is_draft:
+        members = await _draft_members(services, known.repository, group)
+    else:
+        api = services.api(job.installation_id, known.repository)
+        members = members_of(group, await api.merge_queue(group.branch))
+    if not members:
         raise GitHubError(None, "its merge queue does not list this group")
     await services.commit(job, _admit, job, members)
+
+
+async def _draft_members(
+    services: Services, repository: models.Repository, group: Group
+) -> tuple[QueueEntry, ...]:
+    """From its commits, since anyone with write permission can edit its text or push to it."""
+    async with services.mirror(group.installation_id, repository) as mirror:
+        tips = await mirror.fetch(branches=[group.branch], commits=[group.head])
+        merges = await clean_merges(mirror.repository, tips[group.branch], group.head)
+    if not merges:
+        raise GitHubError(422, "its commits are not only clean merges of pull requests")
+    return await services.database.read(_merged_in, group, merges)
+
+
+def _merged_in(
+    connection: Connection, group: Group, merges: Mapping[str, str]
+) -> tuple[QueueEntry, ...]:
+    members = []
+    for commit, head in merges.items():
+        known = (it.pull for it in pulls.at_head(connection, group.repository_id, head))
+        # A draft can be built on an earlier one, whose members have been squashed since.
+        found = [it for it in known if it.open or (it.merged and it.base_ref == group.branch)]
+        if not found:
+            raise GitHubError(None, f"no open pull request has the merged commit {head}")
+        pull = max(found, key=lambda it: (it.base_ref == group.branch, not it.draft))
+        members.append(
+            QueueEntry(number=pull.number, head_sha=head, group_sha=commit, base_ref=pull.base_ref)
+        )
+    return tuple(members)
 
 
 def members_of(group: Group, entries: list[QueueEntry]) -> tuple[QueueEntry, ...]:

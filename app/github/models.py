@@ -102,6 +102,12 @@ class Pull(Resource):
         """A person's branch proves nothing: anyone can propose one of a public repository's."""
         return self.author.is_bot and self.head_repo_id == self.repository.id
 
+    @property
+    def is_from_queue(self) -> bool:
+        """Mergify tests a batch in a pull request of its own, which stays a draft."""
+        by_mergify = self.is_by_own_bot and self.author.login == "mergify[bot]"
+        return by_mergify and self.head_ref.startswith("mergify/merge-queue/")
+
     def same_change(self, other: "Pull") -> bool:
         return (self.head_sha, self.base_ref) == (other.head_sha, other.base_ref)
 

@@ -14,7 +14,8 @@ from app.config.load import RepoConfig
 from app.jobs import queue
 from app.pulls import jobs
 from app.pulls.decide import NewReview, Retry, decide
-from app.pulls.merged import follow_merge
+from app.pulls.groups import follow_queue_draft
+from app.pulls.merged import follow_merge, has_memory
 from app.pulls.status import (
     PullState,
     Status,
@@ -88,6 +89,8 @@ def reconcile(
     if unread:
         jobs.refresh(connection, record.ref, wake=False)
         new = None
+    if record.pull.is_from_queue and has_memory(connection):
+        follow_queue_draft(connection, record)
     if record.pull.merged:
         new = follow_merge(connection, state, retry, time.time())
     _record_status(connection, record, status, status.request if unread or status.hold else None)

@@ -146,7 +146,7 @@ def _suspension(state: PullState) -> Hold | None:
 
 
 def waits_as_draft(pull: Pull, config: RepoConfig) -> bool:
-    return pull.draft and not config.settings.review.drafts
+    return pull.draft and (pull.is_from_queue or not config.settings.review.drafts)
 
 
 def _hold(state: PullState, request: ReviewRequest | None) -> Hold | None:

@@ -38,6 +38,8 @@ class Group(Value):
     number: int
     """The last member, which names the group. Zero if its branch's name does not say."""
     deadline: float
+    is_draft: bool = False
+    """It is a queue's draft pull request, and `number` is the draft's."""
     members: tuple[QueueEntry, ...] = ()
     """Empty until GitHub has told them."""
     trouble: str | None = None
@@ -50,6 +52,11 @@ class Group(Value):
     @property
     def ref(self) -> PullRef:
         return PullRef(self.installation_id, self.repository_id, self.number)
+
+    def stands_for(self, pull: Pull) -> bool:
+        """Whether the group's checks take the place of that pull request's own."""
+        same = (pull.number, pull.head_sha, pull.base_ref) == (self.number, self.head, self.branch)
+        return self.is_draft and same and pull.open and pull.draft
 
     def holds(self, entry: QueueEntry, pull: Pull) -> bool:
         """Whether Ally has seen the pull request as it is in the queue."""

@@ -49,6 +49,12 @@ def open_at(connection: Connection, repository_id: int, head: str) -> list[PullR
     return sorted(map(PullRecord.model_validate_json, stored), key=lambda it: it.pull.number)
 
 
+def at_head(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
+    """Open or closed."""
+    stored = select(pulls.c.record).filter_by(repository_id=repository_id, head=head)
+    return list(map(PullRecord.model_validate_json, connection.scalars(stored)))
+
+
 def open_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:
     # The text search only spares parsing every record on each push to some other branch.
     named = type_coerce(pulls.c.record, Text).contains(

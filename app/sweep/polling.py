@@ -11,13 +11,13 @@ from app.commands.events import handle_comment
 from app.commands.parse import parse
 from app.commands.verbs import FOR_MAINTAINERS
 from app.deliveries import serial_key_of
-from app.features import merge_queue
 from app.github.markers import is_own_output
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
 from app.github.repository import RepositoryApi, unless
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls.comments import upsert_comment
+from app.pulls.groups import open_group
 from app.services import Services
 from app.store import merge_groups, pulls, repositories, sweeps
 from app.store.records import PullRef
@@ -164,7 +164,7 @@ async def poll_merge_queues(repo: RepoSweep, state: SweepState, listing: Collect
 def _open_group(connection: Connection, repo: RepoSweep, entry: QueueEntry, branch: str) -> None:
     assert entry.group_sha
     ref = repo.ref(entry.number)
-    merge_queue.open_group(connection, ref, repo.repository, entry.group_sha, branch)
+    open_group(connection, ref, repo.repository, entry.group_sha, branch)
 
 
 JOB_TYPE = JobType("hear", _handle_polled)

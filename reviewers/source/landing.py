@@ -14,6 +14,23 @@ async def first_parents(repo: Repository, commit: str, count: int) -> list[str]:
     return (await repo.git.run("rev-list", *options, commit, "--")).decode().split()
 
 
+async def clean_merges(repo: Repository, tip: str, head: str) -> dict[str, str] | None:
+    """The merge commits that lead from the base to `head`, oldest first, with what each merged.
+
+    None if `head` holds any change besides: a commit of its own, or an edit inside a merge.
+    """
+    options = ("--first-parent", "--reverse", "--parents")
+    merges = {}
+    for line in (await repo.git.run("rev-list", *options, head, f"^{tip}", "--")).splitlines():
+        commit, *parents = line.decode().split()
+        tree = await repo.root(commit)
+        if len(parents) == 2 and await merge(repo, *parents) == (tree, None):
+            merges[commit] = parents[1]
+        elif len(parents) != 1 or await repo.root(parents[0]) != tree:
+            return None
+    return merges
+
+
 async def tip_before(
     repo: Repository, head: str, commit: str, base: str, key: str | None = None
 ) -> str | None:

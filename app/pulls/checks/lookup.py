@@ -37,13 +37,15 @@ def commit_check(
     connection: Connection, repository_id: int, head: str, name: str, default_slots: int
 ) -> Check | None:
     """None where there is nothing to say about the commit."""
+    group = merge_groups.get(connection, repository_id, head)
     records = pulls.open_at(connection, repository_id, head)
+    records = [it for it in records if not (group and group.stands_for(it.pull))]
     if name != REVIEW and not any(map(description_check, records)):
         records = []
     each = []
     if records:
         each.append(_of_pulls(connection, records, name, default_slots))
-    if group := merge_groups.get(connection, repository_id, head):
+    if group:
         members = [_member(connection, group, it, name, default_slots) for it in group.members]
         shown = group_check(group, members, time.time())
         each.append(without_pull(name, head, group.number, shown, "merge_group"))

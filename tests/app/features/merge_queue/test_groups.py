@@ -1,6 +1,7 @@
 from app.admin.operations import cancel
 from app.features import merge_queue
 from app.jobs.queue import find
+from app.pulls import groups
 from app.store import tables
 from tests.support.server import until
 from tests.support.sweep import sweep, unannounced
@@ -70,7 +71,7 @@ def test_a_member_that_waits_for_a_person_fails_the_group(reviewer, open_pull):
 
 
 def test_a_group_does_not_wait_for_ever(reviewer, model, open_pull, monkeypatch):
-    monkeypatch.setattr(merge_queue, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(groups, "TIMEOUT_SECONDS", 0.5)
     model.hang()
     group = open_pull().enqueue()
     until(lambda: group.check("Ally review") and conclusion(group) == "failure")

@@ -1,0 +1,59 @@
+"""Opens and closes merge groups. `app/features/merge_queue.py` finds and analyzes their members."""
+
+import time
+
+from sqlalchemy import Connection
+
+from app.github.models import Repository
+from app.jobs import queue
+from app.pulls import jobs
+from app.store import merge_groups, repositories
+from app.store.merge_groups import Group
+from app.store.records import PullRecord, PullRef
+
+# Stored with each job, so it must outlive a release.
+MEMBERS_JOB = "merge-group"
+# Half of the hour for which a queue waits by default, so that the failure can say why.
+TIMEOUT_SECONDS = 1800
+
+
+def open_group(
+    connection: Connection,
+    ref: PullRef,
+    repository: Repository,
+    head: str,
+    branch: str,
+    *,
+    is_draft: bool = False,
+) -> None:
+    if repositories.get(connection, repository.id) is None:
+        repositories.save(connection, ref.installation_id, repository)
+    deadline = time.time() + TIMEOUT_SECONDS
+    group = Group(**ref._asdict(), head=head, branch=branch, deadline=deadline, is_draft=is_draft)
+    merge_groups.save(connection, group)
+    name = f"{MEMBERS_JOB}:{repository.id}:{head}"
+    queue.enqueue(
+        connection, MEMBERS_JOB, ref, head, queue="deliveries", serial_key=name, dedupe_key=name
+    )
+
+
+def close_group(connection: Connection, repository_id: int, head: str) -> None:
+    if group := merge_groups.get(connection, repository_id, head):
+        merge_groups.remove(connection, repository_id, head)
+        jobs.refresh_checks(connection, group.ref, head)
+
+
+def follow_queue_draft(connection: Connection, record: PullRecord) -> None:
+    """Keeps one group for the draft's head, for as long as it is an open draft."""
+    pull = record.pull
+    for group in merge_groups.of_repository(connection, pull.repository.id):
+        if group.is_draft and group.number == pull.number and not group.stands_for(pull):
+            close_group(connection, group.repository_id, group.head)
+    if (
+        pull.open
+        and pull.draft
+        and not merge_groups.get(connection, pull.repository.id, pull.head_sha)
+    ):
+        open_group(
+            connection, record.ref, pull.repository, pull.head_sha, pull.base_ref, is_draft=True
+        )
