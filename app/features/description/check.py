@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from app.config.model import DescriptionSettings, OptInRules, Requirements, title_matcher
-from app.features.description import changes, links, markdown, template, vocabulary, words
+from app.features.description import bots, changes, links, markdown, template, vocabulary, words
 from app.features.description.discovery import Files, TemplateFile
 from app.features.description.filling import (
     FilledTemplate,
@@ -93,8 +93,8 @@ def _check_text(
     pull: Submission, settings: DescriptionSettings, templates: Sequence[TemplateFile]
 ) -> _TextResult:
     lines = markdown.read(pull.body)
-    file, filled = _best_match(templates, lines, settings.require)
-    written = _written(filled)
+    file, filled = _best_match(templates, bots.without_blocks(lines), settings.require)
+    written = _written(lines, filled.template)
     targets = "\n".join(target for line in written for target in line.targets)
     text, prose = "\n".join(it.text for it in written), "\n".join(it.prose for it in written)
     backlinks = links.backlinks((pull.title or "", pull.branch, text, targets), settings.trackers)
@@ -128,10 +128,10 @@ def _best_match(
     return min(candidates, key=lambda pair: len(unmet_requirements(pair[1])))
 
 
-def _written(filled: FilledTemplate) -> list[markdown.Line]:
+def _written(lines: Sequence[markdown.Line], form: template.Template) -> list[markdown.Line]:
     """The visible lines, without the template's own, whose references are only examples."""
-    boilerplate = {(line.text, line.targets) for line in filled.template.lines}
-    visible = (line for line in filled.lines if line.kind != "comment")
+    boilerplate = {(line.text, line.targets) for line in form.lines}
+    visible = (line for line in lines if line.kind != "comment")
     return [line for line in visible if (line.text, line.targets) not in boilerplate]
 
 

@@ -14,7 +14,10 @@ _Placed = tuple[Section, Line]
 
 
 _MIN_FREE_TEXT_WORDS = 20
-"""This many words outside the template's sections can replace its main section."""
+"""This many words outside the template's sections can replace its main section. If the template
+marks no section required, any text can."""
+_NO_ANSWER = ("", "tbd", "tba", "todo", "wip", "workinprogress", "tobedetermined")
+"""As `_normalized` spells them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,7 +185,7 @@ def _normalized(line: Line) -> str:
 def _without_boilerplate(template: Template, placed: Sequence[_Placed]) -> Iterator[_Placed]:
     """Drops the template's own lines, and its paragraphs even if they were rewrapped."""
     theirs = [(line, _normalized(line)) for line in template.lines if line.kind != "comment"]
-    boilerplate = {"", *(normalized for _, normalized in theirs), *_paragraphs(theirs).values()}
+    boilerplate = {*_NO_ANSWER, *(text for _, text in theirs), *_paragraphs(theirs).values()}
     ours = [(line, _normalized(line)) for _, line in placed]
     paragraphs = _paragraphs(ours)
     placeholders = cache(lambda section: set(map(_normalized, section.lines)))
@@ -291,9 +294,10 @@ def _is_filled(filled: FilledTemplate, section: Section) -> bool:
     if not section.lines and any(section in below.with_ancestors() for below in _answered(filled)):
         return True
     outside = filled.own.get(filled.template.sections[0], ())
-    return (
-        not section.required and sum(words.count(o.text) for o in outside) >= _MIN_FREE_TEXT_WORDS
-    )
+    if section.required or not outside:
+        return False
+    strict = any(other.required for other in filled.template.sections)
+    return not strict or sum(words.count(line.text) for line in outside) >= _MIN_FREE_TEXT_WORDS
 
 
 def _answered(filled: FilledTemplate) -> Iterator[Section]:

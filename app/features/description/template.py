@@ -170,7 +170,9 @@ def _read_boxes(section: Section, *, all_boxes: bool) -> None:
         _excuses(above.title) for above in section.with_ancestors() if above.heading
     )
     by_heading = Choice(section.title, [])
-    for position, found in enumerate(_box_lists(section)):
+    lists = _box_lists(section)
+    several = sum(len(found.boxes) for found in lists) > 1
+    for position, found in enumerate(lists):
         section.boxes += found.boxes
         introduction = _introducing_lines(found)
         label = section.title if position == 0 else ""
@@ -181,7 +183,7 @@ def _read_boxes(section: Section, *, all_boxes: bool) -> None:
             or (excused_by_heading and not section.required)
             or any(map(_excuses, introduction))
         )
-        if vocabulary.names_kind_of_change(section.title):
+        if several and vocabulary.names_kind_of_change(section.title):
             by_heading.boxes += found.boxes if not excused or by_heading.boxes else []
         elif _asks_for_a_choice(section, found, introduction) or _is_yes_or_no(found):
             asked = required or all_boxes or _asks_for_a_choice(section, found, introduction)
@@ -196,8 +198,14 @@ def _read_boxes(section: Section, *, all_boxes: bool) -> None:
 
 
 def _asks_for_a_choice(section: Section, found: _BoxList, introduction: Sequence[str]) -> bool:
-    told = any(map(vocabulary.says_choose_one, [section.title, *_sentences(found.introduction)]))
-    return told or any(map(vocabulary.names_kind_of_change, introduction))
+    sentences = _sentences(found.introduction)
+    # Further up, a sentence that ends in a colon introduces some other list.
+    said = [text for text in sentences if not text.endswith(":")]
+    said += [section.title, *introduction, *sentences[-1:]]
+    told = any(vocabulary.says_choose_one(text, section.title) for text in said)
+    return len(found.boxes) > 1 and (
+        told or any(map(vocabulary.names_kind_of_change, introduction))
+    )
 
 
 def _is_yes_or_no(found: _BoxList) -> bool:

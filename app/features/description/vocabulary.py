@@ -102,10 +102,18 @@ _KIND_OF_CHANGE = _any(
     r"^tipos? de (?:cambio|mudança|alteração|pr)|^type de (?:changement|modification)",
     r"^art der änderung|^тип изменени|(?:类型|類型|種類|유형|타입|종류)$",
 )
-_CHOOSE_ONE = _any(
-    r"\b(?:choose|select|pick|check|tick|mark)(?: only| just| exactly| at least| the)* "
-    r"(?:one|1|a single)\b(?! by one)",
-    r"\b(?:only|exactly|at least) (?:one|1) (?:box|option|of the (?:following|boxes|options))\b",
+_CHOOSE_ONE = re.compile(
+    r"\b(?:(?:choose|select|pick|check|tick|mark)(?: only| just| exactly| at least| the)* "
+    r"(?:one|1|a single)|(?:only|exactly|at least) (?:one|1)(?= box| option| of the))\b"
+    r"(?: (?:or more|of|from|the|these|those|them|following|most|relevant|applicable)\b)*"
+    r"(?: (?P<what>\w+))?"
+)
+_MEANS_THE_BOXES = re.compile(
+    r"(?:check)?box(?:es)?|(?:option|item|choice|answer|type|kind)s?|categor(?:y|ies)|list"
+    r"|below|here|only|that|which|and|or|with|using|to|for|if|before|must|should|is|please|x"
+)
+_CHOSEN_ELSEWHERE = re.compile(
+    r"\b(?:titles?|prefix(?:es)?|labels?|reviewers?|assignees?|milestones?|sidebar|templates)\b"
 )
 _CORE = _any(
     r"(?:description|summary|changes|what (?:s |has |was )?changed|proposed changes?|what i did)\b",
@@ -196,8 +204,16 @@ def names_kind_of_change(heading: str) -> bool:
     return bool(_KIND_OF_CHANGE.search(heading_key(heading)))
 
 
-def says_choose_one(text: str) -> bool:
-    return bool(_CHOOSE_ONE.search(key(text)))
+def says_choose_one(text: str, heading: str = "") -> bool:
+    """Of the boxes under the heading: not "pick one reviewer" or "choose one: feat, fix"."""
+    topic = keywords(heading)
+    if any(not keywords(thing) <= topic for thing in _CHOSEN_ELSEWHERE.findall(key(text))):
+        return False
+    told = filter(None, map(_CHOOSE_ONE.search, _clauses(text.replace(":", " "))))
+    return any(
+        not what or _MEANS_THE_BOXES.fullmatch(what) or keywords(what) & topic
+        for what in (found["what"] for found in told)
+    )
 
 
 def is_core_heading(heading: str) -> bool:

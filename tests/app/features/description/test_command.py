@@ -69,7 +69,7 @@ def test_the_line_to_paste_keeps_its_link(check):
 
 
 def test_an_answer_typed_into_a_comment_is_pointed_out(run_check, folder):
-    (folder / "pull_request_template.md").write_text("## Summary\n<!-- Say why. -->")
+    (folder / "pull_request_template.md").write_text("## Summary (required)\n<!-- Say why. -->")
     assert "hidden" in run_check(body=f"Refs #1\n## Summary\n<!-- {SAID} -->").stdout
     assert "hidden" not in run_check(body="Refs #1\n## Summary\n<!-- Say why. -->").stdout
 

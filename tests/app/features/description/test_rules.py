@@ -60,6 +60,7 @@ def test_a_heading_matches_however_it_is_written(problems, heading):
         "<!-- hint --> by hand",
         "手動で確認",
         "👍",
+        "TBD once the staging server is back",
     ],
 )
 def test_own_text(problems, answer):
@@ -76,6 +77,8 @@ def test_own_text(problems, answer):
         "### By hand\n\n**On Linux**\n\n1.\n2.\n\n...\n\n<br>",
         "<!-- never closed\n\nran it",
         "- [ ]",
+        "TBD",
+        "- _To do._\n- `WIP`",
     ],
 )
 def test_not_own_text(problems, left):
@@ -114,7 +117,8 @@ def test_not_own_text(problems, left):
     ],
 )
 def test_which_sections_are_demanded(problems, section, demanded):
-    assert [kind for kind, _ in problems(SAID, section)] == ["missing-section"] * demanded
+    found = problems(f"## Notes\n{SAID}", f"{section}\n\n## Notes")
+    assert [kind for kind, _ in found] == ["missing-section"] * demanded
 
 
 @pytest.mark.parametrize(
@@ -208,10 +212,76 @@ def test_deleting_the_other_options_answers_a_list(problems):
     assert problems(f"{SAID}\n{form}", form) == [("empty-section", "Area (required)")]
 
 
-def test_twenty_words_stand_in_for_a_core_description_only(problems):
-    assert problems("word " * 20, "## Summary") == []
-    assert problems("word " * 19, "## Summary") == [("missing-section", "Summary")]
+def test_free_text_stands_in_for_a_core_description_only(problems):
+    assert problems("Fix a typo in the guide.", "## Summary") == []
     assert problems("word " * 20, "## Summary\nRequired.") == [("missing-section", "Summary")]
+    strict, risks = "## Summary\n## Risks (required)", "\n## Risks\nNone"
+    assert problems("word " * 20 + risks, strict) == []
+    assert problems("word " * 19 + risks, strict) == [("missing-section", "Summary")]
+
+
+@pytest.mark.parametrize(
+    ("guidance", "boxes", "demanded"),
+    [
+        ("<!-- Choose one. -->", 2, True),
+        ("Select at least one of the following:\n<!-- Use an x. -->", 2, True),
+        ("Pick one area (the closest).", 2, True),
+        ("Tick the one that fits best.", 2, True),
+        ("<!-- Choose one. -->", 1, False),
+        ("### Type of change", 1, False),
+        ("<!-- For the title's prefix, choose one. -->", 2, False),
+        ("<!-- Pick one colleague to try it. -->", 2, False),
+        ("<!-- Start with a verb. Choose one: add, fix, drop. -->", 2, False),
+        ("<!-- Start with a verb. Choose one:\n- add\n- fix\n-->", 2, False),
+    ],
+)
+def test_a_choice_is_among_two_or_more_boxes(problems, guidance, boxes, demanded):
+    form = "\n".join(["## Area", guidance, *["- [ ] Server", "- [ ] Client"][:boxes]])
+    assert [kind for kind, _ in problems(f"{SAID}\n{form}", form)] == ["no-choice"] * demanded
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        (
+            "This is an auto-generated comment: release notes by coderabbit.ai",
+            "end of auto-generated comment: release notes by coderabbit.ai",
+        ),
+        (
+            "This is an auto-generated description by cubic.",
+            "End of auto-generated description by cubic.",
+        ),
+        ("CURSOR_SUMMARY", "/CURSOR_SUMMARY"),
+        ("greptile_comment", "/greptile_comment"),
+        ("ELLIPSIS_HIDDEN", "ELLIPSIS_HIDDEN"),
+        ("start pr-codex", "end pr-codex"),
+        ("devin-review-badge-begin", "devin-review-badge-end"),
+        ("Reviewable:start", "Reviewable:end"),
+        (
+            "Macroscope's pull request summary starts here",
+            "Macroscope's pull request summary ends here",
+        ),
+    ],
+)
+def test_another_bots_block_is_not_the_authors(problems, opening, closing):
+    form = "## Summary\n<!-- What and why? -->\n"
+    block = f"<!-- {opening} -->\n## Summary by a bot\n* Adds a retry.\n<!-- {closing} -->\n"
+    assert problems(form + block, form) == [("empty-body", "")]
+    assert problems(form + block + SAID, form) == []
+
+
+def test_where_a_bots_block_has_no_closing_marker(problems):
+    form = "## Summary\n"
+    signed = "## Summary by Sourcery\n\nAdds a retry.\n\nTests:\n- Cover it.\n\n"
+    assert problems(form + signed, form) == [("empty-body", "")]
+    assert problems(signed + form + SAID, form) == []
+    assert problems(f"{form}<!-- CURSOR_SUMMARY -->\n{SAID}", form) == []
+    assert problems(f"## Summary by module\n{SAID}", form) == []
+
+
+def test_a_bots_closing_keyword_still_gets_advice(check):
+    body = f"{SAID}\n<!-- CURSOR_SUMMARY -->\nDoes not fix #12.\n<!-- /CURSOR_SUMMARY -->"
+    assert [advice["kind"] for advice in check(body)["advice"]] == ["closes-negated"]
 
 
 @pytest.mark.parametrize("noise", ["- " * 30_000 + "a", "[" * 60_000, ">" * 60_000, "<![x[ " * 99])
