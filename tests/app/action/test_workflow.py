@@ -1,5 +1,8 @@
 """The starter workflow and action.yml, held to the code that they run."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +11,7 @@ import yaml
 from app.config.write import RELAY, STARTERS, WORKFLOW
 from app.registry import ROUTES
 from tests.app.action.pulls import FAULT, MENDED, open_pull, status
-from tests.support.workflows import Workflows, load
+from tests.support.workflows import Workflows, expand, load
 
 STARTER = load((STARTERS / WORKFLOW).read_text())
 RELAYING = load((STARTERS / RELAY).read_text())
@@ -88,3 +91,22 @@ def test_a_wrong_pull_request_input_is_named(action, repo):
     open_pull(repo)
     event = "workflow_run", {"repository": repo.last_event[1]["repository"], "workflow_run": {}}
     assert "`pull-request`" in action(event, code=2, ALLY_PULL_REQUEST="[1]").log
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs LD_LIBRARY_PATH")
+def test_each_step_finds_a_python_that_is_not_where_it_was_built(tmp_path):
+    python = tmp_path / "tool cache/x64/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text(
+        '#!/bin/sh\necho "$LD_LIBRARY_PATH"\n'
+        'if [ "$3" = venv ]; then mkdir -p "$5/bin"; ln -s "$0" "$5/bin/python"; fi\n'
+    )
+    python.chmod(0o755)
+    contexts = {"steps": {"python": {"outputs": {"python-path": str(python)}}}}
+    seen = []
+    for step in ACTION["runs"]["steps"][-2:]:
+        env = {key: expand(value, contexts) for key, value in step["env"].items()}
+        env["PATH"] = os.environ["PATH"]
+        command = ["bash", "-ec", step["run"]]
+        seen += subprocess.check_output(command, env=env, cwd=tmp_path, text=True).splitlines()
+    assert seen == [str(python.parents[1] / "lib")] * 3
