@@ -6,7 +6,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -30,7 +30,7 @@ from app.store.merge_groups import Group, Step
 from reviewers import engine
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger
-from reviewers.source.landing import clean_merges
+from reviewers.source.landing import already_landed, clean_merges
 from reviewers.source.stack import brings_no_more, change_key
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host
@@ -79,22 +79,23 @@ async def _draft_members(
     async with services.mirror(group.installation_id, repository) as mirror:
         tips = await mirror.fetch(branches=[group.branch], commits=[group.head])
         merges = await clean_merges(mirror.repository, tips[group.branch], group.head)
-    if not merges:
-        raise GitHubError(422, "its commits are not only clean merges of pull requests")
-    return await services.database.read(_merged_in, group, merges)
+        if not merges:
+            raise GitHubError(422, "its commits are not only clean merges of pull requests")
+        landed = await already_landed(mirror.repository, tips[group.branch], merges)
+    return await services.database.read(_merged_in, group, merges, landed)
 
 
 def _merged_in(
-    connection: Connection, group: Group, merges: Mapping[str, str]
+    connection: Connection, group: Group, merges: Mapping[str, str], landed: Collection[str]
 ) -> tuple[QueueEntry, ...]:
     members = []
     for commit, head in merges.items():
         known = (it.pull for it in pulls.at_head(connection, group.repository_id, head))
         # A draft can be built on an earlier one, whose members have been squashed since.
-        found = [it for it in known if it.open or (it.merged and it.base_ref == group.branch)]
+        found = [it for it in known if it.open or (head in landed and group.has_merged(it))]
         if not found:
             raise GitHubError(None, f"no open pull request has the merged commit {head}")
-        pull = max(found, key=lambda it: (it.base_ref == group.branch, not it.draft))
+        pull = max(found, key=lambda it: (it.base_ref == group.branch, it.open, not it.draft))
         members.append(
             QueueEntry(number=pull.number, head_sha=head, group_sha=commit, base_ref=pull.base_ref)
         )

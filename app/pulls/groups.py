@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.github.models import Repository
 from app.jobs import queue
 from app.pulls import jobs
-from app.store import merge_groups, repositories
+from app.store import merge_groups, pulls, repositories
 from app.store.merge_groups import Group
 from app.store.records import PullRecord, PullRef
 
@@ -44,16 +44,16 @@ def close_group(connection: Connection, repository_id: int, head: str) -> None:
 
 
 def follow_queue_draft(connection: Connection, record: PullRecord) -> None:
-    """Keeps one group for the draft's head, for as long as it is an open draft."""
+    """Keeps one group for each head of an open draft. A retried batch may have two at one head."""
     pull = record.pull
-    for group in merge_groups.of_repository(connection, pull.repository.id):
+    repository_id, heads = pull.repository.id, {pull.head_sha}
+    for group in merge_groups.of_repository(connection, repository_id):
         if group.is_draft and group.number == pull.number and not group.stands_for(pull):
-            close_group(connection, group.repository_id, group.head)
-    if (
-        pull.open
-        and pull.draft
-        and not merge_groups.get(connection, pull.repository.id, pull.head_sha)
-    ):
-        open_group(
-            connection, record.ref, pull.repository, pull.head_sha, pull.base_ref, is_draft=True
-        )
+            close_group(connection, repository_id, group.head)
+            heads.add(group.head)
+    for head in heads:
+        for it in pulls.open_at(connection, repository_id, head):
+            if it.pull.is_from_queue and not merge_groups.get(connection, repository_id, head):
+                open_group(
+                    connection, it.ref, pull.repository, head, it.pull.base_ref, is_draft=True
+                )

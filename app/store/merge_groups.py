@@ -1,11 +1,11 @@
 """The merge groups whose checks GitHub is waiting for."""
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from app.github.models import Pull, QueueEntry
 from app.store.database import upsert
 from app.store.records import PullRef
-from app.store.tables import merge_groups
+from app.store.tables import merge_groups, pulls
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
 from reviewers.types.values import Value
@@ -55,13 +55,18 @@ class Group(Value):
 
     def stands_for(self, pull: Pull) -> bool:
         """Whether the group's checks take the place of that pull request's own."""
-        same = (pull.number, pull.head_sha, pull.base_ref) == (self.number, self.head, self.branch)
-        return self.is_draft and same and pull.open and pull.draft
+        same = (pull.head_sha, pull.base_ref) == (self.head, self.branch)
+        return self.is_draft and same and pull.open and pull.is_from_queue
+
+    def has_merged(self, pull: Pull) -> bool:
+        """Only GitHub's own queue merges a layer into a branch that is not its base."""
+        return pull.merged and (pull.base_ref == self.branch or not self.is_draft)
 
     def holds(self, entry: QueueEntry, pull: Pull) -> bool:
         """Whether Ally has seen the pull request as it is in the queue."""
-        queued = entry.head_sha, entry.base_ref or self.branch, False
-        return (pull.head_sha, pull.base_ref, pull.draft) == queued
+        # A layer moves to the queue's branch when the one below it merges.
+        on_base = pull.base_ref in (entry.base_ref, self.branch)
+        return pull.head_sha == entry.head_sha and on_base and not pull.draft
 
 
 def get(connection: Connection, repository_id: int, head: str) -> Group | None:
@@ -87,5 +92,10 @@ def remove(connection: Connection, repository_id: int, head: str) -> None:
 
 
 def expire(connection: Connection, before: float) -> None:
-    """For groups whose end Ally never heard of."""
-    connection.execute(merge_groups.delete().where(merge_groups.c.deadline < before))
+    """For groups whose end Ally never heard of. A draft's lasts while the draft is open."""
+    is_open = exists().where(
+        pulls.c.repository_id == merge_groups.c.repository_id,
+        pulls.c.head == merge_groups.c.head,
+        pulls.c.open,
+    )
+    connection.execute(merge_groups.delete().where(merge_groups.c.deadline < before, ~is_open))

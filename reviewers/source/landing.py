@@ -1,5 +1,7 @@
 """Whether a merge, or an update from the base, left a change as it was."""
 
+from collections.abc import Mapping
+
 from reviewers.git.merging import differences, merge
 from reviewers.git.repository import Repository
 from reviewers.source.stack import change_key
@@ -29,6 +31,20 @@ async def clean_merges(repo: Repository, tip: str, head: str) -> dict[str, str] 
         elif len(parents) != 1 or await repo.root(parents[0]) != tree:
             return None
     return merges
+
+
+async def already_landed(repo: Repository, tip: str, merges: Mapping[str, str]) -> set[str]:
+    """The heads among `clean_merges` whose work the base has, as after a squash."""
+    unchanged = await repo.root(tip), None
+    heads, landed = [], set()
+    for commit, head in merges.items():
+        heads.append(head)
+        # By itself, a head conflicts with a later one that edits its lines.
+        if await merge(repo, tip, commit) == unchanged:
+            landed.update(heads)
+        elif await merge(repo, tip, head) == unchanged:
+            landed.add(head)
+    return landed
 
 
 async def tip_before(

@@ -39,7 +39,11 @@ def commit_check(
     """None where there is nothing to say about the commit."""
     group = merge_groups.get(connection, repository_id, head)
     records = pulls.open_at(connection, repository_id, head)
-    records = [it for it in records if not (group and group.stands_for(it.pull))]
+    drafts = [it for it in records if group and group.stands_for(it.pull)]
+    if group and group.trouble and not all(it.pull.draft for it in drafts):
+        group = None  # Marked ready, a draft that is no group is reviewed like any pull request.
+    else:
+        records = [it for it in records if it not in drafts or _is_blocked(connection, it, name)]
     if name != REVIEW and not any(map(description_check, records)):
         records = []
     each = []
@@ -55,6 +59,12 @@ def commit_check(
     config = repositories.config_of(connection, repository_id)
     status = worst.status and (as_advisory(worst.status) if config.advisory else worst.status)
     return replace(worst, state=text.in_mode(worst.state, config), status=status)
+
+
+def _is_blocked(connection: Connection, record: PullRecord, name: str) -> bool:
+    if name != REVIEW or record.active_override:
+        return False
+    return bool(pulls.ledger(connection, record.ref).open_blocking)
 
 
 def without_pull(name: str, head: str, number: int, state: CheckState, phase: str) -> Check:
@@ -105,7 +115,7 @@ def _member(
     record = pulls.get(connection, group.ref._replace(number=entry.number))
     if record is None or not group.holds(entry, record.pull):
         return Member(entry.number, entry.head_sha, None, in_progress=True)
-    if record.pull.merged:
+    if group.has_merged(record.pull):
         merged = from_template("merge_queue.md", "merged", "success")
         return Member(entry.number, entry.head_sha, merged, in_progress=False)
     at_head = pulls.open_at(connection, group.repository_id, entry.head_sha)

@@ -1,7 +1,8 @@
 """Mergify's queue draft is a merge group."""
 
+from app.store import tables
 from tests.support.github.merge_queue import open_queue_draft
-from tests.support.sweep import sweep
+from tests.support.sweep import sweep, unannounced
 from tests.support.thread import CHECK, conclusion, finding_id
 
 DESCRIPTION = "Ally description"
@@ -41,3 +42,79 @@ def test_nothing_else_passes_as_a_queue_draft(reviewer, open_pull):
     for draft in (pushed_to, edited):
         assert conclusion(draft) == "failure"
         assert "not only clean merges" in draft.check(CHECK).summary
+
+    pushed_to.ready()
+    reviewer.settle()
+    assert (conclusion(pushed_to), len(pushed_to.reviews)) == ("success", 1)
+
+
+def test_a_merged_member_passes_only_if_the_base_has_its_work(reviewer, model, open_pull):
+    model.finds("broken")
+    reverted = open_pull({"bad.py": "broken = 1\n"})
+    repo = reverted.repo
+    repo.set_branch("side", repo.head)
+    aside = open_pull({"aside.py": "broken = 2\n"}, base="side")
+    first, second = open_pull({"a.py": "a = 1\n"}), open_pull({"b.py": "b = 1\n"})
+    reviewer.settle()
+    reverted.squash_merge()
+    repo.commit("main", {"bad.py": None})
+    reviewer.settle()
+    again, elsewhere = open_queue_draft([reverted]), open_queue_draft([aside])
+    reviewer.settle()
+    aside.merge()
+    with unannounced(repo.github):
+        behind = open_queue_draft([first, second])
+    first.squash_merge()
+    reviewer.settle()
+    sweep(reviewer)
+    assert [conclusion(it) for it in (again, elsewhere, behind)] == [
+        "failure",
+        "failure",
+        "success",
+    ]
+
+    reopened = repo.open_pull(head=reverted.head, branch="again")
+    reviewer.settle()
+    draft = open_queue_draft([reopened, second])
+    reviewer.settle()
+    assert (conclusion(draft), f"#{reopened.number}" in draft.check(CHECK).title) == (
+        "failure",
+        True,
+    )
+
+
+def test_a_blocker_in_the_drafts_own_review_counts(reviewer, model, open_pull):
+    pr = open_pull({"bad.py": "broken = 1\n"})
+    reviewer.settle()
+    draft = open_queue_draft([pr])
+    reviewer.settle()
+    model.finds("broken")
+    draft.comment("/ally full review")
+    reviewer.settle()
+    assert (len(draft.review_comments), conclusion(draft)) == (1, "failure")
+
+
+def test_a_draft_keeps_its_group_for_as_long_as_it_is_open(reviewer, open_pull):
+    pr = open_pull()
+    reviewer.settle()
+    first = open_queue_draft([pr])
+    reviewer.settle()
+    draft = pr.repo.open_pull(
+        head=first.head, branch=f"{first.branch}0", author="mergify[bot]", draft=True
+    )
+    reviewer.settle()
+    first.close()
+    reviewer.settle()
+    assert conclusion(draft) == "success"
+
+    aged = tables.merge_groups.update().values(deadline=0)
+    reviewer.database.write_now(lambda connection: connection.execute(aged))
+    sweep(reviewer)
+    pr.comment("/ally override It is urgent.")
+    reviewer.settle()
+    assert conclusion(draft) == "neutral"
+
+    runs = len(pr.repo.check_runs[draft.head])
+    draft.ready()
+    reviewer.settle()
+    assert (conclusion(draft), len(pr.repo.check_runs[draft.head])) == ("neutral", runs)

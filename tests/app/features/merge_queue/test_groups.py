@@ -125,6 +125,10 @@ def test_a_stacks_layers_count_with_their_own_reviews(reviewer, model, open_pull
     assert [conclusion(it) for it in queue] == ["success", "success", "failure"]
     assert [conclusion(it, DESCRIPTION) for it in queue] == ["success"] * 3
 
+    layers[0].merge(delete_branch=True)
+    reviewer.settle()
+    assert (layers[1].base, conclusion(queue[1])) == ("main", "success")
+
 
 def test_a_layer_that_is_exempt_by_its_base_does_not_reach_the_trunk(ally, open_pull):
     lower = open_pull(settings="review:\n  exempt: {base_branches: ['change-*']}\n")
