@@ -90,6 +90,8 @@ class Services:
     """Done once the model libraries are loaded. None where nothing loads them in advance."""
     prefetcher: Prefetcher = field(default_factory=Prefetcher)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
+    keeps_commits: bool = True
+    """False where the git cache starts empty each time, so any fetch brings the whole history."""
 
     async def models_ready(self) -> None:
         if self.warm_up:

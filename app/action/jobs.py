@@ -128,7 +128,7 @@ async def _after_deliveries(run: Run, services: Services, job: Job) -> object:
     if job.queue != "deliveries":
         with stall.paused():
             await _wait_while(services.database, _has_deliveries)
-    return await run(services, job)
+    return await run(replace(services, keeps_commits=False), job)
 
 
 def _has_deliveries(connection: Connection) -> bool:

@@ -122,6 +122,10 @@ class RepositoryApi(Contents):
         order = {"state": "all", "sort": "updated", "direction": "desc", "per_page": "100"}
         return [Pull.from_api(it) for it in await self.client.get(f"{self.url}/pulls", order)]
 
+    async def branch_tip(self, branch: str) -> str:
+        ref = await self.client.get(f"{self.url}/git/ref/heads/{quote(branch)}")
+        return str(ref["object"]["sha"])
+
     async def pull_files(self, number: int) -> list[ChangedFile]:
         """GitHub lists at most 3,000."""
         return await self._all(ChangedFile, f"pulls/{number}/files")

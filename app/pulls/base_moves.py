@@ -3,11 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import Connection
 
 from app import stall
 from app.deliveries import Delivery, Filters, Routes, ref_of
+from app.github.errors import GitHubError
 from app.github.models import Json, Pull
 from app.jobs import queue
 from app.jobs.job import Job, JobType, RetryLater
@@ -23,6 +26,7 @@ from reviewers.git.merging import merge
 from reviewers.source.landing import only_updated
 from reviewers.source.stack import change_key
 from reviewers.types.problems import ReviewError
+from reviewers.types.report import Report
 
 
 def has_verdict(record: PullRecord, latest: Review | None) -> bool:
@@ -50,13 +54,25 @@ async def fetch(
 
 
 async def measure(mirror: Mirror, pull: Pull, tip: str, fetched_at: float) -> ChangeSeen:
+    seen = partial(ChangeSeen, head=pull.head_sha, base_ref=pull.base_ref, at=fetched_at)
     try:
-        key = await change_key(mirror.repository, tip, pull.head_sha)
+        return seen(key=await change_key(mirror.repository, tip, pull.head_sha), tip=tip)
     except ReviewError as error:
         if error.problem.transient:
             raise
-        key = error.problem.code
-    return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=fetched_at)
+        return seen(key=error.problem.code)
+
+
+async def unmoved(services: Services, ref: PullRef, pull: Pull) -> ChangeSeen | None:
+    """The stored change, if the head and the base's tip are those that it was measured at."""
+    record = await services.database.read(pulls.get, ref)
+    seen = record.change if record else None
+    if seen and seen.tip and seen.is_of(pull):
+        api, asked_at = services.api(ref.installation_id, pull.repository), time.time()
+        with suppress(GitHubError):
+            if await api.branch_tip(pull.base_ref) == seen.tip:
+                return seen.model_copy(update={"at": asked_at})
+    return None
 
 
 async def keeps_override(mirror: Mirror, record: PullRecord, pull: Pull, tip: str) -> bool:
@@ -101,8 +117,11 @@ def note(
     connection: Connection, record: PullRecord, seen: ChangeSeen, reader: Review | None = None
 ) -> PullRecord:
     """`reader` is the review that saw it, and so has read that very change."""
-    if not seen.is_of(record.pull) or seen.key == record.change_key:
+    if not seen.is_of(record.pull):
         return record
+    if record.change and seen.key == record.change_key:
+        same = record.change.model_copy(update={"tip": seen.tip})
+        return record if same == record.change else pulls.save(connection, record, change=same)
     known = record.change if record.change_key else _reported(connection, record)
     if known is None or known.key == seen.key:
         return pulls.save(connection, record, change=seen)
@@ -127,10 +146,11 @@ def _reported(connection: Connection, record: PullRecord) -> ChangeSeen | None:
     return ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=report.change_key, at=0)
 
 
-def note_read(connection: Connection, review: Review, key: str, fetched_at: float) -> None:
+def note_read(connection: Connection, review: Review, report: Report, fetched_at: float) -> None:
     """The base may have moved while the review was reading."""
     spec, record = review.spec, pulls.require(connection, review.ref)
-    seen = ChangeSeen(head=spec.head, base_ref=spec.base_ref, key=key, at=fetched_at)
+    key, tip = report.change_key, report.base
+    seen = ChangeSeen(head=spec.head, base_ref=spec.base_ref, key=key, at=fetched_at, tip=tip)
     noted = note(connection, record, seen, review)
     if record.change_key not in (None, key):
         reconcile(connection, noted)

@@ -197,6 +197,9 @@ async def read_commits(
     exempt = exemption_of(pull, config.settings.review.exempt)
     if not (pull.open and (compare or exempt or overridden)):
         return snapshot
+    may_skip = not (services.keeps_commits or exempt or overridden)
+    if may_skip and (stored := await base_moves.unmoved(services, snapshot.ref, pull)):
+        return replace(snapshot, change=stored)
     fetched_at = time.time()
     try:
         async with services.mirror(snapshot.installation_id, pull.repository) as mirror:

@@ -69,6 +69,8 @@ class ChangeSeen(Value):
     key: str
     at: float
     """When the base was fetched. An earlier result never replaces a later one."""
+    tip: str | None = None
+    """A tip of the base branch that gives this key."""
 
     def is_of(self, pull: Pull) -> bool:
         return (self.head, self.base_ref) == (pull.head_sha, pull.base_ref)

@@ -117,7 +117,7 @@ async def _review(services: Services, job: Job, inputs: _Inputs) -> tuple[Report
         )
         _remember_model(connection, services.settings, inputs)
         if review.spec.current and report.change_key:
-            base_moves.note_read(connection, review, report.change_key, since)
+            base_moves.note_read(connection, review, report, since)
 
     await services.commit(job, save)
     return report, ledger

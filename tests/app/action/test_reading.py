@@ -46,3 +46,23 @@ def test_only_the_latest_failed_commit_statuses_are_read(action, repo, model):
     prompt = model.asked("review")[0].prompt
     assert "ci/build:\nRun 2" in prompt
     assert "ci/flaky" not in prompt
+
+
+def test_history_is_fetched_again_only_when_the_base_has_moved(action, repo, model, github):
+    def fetches():
+        pr.edit(title=f"{pr.title}!")
+        before = len(github.git_requests)
+        assert action().outputs["verdict"] == "clear"
+        return len(github.git_requests) > before
+
+    start = repo.head
+    repo.commit("main", {"rates.py": "TAX = 2\n"})
+    pr = open_pull(repo)
+    assert [fetches(), fetches()] == [True, False]
+    repo.commit("main", {"other.py": "LIMIT = 3\n"})
+    assert [fetches(), fetches()] == [True, False]
+    assert files_read(model) == {"mean.py"}
+
+    repo.set_branch("main", start)
+    assert fetches()
+    assert "rates.py" in files_read(model)
