@@ -2,11 +2,12 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 
 from app.settings import Settings, SettingsError
 from reviewers.types.values import Value
@@ -23,12 +24,16 @@ class Credentials(Value):
     """The App was set up with no public address."""
     api_url: str | None = None
     """The GitHub on which set-up made it."""
+    admin_token: str | None = Field(None, repr=False)
+    """Made by set-up, unless ALLY_ADMIN_TOKEN was set."""
 
     def applied_to(self, settings: Settings) -> Settings:
-        """The settings, with what was chosen at set-up. ALLY_GITHUB_API_URL still comes first."""
+        """The settings, with what was chosen at set-up. The environment still comes first."""
         chosen: dict[str, object] = {"poll": settings.poll or self.poll}
         if self.api_url and "github_api_url" not in settings.model_fields_set:
             chosen["github_api_url"] = self.api_url
+        if self.admin_token and not settings.admin_token:
+            chosen["admin_token"] = SecretStr(self.admin_token)
         return settings.model_copy(update=chosen)
 
 
@@ -57,6 +62,12 @@ def store_credentials(settings: Settings, credentials: Credentials) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(_file(settings))
+
+
+def set_aside_credentials(settings: Settings, credentials: Credentials) -> None:
+    """The file is kept under another name, since GitHub gives a key only once."""
+    with suppress(FileNotFoundError):
+        _file(settings).replace(_file(settings).with_suffix(f".{credentials.app_id}.old"))
 
 
 def _file(settings: Settings) -> Path:

@@ -33,7 +33,7 @@ class Runtime:
     """Until `connect` is called, as before set-up, it has a database and runs nothing."""
 
     def __init__(self, settings: Settings, *, reviews: bool = True) -> None:
-        self.settings = settings
+        self.settings = self._given = settings
         self.cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
         self.credentials: Credentials | None = None
         self.app: GitHubApp | None = None
@@ -53,14 +53,23 @@ class Runtime:
         return self
 
     async def __aexit__(self, *error: object) -> None:
+        await self._stop_work()
+        await self.session.close()
+        await asyncio.to_thread(self.database.close)
+
+    async def disconnect(self) -> None:
+        """Back to the state before set-up."""
+        await self._stop_work()
+        self.credentials = self.app = self.services = self.worker = self._janitor = None
+        self.settings = self._given
+
+    async def _stop_work(self) -> None:
         if self._janitor:
             self._janitor.cancel()
         if self.worker:
             await self.worker.stop()
         if self.services:
             await self.services.prefetcher.stop()
-        await self.session.close()
-        await asyncio.to_thread(self.database.close)
 
     async def connect(self, credentials: Credentials) -> None:
         self.settings = credentials.applied_to(self.settings)

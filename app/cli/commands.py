@@ -219,7 +219,7 @@ def doctor() -> None:
     """Check the set-up, and give the fix for each problem. Exit 1 if there is one."""
     import asyncio
 
-    from app.cli.doctor.run import run_checks
+    from app.cli.doctor import run_checks
 
     raise typer.Exit(0 if asyncio.run(run_checks(typer.echo)) else 1)
 

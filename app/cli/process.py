@@ -11,10 +11,10 @@ from contextlib import AsyncExitStack
 
 from app import logs
 from app.credentials import Credentials, find_credentials
+from app.heroku import require_persistent_storage
 from app.runtime import Runtime
 from app.settings import Settings, SettingsError
 from app.web.server import listening
-from app.web.setup.heroku import require_persistent_storage
 from app.web.setup.session import print_link
 
 log = logging.getLogger(__name__)

@@ -16,6 +16,7 @@ from app.web import RUNTIME, browser, endpoints, webhook
 from app.web.auth import GUESSES, GuessLimiter
 from app.web.browser import Handler
 from app.web.dashboard import notes, overview, pulls, queue, reviews, session, spend
+from app.web.dashboard.checklist import CHECKLIST, Checklist
 from app.web.setup import pages as setup
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,8 @@ def create_app(runtime: Runtime) -> web.Application:
     application[RUNTIME] = runtime
     application[GUESSES] = GuessLimiter()
     application[setup.CONVERTING] = asyncio.Lock()
+    application[CHECKLIST] = Checklist(runtime)
+    application.on_cleanup.append(application[CHECKLIST].forget)
     application.add_routes([*webhook.routes, *endpoints.routes, web.get("/style.css", _stylesheet)])
     _add_pages(application)
     return application

@@ -1,13 +1,14 @@
 """From an empty data folder to a first report and every action, in a browser."""
 
 import re
+import subprocess
 from unittest import mock
 
 from playwright.sync_api import expect
 
 from app.web.setup.session import print_link
 from tests.support.github import shapes
-from tests.support.server import ADMIN_TOKEN, until
+from tests.support.server import ADMIN_TOKEN, outside_environment, until
 from tests.support.thread import BODY
 
 expect.set_options(timeout=30_000)
@@ -15,6 +16,11 @@ expect.set_options(timeout=30_000)
 
 def press(scope, label):
     scope.get_by_role("button", name=label, exact=True).click()
+
+
+def see(page, wanted):
+    """A slow check is shown as unfinished, until a later load."""
+    until(lambda: wanted(page.inner_text("main")) or not page.reload())
 
 
 def set_up(page, github, server):
@@ -31,7 +37,7 @@ def set_up(page, github, server):
     press(page, "Continue")
     press(page, "Create the App on GitHub")
     page.get_by_role("link", name="Install on GitHub").click()
-    expect(page.get_by_role("heading", name="Ally is ready")).to_be_visible()
+    expect(page.get_by_role("heading", name="Next steps")).to_be_visible()
     token = link.partition("=")[2]
     assert "".join(server.output + referrers).count(token) == 1
 
@@ -112,13 +118,47 @@ def come_back_from_a_404(page):
 def get_an_odd_reply(page):
     with mock.patch.object(shapes, "app", return_value={}):
         press(page, "Create the App on GitHub")
-        expect(page.get_by_text("the reply lacks the App")).to_be_visible()
+        expect(page.get_by_text("reply lacks the App")).to_be_visible()
     page.get_by_role("link", name="Start again").click()
     press(page, "Continue")
 
 
+def replace_the_app(page, server):
+    expect(page.get_by_text("It belongs to maintainer")).to_be_visible()
+    page.goto(server.url)
+    see(page, lambda text: "installed nowhere, and belongs to maintainer" in text)
+    press(page, "Start again with another App")
+    page.get_by_label("An organisation").check()
+    page.get_by_label("Its name").fill("org")
+    press(page, "Continue")
+    press(page, "Create the App on GitHub")
+    expect(page.get_by_text("It belongs to org")).to_be_visible()
+
+
+def install_later(page, server):
+    stale = page.context.browser.new_context(storage_state=page.context.storage_state()).new_page()
+    stale.goto(page.url)
+    page.goto(server.url)
+    see(page, lambda text: "installed nowhere" in text)
+    page.get_by_role("link", name="Install on GitHub").click()
+    server.settle()
+    see(page, lambda text: "deliveries arrive" in text and "Model: none is set" in text)
+    press(stale, "Start again with another App")
+    expect(stale.get_by_text("The App is installed, so it was kept")).to_be_visible()
+
+
+def paste_the_commands(page):
+    """With no key, so that the model that they name is not called."""
+    settings = page.inner_text("#model").replace("=KEY", "=")
+    script = f"{settings}\n{page.inner_text('#doctor')}"
+    bare = outside_environment() | {"PATH": "/usr/bin:/bin"}
+    said = subprocess.run(["sh", "-c", script], env=bare, capture_output=True, text=True).stdout
+    assert "GitHub accepts the key" in said
+    assert re.search("PROBLEM +Model: .*ANTHROPIC_API_KEY", said), said
+
+
 def test_set_up_forgives(page, github, start_ally, capsys):
-    github.create_repo(installed=False)
+    repo = github.create_repo(installed=False)
     unset = dict.fromkeys([*github.env, "ALLY_ADMIN_TOKEN"])
     server = start_ally(**unset, ALLY_PUBLIC_URL="http://ally.internal")
     port = int(server.url.rpartition(":")[2])
@@ -132,7 +172,17 @@ def test_set_up_forgives(page, github, start_ally, capsys):
     server = start_ally(**unset, PORT=port)
     print_link(server.runtime, port)
     press(page, "Create the App on GitHub")
-    expect(page.get_by_role("link", name="Install on GitHub")).to_be_visible()
+    replace_the_app(page, server)
+    install_later(page, server)
+    paste_the_commands(page)
+    pr = repo.open_pull({"a.py": "print(missing)\n"}, body=BODY)
+    server.settle()
+    assert len(pr.reviews) == 1
+
+    server.stop()
+    start_ally(**unset, PORT=port, ALLY_MODEL="anthropic:no-key")
+    page.get_by_role("link", name="Open the dashboard").click()
+    see(page, lambda text: "ANTHROPIC_API_KEY" in text)
 
 
 def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_ally):
@@ -148,6 +198,8 @@ def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_al
     assert "missing" in pr.reviews[0].body
 
     page.get_by_role("link", name="Open the dashboard").click()
+    see(page, lambda text: "Overview" in text and "Checklist" not in text)
+    press(page, "Sign out")
     page.get_by_label("Admin token").fill(ADMIN_TOKEN)
     press(page, "Sign in")
     page.get_by_role("link", name="Pull requests").click()

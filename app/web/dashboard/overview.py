@@ -20,6 +20,7 @@ from app.store.metrics import Outcomes
 from app.web import RUNTIME, browser
 from app.web.browser import ID, page, redirect
 from app.web.dashboard.axes import Axis
+from app.web.dashboard.checklist import CHECKLIST
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,7 @@ async def show(request: web.Request) -> web.Response:
     return await page(
         "overview",
         model=models.default if models else None,
+        checked=await request.app[CHECKLIST].read(),
         max_slots=MAX_CONCURRENCY,
         did=request.query.get("did"),
         **found,

@@ -43,18 +43,24 @@ async def ask(request: web.Request) -> web.Response:
 
 @routes.post("/sign-in")
 async def sign_in(request: web.Request) -> web.Response:
-    form, key = await browser.form(request), _key(request)
+    form = await browser.form(request)
     then = _own_path(form.get("then", ""))
     try:
         right = is_admin_token(request, form.get("token", ""))
     except web.HTTPTooManyRequests as limit:
         return await _form(request, 429, then=then, wait=limit.headers["Retry-After"])
-    if key is None or not right:
+    if not right:
         log.warning("refused a sign-in to the dashboard", extra={"by": request.remote})
         return await _form(request, 401, then=then, wrong=True)
+    return await admit(request, redirect(then))
+
+
+async def admit(request: web.Request, response: web.Response) -> web.Response:
+    """Signs in the browser that gets this response."""
+    key = _key(request)
+    assert key
     session = f"session:{secrets.token_hex(16)}"
     await request.app[RUNTIME].database.write_under(locks.NO_INSTALLATION, kv.mark_seen, session)
-    response = redirect(then)
     cookie = jwt.encode({"jti": session, "exp": int(time.time()) + SECONDS}, key, "HS256")
     browser.set_cookie(request, response, COOKIE, cookie, SECONDS)
     return response
@@ -96,9 +102,10 @@ def _own_path(path: str) -> str:
 async def _form(
     request: web.Request, status: int, then: str, wrong: bool = False, wait: str = ""
 ) -> web.Response:
-    closed = _key(request) is None
+    closed, credentials = _key(request) is None, request.app[RUNTIME].credentials
+    made = bool(credentials and credentials.admin_token)
     response = await page(
-        "sign-in", status=status, closed=closed, then=then, wrong=wrong, wait=wait
+        "sign-in", status=status, closed=closed, made=made, then=then, wrong=wrong, wait=wait
     )
     if wait:
         response.headers["Retry-After"] = wait

@@ -9,9 +9,10 @@ from urllib.parse import quote
 from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.credentials import Credentials, check_key, store_credentials
+from app.credentials import Credentials, check_key, set_aside_credentials, store_credentials
 from app.github.client import DEFAULT_LIMITS, Client
 from app.github.errors import GitHubError
+from app.jobs import listing
 from app.runtime import Runtime
 from app.settings import SettingsError
 from app.web.setup import session
@@ -32,11 +33,17 @@ class UnsavedError(Exception):
         self.credentials, self.created = credentials, created
 
 
+class _OddReplyError(GitHubError):
+    def __str__(self) -> str:
+        return f"GitHub's reply {self.message}."
+
+
 class _Answer(BaseModel):
     id: int
     pem: str
     html_url: str
     name: str | None = None
+    owner: dict[str, object] | None = None
     webhook_secret: str | None = None
 
 
@@ -55,10 +62,13 @@ async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
         webhook_secret=secret,
         poll=choices.public_url is None,
         api_url=choices.api_url,
+        admin_token=None if runtime.settings.admin_token else secrets.token_hex(24),
     )
     created = CreatedApp(
         name=answer.name or choices.name,
         url=answer.html_url,
+        owner=str((answer.owner or {}).get("login") or choices.organisation),
+        home=choices.home,
         secret_unsent=secret not in (None, theirs),
     )
     try:
@@ -74,13 +84,35 @@ async def convert(runtime: Runtime, choices: Choices, code: str) -> None:
     log.info("set up", extra={"app": credentials.app_id})
 
 
+async def undo(runtime: Runtime) -> str | None:
+    """Lets go of an App that is installed nowhere, or else names the refusal."""
+    assert runtime.app and runtime.credentials
+    if runtime.settings.app_id:
+        return "app_from_environment"
+    try:
+        if await runtime.app.as_app.get("/app/installations", {"per_page": 1}):
+            return "installed"
+    except GitHubError as error:
+        if error.status != 404:  # The App has been deleted.
+            log.warning("could not list the App's installations: %s", error)
+            return "installations_unknown"
+    # They would go on as the old App, and take the new one's installations for removed.
+    own = 1 if runtime.worker and runtime.worker.capacity else 0
+    if (await runtime.database.read(listing.fleet)).workers > own:
+        return "other_processes"
+    await asyncio.to_thread(set_aside_credentials, runtime.settings, runtime.credentials)
+    log.info("set-up was started again", extra={"app": runtime.credentials.app_id})
+    await runtime.disconnect()
+    return None
+
+
 def _read(answer: object) -> _Answer:
     """The errors quote nothing, since the answer may hold the key."""
     try:
         read = _Answer.model_validate(answer)
         check_key(read.pem)
     except (ValidationError, SettingsError):
-        raise GitHubError(201, "the reply lacks the App's ID, address or a usable key") from None
+        raise _OddReplyError(201, "lacks the App's ID, address or a usable key") from None
     return read
 
 
@@ -99,6 +131,7 @@ def variables(credentials: Credentials) -> dict[str, str]:
     every = {
         "ALLY_APP_ID": credentials.app_id,
         "ALLY_WEBHOOK_SECRET": credentials.webhook_secret,
+        "ALLY_ADMIN_TOKEN": credentials.admin_token,
         "ALLY_POLL": "true" if credentials.poll else None,
         "ALLY_GITHUB_API_URL": None if credentials.api_url == GITHUB_API else credentials.api_url,
         "ALLY_PRIVATE_KEY": "\\n".join(credentials.private_key.splitlines()),

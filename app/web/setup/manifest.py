@@ -4,14 +4,12 @@ import re
 import secrets
 from collections.abc import Mapping
 from ipaddress import ip_address
-from pathlib import Path
 from typing import Any
 
-import yaml
 from yarl import URL
 
-import app
 from app.github.addresses import site_of
+from app.github.registration import requested
 from app.settings import Settings
 from reviewers.types.values import Value
 
@@ -24,8 +22,6 @@ _EVERY_INTERFACE = ("0.0.0.0", "::")
 _PRIVATE_ENDINGS = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 Form = Mapping[str, str]
-
-FILE = Path(app.__file__).parent.parent / "app.yml"
 
 
 class Choices(Value):
@@ -100,7 +96,7 @@ def read_form(form: Form, settings: Settings, home: str) -> Choices:
 
 def build(choices: Choices) -> dict[str, Any]:
     address = choices.public_url or choices.home
-    made: dict[str, Any] = yaml.safe_load(FILE.read_bytes()) | {
+    made: dict[str, Any] = requested() | {
         "name": choices.name,
         "url": address,
         # Back to where the browser has its cookie, which need not be the public address.

@@ -4,19 +4,23 @@ import asyncio
 import json
 import logging
 import shlex
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 from aiohttp import web
 
 from app.credentials import Credentials
 from app.github.addresses import site_of
 from app.github.errors import GitHubError
+from app.heroku import on_heroku
+from app.settings import Settings
 from app.web import RUNTIME, browser
 from app.web.browser import page, redirect, refusal
-from app.web.dashboard.session import signed_in
+from app.web.dashboard.checklist import CHECKLIST
+from app.web.dashboard.session import admit, operators_only, signed_in
 from app.web.setup import manifest, session
-from app.web.setup.conversion import UnsavedError, convert, variables
-from app.web.setup.heroku import on_heroku
+from app.web.setup.conversion import UnsavedError, convert, undo, variables
 from app.web.setup.session import CreatedApp, SetupSession
 
 log = logging.getLogger(__name__)
@@ -126,7 +130,7 @@ async def return_from_github(request: web.Request) -> web.Response:
             return await page("setup/failed", status=502, cause=cause, transient=error.transient)
         except UnsavedError as error:
             return await _install(request, error.credentials, error.created, unsaved=str(error))
-    return redirect("/setup/install")
+        return await admit(request, redirect("/setup/install"))
 
 
 @routes.get("/setup/install")
@@ -143,14 +147,39 @@ async def done(request: web.Request) -> web.Response:
     runtime = request.app[RUNTIME]
     if runtime.credentials is None:
         return redirect("/")
-    settings, models = runtime.settings, runtime.settings.models()
+    settings, operator = runtime.settings, await signed_in(request)
+    models = settings.models()
     return await page(
         "setup/done",
-        operator=await signed_in(request) or await _session(request) is not None,
+        checked=await request.app[CHECKLIST].read(ask_model=True) if operator else None,
         model=models.default if models else None,
         poll_interval=settings.poll_interval if settings.poll else None,
-        dashboard=settings.admin_token is not None,
+        heroku=on_heroku(),
+        doctor=_doctor_command(settings),
+        # GitHub comes back to the public address, which need not be the one that has the cookie.
+        home="" if operator else await runtime.database.read(session.recent_home),
     )
+
+
+@routes.post("/setup/again")
+@operators_only
+async def start_again(request: web.Request) -> web.Response:
+    runtime = request.app[RUNTIME]
+    async with request.app[CONVERTING]:
+        if runtime.credentials and (why := await undo(runtime)):
+            return await refusal(409, why)
+        await request.app[CHECKLIST].forget()
+        cookie = await runtime.database.write(session.start_again)
+    response = redirect("/setup")
+    browser.set_cookie(request, response, _COOKIE, cookie, session.SECONDS_TO_CREATE)
+    return response
+
+
+def _doctor_command(settings: Settings) -> str:
+    """By its full path, since a virtual environment is seldom on the PATH."""
+    program = Path(sys.executable).with_name("ally")
+    command = [str(program)] if program.exists() else [sys.executable, "-m", "ally"]
+    return f"ALLY_DATA_DIR={shlex.quote(str(settings.data_dir))} {shlex.join(command)} doctor"
 
 
 async def _session(request: web.Request) -> SetupSession | None:
@@ -176,6 +205,8 @@ async def _install(
         "setup/install",
         status=500 if unsaved else 200,
         created=created,
+        replaceable=not unsaved,
+        token_made=credentials.admin_token is not None,
         unsaved=unsaved,
         heroku=on_heroku(),
         folder=settings.data_dir,

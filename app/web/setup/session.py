@@ -27,6 +27,9 @@ class CreatedApp(Value):
     name: str
     url: str
     """The App's page on GitHub."""
+    owner: str = ""
+    home: str = ""
+    """The address at which the browser was signed in."""
     secret_unsent: bool = False
     """GitHub does not have the webhook secret that Ally checks."""
 
@@ -69,9 +72,23 @@ def open_link(connection: Connection, token: str, held: str) -> str | None:
     """Exchanges the link, once, for a cookie. That ends what any other browser began."""
     if _load(connection).link != _digest(token):
         return None
+    return _admit(connection, of_cookie(connection, held) or SetupSession())
+
+
+def start_again(connection: Connection) -> str:
+    """A new cookie, with the earlier answers."""
+    return _admit(connection, SetupSession(answers=_load(connection).answers))
+
+
+def recent_home(connection: Connection) -> str:
+    """Empty unless the App was made within the hour."""
+    session = _load(connection)
+    return session.created.home if session.created and time.time() < session.expires_at else ""
+
+
+def _admit(connection: Connection, begun: SetupSession) -> str:
     cookie = secrets.token_urlsafe(24)
     expires_at = time.time() + SECONDS_TO_CREATE
-    begun = of_cookie(connection, held) or SetupSession()
     _save(connection, begun, link="", browser=_digest(cookie), expires_at=expires_at)
     return cookie
 
@@ -96,7 +113,7 @@ def send(connection: Connection, choices: Choices) -> str:
 
 def finish(connection: Connection, created: CreatedApp) -> None:
     expires_at = time.time() + _SECONDS_TO_FINISH
-    _save(connection, _load(connection), sent={}, created=created, expires_at=expires_at)
+    _save(connection, _load(connection), link="", sent={}, created=created, expires_at=expires_at)
 
 
 def _load(connection: Connection) -> SetupSession:

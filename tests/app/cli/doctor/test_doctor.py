@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from app.admin.operations import set_limit
 from app.cli import cli
-from app.cli.doctor.database import slots_needed
+from app.doctor.database import slots_needed
 from app.jobs import queue
 from app.jobs.listing import Timing
 from app.store.records import PullRef

@@ -286,4 +286,33 @@ def test_only_the_operator_is_told_the_model(github, begin, model):
 
     assert (name in theirs, name in anyones) == (True, False)
     assert "Make the checks required" in anyones
-    assert "set ALLY_ADMIN_TOKEN" in theirs
+    assert ("installed nowhere" in anyones, "ALLY_DATA_DIR" in anyones) == (False, False)
+
+
+def test_a_refused_key_stays_on_the_overview_until_the_model_answers(github, begin, model):
+    _, owner = begin(**model.env)
+    owner.get(create(github, owner))
+    model.fail(401, times=1000, message="Wrong key: stub-model-key")
+
+    until(lambda: "Wrong key" in owner.get("/setup/done").text)
+    shown = until(lambda: re.search("Wrong key.*", owner.get("/").text))
+    assert "stub-model-key" not in shown[0]
+
+    model.reset()
+    until(lambda: "Model:" not in owner.get("/").text)
+    owner.get("/")
+    assert sum(any(it.usage) for it in model.requests) == 1
+
+
+def test_the_token_that_set_up_makes_outlasts_a_restart(github, begin, start_ally):
+    server, owner = begin(ALLY_ADMIN_TOKEN=None)
+    owner.get(create(github, owner))
+    token = json.loads((server.settings.data_dir / "credentials.json").read_text())["admin_token"]
+    server.stop()
+    later = Visitor(start_ally(**NO_APP, ALLY_ADMIN_TOKEN=None).url)
+
+    assert "credentials.json" in later.get("/queue").text
+    assert later.post("/setup/again").status == 401
+    assert later.post("/sign-in", {"token": token}).status == 303
+    github.fail("GET", "/app/installations$", 401, times=100)
+    assert "did not say whether it is installed" in later.post("/setup/again").text

@@ -17,6 +17,8 @@ class Result:
     fix: str
     topic: str | None = None
     """Set where it differs from its check's topic."""
+    install_at: str | None = None
+    """The App's page, if the fix is to install it."""
 
 
 Results = AsyncIterator[Result]

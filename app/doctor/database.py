@@ -15,14 +15,14 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
+from app.doctor.results import Result, Results, note, ok, one_line, problem
+from app.heroku import require_persistent_storage
 from app.jobs import listing, queue
 from app.jobs.listing import Timing
 from app.settings import Settings, SettingsError
 from app.store import kv, schema
 from app.store.database import Database
 from app.store.metrics import DAY
-from app.web.setup.heroku import require_persistent_storage
 
 # Nine reviews in ten should start within this many seconds.
 TARGET_WAIT = 120
@@ -69,11 +69,11 @@ def _opened(opened: Database, kind: str, settings: Settings, set_up: bool) -> It
         opened.write_now(kv.prove_writable)
         yield ok("database", kind=kind)
         if set_up:
-            found = opened.read_now(lambda c: [*_workers(c), *_gates(c, settings), *_failed(c)])
+            found = opened.read_now(lambda c: [*workers(c), *_gates(c, settings), *_failed(c)])
             yield from (replace(result, topic="queue") for result in found)
 
 
-def _workers(connection: Connection) -> Iterator[Result]:
+def workers(connection: Connection) -> Iterator[Result]:
     fleet = listing.fleet(connection)
     if not fleet.workers:
         yield problem("no_workers")

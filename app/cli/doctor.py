@@ -2,27 +2,22 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from app.cli.doctor import database, github, machine
-from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from app.credentials import find_credentials
+from app.doctor import database, github, machine
+from app.doctor.collect import collect, secret_values
+from app.doctor.results import Result, Results, note, ok, one_line, problem
 from app.settings import Settings, SettingsError, from_environment
-from reviewers.source.secrets import MASK, mask
 from templates import phrase
 
-_TIMEOUT_SECONDS = 90
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|DATABASE_URL", re.IGNORECASE)
-_USER_IN_URL = re.compile(r"(?<=://)[^\s/]+@")
-_MIN_SECRET_LENGTH = 8
 _MAX_QUOTED = 20
 
 
 async def run_checks(echo: Callable[[str], object]) -> bool:
     """True if no problem was found."""
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    secrets = secret_values()
     settings, wrong = _settings()
     checks = {
         "settings": _from_results(
@@ -32,12 +27,14 @@ async def run_checks(echo: Callable[[str], object]) -> bool:
         "analyzers": machine.analyzers(),
         **_checks_with(settings, set(wrong)),
     }
-    running = {topic: asyncio.create_task(_collect(check)) for topic, check in checks.items()}
+    running = {
+        topic: asyncio.create_task(collect(check, secrets)) for topic, check in checks.items()
+    }
     problems = 0
     for topic, task in running.items():
         for result in await task:
             problems += result.level == "problem"
-            echo(_redact(secrets, phrase("doctor.txt", "line", topic=topic, result=result)))
+            echo(phrase("doctor.txt", "line", topic=topic, result=result))
     echo(f"\n{phrase('doctor.txt', 'total', problems=problems)}")
     return not problems
 
@@ -95,23 +92,3 @@ async def _app(settings: Settings) -> Results:
 async def _from_results(results: Iterable[Result]) -> Results:
     for result in results:
         yield result
-
-
-async def _collect(check: Results) -> list[Result]:
-    """One check's failure does not hide the others' results, nor its own earlier ones."""
-    results = []
-    try:
-        async with asyncio.timeout(_TIMEOUT_SECONDS):
-            async for result in check:
-                results.append(result)
-    except Exception as error:
-        results.append(problem("unfinished", cause=one_line(error) or type(error).__name__))
-    return results
-
-
-def _redact(secrets: list[str], text: str) -> str:
-    """Servers and libraries quote what they were given."""
-    for secret in secrets:
-        if len(secret) >= _MIN_SECRET_LENGTH:
-            text = text.replace(secret, MASK)
-    return mask(_USER_IN_URL.sub("", text))

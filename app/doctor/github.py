@@ -2,23 +2,23 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import aiohttp
-import yaml
 
-from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
 from app.credentials import Credentials
+from app.doctor.results import Result, Results, note, ok, one_line, problem
 from app.github.addresses import site_of
 from app.github.app import GitHubApp
 from app.github.client import Client
 from app.github.errors import GitHubError
 from app.github.models import Json
+from app.github.registration import requested
 from app.github.repository import unless
 from app.github.transport import Limits
 from app.settings import Settings
 from app.store.metrics import DAY
 from app.sweep.failed_deliveries import Attempt
-from app.web.setup import manifest
 
 _LIMITS = Limits(attempts=2, timeout=10)
 _LEVELS = (None, "read", "write", "admin")
@@ -37,7 +37,7 @@ async def app(settings: Settings, credentials: Credentials) -> Results:
             return
         yield ok("app", slug=registered["slug"], id=registered["id"])
         page = _settings_page(api_url, registered)
-        needed = yaml.safe_load(manifest.FILE.read_bytes())
+        needed = requested()
         events = [] if settings.poll else needed["default_events"]
         if lacking := _missing(registered, _without_teams(needed["default_permissions"]), events):
             yield problem("app_lacks", lacking=lacking, page=page)
@@ -95,7 +95,8 @@ def _installations(installed: list[Json], registered: Json, events: list[str]) -
     if working:
         yield ok("installations", count=working)
     elif not installed:
-        yield problem("not_installed", page=registered["html_url"])
+        page, owner = registered["html_url"], registered["owner"].get("login")
+        yield replace(problem("not_installed", page=page, owner=owner), install_at=page)
 
 
 async def _webhook(
@@ -129,6 +130,7 @@ def _deliveries(newest_first: list[Attempt], page: str, now: float) -> Result:
         failed = sum(it.guid not in arrived for it in newest_first) or 1
         return problem("failing", status=status, failed=failed, of=len(newest_first), page=page)
     recent = (it for it in newest_first if it.delivered_at.timestamp() > now - DAY)
-    if missed := {it.guid for it in recent} - arrived:
+    # A new App's ping may come before set-up has its secret, and holds nothing to take in.
+    if missed := {it.guid for it in recent if it.event != "ping"} - arrived:
         return note("some_failed", count=len(missed))
     return ok("deliveries", count=len(newest_first))

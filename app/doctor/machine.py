@@ -9,7 +9,7 @@ from pathlib import Path
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 from ty import find_ty_bin
 
-from app.cli.doctor.results import Result, Results, note, ok, one_line, problem
+from app.doctor.results import Result, Results, note, ok, one_line, problem
 from app.settings import Settings
 from reviewers.analyzers.analyzer import AnalyzerError
 from reviewers.analyzers.execution import run_tool
@@ -69,12 +69,14 @@ def _data_folder(folder: Path) -> Result:
     return ok("folder", folder=folder, gigabytes=free // 1024**3, exists=nearest == folder)
 
 
-async def model(settings: Settings) -> Results:
+async def model(settings: Settings, *, ask: bool = True) -> Results:
     if (models := settings.models()) is None:
         yield ok("analyzers_only") if settings.model else note("no_model")
         return
     try:
         check_models(models)
+        if not ask:
+            return
         await ping(models)
     except ValueError as error:
         yield problem("unusable_model", cause=one_line(error))

@@ -1,0 +1,1 @@
+"""Checks of a deployment. They change nothing, and give the fix for each problem."""

@@ -1,0 +1,15 @@
+"""What the App asks GitHub for, as `app.yml` states it."""
+
+from pathlib import Path
+
+import yaml
+
+import app
+from app.github.models import Json
+
+_FILE = Path(app.__file__).parent.parent / "app.yml"
+
+
+def requested() -> Json:
+    manifest: Json = yaml.safe_load(_FILE.read_bytes())
+    return manifest
