@@ -1,3 +1,4 @@
+import re
 import signal
 
 import pytest
@@ -267,3 +268,14 @@ def test_a_wrong_variable_is_named(action, repo, name, value):
     log = action(code=2, **{name: value}).log
     assert name in log
     assert "hunter2" not in log
+
+
+def test_an_event_that_needs_no_model_loads_none_of_its_libraries(action, repo):
+    pr = open_pull(repo)
+    action()
+    pr.label("small")
+    ran = action.spawn(PYTHONVERBOSE=1)[1]()
+    assert ran.outputs["verdict"] == "clear"
+    loaded = set(re.findall(r"(?m)^import '([\w.]+)'", ran.log))
+    assert "app.action.run" in loaded
+    assert not loaded & {"pydantic_ai", "openai", "anthropic", "reviewers.lenses"}
