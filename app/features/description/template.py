@@ -108,12 +108,17 @@ def _sentences(lines: Sequence[Line]) -> list[str]:
 
 
 def _guidance(section: Section) -> list[str]:
-    """What is said of the whole section. Words between two lists speak of the second only."""
-    boxes = [at for at, line in enumerate(section.lines) if line.kind == "box"]
+    """What is said of the whole section.
+
+    A comment on a list item speaks of that item, and words between two lists of the second.
+    """
+    items = {line.block for line in section.lines if line.listed}
+    lines = [line for line in section.lines if line.kind != "comment" or line.block not in items]
+    boxes = [at for at, line in enumerate(lines) if line.kind == "box"]
     if not boxes:
-        return _sentences(section.lines)
-    closing = filter(vocabulary.points_back, _sentences(section.lines[boxes[-1] :]))
-    return [*_sentences(section.lines[: boxes[0]]), *closing]
+        return _sentences(lines)
+    closing = filter(vocabulary.points_back, _sentences(lines[boxes[-1] :]))
+    return [*_sentences(lines[: boxes[0]]), *closing]
 
 
 def _label(section: Section) -> None:

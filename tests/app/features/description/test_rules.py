@@ -107,6 +107,8 @@ def test_not_own_text(problems, left):
         ("## Why is this change required?", False),
         ("## Risks\n<!-- Is a migration required? -->", False),
         ("## Risks\n<!-- Required for schema changes. -->", False),
+        ("## Risks\n- Licence of copied code: <!-- Mandatory -->\n- Other:", False),
+        ("## Summary\n- What:\n- Ticket: <!-- optional -->", True),
         ("## Risks (not required)", False),
         ("## Summary (if applicable)", False),
         ("## Summary\n<!-- Optional. -->", False),
