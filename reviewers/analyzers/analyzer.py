@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from ast_grep_py import SgNode
 
 from reviewers.git.repository import Repository, split_lines
+from reviewers.git.text import decode, decode_as_declared
 from reviewers.source.syntax import ParseTimeoutError, language_of, parse
 from reviewers.types.change import Change
 from reviewers.types.findings import Severity
@@ -43,7 +44,8 @@ class Source:
     @cached_property
     def text(self) -> str:
         """Bytes outside UTF-8 stay distinct, or two keys of a Latin-1 file could look alike."""
-        text = self.data.decode("utf-8-sig", errors="surrogateescape")
+        declared = decode_as_declared(self.data) if self.language == "python" else None
+        text = declared or self.data.decode("utf-8-sig", errors="surrogateescape")
         if not text.isascii():
             as_latin_1 = _ESCAPED_BYTE.sub(lambda byte: chr(ord(byte[0]) - 0xDC00), text)
             text = as_latin_1.removeprefix(_UTF_16_MARK)
@@ -57,7 +59,7 @@ class Source:
     def language(self) -> str | None:
         if "." in self.path.rpartition("/")[2]:
             return language_of(self.path)
-        shebang = _SHEBANG.match(self.text)
+        shebang = _SHEBANG.match(decode(self.data[:400]))
         return shebang.lastgroup if shebang else None
 
     def tree(self) -> SgNode:
@@ -134,6 +136,10 @@ class Side:
 
 
 Scan = Callable[[Side, Sequence[Source]], Awaitable[list[Diagnostic]]]
+Regrade = Callable[
+    [Side, Sequence[Diagnostic], Mapping[str, Source], Mapping[str, Source]],
+    Awaitable[list[Diagnostic]],
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +153,8 @@ class Analyzer:
     """Every code that it can report, which the settings may then name."""
     targets: Callable[[Side, Sequence[Source]], Awaitable[list[Source]]] | None = None
     """The files to scan at the head, where they are not just the changed ones that it reads."""
+    regrade: Regrade | None = None
+    """Lowers or drops new diagnostics, given their files now and before, by their present paths."""
     waives: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
     """Whether a comment at the line, such as `# noqa`, waives the diagnostic."""
     disables: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False

@@ -41,14 +41,17 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     before = {old.path: old for old in await base.open([*old_paths.values(), *moved])}
     readable = await compute(lambda: list(filter(analyzer.reads, before.values())))
     old_diagnostics = await analyzer.scan(base, readable) if readable else []
+    new = await compute(lambda: new_diagnostics(files, diagnostics, old_diagnostics, now, before))
+    earlier = {path: before[old] for path, old in old_paths.items() if old in before}
+    if analyzer.regrade:
+        new = await analyzer.regrade(head, new, now, earlier)
 
-    def compare() -> list[Finding]:
-        new = new_diagnostics(files, diagnostics, old_diagnostics, now, before)
-        kept = (_with_waivers(analyzer, one, now, before.get(old_paths[one.path])) for one in new)
+    def report() -> list[Finding]:
+        kept = (_with_waivers(analyzer, one, now, earlier.get(one.path)) for one in new)
         wanted = (_at_level(analyzer, one, head.rules) for one in kept if one)
         return list(as_findings(analyzer.name, list(filter(None, wanted)), now))
 
-    return await compute(compare)
+    return await compute(report)
 
 
 def _at_level(analyzer: Analyzer, diagnostic: Diagnostic, rules: ReviewRules) -> Diagnostic | None:

@@ -4,11 +4,26 @@ import re
 
 _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:[89a-f][0-9a-f]|5c))")
 _ESCAPE = re.compile(rb"\\x([89a-f][0-9a-f]|5c)")
+_CODING = re.compile(rb"(?:[ \t\f]*+(?:#.*+)?\r?\n)??[ \t\f]*+#.*?coding[:=][ \t]*+([-\w.]{1,40})")
 
 
 def decode(data: bytes) -> str:
     # Without its NULs, UTF-16 source is legible and keeps the line numbers that git gives it.
     return data.decode("utf-8-sig", errors="replace").replace("\0", "")
+
+
+def decode_as_declared(data: bytes) -> str | None:
+    """Python source by its `coding` comment, if that fits and keeps git's line numbers."""
+    if not (declared := _CODING.match(data)):
+        return None
+    encoding = declared[1].decode()
+    try:
+        if b"# a\n".decode(encoding) != "# a\n":  # Python could not read the comment itself.
+            return None
+        text = data.decode(encoding)
+        return text if text.encode().count(b"\n") == data.count(b"\n") else None
+    except (LookupError, ValueError):
+        return None
 
 
 def split_lines(text: str) -> list[str]:

@@ -79,7 +79,8 @@ class Edit:
             return None
         # A function that assigns attributes or globals is kept, since ty infers types from it.
         dropped = [self._now[code] for code in unaffected if not _assigned_names(code)]
-        data = _without_bodies(self._text, dropped).encode()
+        # The byte order mark overrules a `coding` declaration, which is no longer true.
+        data = _without_bodies(self._text, dropped).encode("utf-8-sig")
         lines = [
             range(self._now[code].first_line, self._now[code].last_line + 1) for code in unaffected
         ]

@@ -4,13 +4,15 @@ import json
 import re
 import subprocess
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Side, Source, has_tag_at
 from reviewers.analyzers.execution import cached_by_blob, compute, run_tool
+from reviewers.analyzers.python.deletions import without_early_deletions
+from reviewers.analyzers.python.provided import without_provided
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
 
@@ -71,20 +73,18 @@ def _diagnostics(entries: list[dict[str, Any]], sources: Sequence[Source]) -> li
         line = min(entry["location"]["row"], len(source.lines))
         code, detail = entry["code"], _LINE_REFERENCE.sub("", entry["message"])
         if code and code[0].isupper():
-            if not _is_idiom(source, line, code, detail):
+            if not _is_idiom(source, line, code):
                 diagnostics.append(_diagnostic(source, line, code, detail))
         elif source.path not in unparsed:
             unparsed.add(source.path)
             if not has_tag_at(source, line) and not is_meant_to_be_broken(source.path):
                 diagnostics.append(Diagnostic(source.path, line, SYNTAX, "important", detail))
-    return diagnostics
+    return without_early_deletions(diagnostics, sources)
 
 
-def _is_idiom(source: Source, line: int, code: str, detail: str) -> bool:
-    if code == "B018":  # Tests read a property to see it raise.
-        return is_test(source.path) and "assert" not in source.line(line)
-    # Sphinx gives its settings file this name.
-    return code == "F821" and "`tags`" in detail and source.path.rpartition("/")[2] == "conf.py"
+def _is_idiom(source: Source, line: int, code: str) -> bool:
+    """Tests read a property to see it raise."""
+    return code == "B018" and is_test(source.path) and "assert" not in source.line(line)
 
 
 def _diagnostic(source: Source, line: int, code: str, detail: str) -> Diagnostic:
@@ -116,11 +116,14 @@ def _codes() -> list[str]:
     return [SYNTAX, *(code for code in codes if code.startswith(_BLOCKING + _ADVISORY))]
 
 
+_cached_scan = cached_by_blob(_scan)
+
 ANALYZER = Analyzer(
     "ruff",
     reads=lambda source: source.language == "python",
-    scan=cached_by_blob(_scan),
+    scan=_cached_scan,
     codes=_codes,
+    regrade=partial(without_provided, _cached_scan),
     waives=_waives,
     disables=lambda source, diagnostic: _covers(_FILE_DIRECTIVE, source.text, diagnostic),
 )

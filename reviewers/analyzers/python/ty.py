@@ -18,6 +18,7 @@ from reviewers.analyzers.execution import cache_get, cache_put, compute, run_too
 from reviewers.analyzers.python import ty_filters
 from reviewers.analyzers.python.excerpts import Excerpt
 from reviewers.analyzers.python.imports import WORD, Project, copy_name, imports_of, words_of
+from reviewers.analyzers.python.overrides import lower_if_overridden
 from reviewers.analyzers.python.ruff import TYPE_IGNORE
 from reviewers.analyzers.python.targets import affected_files
 from reviewers.source.scope import is_ignored
@@ -170,5 +171,6 @@ ANALYZER = Analyzer(
     scan=_scan,
     codes=lambda: _RULES,
     targets=_targets,
+    regrade=lower_if_overridden,
     waives=lambda source, diagnostic: bool(TYPE_IGNORE.search(source.line(diagnostic.line))),
 )

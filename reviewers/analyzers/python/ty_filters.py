@@ -181,8 +181,8 @@ class Classes:
         found, fresh = set[str](), {name}
         while fresh:
             found |= fresh
-            bases = " ".join(_bases(block) for one in fresh for block in self._named(one))
-            fresh = set(re.findall(r"\w+", bases)) - found
+            listed = " ".join(bases(block) for one in fresh for block in self._named(one))
+            fresh = set(re.findall(r"\w+", listed)) - found
         return found
 
     def _named(self, name: str) -> list[Block]:
@@ -196,12 +196,12 @@ class Classes:
         return [block for source in sources for block in self._blocks[source].get(name, ())]
 
 
-def _bases(block: Block) -> str:
+def bases(block: Block) -> str:
     return _QUALIFIER_OR_SUBSCRIPT.sub("", block.signature.partition("(")[2])
 
 
 def _customizes_constructor(block: Block) -> bool:
-    has_metaclass = "metaclass" in _bases(block) and "ABCMeta" not in _bases(block)
+    has_metaclass = "metaclass" in bases(block) and "ABCMeta" not in bases(block)
     return has_metaclass or not all(map(_PLAIN_DECORATOR.match, block.decorators))
 
 
@@ -215,7 +215,7 @@ def real_diagnostics(
     doubtful, trusted = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
     reported = {diagnostic.line for diagnostic in diagnostics}
     for call in select(root, "call"):
-        if lines := reported.intersection(_lines(call)):
+        if lines := reported.intersection(lines_of(call)):
             callees = doubtful if _is_doubtful(call, classes) else trusted
             for line in lines:
                 callees[line].add(text(call, "function").rpartition(".")[2])
@@ -262,9 +262,9 @@ def _guarded_lines(root: SgNode) -> set[int]:
         else:
             guards = any(_EXPECTS_FAILURE.search(part.text()) for part in node.children()[1:2])
         if body and guards:
-            lines.update(_lines(body))
+            lines.update(lines_of(body))
     return lines
 
 
-def _lines(node: SgNode) -> range:
+def lines_of(node: SgNode) -> range:
     return range(node.range().start.line + 1, node.range().end.line + 2)

@@ -25,17 +25,17 @@ async def test_an_old_problem_is_not_new_after_a_move(found_in, after):
 
 
 @pytest.mark.parametrize(
-    ("after", "place"),
+    ("after", "found"),
     [
-        ({"a.py": OLD.replace("total", "again") + "\n" + OLD + FILLER}, "a.py:2"),
-        ({"a.py": OLD + FILLER + OLD.replace("total", "again")}, "a.py:16"),
-        ({"b.py": OLD}, "b.py:2"),
-        ({"a.py": OLD + FILLER + "extra = 1\n", "b.py": OLD}, "b.py:2"),
-        ({"a.py": OLD.replace("missing", "absent") + FILLER}, "a.py:2"),
+        ({"a.py": OLD.replace("total", "again") + "\n" + OLD + FILLER}, "a.py:2 ruff/F821?"),
+        ({"a.py": OLD + FILLER + OLD.replace("total", "again")}, "a.py:16 ruff/F821?"),
+        ({"b.py": OLD}, "b.py:2 ruff/F821?"),
+        ({"a.py": OLD + FILLER + "extra = 1\n", "b.py": OLD}, "b.py:2 ruff/F821?"),
+        ({"a.py": OLD.replace("missing", "absent") + FILLER}, "a.py:2 ruff/F821"),
     ],
 )
-async def test_a_second_copy_or_another_name_is_new(found_in, after, place):
-    assert await found_in({"a.py": OLD + FILLER}, after) == [f"{place} ruff/F821"]
+async def test_a_second_copy_or_another_name_is_new(found_in, after, found):
+    assert await found_in({"a.py": OLD + FILLER}, after) == [found]
 
 
 async def test_a_removed_import_breaks_a_line_that_was_not_touched(found_in):

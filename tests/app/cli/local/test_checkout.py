@@ -6,6 +6,8 @@ from tests.support.repos import LocalRepo, Symlink
 
 GOOD = "def total(items):\n    return sum(items)\n"
 BAD = "def total(items):\n    return sum(itmes)\n"
+# Another name, since one that the base already uses undefined does not block.
+OLD_BAD = BAD.replace("itmes", "itesm")
 
 
 def state(local):
@@ -15,7 +17,7 @@ def state(local):
 def test_the_working_tree_is_reviewed_and_nothing_in_the_checkout_is_run_or_written(
     local, ally, tmp_path
 ):
-    base = local.commit({"old.py": BAD, "pkg/edited.py": GOOD, ".gitignore": "ignored.py\n"})
+    base = local.commit({"old.py": OLD_BAD, "pkg/edited.py": GOOD, ".gitignore": "ignored.py\n"})
     local.branch("topic")
     local.commit({"committed.py": BAD + "\n"})
     ran = tmp_path / "ran"
@@ -39,7 +41,7 @@ def test_the_working_tree_is_reviewed_and_nothing_in_the_checkout_is_run_or_writ
 
 def test_files_as_people_save_them(local, ally):
     long = "".join(f"value{number} = {number}\n" for number in range(30))
-    local.commit({"moved.py": long + BAD, "gone.py": GOOD, "dir/a.py": GOOD, "file": "x\n"})
+    local.commit({"moved.py": long + OLD_BAD, "gone.py": GOOD, "dir/a.py": GOOD, "file": "x\n"})
     module = LocalRepo(local.path / "module")
     module.commit({"inner.py": BAD})
     local.git("add", "module")
@@ -48,7 +50,7 @@ def test_files_as_people_save_them(local, ally):
     (local.path / "dir").rmdir()
     local.write(
         {
-            "renamed.py": long + BAD,
+            "renamed.py": long + OLD_BAD,
             "dir": Symlink("stray"),
             "file/crlf.py": BAD.replace("\n", "\r\n"),
             "bom.py": "\ufeff" + BAD,
@@ -80,7 +82,7 @@ def test_files_as_people_save_them(local, ally):
 def test_staged_changes_as_a_commit_hook(local, ally):
     local.commit({"a.py": GOOD, "b.py": GOOD})
     local.branch("topic")
-    local.commit({"earlier.py": BAD})
+    local.commit({"earlier.py": OLD_BAD})
     local.write({".git/hooks/pre-commit": f"#!/bin/sh\nexec {ally.command[0]} review --staged\n"})
     (local.git_dir / "hooks/pre-commit").chmod(0o755)
     local.write({"a.py": BAD, "b.py": GOOD + "x = 1\n"})

@@ -1,0 +1,134 @@
+"""Calls that do not fit the declared class, but fit a subclass that the object may belong to."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ast_grep_py import SgNode
+
+from reviewers.analyzers.analyzer import Diagnostic, Side, Source
+from reviewers.analyzers.execution import compute
+from reviewers.analyzers.python.imports import words_of
+from reviewers.analyzers.python.ty_filters import bases, lines_of
+from reviewers.analyzers.tree_rules import at, kind, text
+from reviewers.source.python_outline import outline
+from reviewers.source.syntax import python_ast, select
+
+_EXTRA_ARGUMENT = re.compile(
+    r"(?:Argument `(?P<keyword>\w+)` does not match any known parameter of|Too many .*? to)"
+    r" (?:bound method )?`(?P<owner>\w+)\.(?P<method>\w+)`(?:: expected \d+, got (?P<count>\d+))?"
+)
+# A class's header, or a line of one that is wrapped.
+_MAY_NAME_A_BASE = re.compile(r"\s*+(?:class\s|[\w.\[\], ]++(?:\):)?$)")
+_MAX_GENERATIONS = 5
+_MAX_CLASSES = 50
+_MAX_FILES = 200
+
+# The signature and the body of each method, by its name.
+_Methods = dict[str, list[tuple[str, str]]]
+
+
+async def lower_if_overridden(
+    head: Side,
+    diagnostics: Sequence[Diagnostic],
+    now: Mapping[str, Source],
+    before: Mapping[str, Source],
+) -> list[Diagnostic]:
+    """A Suggestion remains, since the object may also be of a class that refuses the argument."""
+    extras = await compute(lambda: _dispatched(diagnostics, now))
+    owners = sorted({extra["owner"] for extra in extras.values()})[:_MAX_CLASSES]
+    overrides = {owner: await _overrides(head, owner) for owner in owners}
+
+    def graded(diagnostic: Diagnostic) -> Diagnostic:
+        if extra := extras.get(diagnostic):
+            methods = overrides.get(extra["owner"], {}).get(extra["method"], ())
+            if any(_accepts(signature, body, extra) for signature, body in methods):
+                return replace(diagnostic, severity="suggestion")
+        return diagnostic
+
+    return await compute(lambda: list(map(graded, diagnostics)))
+
+
+def _dispatched(
+    diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source]
+) -> dict[Diagnostic, re.Match[str]]:
+    """Those about an extra argument in a call that may reach a subclass."""
+    extras = {one: extra for one in diagnostics if (extra := _EXTRA_ARGUMENT.match(one.detail))}
+    callees = defaultdict(list)
+    for path in {one.path for one in extras}:
+        for call in select(sources[path].tree(), "call"):
+            for line in lines_of(call):
+                callees[path, line].append(call.field("function"))
+    return {
+        one: extra
+        for one, extra in extras.items()
+        if any(_may_dispatch(callee, extra) for callee in callees[one.path, one.line])
+    }
+
+
+def _may_dispatch(callee: SgNode | None, extra: re.Match[str]) -> bool:
+    """False where the code itself names the class: `Base().go()`, `super().go()`, `Base()`."""
+    if extra["method"] in ("__init__", "__new__"):
+        return text(callee) in ("cls", "self.__class__")
+    receiver = at(callee, "object") if text(callee, "attribute") == extra["method"] else None
+    return receiver is not None and not _is_exactly(receiver, extra["owner"])
+
+
+def _is_exactly(value: SgNode, owner: str) -> bool:
+    def names_it(node: SgNode | None) -> bool:
+        named = node and (text(node, "function") if node.kind() == "call" else node.text())
+        return (named or "").rpartition(".")[2] in (owner, "super")
+
+    if names_it(value) or kind(value) != "identifier":
+        return names_it(value)
+    scope = next(one for one in value.ancestors() if kind(one) in ("function_definition", "module"))
+    if value.text() in words_of(text(scope, "parameters")):
+        return False
+    assigned = [one for one in select(scope, "assignment") if text(one, "left") == value.text()]
+    return bool(assigned) and all(names_it(one.field("right")) for one in assigned)
+
+
+async def _overrides(head: Side, owner: str) -> _Methods:
+    """The methods of its subclasses, which are mostly in files that the caller never imports."""
+    methods: _Methods = {}
+    seen, parents = {owner}, {owner}
+    for _ in range(_MAX_GENERATIONS):
+        found = await head.repo.grep(head.commit, parents, globs=["*.py"], word=True, limit=5000)
+        paths = dict.fromkeys(it.path for it in found if _MAY_NAME_A_BASE.match(it.text))
+        sources = await head.open(list(paths)[:_MAX_FILES])
+        parents = await compute(partial(_add_children, sources, parents, methods)) - seen
+        seen |= parents
+    return methods
+
+
+def _add_children(sources: Iterable[Source], parents: set[str], methods: _Methods) -> set[str]:
+    names = set()
+    for source in sources:
+        children = set()
+        for block in outline(source.text).blocks:
+            if block.is_class and parents & words_of(bases(block)):
+                children.add(block.qualified_name)
+                names.add(block.name)
+            elif not block.is_class and block.qualified_name.rpartition(".")[0] in children:
+                body = source.text[block.header_end : block.end]
+                methods.setdefault(block.name, []).append((block.signature, body))
+    return names
+
+
+def _accepts(signature: str, body: str, extra: re.Match[str]) -> bool:
+    try:
+        tree = python_ast(f"{signature.removesuffix(':')}: ...")
+    except SyntaxError:
+        return False
+    takes = next(node for node in ast.walk(tree) if isinstance(node, ast.arguments))
+    if keyword := extra["keyword"]:
+        fits, rest = any(one.arg == keyword for one in takes.args + takes.kwonlyargs), takes.kwarg
+    else:
+        fits, rest = len(takes.posonlyargs + takes.args) >= int(extra["count"] or 0), takes.vararg
+    # What is only passed on to the base class is refused there.
+    passes_on = rest and f"super().{extra['method']}(" in body and f"*{rest.arg}" in body
+    takes_it_out = bool(keyword) and keyword in words_of(body)
+    return fits or (rest is not None and (takes_it_out or not passes_on))
