@@ -36,6 +36,9 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     files, base = head.change.files, replace(head, name="base")
     now = {source.path: source for source in targets}
     old_paths = {diagnostic.path: diagnostic.path for diagnostic in diagnostics}
+    if analyzer.targets:
+        # What is resolved across files depends on which are scanned together.
+        old_paths |= {path: path for path in now}
     old_paths |= {file.path: file.old_path for file in files if file.path in old_paths}
     moved = await compute(lambda: move_sources(files, diagnostics, now))
     before = {old.path: old for old in await base.open([*old_paths.values(), *moved])}

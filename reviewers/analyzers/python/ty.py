@@ -38,6 +38,9 @@ _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 _DIRECTIVE = re.compile(r"#[ \t]*+(?:ty[ \t]*+:|///)")
 # To ty, a function behind one of these takes any arguments.
 _MEMOIZER = re.compile(r"@(functools\.)?((?:lru_)?cache)(?:\([\w =]*+\))?$", re.M)
+# What such an import shows is not what a module's `__getattr__` must return.
+_CHECKING_ONLY = re.compile(r"^if (?:\w++\.)?TYPE_CHECKING:(?>.*+\n(?=[ \t\n]))*+.*+", re.M)
+_STAR_IMPORT = re.compile(r"\bfrom [\w.]++ import \*")
 _QUOTED = re.compile(r"`[^`]+`")
 _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
@@ -108,6 +111,8 @@ def _copy(project: Project, source: Source) -> str:
     code = _MEMOIZER.sub(
         lambda it: "" if it[1] or it[2] in standard else it[0], project.copy(source)
     )
+    if "\ndef __getattr__(" in code:
+        code = _CHECKING_ONLY.sub(lambda block: _STAR_IMPORT.sub("pass", block[0]), code)
     return _DIRECTIVE.sub("# -", code)
 
 

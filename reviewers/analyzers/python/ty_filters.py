@@ -150,12 +150,14 @@ class NameChecker:
 
 
 class Classes:
-    """The bases and decorators of the classes in some files, by unqualified name."""
+    """The bases and decorators of the definitions in some files, by unqualified name."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._sources_by_class: defaultdict[str, set[Source]] = defaultdict(set)
         self._blocks: dict[Source, dict[str, list[Block]]] = {}
-        for source in sources:
+        self._sources = list(sources)
+        self._decorated: dict[str, bool] = {}
+        for source in self._sources:
             for name in _CLASS.findall(source.text):
                 self._sources_by_class[name].add(source)
 
@@ -172,6 +174,16 @@ class Classes:
         return bool(self._named(name)) and not all(
             map(self._named, self._ancestors(name) - _PLAIN_BASES)
         )
+
+    def is_decorated_function(self, name: str) -> bool:
+        if name not in self._decorated:
+            self._decorated[name] = any(
+                block.name == name and block.decorators and not block.is_class
+                for source in self._sources
+                if f"def {name}" in source.text
+                for block in outline(source.text).blocks
+            )
+        return self._decorated[name]
 
     def is_abstract(self, name: str) -> bool:
         """`abstractmethod` alone does not stop a class from being instantiated."""
@@ -232,7 +244,14 @@ def real_diagnostics(
             named is not None and named[1] in trusted[diagnostic.line] - doubtful[diagnostic.line]
         )
 
-    return list(filter(is_real, diagnostics))
+    def graded(diagnostic: Diagnostic) -> Diagnostic:
+        """A wrapper that is typed to keep a signature may still take a keyword of its own."""
+        is_unnamed = diagnostic.detail.endswith("does not match any known parameter")
+        if is_unnamed and any(map(classes.is_decorated_function, trusted[diagnostic.line])):
+            return replace(diagnostic, severity="suggestion")
+        return diagnostic
+
+    return list(map(graded, filter(is_real, diagnostics)))
 
 
 def _is_doubtful(call: SgNode, classes: Classes) -> bool:

@@ -134,3 +134,37 @@ async def test_a_coding_declaration_is_followed(found_in):
         "late.py:3 ruff/syntax",
         *(f"z_{name}.py:2 ruff/F821" for name in useless),
     ]
+
+
+async def test_signatures_that_differ_at_run_time(found_in):
+    decorator = (
+        "from typing import Callable\n"
+        "def legacy[**P, R](f: Callable[P, R]) -> Callable[P, R]: ...\n"
+    )
+    typed = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from new import *\n"
+    before = {
+        "fit.py": decorator + "@legacy\ndef fit(rng): ...\n",
+        "row.py": "from dataclasses import dataclass\n@dataclass\nclass Row:\n    x: int = 1\n",
+        "new.py": "def plot(): ...\n",
+        "chosen.py": typed + "def __getattr__(name): ...\n",
+        "fixed.py": typed,
+    }
+    calls = ["fit.fit(1, seed=1)", "fit.fit()", "row.Row(y=1)", "chosen.plot(1)", "fixed.plot(1)"]
+    after = {"app.py": "\n".join(["import fit, row, chosen, fixed", *calls])}
+    assert await found_in(before, after) == [
+        "app.py:2 ty/unknown-argument?",
+        "app.py:3 ty/missing-argument",
+        "app.py:4 ty/unknown-argument",
+        "app.py:6 ty/too-many-positional-arguments",
+    ]
+
+
+async def test_an_old_call_is_not_new_because_another_file_reveals_its_type(found_in):
+    before = {
+        "kinds.py": "class Layer:\n    def go(self): ...\n",
+        "lib.py": "from kinds import Layer\ndef make() -> Layer: ...\n",
+        "a.py": "from lib import make\nmake().go(1)\n",
+        "b.py": "from lib import Layer\n",
+    }
+    after = {path: before[path] + "if True:\n    pass\n" for path in ("a.py", "b.py")}
+    assert await found_in(before, after) == []
