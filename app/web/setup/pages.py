@@ -115,7 +115,7 @@ async def send_to_github(request: web.Request) -> web.Response:
 async def return_from_github(request: web.Request) -> web.Response:
     async with request.app[CONVERTING]:
         current = await _session(request)
-        if not current and "code" in request.query:
+        if "code" in request.query and not (current or request.app[RUNTIME].credentials):
             return await refusal(403, "stranded")
         if refused := await _refuse_others(request, current):
             return refused
