@@ -78,6 +78,8 @@ class Runtime:
         )
         await self.work_as(self.app)
         assert self.services
+        # Only now, since imports hold the GIL and would slow the rest of the start.
+        self.services.models_wanted.set()
         if self.settings.poll:
             await self.database.write_under(locks.NO_INSTALLATION, start_polling)
         self._janitor = asyncio.create_task(Janitor(self.services).run())
@@ -85,10 +87,12 @@ class Runtime:
 
     async def work_as(self, github: GitHub, job_types: Mapping[str, JobType] = JOB_TYPES) -> None:
         settings = self.settings
-        started = asyncio.Event()
-        warming = asyncio.create_task(self._warm_up_after(started))
+        wanted = asyncio.Event()
+        warming = asyncio.create_task(self._warm_up_after(wanted))
         prefetcher = Prefetcher(_MAX_PREFETCHES if self._reviews else 0)
-        services = Services(settings, self.database, github, self.cache, warming, prefetcher)
+        services = Services(
+            settings, self.database, github, self.cache, warming, wanted, prefetcher
+        )
         self.services = services
 
         async def run(job: Job) -> object:
@@ -97,11 +101,9 @@ class Runtime:
         worker = Worker(self.database, settings, job_types, run, reviews=self._reviews)
         await worker.start()
         self.worker = worker
-        started.set()
 
-    async def _warm_up_after(self, started: asyncio.Event) -> None:
-        """Imports hold the GIL, and would slow the rest of the start."""
-        await started.wait()
+    async def _warm_up_after(self, wanted: asyncio.Event) -> None:
+        await wanted.wait()
         await asyncio.to_thread(self._warm_up)
 
     def _warm_up(self) -> None:

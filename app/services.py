@@ -88,6 +88,8 @@ class Services:
     cache: GitCache
     warm_up: asyncio.Future[None] | None = None
     """Done once the model libraries are loaded. None where nothing loads them in advance."""
+    models_wanted: asyncio.Event = field(default_factory=asyncio.Event)
+    """Starts that loading. A server sets it at once, and the Action only if a job needs a model."""
     prefetcher: Prefetcher = field(default_factory=Prefetcher)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
     keeps_commits: bool = True
@@ -95,6 +97,7 @@ class Services:
 
     async def models_ready(self) -> None:
         if self.warm_up:
+            self.models_wanted.set()
             with stall.paused():
                 await asyncio.shield(self.warm_up)
 

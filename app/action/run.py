@@ -45,7 +45,7 @@ async def run(settings: Settings, workflow: Workflow) -> int:
     logs.configure(settings.log_level)
     outcome = Outcome()
     try:
-        async with _Runtime(settings) as runtime:
+        async with Runtime(settings) as runtime:
             await _Run.of(runtime, workflow, outcome).execute()
     except asyncio.CancelledError:
         outcome.error = _message("cancelled")
@@ -60,11 +60,6 @@ async def run(settings: Settings, workflow: Workflow) -> int:
         annotate("error", outcome.error)
     workflow.write_results(outcome.summary, outcome.outputs)
     return outcome.exit_code
-
-
-class _Runtime(Runtime):
-    def _warm_up(self) -> None:
-        """Most events need no model, so its libraries are left for the job that does."""
 
 
 @dataclass(frozen=True)
