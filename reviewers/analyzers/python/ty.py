@@ -41,6 +41,8 @@ _MEMOIZER = re.compile(r"@(functools\.)?((?:lru_)?cache)(?:\([\w =]*+\))?$", re.
 # What such an import shows is not what a module's `__getattr__` must return.
 _CHECKING_ONLY = re.compile(r"^if (?:\w++\.)?TYPE_CHECKING:(?>.*+\n(?=[ \t\n]))*+.*+", re.M)
 _STAR_IMPORT = re.compile(r"\bfrom [\w.]++ import \*")
+# Python does not require the keys that such an annotation lists.
+_TYPED_KEYWORDS = re.compile(r"""(\*\*\w++): *+(["']?)(?:\w++\.)?Unpack\[[\w.]++\]\2""")
 _QUOTED = re.compile(r"`[^`]+`")
 _CALLEE = re.compile(r" (?:of|to) (?:function|bound method|class|method|`).*")
 
@@ -113,7 +115,7 @@ def _copy(project: Project, source: Source) -> str:
     )
     if "\ndef __getattr__(" in code:
         code = _CHECKING_ONLY.sub(lambda block: _STAR_IMPORT.sub("pass", block[0]), code)
-    return _DIRECTIVE.sub("# -", code)
+    return _DIRECTIVE.sub("# -", _TYPED_KEYWORDS.sub(r"\1", code))
 
 
 def _digest(copies: dict[str, str]) -> bytes:

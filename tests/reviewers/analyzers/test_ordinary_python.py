@@ -148,14 +148,18 @@ async def test_signatures_that_differ_at_run_time(found_in):
         "new.py": "def plot(): ...\n",
         "chosen.py": typed + "def __getattr__(name): ...\n",
         "fixed.py": typed,
+        "keys.py": "import typing\nclass Keys(typing.TypedDict):\n    size: int\n"
+        "def show(a, **rest: typing.Unpack[Keys]): ...\n",
     }
     calls = ["fit.fit(1, seed=1)", "fit.fit()", "row.Row(y=1)", "chosen.plot(1)", "fixed.plot(1)"]
-    after = {"app.py": "\n".join(["import fit, row, chosen, fixed", *calls])}
+    calls += ["keys.show(1)", "keys.show(size=1)"]
+    after = {"app.py": "\n".join(["import fit, row, chosen, fixed, keys", *calls])}
     assert await found_in(before, after) == [
         "app.py:2 ty/unknown-argument?",
         "app.py:3 ty/missing-argument",
         "app.py:4 ty/unknown-argument",
         "app.py:6 ty/too-many-positional-arguments",
+        "app.py:8 ty/missing-argument",
     ]
 
 
