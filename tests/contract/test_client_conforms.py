@@ -32,6 +32,7 @@ async def use_reading(api, pr):
     assert (await api.pull(1)).head_sha == pr.head
     assert [pull.number for pull in await api.open_pulls()] == [1]
     assert [pull.number for pull in await api.latest_pulls()] == [1]
+    assert await api.branch_tip(pr.branch) == pr.head
     assert [file.path for file in await api.pull_files(1)] == ["a.txt"]
     assert (await api.issue(1)).is_pull
     assert await api.permission("author") == "write"
