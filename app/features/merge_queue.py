@@ -137,19 +137,15 @@ def _on_members_failure(connection: Connection, job: Job) -> None:
 
 async def _meet_deadline(services: Services, job: Job) -> None:
     if group := await services.database.read(merge_groups.get, job.repository_id, job.payload):
-        await services.commit(job, _refresh_checks, group)
+        await services.commit(job, jobs.refresh_checks, group.ref, group.head)
 
 
 def _update(connection: Connection, job: Job, **changes: object) -> Group | None:
     """The job's group, unless it has left the queue."""
     if group := merge_groups.get(connection, job.repository_id, job.payload):
         group = merge_groups.save(connection, group, **changes)
-        _refresh_checks(connection, group)
+        jobs.refresh_checks(connection, group.ref, group.head)
     return group
-
-
-def _refresh_checks(connection: Connection, group: Group) -> None:
-    jobs.refresh_checks(connection, group.ref, group.head)
 
 
 def request_analysis(connection: Connection, group: Group) -> None:

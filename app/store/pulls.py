@@ -15,7 +15,7 @@ _RECORD = select(pulls.c.record).where(_ONE)
 _LEDGER = select(pulls.c.ledger).where(_ONE)
 _UPDATE = pulls.update().where(_ONE)
 _AT_HEAD = select(pulls.c.record).where(
-    pulls.c.repository_id == bindparam("of"), pulls.c.head == bindparam("head"), pulls.c.open
+    pulls.c.repository_id == bindparam("of"), pulls.c.head == bindparam("head")
 )
 
 
@@ -45,14 +45,13 @@ def open_numbers(connection: Connection, repository_id: int) -> list[int]:
 
 
 def open_at(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
-    stored = connection.scalars(_AT_HEAD, {"of": repository_id, "head": head})
-    return sorted(map(PullRecord.model_validate_json, stored), key=lambda it: it.pull.number)
+    return [it for it in at_head(connection, repository_id, head) if it.pull.open]
 
 
 def at_head(connection: Connection, repository_id: int, head: str) -> list[PullRecord]:
     """Open or closed."""
-    stored = select(pulls.c.record).filter_by(repository_id=repository_id, head=head)
-    return list(map(PullRecord.model_validate_json, connection.scalars(stored)))
+    stored = connection.scalars(_AT_HEAD, {"of": repository_id, "head": head})
+    return sorted(map(PullRecord.model_validate_json, stored), key=lambda it: it.pull.number)
 
 
 def open_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:

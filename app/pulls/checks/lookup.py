@@ -10,7 +10,7 @@ from app.github.models import QueueEntry
 from app.github.status_format import PullStatus
 from app.jobs import gate, queue
 from app.pulls.checks import text
-from app.pulls.checks.merge_group import Member, as_merged, group_check
+from app.pulls.checks.merge_group import Member, as_merged, deciding, group_check
 from app.pulls.checks.shared_heads import PullCheck, combined, result_for
 from app.pulls.checks.status_json import as_advisory, commit_status, pull_status
 from app.pulls.checks.text import QueuePosition, description_check, from_template
@@ -39,11 +39,9 @@ def commit_check(
     """None where there is nothing to say about the commit."""
     group = merge_groups.get(connection, repository_id, head)
     records = pulls.open_at(connection, repository_id, head)
-    drafts = [it for it in records if group and group.stands_for(it.pull)]
-    if group and group.trouble and not all(it.pull.draft for it in drafts):
-        group = None  # Marked ready, a draft that is no group is reviewed like any pull request.
-    else:
-        records = [it for it in records if it not in drafts or _is_blocked(connection, it, name)]
+    if group:
+        blocked = [it for it in records if _is_blocked(connection, it, name)]
+        group, records = deciding(group, records, blocked)
     if name != REVIEW and not any(map(description_check, records)):
         records = []
     each = []

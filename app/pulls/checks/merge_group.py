@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from app.pulls.checks.text import from_template
 from app.pulls.status import Status
 from app.store.merge_groups import Group
-from app.store.records import CheckState, Conclusion
+from app.store.records import CheckState, Conclusion, PullRecord
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Problem
 
@@ -31,6 +31,20 @@ class Member:
     @property
     def undecided(self) -> bool:
         return self.in_progress and not (self.state and self.state.conclusion)
+
+
+def deciding(
+    group: Group, at_head: list[PullRecord], blocked: Sequence[PullRecord]
+) -> tuple[Group | None, list[PullRecord]]:
+    """The group and the pull requests whose results count at the group's commit.
+
+    A group speaks for its queue draft, unless that has blockers of its own.
+    """
+    drafts = [it for it in at_head if group.stands_for(it.pull)]
+    # Marked ready, a draft that is no group is reviewed like any pull request.
+    if group.trouble and not all(it.pull.draft for it in drafts):
+        return None, at_head
+    return group, [it for it in at_head if it not in drafts or it in blocked]
 
 
 def as_merged(member: Member, group: Group, status: Status, key: str | None) -> Member:
