@@ -4,11 +4,14 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-_NOTHING_FOUND = """\
+from bench.speed.changes import Edit
+
+FINDING = "An empty input goes wrong here."
+_PEER_REVIEW = """\
 review:
   estimated_effort_to_review_[1-5]: 2
   relevant_tests: "No"
-  key_issues_to_review: []
+  key_issues_to_review: {issues}
   security_concerns: "No"
 """
 
@@ -27,8 +30,12 @@ class Ally:
         own = {"PORT": str(port), "ALLY_HOST": "127.0.0.1", "ALLY_CONCURRENCY": "50"}
         return github.env | model.env | own
 
-    def script(self, model) -> None:
-        """The stub's own answer, with no findings, is in Ally's form."""
+    def script(self, model, wrong: Edit | None = None) -> None:
+        """With a `wrong` edit, each pass reads a file before it answers."""
+        model.reset()
+        if wrong:
+            model.finds(wrong.sign, message=FINDING)
+            model.calls("read_file", {"path": wrong.path}, None, kind="review", when=_is_first_turn)
 
     def is_review(self, body: str, pull) -> bool:
         return f"Reviewed head: {pull.head}" in body
@@ -80,8 +87,12 @@ class Peer:
             "CONFIG__MAX_MODEL_TOKENS": "200000",
         }
 
-    def script(self, model) -> None:
-        model.raw(_NOTHING_FOUND)
+    def script(self, model, wrong: Edit | None = None) -> None:
+        """It gives its model no tools."""
+        issue = {"issue_header": "Bug", "issue_content": FINDING, "start_line": 1, "end_line": 1}
+        issues = [issue | {"relevant_file": wrong.path}] if wrong else []
+        model.reset()
+        model.raw(_PEER_REVIEW.format(issues=json.dumps(issues)))
 
     def is_review(self, body: str, pull) -> bool:
         return "PR Reviewer Guide" in body
@@ -91,3 +102,7 @@ class Peer:
 
 
 Bot = Ally | Peer
+
+
+def _is_first_turn(asked) -> bool:
+    return all(message["role"] != "tool" for message in asked.body["messages"])

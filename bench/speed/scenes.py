@@ -4,9 +4,10 @@ import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
-from bench.speed.bots import Bot
+from bench.speed.bots import FINDING, Bot
 from bench.speed.changes import Code, Edit, one_line_more
 from bench.speed.probe import probing
 from bench.speed.server import Server
@@ -16,6 +17,8 @@ from tests.support.model import StubModel
 LATENCY = 0.05
 SIZES = (3, 30, 300)
 BURST = 50
+MODEL_SECONDS = 5
+_IDLE_SECONDS = 3
 _QUIET_SECONDS = 1.2
 _PATIENCE_SECONDS = 300
 _DESCRIPTION = "Handle the cases that these modules left out, and give some locals shorter names."
@@ -35,6 +38,7 @@ def run(bot: Bot, code: Code, folder: Path, seed: str, repeats: int) -> Figures:
             for _ in range(repeats):
                 for size in SIZES:
                     stage.first_review(size)
+            stage.slow_model()
             stage.acknowledgements()
             stage.burst()
         return stage.figures
@@ -66,15 +70,32 @@ class Stage:
             pull.push({edit.path: edit.after})
             self._note("push", self._review([pull]))
 
+    def slow_model(self) -> None:
+        """The model's own time is that in which it has at least one request to answer."""
+        (pull,) = self._open("org", 30)
+        self.bot.script(self.model, wrong=self._edits[pull][0])
+        self.model.latency = MODEL_SECONDS
+        seconds = self._review([pull])["seconds"]
+        if not any(FINDING in str(request.body) for request in self.github.requests):
+            self._give_up("did not report what the model found")
+        starts = sorted(asked.arrived_at for asked in self.model.requests)
+        own = MODEL_SECONDS + sum(min(b - a, MODEL_SECONDS) for a, b in pairwise(starts))
+        self._note(
+            "slow", {"seconds": seconds, "beyond": seconds - own, "share": seconds / own - 1}
+        )
+        self.bot.script(self.model)
+
     def acknowledgements(self) -> None:
         """The delivery is a comment, which Ally stores and which asks nothing of either bot."""
         pulls = self._open("busy", 30, count=5)
         pulls[0].comment("Thanks, I will look at this tomorrow.", by="maintainer")
         comment = self.github.webhooks.held.pop()
-        with probing(self.server.webhook_url, comment) as seconds:
+        with probing(self.server.webhook_url, comment) as idle:
+            time.sleep(_IDLE_SECONDS)
+        with probing(self.server.webhook_url, comment) as busy:
             self._await_reviews(pulls)
         self._await_quiet()
-        self.figures["ack p99"].append(1000 * sorted(seconds)[math.ceil(0.99 * len(seconds)) - 1])
+        self._note("ack", {"idle": _p99_ms(idle), "p99": _p99_ms(busy)})
 
     def burst(self) -> None:
         pulls = self._open("crowd", 3, count=BURST)
@@ -159,3 +180,7 @@ class Stage:
 
     def _give_up(self, reason: str) -> None:
         raise SystemExit(f"{self.server.log.read_text()[-3000:]}\n{self.bot.name} {reason}.")
+
+
+def _p99_ms(seconds: list[float]) -> float:
+    return 1000 * sorted(seconds)[math.ceil(0.99 * len(seconds)) - 1]

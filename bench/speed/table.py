@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from bench.speed.scenes import BURST, SIZES, Figures
+from bench.speed.scenes import BURST, MODEL_SECONDS, SIZES, Figures
 
 
 @dataclass(frozen=True)
@@ -16,19 +16,23 @@ class Row:
     """The least that the peer's figure may be, as a multiple of Ally's."""
 
 
-_SECONDS, _COUNT, _MIB = "{:.2f} s", "{:,.0f}", "{:.0f} MiB"
+_SECONDS, _MS, _COUNT, _MIB = "{:.2f} s", "{:,.0f} ms", "{:,.0f}", "{:.0f} MiB"
+_SLOW = f"with a {MODEL_SECONDS} s model"
 ROWS = (
-    Row("Webhook to review, 3 files", "3 seconds", _SECONDS, 3),
-    Row("Webhook to review, 30 files", "30 seconds", _SECONDS, 6),
+    Row("Webhook to review, 3 files", "3 seconds", _SECONDS, 4),
+    Row("Webhook to review, 30 files", "30 seconds", _SECONDS, 7),
     Row("Webhook to review, 300 files", "300 seconds", _SECONDS, 3),
-    Row("A one-line push", "push seconds", _SECONDS, 2),
+    Row("A one-line push", "push seconds", _SECONDS, 2.5),
     *(Row(f"API calls, {size} files", f"{size} calls", _COUNT, 3) for size in SIZES),
-    Row(f"{BURST} pull requests at once", "burst seconds", _SECONDS, 8),
-    Row("Acknowledgement p99 during five reviews", "ack p99", "{:,.0f} ms", 50),
-    Row("Start to healthy", "healthy", _SECONDS, 2),
+    Row(f"{BURST} pull requests at once", "burst seconds", _SECONDS, 12),
+    Row("Start to healthy", "healthy", _SECONDS, 2.5),
     Row("Memory after the burst", "memory", _MIB, 2),
     *(Row(f"Prompt characters, {size} files", f"{size} prompt", _COUNT, 1 / 3) for size in SIZES),
     Row("Installed size", "installed", _MIB, 1 / 1.2),
+    Row("Acknowledgement p99, idle", "ack idle", _MS),
+    Row("Acknowledgement p99 during five reviews", "ack p99", _MS),
+    Row(f"Webhook to review, 30 files, {_SLOW}", "slow seconds", _SECONDS),
+    Row("Of that, beyond the model's own time", "slow beyond", _SECONDS),
     Row("API calls, the push", "push calls", _COUNT),
     Row("Git requests, 30 files", "30 git", _COUNT),
     *(Row(f"CPU time, {size} files", f"{size} cpu", _SECONDS) for size in SIZES),
@@ -59,9 +63,13 @@ def _compared(row: Row, ally: Figures, peer: Figures | None) -> list[str]:
 
 
 def _absolutes(ally: Figures, peer: Figures | None) -> list[list[str]]:
-    def row(title: str, measure) -> list[str]:
-        theirs = f"{measure(peer):g}" if peer else ""
-        return [title, f"{measure(ally):g}", theirs, "", "none", _met(measure(ally) <= 0)]
+    def row(title: str, measure, form: str = "{:g}", most: float = 0) -> list[str]:
+        ours, theirs = measure(ally), form.format(measure(peer)) if peer else ""
+        target = f"at most {form.format(most)}" if most else "none"
+        return [title, form.format(ours), theirs, "", target, _met(ours <= most)]
+
+    def slowdown(figures: Figures) -> float:
+        return median(figures["ack p99"]) / median(figures["ack idle"])
 
     def more_calls(figures: Figures) -> float:
         return median(figures["300 calls"]) - median(figures["3 calls"])
@@ -69,6 +77,8 @@ def _absolutes(ally: Figures, peer: Figures | None) -> list[list[str]]:
     return [
         row("More API calls for 300 files than for 3", more_calls),
         row("Acknowledgements missed in the worst burst", lambda figures: max(figures["missed"])),
+        row("Acknowledgement p99, busy against idle", slowdown, "{:.1f}×", 3),
+        row(f"Time added, {_SLOW}", lambda it: median(it["slow share"]), "{:.1%}", 0.05),
     ]
 
 

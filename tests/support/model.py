@@ -11,6 +11,7 @@ import itertools
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -54,6 +55,7 @@ class Asked:
     path: str = ""
     usage: tuple[int, int] = (0, 0)
     """The input and output tokens that its answer reported."""
+    arrived_at: float = field(default_factory=time.time)
 
     @cached_property
     def prompt(self):
@@ -127,6 +129,7 @@ class StubModel:
         """Forget every script. The record of requests stays."""
         self._finds, self._rules, self._answers, self._verdicts = [], [], [], []
         self._behaviours, self._says, self._order = [], {}, ()
+        self.latency = 0
 
     @property
     def env(self):
@@ -343,6 +346,7 @@ class StubModel:
             async with self._gate:
                 await self._gate.wait_for(lambda: self._passes != 0)
                 self._passes = self._passes and self._passes - 1
+            await asyncio.sleep(self.latency)
             for behaviour in self._behaviours:
                 if behaviour.fits(asked):
                     behaviour.times = behaviour.times and behaviour.times - 1
