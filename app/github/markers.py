@@ -27,10 +27,6 @@ def marked(posts: Iterable[_Post], kind: str, identity: Identity) -> list[tuple[
     return [(key, it) for it in posts if (key := key_in(it, kind, identity))]
 
 
-def has_marker(comment: Comment, kind: str = "") -> bool:
-    return f"{_OPENING}{kind}" in comment.body
-
-
 def is_own_output(author: str, body: str, identity: Identity) -> bool:
     """Agents may post requests through the App's account too. Those carry no marker."""
     return author == identity.login and _OPENING in body
