@@ -9,7 +9,6 @@ import yaml
 
 import templates
 from app.config.load import FOLDER, NAMES, RepoConfig, load, settings_files
-from app.config.model import RepositorySettings
 from app.config.shape import Shape, settings_shape
 
 _WIDTH = 96
@@ -20,11 +19,6 @@ _TEMPLATE = "pull_request_template.md"
 _STRICT = "strict.yml"
 WORKFLOW = "ally-workflow.yml"
 RELAY = "ally-relay.yml"
-
-
-def as_yaml(settings: RepositorySettings, *, changed_only: bool = False) -> str:
-    """Text that loads back to the same settings."""
-    return _dump(settings.model_dump(mode="json", exclude_defaults=changed_only))
 
 
 def quotable_yaml(config: RepoConfig) -> str:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from app.config.load import load, load_checkout
 from app.config.model import RepositorySettings, read_duration, write_duration
-from app.config.write import as_yaml
+from app.config.write import quotable_yaml
 
 FILE = ".github/ally.yml"
 CLEAN = """\
@@ -182,9 +182,8 @@ def test_a_checkout_is_read_from_any_folder_in_it(tmp_path):
 
 
 def test_settings_in_force_load_back():
-    found = read(CLEAN + "description: {exempt: {labels: [no, é]}}\n")
-    assert read(as_yaml(found)) == read(as_yaml(found, changed_only=True)) == found
-    assert "effort" not in as_yaml(found, changed_only=True)
+    content = CLEAN + "description: {exempt: {labels: [no, é]}}\n"
+    assert read(quotable_yaml(load({FILE: content.encode()}))) == read(content)
 
 
 @pytest.mark.parametrize(
@@ -215,4 +214,4 @@ PIECES = [
 def test_any_file_gives_settings_or_a_mistake(content):
     loaded = load({FILE: content})
     assert all(mistake.line >= 1 and mistake.message for mistake in loaded.mistakes)
-    assert read(as_yaml(loaded.settings)) == loaded.settings
+    assert read(quotable_yaml(loaded)) == loaded.settings

@@ -5,10 +5,9 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from app.config.load import load
-from app.config.model import RepositorySettings
 from app.config.reference import generated_files, json_schema, reference_page
 from app.config.shape import settings_shape
-from app.config.write import as_yaml, starter
+from app.config.write import quotable_yaml, starter
 
 ROOT = Path(__file__).parents[3]
 
@@ -31,7 +30,7 @@ def test_every_setting_is_explained():
     ("content", "valid"),
     [
         pytest.param(starter({}), True, id="starter"),
-        pytest.param(as_yaml(RepositorySettings()), True, id="defaults"),
+        pytest.param(quotable_yaml(load({})), True, id="defaults"),
         pytest.param(reference_page().split("```")[1].removeprefix("yaml"), True, id="example"),
         ("review: {ignore: docs/, auto: }", True),
         ("review: {blok_on: never}", False),
