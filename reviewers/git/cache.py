@@ -9,12 +9,14 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from reviewers.git import disk
+from reviewers.git.damage import Inspector
 from reviewers.git.fetcher import Fetcher, Remote
 from reviewers.git.merging import Conflict, find_conflict
-from reviewers.git.process import GitError
+from reviewers.git.process import Git, GitError
 from reviewers.git.repository import Repository
 
 __all__ = ["GitCache", "Mirror", "Remote"]
@@ -93,6 +95,7 @@ class GitCache:
         self._folder = folder.absolute()
         self._max_bytes = max_bytes
         self._fetchers: dict[tuple[Path, int], Fetcher] = {}
+        self._inspector = Inspector()
 
     @asynccontextmanager
     async def open(
@@ -119,7 +122,10 @@ class GitCache:
         fetcher.users += 1
         try:
             mirror = Mirror(git_dir, fetcher, remote, progress)
-            async with mirror.repository:
+            async with (
+                self._healing(mirror.repository.git, descriptor, progress),
+                mirror.repository,
+            ):
                 yield mirror
         finally:
             fetcher.users -= 1
@@ -128,6 +134,28 @@ class GitCache:
             with suppress(OSError):
                 os.utime(descriptor)
             os.close(descriptor)
+
+    @asynccontextmanager
+    async def _healing(
+        self, git: Git, descriptor: int, progress: Callable[[], None] | None
+    ) -> AsyncIterator[None]:
+        """After git has failed, discard a damaged copy, so that the next attempt fetches anew."""
+        git = replace(git, progress=progress or git.progress)
+        try:
+            yield
+        except Exception as error:
+            if git.failures or isinstance(error, GitError):
+                await self._discard_if_damaged(git, descriptor)
+            raise
+        if git.failures:
+            await self._discard_if_damaged(git, descriptor)
+
+    async def _discard_if_damaged(self, git: Git, descriptor: int) -> None:
+        with suppress(OSError):
+            damaged = await self._inspector.is_damaged(git)
+            # Another user may have replaced it already.
+            if damaged and os.path.samestat(os.fstat(descriptor), os.stat(git.folder)):
+                await asyncio.to_thread(disk.discard, git.folder)
 
     def remove(self, installation_id: int, repository_id: int | None = None) -> None:
         """Delete the code now, even during a review: Ally no longer has access to it."""

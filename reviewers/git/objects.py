@@ -59,7 +59,7 @@ class Objects:
             await self._backfill(missing)
             found |= await self._query("contents", missing, limit, keep)
         if missing := wanted.keys() - found.keys():
-            raise GitError(f"the repository lacks object {min(missing)}")
+            raise self._git.failure(f"the repository lacks object {min(missing)}")
         return found
 
     async def reopen(self, git: Git) -> None:

@@ -76,7 +76,8 @@ class Child:
         code = await self._process.wait()
         await self._stderr_reader
         if code not in ok:
-            raise GitError(f"git {self._name}: {self._error_message() or f'exit status {code}'}")
+            message = self._error_message() or f"exit status {code}"
+            raise self._git.failure(f"git {self._name}: {message}")
         return code
 
     async def stop(self) -> None:
@@ -113,6 +114,8 @@ class Git:
     stall_seconds: float = 120
     """Seconds of silence before git counts as stalled."""
     progress: Callable[[], None] = _nothing
+    failures: list[str] = field(default_factory=list, compare=False)
+    """Shared with every copy of this, so that its owner learns of errors that others handled."""
 
     @classmethod
     def isolated(cls, git_dir: Path, env: Mapping[str, str] | None = None) -> "Git":
@@ -147,6 +150,10 @@ class Git:
         return replace(
             self, config={**self.config, **(config or {})}, env={**self.env, **(env or {})}
         )
+
+    def failure(self, detail: str) -> GitError:
+        self.failures.append(detail)
+        return GitError(detail)
 
     async def start(self, arguments: Sequence[Argument], *, with_stdin: bool = False) -> Child:
         options = [part for pair in self.config.items() for part in ("-c", "=".join(pair))]

@@ -1,6 +1,8 @@
 import asyncio
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -214,6 +216,70 @@ async def test_a_damaged_copy_is_fetched_again(origin, cache, folder):
     with pytest.raises(ReviewError, match="GIT_FAILED"):
         await review(cache, pr)
     assert await review(cache, pr) == {"a.py": "x = 3\n"}
+
+
+def flip_the_blobs(git_dir):
+    for index in git_dir.glob("objects/pack/*.idx"):
+        listing = subprocess.check_output(["git", "verify-pack", "-v", index], text=True)
+        for row in map(str.split, listing.splitlines()):
+            if row[1:2] == ["blob"]:
+                flip(index.with_suffix(".pack"), int(row[4]) + int(row[3]) - 6)
+
+
+def flip(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 0xFF
+    path.chmod(0o600)
+    path.write_bytes(data)
+
+
+def lose_the_first_pack(git_dir):
+    min(git_dir.glob("objects/pack/*.pack"), key=lambda it: it.stat().st_mtime_ns).unlink()
+
+
+DAMAGE = {
+    "blob": flip_the_blobs,
+    "index": lambda it: [flip(index, 7) for index in it.glob("objects/pack/*.idx")],
+    "pack": lose_the_first_pack,
+    "objects": lambda it: shutil.rmtree(it / "objects"),
+}
+
+
+@either_size
+@pytest.mark.parametrize("damage", DAMAGE)
+async def test_damage_costs_at_most_one_attempt(origin, cache, folder, size_kb, damage):
+    async with cache.open(1, 7, remote(origin), size_kb=size_kb) as mirror:
+        await mirror.fetch(branches=["main"])
+    pr = origin.open_pull({"a.py": "x = 2\n"})
+    await review(cache, pr, size_kb)
+    DAMAGE[damage](folder / "1/7.git")
+
+    with suppress(ReviewError):
+        await review(cache, pr, size_kb)
+    assert await review(cache, pr, size_kb) == {"a.py": "x = 2\n"}
+
+
+async def test_damage_heals_although_its_reader_went_on(origin, cache, folder):
+    """As an analyzer or a lens does, which reports the error as its own."""
+    pr = origin.open_pull({"a.py": "x = 2\n"})
+    await review(cache, pr)
+    flip_the_blobs(folder / "1/7.git")
+
+    async with cache.open(1, 7, remote(origin), size_kb=SMALL) as mirror:
+        with pytest.raises(ReviewError, match="GIT_FAILED"):
+            await mirror.repository.text(pr.head, "lib/b.py")
+    assert await review(cache, pr) == {"a.py": "x = 2\n"}
+
+
+@either_size
+async def test_a_sound_copy_outlasts_a_failure(origin, cache, folder, size_kb):
+    await review(cache, origin.open_pull({"a.py": "x = 2\n"}), size_kb)
+    packs = set(folder.rglob("*.pack"))
+
+    with pytest.raises(ReviewError, match="no branch"):
+        async with cache.open(1, 7, remote(origin), size_kb=size_kb) as mirror:
+            await mirror.fetch(branches=["gone"])
+    assert set(folder.rglob("*.pack")) == packs != set()
 
 
 @either_size
