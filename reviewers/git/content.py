@@ -45,7 +45,11 @@ _GENERATED = re.compile(
 _OPENING_TEXT = re.compile(rb"[\t\n\r -~]{40,}")
 # These are assets, although their first bytes are text.
 _ASSET_OPENINGS = (b"%PDF-", b"!<arch>\n")
-_LFS_POINTER = re.compile(rb"version \S+/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize \d+\s*")
+# Git LFS also takes blank lines, extensions' lines, and the versions from before it had its name.
+_LFS_POINTER = re.compile(
+    rb"\s*version https?://[\w.-]+/(?:spec/v1|v/2)\s+(?:ext-\d[\w-]+ sha256:[0-9a-f]{64}\s+)*"
+    rb"oid sha256:[0-9a-f]{64}\s+(?:ext-\d[\w-]+ sha256:[0-9a-f]{64}\s+)*size \+?(\d{1,1000})\s*"
+)
 _COMMENTS = re.compile(r"^[ \t]*(?:/\*.*?(?:\*/|\Z)|//[^\n]*)", re.MULTILINE | re.DOTALL)
 _LONG_LINE = 200
 # Minified code has a separator or a bracket at least this often. Padding has not.
@@ -65,6 +69,9 @@ class Traits(NamedTuple):
     minified: bool = False
     script: bool = False
     asset: bool = False
+    in_lfs: bool = False
+    """The blob is only a Git LFS pointer. `size` is the pointer's own."""
+    lfs_size: int = 0
 
 
 def suffix(path: str) -> str:
@@ -75,6 +82,7 @@ def suffix(path: str) -> str:
 def traits(blob: Object) -> Traits:
     sample = blob.data[:SAMPLE_BYTES]
     has_nul = b"\0" in sample
+    pointer = _LFS_POINTER.fullmatch(sample) if blob.size == len(sample) else None
     return Traits(
         size=blob.size,
         has_nul=has_nul,
@@ -82,15 +90,19 @@ def traits(blob: Object) -> Traits:
         generated=_says_generated(sample),
         minified=not has_nul and is_minified(decode(sample)),
         script=sample.startswith(b"#!"),
-        asset=has_nul or _is_asset(sample),
+        asset=has_nul or bool(pointer) or _is_asset(sample),
+        in_lfs=bool(pointer),
+        lfs_size=int(pointer[1]) if pointer else 0,
     )
+
+
+def has_source_name(path: str) -> bool:
+    return suffix(path) in SOURCE_SUFFIXES or path.rpartition("/")[2].lower() in _SOURCE_NAMES
 
 
 def is_binary(path: str, found: Traits) -> bool:
     """A NUL is enough for git, but interpreters run such files, so it is not enough here."""
-    if not found.has_nul or found.script:
-        return False
-    if suffix(path) in SOURCE_SUFFIXES or path.rpartition("/")[2].lower() in _SOURCE_NAMES:
+    if not found.has_nul or found.script or has_source_name(path):
         return False
     return suffix(path) in ASSET_SUFFIXES or not found.looks_like_text
 
@@ -116,7 +128,7 @@ def svg_has_code(data: bytes) -> bool:
 
 
 def _is_asset(sample: bytes) -> bool:
-    if not sample or sample.startswith(_ASSET_OPENINGS) or _LFS_POINTER.fullmatch(sample):
+    if not sample or sample.startswith(_ASSET_OPENINGS):
         return True
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
     return text.count("\ufffd") * 10 > len(text)

@@ -147,7 +147,7 @@ def as_added(path: str, blob: Object, aliases: Sequence[str] = ()) -> FileChange
     file = _describe(DiffEntry("", "", None, blob.id, path, path), {blob.id: found})
     if all(is_binary(name, found) for name in names):
         return file
-    if blob.size > MAX_PATCH_BYTES:
+    if blob.size > MAX_PATCH_BYTES or found.in_lfs:
         return replace(file, content="oversized")
     texts = split_lines(decode(blob.data))
     lines = tuple(Line("+", None, number, text) for number, text in enumerate(texts, 1))
@@ -269,14 +269,15 @@ def _describe(entry: DiffEntry, found: Mapping[str, Traits]) -> FileChange:
         content=_content([(entry.old_path, old), (entry.path, new)]),
         old_blob=old_blob,
         new_blob=new_blob,
-        old_size=old.size,
-        new_size=new.size,
+        old_size=old.lfs_size or old.size,
+        new_size=new.lfs_size or new.size,
         was_generated=old.generated,
         is_generated=new.generated,
         was_minified=old.minified,
         is_minified=new.minified,
         is_script=new.script,
         is_asset=all(side.asset for side in (old, new) if side.size),
+        in_lfs=(new if new_blob else old).in_lfs,
     )
 
 
@@ -293,7 +294,9 @@ def _content(sides: Sequence[tuple[str, Traits]]) -> Content:
     filled = [(path, found) for path, found in sides if found.size]
     if filled and all(is_binary(path, found) for path, found in filled):
         return "binary"
-    return "oversized" if any(found.size > MAX_FILE_BYTES for _, found in filled) else "text"
+    _, new = sides[-1]
+    too_large = any(found.size > MAX_FILE_BYTES for _, found in filled)
+    return "oversized" if too_large or new.in_lfs else "text"
 
 
 def _has_patch(file: FileChange) -> bool:

@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import basename, dirname
 
-from reviewers.git.content import ASSET_SUFFIXES, SOURCE_SUFFIXES, is_minified, suffix
+from reviewers.git.content import (
+    ASSET_SUFFIXES,
+    SOURCE_SUFFIXES,
+    has_source_name,
+    is_minified,
+    suffix,
+)
 from reviewers.types.change import Attributes, Change, FileChange
 from reviewers.types.report import Skipped, SkipReason
 from reviewers.types.settings import ReviewRules, matches
@@ -66,7 +72,7 @@ class Scope:
     """To be read. A deletion or a pure rename may have no hunks."""
     skipped: tuple[Skipped, ...]
     oversized: tuple[str, ...]
-    """Paths of source that is too large to read, which makes the review incomplete."""
+    """Paths of source that is too large or in Git LFS, which makes the review incomplete."""
     moved: tuple[str, ...] = ()
     """Paths where merging would put an edit under stricter rules. Also makes it incomplete."""
 
@@ -171,7 +177,10 @@ class Classifier:
             return None
         if attributes.generated is None and not vendored and _is_generated(path, file):
             return "generated"
-        return "data" if _is_data(path, file) else None
+        if _is_data(path, file):
+            return "data"
+        # Only if the base's side is not text either, so that a change cannot hide source there.
+        return "lfs" if file.in_lfs and file.is_asset and not has_source_name(path) else None
 
     def _follows_a_manifest(self, path: str) -> bool:
         return any(not folder or path.startswith(f"{folder}/") for folder in self._updated_folders)

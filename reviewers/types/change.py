@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Status = Literal["added", "modified", "deleted", "renamed"]
-# "oversized" is text past the size that Ally reads. It and "binary" have no lines to show.
+# "oversized" is past the size that Ally reads, or in Git LFS. It and "binary" have no lines.
 Content = Literal["text", "binary", "symlink", "submodule", "oversized"]
 
 
@@ -54,6 +54,8 @@ class FileChange:
     """It opens with `#!`, or is an SVG that can run code."""
     is_asset: bool = False
     """Its bytes, or the pointer that stands for them, are not for people to read."""
+    in_lfs: bool = False
+    """Git has only a pointer to it. Its sizes are those that the pointers state."""
     old_link: str | None = None
     new_link: str | None = None
     """The one line that stands for a symlink or a submodule."""

@@ -15,6 +15,7 @@ SkipReason = Literal[
     "lockfile",
     "binary",
     "data",
+    "lfs",
     "symlink",
     "submodule",
     "merged",

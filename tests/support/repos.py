@@ -18,6 +18,10 @@ class Symlink(str):
     """As a file's content: a symbolic link to this target."""
 
 
+def lfs_pointer(size):
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{size:064x}\nsize {size}\n"
+
+
 class LocalRepo:
     """A checkout on `main`. Files map a path to text, bytes, a Symlink, or None to delete."""
 
