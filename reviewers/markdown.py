@@ -4,8 +4,9 @@ import json
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 from urllib.parse import quote
 
@@ -107,11 +108,22 @@ def render_superseded(
     )
 
 
-def collapse_posted(body: str, newer_url: str, newer_head: str) -> str:
+def collapse_posted(body: str, newer_url: str, newer_head: str, marker: str = "") -> str:
     """As `render_superseded`, from the text of a report that is no longer stored."""
     title, _, rest = _ADVICE_AND_MARKERS.sub("", body).partition("\n")
     rest = rest.replace(f"Reviewed head: {newer_head}", f"Commit: {newer_head}")
-    return phrase(_PARTS, "collapsed", title=title, url=newer_url, rest=rest)
+    lines = rest.split("\n")
+
+    def attempt(room: int) -> str:
+        kept = lines[:room]
+        if room < len(lines):
+            folds = sum(it.startswith("<details") - it.startswith("</details") for it in kept)
+            kept += ["", "…", "", *["</details>"] * folds]
+        text = phrase(_PARTS, "collapsed", title=title, url=newer_url, rest="\n".join(kept))
+        return f"{text}\n\n{marker}".rstrip()
+
+    whole = attempt(len(lines))
+    return _longest_that_fits(attempt, len(lines)) if _overflows(whole) else whole
 
 
 def render_summary(report: Report, url: str | None = None) -> tuple[str, str]:
@@ -138,7 +150,7 @@ def inline_comments(report: Report, *, suggestions: bool) -> list[InlineComment]
             path=finding.path,
             line=finding.last_line,
             start_line=finding.line if finding.line < finding.last_line else None,
-            body=render("report/comment.md", finding=finding, entry=None, links=links),
+            body=_comment(finding, None, links),
         )
         for finding in wanted[:MAX_INLINE]
     ]
@@ -147,7 +159,23 @@ def inline_comments(report: Report, *, suggestions: bool) -> list[InlineComment]
 def render_finding(entry: Entry, links: Links) -> str:
     """The body of a finding's inline comment, in its present state."""
     settled = None if entry.state == "open" else entry
-    return render("report/comment.md", finding=entry.finding, entry=settled, links=links)
+    return _comment(entry.finding, settled, links)
+
+
+def _comment(finding: Finding, settled: Entry | None, links: Links) -> str:
+    """The template clips its words. Only the addresses of many long paths can overflow it."""
+    attempt = partial(render, "report/comment.md", finding=finding, entry=settled)
+    text = attempt(links=links)
+    return attempt(links=Links()) if _overflows(text) else text
+
+
+def _overflows(text: str) -> bool:
+    return len(text.encode()) > MAX_BYTES
+
+
+def _longest_that_fits(attempt: Callable[[int], str], most: int) -> str:
+    rooms = range(1, most + 1)
+    return attempt(bisect_left(rooms, True, key=lambda room: _overflows(attempt(room))))
 
 
 def _verdict_marker(report: Report) -> str:
@@ -208,10 +236,5 @@ def _render_within_limit(report: Report, form: _Form, **values: object) -> str:
             **values,
         )
 
-    def overflows(text: str) -> bool:
-        return len(text.encode()) > MAX_BYTES
-
-    if not overflows(text := attempt(_MAX_LISTED, whole=True)):
-        return text
-    rooms = range(1, _MAX_LISTED + 1)
-    return attempt(bisect_left(rooms, True, key=lambda room: overflows(attempt(room))))
+    text = attempt(_MAX_LISTED, whole=True)
+    return _longest_that_fits(attempt, _MAX_LISTED) if _overflows(text) else text

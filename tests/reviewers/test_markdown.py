@@ -258,6 +258,37 @@ def test_a_long_report_lists_the_most_severe_and_counts_the_rest():
     assert len(inline_comments(long, suggestions=True)) == 50
 
 
+@pytest.mark.parametrize("unit", ["`", "<", "&a;", "a|", "@a ", "界", "🐛"])
+def test_no_single_finding_outgrows_a_comment(unit):
+    words, path = unit * 9_000, (unit * 500)[:500]
+    worst = finding(
+        path=path,
+        also_at=tuple(Place(path=path, line=line) for line in range(1, 40)),
+        replacement="x" * 7_999,
+        **dict.fromkeys(("message", "why_blocking", "remedy"), words),
+    )
+    reviewed = report(findings=(worst,), repository_url=REPOSITORY)
+    entry = Entry(finding=worst, first_head=HEAD, ordinal=1, by="maintainer", reason=words)
+    bodies = (
+        inline_comments(reviewed, suggestions=False)[0].body,
+        render_finding(entry.having(state="dismissed"), Links(REPOSITORY, HEAD)),
+        render_report(reviewed),
+        render_summary(reviewed)[1],
+    )
+    assert max(map(len, bodies)) <= 65_536
+
+
+def test_a_full_report_known_only_as_text_still_fits_when_collapsed():
+    rows = "".join(f"- défaut {number}\n" for number in range(4_300))
+    body = f"## Title\n\n<details><summary>More</summary>\n\n{rows}\n</details>"
+    markers = f"<!-- ally-ledger:{'a' * 24_000} -->"
+    text = collapse_posted(body, URL, HEAD, markers)
+    assert 60_000 < len(text.encode()) <= 65_535
+    assert "- défaut 0\n" in text
+    assert text.endswith(f"</details>\n\n{markers}")
+    assert text.count("<details>") == text.count("</details>")
+
+
 def test_inline_comments():
     findings = (
         finding(id="ranged", end_line=90, replacement="    return 1"),

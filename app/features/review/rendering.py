@@ -124,9 +124,9 @@ def superseded_text(
     body: str, spec: ReviewSpec, ledger: Ledger, newer_url: str, newer_head: str
 ) -> str:
     """For a report that Ally has only as it stands on GitHub."""
-    kept = markdown.collapse_posted(body, newer_url, newer_head)
     backup = "" if newer_url else f"{backup_marker(ledger)}\n"
-    return f"{kept}\n\n{backup}{marker('report', spec.key)}"
+    own = f"{backup}{marker('report', spec.key)}"
+    return markdown.collapse_posted(body, newer_url, newer_head, own)
 
 
 def inline_comments(report: Report, settings: ReviewSettings) -> dict[str, Json]:
