@@ -9,6 +9,9 @@ from typing import Annotated, Literal
 
 import typer
 
+# The others run in a checkout under review, whose `.env` could send a key to any host.
+_FOR_OPERATORS = {"serve", "worker", "doctor", "sweep", "backfill", "concurrency", "jobs"}
+
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -19,6 +22,7 @@ def _print_version(wanted: bool) -> None:
 
 
 def options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option(
@@ -26,7 +30,13 @@ def options(
         ),
     ] = False,
 ) -> None:
-    pass
+    # os.path, since Path raises in a folder that may not be searched.
+    wanted = context.invoked_subcommand in _FOR_OPERATORS and os.path.isfile(".env")
+    if wanted and not os.environ.get("ALLY_NO_ENV_FILE"):
+        from app.cli.env_file import EnvFileError, load_env_file
+
+        with plain_errors(EnvFileError):
+            load_env_file(Path(".env").absolute(), lambda line: typer.echo(line, err=True))
 
 
 def review(

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from app.web.setup.session import print_link
 from tests.support.github import shapes
-from tests.support.server import ADMIN_TOKEN, outside_environment, until
+from tests.support.server import ADMIN_TOKEN, ProcessServer, outside_environment, until
 from tests.support.thread import BODY
 
 expect.set_options(timeout=30_000)
@@ -183,6 +183,31 @@ def test_set_up_forgives(page, github, start_ally, capsys):
     start_ally(**unset, PORT=port, ALLY_MODEL="anthropic:no-key")
     page.get_by_role("link", name="Open the dashboard").click()
     see(page, lambda text: "ANTHROPIC_API_KEY" in text)
+
+
+def test_the_last_pages_settings_work_in_a_dotenv_file(page, github, model, tmp_path):
+    """The pasted key is wrong at first. Only the model's address comes from the environment."""
+    repo, file = github.create_repo(installed=False), tmp_path / ".env"
+    given = dict.fromkeys([*github.env, "ALLY_ADMIN_TOKEN"]) | {"ALLY_NO_ENV_FILE": ""}
+    given["ANTHROPIC_BASE_URL"] = model.url
+    with ProcessServer(github, tmp_path / "data", given, cwd=tmp_path) as server:
+        set_up(page, github, server)
+        file.write_text(page.inner_text("#model").replace("=KEY", "=a-pasted-key"))
+    model.fail(401, times=None, message="Wrong key: a-pasted-key")
+
+    given["PORT"] = server.url.rpartition(":")[2]
+    with ProcessServer(github, tmp_path / "data", given, cwd=tmp_path) as server:
+        see(page, lambda text: "Wrong key" in text and "Reviews use anthropic:" in text)
+        assert "a-pasted-key" not in page.content()
+        assert page.inner_text("#doctor").startswith(f"cd {tmp_path} && ")
+        page.get_by_role("link", name="Open the dashboard").click()
+        see(page, lambda text: "Overview" in text and "Wrong key" in text)
+
+        model.reset()
+        pr = repo.open_pull({"shop.py": "total = 1\n"}, body=BODY)
+        server.settle()
+        assert pr.check("Ally review").conclusion == "success"
+        assert "a-pasted-key" in str(model.asked("review")[0].headers)
 
 
 def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_ally):

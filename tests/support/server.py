@@ -60,7 +60,8 @@ def until(condition, timeout=60):
 def outside_environment():
     """The developer's own Ally settings and model keys must not reach a test."""
     theirs = ("ALLY_", "DATABASE_URL", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "GITHUB_")
-    return {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    return kept | {"ALLY_NO_ENV_FILE": "1"}
 
 
 class _Server:

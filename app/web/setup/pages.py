@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 import shlex
 import sys
 from contextlib import suppress
@@ -179,7 +180,9 @@ def _doctor_command(settings: Settings) -> str:
     """By its full path, since a virtual environment is seldom on the PATH."""
     program = Path(sys.executable).with_name("ally")
     command = [str(program)] if program.exists() else [sys.executable, "-m", "ally"]
-    return f"ALLY_DATA_DIR={shlex.quote(str(settings.data_dir))} {shlex.join(command)} doctor"
+    doctor = f"ALLY_DATA_DIR={shlex.quote(str(settings.data_dir))} {shlex.join(command)} doctor"
+    has_env_file = os.path.isfile(".env")
+    return f"cd {shlex.quote(os.getcwd())} && {doctor}" if has_env_file else doctor
 
 
 async def _session(request: web.Request) -> SetupSession | None:
