@@ -2,10 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import nsmallest
+from itertools import islice
 
 from reviewers.git.text import split_lines
 from reviewers.ledger.model import Anchor, pack, tag, unpack
@@ -40,6 +41,8 @@ class SourceFile:
 
     def __init__(self, path: str, text: str) -> None:
         self._path, self._text = path, text
+        self._headers: dict[str, str] = {}
+        self._outside: dict[tuple[str, frozenset[str], frozenset[str]], list[int]] = {}
 
     @cached_property
     def lines(self) -> list[str]:
@@ -49,8 +52,8 @@ class SourceFile:
         if not 1 <= first <= len(self.lines):
             return Anchor()
         owner = self._owners[first - 1]
-        alike = self._lines_by_tag[self._tags[first - 1]]
-        duplicates = [line for line in alike if self._owners[line - 1] == owner]
+        duplicates = self._lines_by_owner[self._tags[first - 1]][owner]
+        owners = islice(self._lines_by_owner[self._tags[first - 1]], _MAX_TRIED + 1)
         before, after = self._around(first)
         return Anchor(
             line=self._tags[first - 1],
@@ -59,49 +62,65 @@ class SourceFile:
             before=pack(before),
             after=pack(after),
             owner=owner,
-            header=self._header(self._definitions[owner]) if owner else "",
+            header=self._header(owner) if owner else "",
             duplicates=len(duplicates),
             nth=bisect_left(duplicates, first),
-            other_owners=pack(
-                sorted({self._owners[line - 1] for line in alike} - {owner})[:_MAX_TRIED]
-            ),
+            other_owners=pack([other for other in owners if other != owner][:_MAX_TRIED]),
         )
 
     def defines(self, owner: str) -> bool:
         return owner in self._definitions
 
-    def locate(self, anchor: Anchor, near: int, other_owners: Collection[str] = ()) -> LineMatch:
+    def locate(
+        self, anchor: Anchor, near: int, other_owners: frozenset[str] = frozenset()
+    ) -> LineMatch:
         """Search the anchor's owner or, if the file no longer defines that, the whole file."""
         if anchor.owner and not self.defines(anchor.owner):
             return self.search(anchor, near, other_owners)
         if definition := self._definitions.get(anchor.owner):
             near = min(max(near, definition.first_line), definition.last_line)
-        return self._locate(anchor, near, lambda owner: owner == anchor.owner)
+        return self._locate(anchor, near, self._own(anchor), lambda owner: owner == anchor.owner)
 
-    def search(self, anchor: Anchor, near: int, other_owners: Collection[str]) -> LineMatch:
+    def search(self, anchor: Anchor, near: int, other_owners: frozenset[str]) -> LineMatch:
         """Search the whole file, except for the owners that had an equal line of their own."""
-        others = {*unpack(anchor.other_owners), *other_owners} - {anchor.owner}
-        return self._locate(anchor, near, lambda owner: owner not in others)
+        rest = frozenset(unpack(anchor.other_owners)) - other_owners - {anchor.owner}
+
+        def is_other(owner: str) -> bool:
+            return owner in other_owners or owner in rest
+
+        if (key := (anchor.line, other_owners, rest)) not in self._outside:
+            alike = self._lines_by_tag.get(anchor.line, [])
+            self._outside[key] = [line for line in alike if not is_other(self._owners[line - 1])]
+        duplicates = self._outside[key]
+        if is_other(anchor.owner) and (own := self._own(anchor)):
+            duplicates = sorted(duplicates + own)
+        return self._locate(
+            anchor, near, duplicates, lambda it: it == anchor.owner or not is_other(it)
+        )
 
     def keeps_a_neighbour(self, anchor: Anchor, line: int) -> bool:
         sides = zip((anchor.before, anchor.after), self._around(line), strict=True)
         return any(now and tags.startswith(now[0]) for tags, now in sides)
 
-    def _locate(self, anchor: Anchor, near: int, may_own: Callable[[str], bool]) -> LineMatch:
-        def allowed(lines: list[int]) -> list[int]:
-            return [line for line in lines if may_own(self._owners[line - 1])]
+    def _own(self, anchor: Anchor) -> list[int]:
+        return self._lines_by_owner.get(anchor.line, {}).get(anchor.owner, [])
 
-        duplicates = allowed(self._lines_by_tag.get(anchor.line, []))
+    def _locate(
+        self, anchor: Anchor, near: int, duplicates: list[int], may_own: Callable[[str], bool]
+    ) -> LineMatch:
+        """`duplicates` are the lines equal to the anchor's whose owner passes `may_own`."""
         if len(duplicates) == anchor.duplicates:
             near = duplicates[anchor.nth]
         same, similarity = self._best(anchor, duplicates, near)
-        gap, gap_similarity = self._best(anchor, allowed(self._by_context(anchor, near)), near)
-        if len(duplicates) < anchor.duplicates:  # The one removed may be this one.
-            found = similarity >= max(gap_similarity, SIMILAR)
-        else:
-            found = similarity >= gap_similarity or gap_similarity < _SAME_SURROUNDINGS
-        if not (duplicates and found):
-            return LineMatch(gap, similarity=gap_similarity)
+        if similarity < 1:
+            gaps = [it for it in self._by_context(anchor, near) if may_own(self._owners[it - 1])]
+            gap, gap_similarity = self._best(anchor, gaps, near)
+            if len(duplicates) < anchor.duplicates:  # The one removed may be this one.
+                found = similarity >= max(gap_similarity, SIMILAR)
+            else:
+                found = similarity >= gap_similarity or gap_similarity < _SAME_SURROUNDINGS
+            if not (duplicates and found):
+                return LineMatch(gap, similarity=gap_similarity)
         intact = self._span(same, anchor.length) == anchor.span
         context = digest(self._around(same))[:8] if intact else ""
         in_owner = bool(anchor.owner) and self._owners[same - 1] == anchor.owner
@@ -125,8 +144,11 @@ class SourceFile:
     def _body(self, definition: Definition) -> list[str]:
         return self.lines[definition.first_line - 1 : definition.last_line]
 
-    def _header(self, definition: Definition) -> str:
-        return next((tag(line) for line in self._body(definition) if definition.name in line), "")
+    def _header(self, owner: str) -> str:
+        if owner not in self._headers:
+            one = self._definitions[owner]
+            self._headers[owner] = next((tag(it) for it in self._body(one) if one.name in it), "")
+        return self._headers[owner]
 
     @cached_property
     def _tags(self) -> list[str]:
@@ -141,6 +163,14 @@ class SourceFile:
         numbers = defaultdict(list)
         for number, line_tag in enumerate(self._tags, 1):
             numbers[line_tag].append(number)
+        return dict(numbers)
+
+    @cached_property
+    def _lines_by_owner(self) -> dict[str, dict[str, list[int]]]:
+        """For each tag, its lines by their owner, with the owners in order."""
+        numbers = defaultdict[str, dict[str, list[int]]](dict)
+        for owner, number in sorted((it, number) for number, it in enumerate(self._owners, 1)):
+            numbers[self._tags[number - 1]].setdefault(owner, []).append(number)
         return dict(numbers)
 
     def _span(self, first: int, length: int) -> str:
@@ -173,9 +203,14 @@ class SourceFile:
         return sorted(lines)
 
     def _best(self, anchor: Anchor, lines: list[int], near: int) -> tuple[int, float]:
-        scored = ((line, self._similarity(anchor, line)) for line in _nearest(lines, near))
-        fallback = max(min(near, len(self.lines)), 1), 0.0
-        return max(scored, key=lambda pair: pair[1], default=fallback)
+        best = None
+        for line in _nearest(lines, near):
+            similarity = self._similarity(anchor, line)
+            if best is None or similarity > best[1]:
+                best = line, similarity
+            if similarity == 1:
+                break
+        return best or (max(min(near, len(self.lines)), 1), 0.0)
 
 
 def _nearest(lines: list[int], near: int) -> list[int]:

@@ -57,6 +57,8 @@ class Head:
         self._skipped = {it.path for it in scope.skipped if self._has(it.path)}
         self._sources: dict[str, SourceFile] = {}
         self._existing: set[str] = set()
+        self._masked: dict[str, list[str]] = {}
+        self._added: dict[str, frozenset[int]] = {}
 
     async def load(self, repo: Repository, paths: Iterable[str]) -> None:
         """Every other method sees only the files that were loaded."""
@@ -128,9 +130,14 @@ class Head:
         )
 
     def code(self, path: str, first: int, last: int) -> str:
-        source = self._sources.get(path)
-        lines = split_lines(mask("\n".join(source.lines))) if source else []
-        return "\n".join(lines[first - 1 : last])
+        if (source := self._sources.get(path)) and path not in self._masked:
+            self._masked[path] = split_lines(mask("\n".join(source.lines)))
+        return "\n".join(self._masked.get(path, [])[first - 1 : last])
+
+    def adds(self, path: str, line: int) -> bool:
+        if path not in self._added:
+            self._added[path] = self.files[path].added_lines
+        return line in self._added[path]
 
     def changed_line(self, line_tag: str) -> str | None:
         """The text of an added or removed line."""
@@ -142,7 +149,7 @@ class Head:
         return bool(source and source.locate(fix.anchor, fix.line).intact)
 
     def locate(
-        self, entry: Entry, known_paths: Collection[str], other_owners: Collection[str]
+        self, entry: Entry, known_paths: Collection[str], other_owners: frozenset[str]
     ) -> Location:
         """`other_owners` are those of the ledger's other findings on an equal line."""
         if entry.placeholder:
@@ -224,7 +231,7 @@ class Head:
         return min((path for path in added if _name_before_suffixes(path) == name), default=None)
 
     def _moved(
-        self, entry: Entry, paths: Iterable[str], other_owners: Collection[str], vanished: bool
+        self, entry: Entry, paths: Iterable[str], other_owners: frozenset[str], vanished: bool
     ) -> tuple[str, LineMatch] | None:
         """Where its lines moved without their owner. If its file is gone, a weak match will do."""
         anchor, likely = entry.anchor, []
@@ -257,7 +264,7 @@ class Head:
             return "left" if (anchor.origin and not caused) or not self._in_scope else None
         on_new_base = (file.old_blob or "")[:8] != anchor.base
         now_in_base = anchor.added and on_new_base and match.intact and bool(file.hunks)
-        return "left" if now_in_base and match.line not in file.added_lines else None
+        return "left" if now_in_base and not self.adds(path, match.line) else None
 
     @cached_property
     def _changed_lines(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from reviewers.ledger.coverage import fingerprint, passages
 from reviewers.ledger.head import Head, Location
 from reviewers.ledger.matching import Located, Occurrence, match_repeats
 from reviewers.ledger.merged import MergedChange, with_code
-from reviewers.ledger.model import Entry, Ledger, Related, free_id, tag, unpack
+from reviewers.ledger.model import Entry, Ids, Ledger, Related, tag, unpack
 from reviewers.ledger.reconcile import locate_entries
 from reviewers.types.findings import ANALYZERS
 from reviewers.types.request import Request
@@ -121,7 +121,7 @@ class _CurrentChange:
             return False
         if anchor.added:
             # A line as common as `return None` is the same code only in the same surroundings.
-            added = match.found and match.line in file.added_lines
+            added = match.found and self.head.adds(file.path, match.line)
             return match.similarity >= SIMILAR and (added or self._repeats_most(theirs, entry))
         read = {hunk for it in theirs.read.values() for _, _, hunk in it.hunks}
         around = (hunk for hunk in file.hunks if hunk.covers(match.line, match.line))
@@ -181,26 +181,29 @@ def _with_inherited(ledger: Ledger, current: _CurrentChange, related: Iterable[R
 def _with_offered(ledger: Ledger, head: Head, offered: Iterable[tuple[Entry, Located]]) -> Ledger:
     """Each is an entry as it was stored, and the same one at this head."""
     located, entries = locate_entries(ledger, head), list(ledger.entries)
+    ids, origins = Ids(entries), set(map(_origin, entries))
     for entry, old in sorted(offered, key=lambda it: (not it[0].waived, it[0].closed)):
         occurrence = Occurrence(old.entry.finding, entry.anchor)
-        if _is_known(entry, occurrence, located, head):
+        if _origin(entry) in origins or _is_found_here(entry, occurrence, located, ids, head):
             continue
-        if entry.id in (ids := {it.id for it in entries}):
+        if entry.id in ids.taken:
             renamed = entry.finding.model_copy(
-                update={"id": free_id(occurrence.finding, entry.anchor, ids)}
+                update={"id": ids.new(occurrence.finding, entry.anchor)}
             )
             entry = entry.having(finding=renamed)
+        ids.taken.add(entry.id)
+        origins.add(_origin(entry))
         entries.append(entry)
         located.append(Located(entry, old.location))
     return ledger.model_copy(update={"entries": tuple(entries)})
 
 
-def _is_known(entry: Entry, occurrence: Occurrence, located: list[Located], head: Head) -> bool:
-    """It was inherited before, or this pull request's own reviews found it too."""
-    if any(_origin(old.entry) == _origin(entry) for old in located):
-        return True
+def _is_found_here(
+    entry: Entry, occurrence: Occurrence, located: list[Located], ids: Ids, head: Head
+) -> bool:
+    """Whether this pull request's own reviews found it too."""
     if entry.finding.lens == ANALYZERS:
-        return any(old.entry.id == entry.id for old in located)
+        return entry.id in ids.taken
     return any(
         match_repeats(located, [occurrence], it, ()) for it in (head.version, *entry.present_in)
     )

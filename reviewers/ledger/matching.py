@@ -4,8 +4,9 @@ A diagnostic is an analyzer's finding.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reviewers.ledger.anchors import SIMILAR
@@ -15,6 +16,8 @@ from reviewers.source.similarity import names, repeats
 from reviewers.types.findings import ANALYZERS, Finding
 
 _NEAR = 3
+_MAX_TRIED = 25
+"""On each side of an entry whose line is lost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,39 +47,98 @@ def match_diagnostics(
     located: Sequence[Located], diagnostics: Sequence[Occurrence]
 ) -> dict[str, int]:
     """For each analyzer entry's id, the index of its diagnostic. No diagnostic matches twice."""
-    by_kind = defaultdict(list)
-    for index, finding in enumerate(it.finding for it in diagnostics):
-        by_kind[finding.path, finding.rule, _subject(finding)].append(index)
-    candidates = []
-    for old in located:
-        finding = old.entry.finding
-        for index in by_kind.get((old.location.path, finding.rule, _subject(finding)), ()):
-            if finding.lens == ANALYZERS and (score := _score(old, diagnostics[index])):
-                candidates.append((score, old.entry.id, index))
-    pairs: dict[str, int] = {}
-    taken = set()
-    by_score = (it[1:] for it in sorted(candidates, key=lambda it: it[0], reverse=True))
-    for finding_id, index in (*by_score, *_same_secrets(located, diagnostics)):
-        if finding_id not in pairs and index not in taken:
-            pairs[finding_id] = index
-            taken.add(index)
+    entries = [old for old in located if old.entry.finding.lens == ANALYZERS]
+    free, pairs = _FreeDiagnostics(diagnostics), dict[str, int]()
+
+    def pair(some: Iterable[Located]) -> None:
+        scored = [
+            (score, old.entry.id, index)
+            for old in some
+            for index in free.near(old)
+            if (score := _score(old, diagnostics[index]))
+        ]
+        for _, finding_id, index in sorted(scored, key=lambda it: it[0], reverse=True):
+            if finding_id not in pairs and free.take(index):
+                pairs[finding_id] = index
+
+    pair(entries)
+    # In a crowd, others may have taken all that were near an entry. It looks further now.
+    for old in sorted(entries, key=lambda old: (old.entry.closed, old.entry.waived)):
+        if old.entry.id not in pairs:
+            pair([old])
+    for finding in (old.entry.finding for old in located):
+        if finding.needs_revoking and finding.id not in pairs:
+            index = free.same_secret(finding)
+            if index is not None and free.take(index):
+                pairs[finding.id] = index
     return pairs
 
 
-def _same_secrets(
-    located: Sequence[Located], diagnostics: Sequence[Occurrence]
-) -> Iterator[tuple[str, int]]:
-    """A credential is one finding wherever it is, in the head or only in its history."""
-    secrets = [(at, it.finding) for at, it in enumerate(diagnostics) if it.finding.needs_revoking]
-    for old in (old.entry.finding for old in located if old.entry.finding.needs_revoking):
-        for index, new in secrets:
-            # One that was stored without a digest is recognised by its masked line.
-            unnamed = not old.secret and (old.rule, old.evidence) == (new.rule, new.evidence)
-            if old.secret == new.secret or (unnamed and new.commit):
-                yield old.id, index
+class _FreeDiagnostics:
+    """Those that no entry has yet, indexed so that an entry is compared with only a few."""
+
+    def __init__(self, diagnostics: Sequence[Occurrence]) -> None:
+        self._diagnostics = diagnostics
+        self._taken: set[int] = set()
+        self._at_line = defaultdict[Hashable, list[int]](list)
+        self._pools = defaultdict[Hashable, list[tuple[int, int]]](list)
+        self._secrets = defaultdict[Hashable, deque[int]](deque)
+        for index, it in enumerate(diagnostics):
+            finding = it.finding
+            kind = _kind(finding, finding.path)
+            self._at_line[kind, finding.line].append(index)
+            for key in _pool_keys(kind, it.anchor):
+                self._pools[key].append((finding.line, index))
+            if finding.needs_revoking:
+                self._secrets[finding.secret].append(index)
+                if finding.commit:
+                    self._secrets[finding.rule, finding.evidence].append(index)
+        for pool in self._pools.values():
+            pool.sort()
+
+    def near(self, old: Located) -> list[int]:
+        """Those on the entry's line and, if that is lost, the nearest in its owner."""
+        match, anchor = old.location.match, old.entry.anchor
+        kind = _kind(old.entry.finding, old.location.path)
+        found = set(self._at_line.get((kind, match.line), ()))
+        if not (match.found and anchor.line):
+            for pool in (self._pools.get(key, []) for key in _pool_keys(kind, anchor)):
+                middle = bisect_left(pool, (match.line,))
+                found.update(
+                    at for _, at in pool[max(middle - _MAX_TRIED, 0) : middle + _MAX_TRIED]
+                )
+        return sorted(found - self._taken)
+
+    def same_secret(self, old: Finding) -> int | None:
+        """A credential is one finding wherever it is, in the head or only in its history."""
+        queues = [self._secrets[old.secret]]
+        if not old.secret:  # One that was stored without a digest is recognised by its masked line.
+            queues.append(self._secrets[old.rule, old.evidence])
+        for queue in queues:
+            while queue and queue[0] in self._taken:
+                queue.popleft()
+        return min((queue[0] for queue in queues if queue), default=None)
+
+    def take(self, index: int) -> bool:
+        if index in self._taken:
+            return False
+        self._taken.add(index)
+        finding, anchor = self._diagnostics[index].finding, self._diagnostics[index].anchor
+        for key in _pool_keys(_kind(finding, finding.path), anchor):
+            del self._pools[key][bisect_left(self._pools[key], (finding.line, index))]
+        return True
 
 
-def _subject(finding: Finding) -> object:
+def _kind(finding: Finding, path: str) -> Hashable:
+    return path, finding.rule, _subject(finding)
+
+
+def _pool_keys(kind: Hashable, anchor: Anchor) -> Iterator[Hashable]:
+    yield kind, anchor.owner
+    yield kind, anchor.owner, anchor.line
+
+
+def _subject(finding: Finding) -> Hashable:
     """What an analyzer's message is about, without the line numbers that shift."""
     return names(finding) or re.sub(r"\b\d+\b", "", finding.message)
 
@@ -115,12 +177,15 @@ def match_repeats(
 
     `ruled_out` has the ids of the entries that a model found fixed at this `version` of the code.
     """
-    by_path = defaultdict(list)
+    by_path, from_lenses = defaultdict(list), defaultdict(list)
     for old in sorted(located, key=lambda old: (not old.entry.waived, old.entry.closed)):
         by_path[old.location.path].append(old)
+        if old.entry.finding.lens != ANALYZERS:
+            from_lenses[old.location.path].append(old)
     found: dict[int, Entry] = {}
     for index, new in enumerate(occurrences):
-        for old in by_path[new.finding.path]:
+        # Two of an analyzer's are for `match_diagnostics` to pair.
+        for old in (from_lenses if new.finding.lens == ANALYZERS else by_path)[new.finding.path]:
             if _is_repeat(old, new, version, old.entry.id in ruled_out):
                 found.setdefault(index, old.entry)
     return found
@@ -144,8 +209,7 @@ def _stands_for(old: Located, new: Finding) -> bool:
 
 def _is_repeat(old: Located, new: Occurrence, version: str, ruled_out: bool) -> bool:
     entry, match, finding = old.entry, old.location.match, new.finding
-    by_analyzer = entry.finding.lens == ANALYZERS
-    if by_analyzer and (finding.lens == ANALYZERS or entry.closed):
+    if entry.finding.lens == ANALYZERS and entry.closed:
         return False
     if finding.needs_revoking or (old.location.gone and not entry.waived):
         return False

@@ -5,7 +5,7 @@ It holds digests instead of code, and never needs an old commit, which a force-p
 
 import re
 from base64 import urlsafe_b64encode
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
 from hashlib import blake2b
 from itertools import count
 from typing import Any, Literal, Self
@@ -259,7 +259,7 @@ def placeholder(head: str, count: int, beside: Collection[Entry] = ()) -> Entry:
         message=phrase("report/evidence.md", "not_restored", head=head, count=count),
         blocking=True,
     )
-    finding_id = free_id(finding, Anchor(line=head), {it.id for it in beside})
+    finding_id = Ids(beside).new(finding, Anchor(line=head))
     earlier = sum((it.first_head, it.finding.severity) == (head, "critical") for it in beside)
     return Entry(
         finding=finding.model_copy(update={"id": finding_id}),
@@ -269,11 +269,18 @@ def placeholder(head: str, count: int, beside: Collection[Entry] = ()) -> Entry:
     )
 
 
-def free_id(finding: Finding, anchor: Anchor, taken: Container[str]) -> str:
-    """An unused id. It is derived from the code, so that runs without a ledger agree on it."""
-    seed = f"{finding.path} {rule_key(finding, anchor)} {anchor.nth}"
-    ids = (_id_from(f"{seed} {attempt}") for attempt in count())
-    return next(finding_id for finding_id in ids if finding_id not in taken)
+class Ids:
+    """Hands out ids. They are derived from the code, so that runs without a ledger agree."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.taken = {entry.id for entry in entries}
+        self._attempts: dict[str, Iterator[int]] = {}
+
+    def new(self, finding: Finding, anchor: Anchor) -> str:
+        seed = f"{finding.path} {rule_key(finding, anchor)} {anchor.nth}"
+        ids = (_id_from(f"{seed} {it}") for it in self._attempts.setdefault(seed, count()))
+        self.taken.add(finding_id := next(it for it in ids if it not in self.taken))
+        return finding_id
 
 
 def _id_from(seed: str) -> str:

@@ -14,7 +14,7 @@ from reviewers.ledger.matching import (
     match_repeats,
     merge,
 )
-from reviewers.ledger.model import Entry, Ledger, free_id, pack, rule_key, unpack
+from reviewers.ledger.model import Entry, Ids, Ledger, pack, rule_key, unpack
 from reviewers.ledger.places import with_places
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.report import Dropped
@@ -27,9 +27,10 @@ def locate_entries(ledger: Ledger, head: Head) -> list[Located]:
     owners = defaultdict(set)
     for place in (place for places in entries for place in places):
         owners[place.anchor.line].add(place.anchor.owner)
+    named = {line: frozenset(its - {""}) for line, its in owners.items()}
 
     def locate(place: Entry) -> Located:
-        return Located(place, head.locate(place, ledger.read, owners[place.anchor.line] - {""}))
+        return Located(place, head.locate(place, ledger.read, named[place.anchor.line]))
 
     return [transitions.relocated(list(map(locate, places)), head) for places in entries]
 
@@ -84,10 +85,11 @@ def _analyzer_entries(
 ) -> tuple[dict[str, Entry], list[Occurrence]]:
     """The analyzers' entries after this review, by id, and the diagnostics that match none."""
     paired = match_diagnostics(located, diagnostics)
+    reported = transitions.Reported(analysis)
     entries = {
         old.entry.id: transitions.reported(old, diagnostics[paired[old.entry.id]], head)
         if old.entry.id in paired
-        else transitions.unreported(old, head, analysis)
+        else transitions.unreported(old, head, reported)
         for old in located
         if old.entry.finding.lens == ANALYZERS
     }
@@ -188,12 +190,11 @@ def _reading_order(occurrence: Occurrence) -> tuple[int, int, str, int]:
 def _new_entries(
     new: Iterable[Occurrence], earlier: Sequence[Entry], this_round: int, head: Head
 ) -> Iterator[Entry]:
-    ids = {entry.id for entry in earlier}
+    ids = Ids(earlier)
     ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
     for occurrence in sorted(new, key=_reading_order):
-        finding_id = free_id(occurrence.finding, occurrence.anchor, ids)
+        finding_id = ids.new(occurrence.finding, occurrence.anchor)
         finding = occurrence.finding.model_copy(update={"id": finding_id})
-        ids.add(finding.id)
         ordinals[finding.severity] += 1
         entry = Entry(
             finding=finding,

@@ -1,5 +1,6 @@
 """How one ledger entry changes state at a new head."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from reviewers.ledger.head import Head
@@ -15,6 +16,21 @@ _VERSIONS_KEPT = 4
 _MIN_SIMILARITY = 0.3
 # Rules whose finding means that the rest of the file went unchecked.
 _STOPS_ANALYSIS = ("/syntax", "conflicts/marker")
+
+
+class Reported:
+    """What the analyzers found at this head, by where it is."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.failed = tuple(analysis.failed)
+        self.at = defaultdict[tuple[str, str, int], list[Finding]](list)
+        """By rule, path and line."""
+        self.stops = defaultdict[str, set[str]](set)
+        """By path, the rules that stopped its analysis."""
+        for finding in analysis.findings:
+            self.at[finding.rule, finding.path, finding.line].append(finding)
+            if finding.rule.endswith(_STOPS_ANALYSIS):
+                self.stops[finding.path].add(finding.rule)
 
 
 def relocated(places: Sequence[Located], head: Head) -> Located:
@@ -89,7 +105,7 @@ def would_lose_a_place(old: Located, occurrence: Occurrence, head: Head) -> bool
     return entry.lost and here != (occurrence.finding.path, occurrence.anchor.owner)
 
 
-def unreported(old: Located, head: Head, analysis: Analysis) -> Entry:
+def unreported(old: Located, head: Head, analysis: Reported) -> Entry:
     """An analyzer's finding that it did not report this time."""
     entry, location, rule = old.entry, old.location, old.entry.finding.rule
     if entry.state != "open":
@@ -115,14 +131,11 @@ def unreported(old: Located, head: Head, analysis: Analysis) -> Entry:
     idle = not head.analyzable and location.path not in head.files and not location.gone
     if idle or not head.rules.for_path(location.path).runs(ANALYZERS):
         return _closed(old, "no-longer-applicable", _evidence("switched_off"))
-    others = [other for other in analysis.findings if other.path == location.path]
-    alike = (other for other in others if (other.rule, other.line) == (rule, location.match.line))
+    alike = analysis.at[rule, location.path, location.match.line]
     if any(other.severity != entry.finding.severity for other in alike):
         return _closed(old, "no-longer-applicable", _evidence("regraded", rule=rule))
-    unparsed = location.match.found and any(
-        other.rule.endswith(_STOPS_ANALYSIS) and other.rule != rule for other in others
-    )
-    if rule.startswith(tuple(analysis.failed)) or head.unreadable(location.path, rule) or unparsed:
+    unparsed = location.match.found and analysis.stops[location.path] - {rule}
+    if rule.startswith(analysis.failed) or head.unreadable(location.path, rule) or unparsed:
         return entry.having(evidence=_evidence("unchecked", rule=rule))
     if head.version in entry.present_in:
         return _closed(old, "no-longer-applicable", _evidence("retired", rule=rule))
@@ -151,16 +164,15 @@ def after_ruling(old: Located, head: Head, ruling: Ruling | None) -> Entry:
     return entry.having(fix=fix, present_in=() if unchanged else entry.present_in)
 
 
-def _is_exempt(old: Located, head: Head, analysis: Analysis) -> bool:
+def _is_exempt(old: Located, head: Head, analysis: Reported) -> bool:
     """Whether the settings now exclude a credential's file, or its line has a waiver."""
     entry, location = old.entry, old.location
     if entry.moved_from:
         return False
     if location.gone == "ignored" or not head.rules.for_path(location.path).runs(ANALYZERS):
         return True
-    same = (it for it in analysis.findings if entry.finding.secret in ("", it.secret))
-    here = (entry.finding.rule, location.path, location.match.line)
-    lowered = any((it.rule, it.path, it.line) == here and not it.serious for it in same)
+    here = analysis.at[entry.finding.rule, location.path, location.match.line]
+    lowered = any(entry.finding.secret in ("", it.secret) and not it.serious for it in here)
     return lowered and not is_test(location.path) and not is_example(location.path)
 
 
