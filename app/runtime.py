@@ -32,9 +32,10 @@ _MAX_PREFETCHES = 4
 class Runtime:
     """Until `connect` is called, as before set-up, it has a database and runs nothing."""
 
-    def __init__(self, settings: Settings, *, reviews: bool = True) -> None:
+    def __init__(self, settings: Settings, *, reviews: bool = True, shallow: bool = False) -> None:
         self.settings = self._given = settings
-        self.cache = GitCache(settings.data_dir / "git", int(settings.git_cache_gb * 1024**3))
+        max_bytes = int(settings.git_cache_gb * 1024**3)
+        self.cache = GitCache(settings.data_dir / "git", max_bytes, shallow=shallow)
         self.credentials: Credentials | None = None
         self.app: GitHubApp | None = None
         self.services: Services | None = None

@@ -93,7 +93,7 @@ class Services:
     prefetcher: Prefetcher = field(default_factory=Prefetcher)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
     keeps_commits: bool = True
-    """False where the git cache starts empty each time, so any fetch brings the whole history."""
+    """False where the git cache starts empty each time, so no fetch is a small one."""
 
     async def models_ready(self) -> None:
         if self.warm_up:

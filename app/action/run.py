@@ -45,7 +45,7 @@ async def run(settings: Settings, workflow: Workflow) -> int:
     logs.configure(settings.log_level)
     outcome = Outcome()
     try:
-        async with Runtime(settings) as runtime:
+        async with Runtime(settings, shallow=True) as runtime:
             await _Run.of(runtime, workflow, outcome).execute()
     except asyncio.CancelledError:
         outcome.error = _message("cancelled")

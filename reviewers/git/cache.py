@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from reviewers.git.fetcher import Fetcher, Remote
 from reviewers.git.merging import Conflict, find_conflict
 from reviewers.git.process import Git, GitError
 from reviewers.git.repository import Repository
+from reviewers.git.shallow import Depth
 
 __all__ = ["GitCache", "Mirror", "Remote"]
 
@@ -37,7 +39,11 @@ class Mirror:
         self._fetcher = fetcher
         self._remote = remote
         self._progress = progress
-        self.repository = Repository(git_dir, backfill=self._backfill if fetcher.partial else None)
+        self.repository = Repository(
+            git_dir,
+            backfill=self._backfill if fetcher.partial else None,
+            deepen=self._deepen if fetcher.depth else None,
+        )
 
     async def fetch(
         self,
@@ -52,22 +58,28 @@ class Mirror:
 
         The server must have `branches` and `commits`. It may have lost the `optional` commits. A
         running fetch is shared if it covers the same refs and began after the time `since`.
+
+        A shallow copy takes more trips, until it has all that relates the branches and `commits`.
         """
         refs = {branch: _local_ref(branch) for branch in branches}
         required = {_checked(sha) for sha in commits}
-        missing = await self._absent(required | {_checked(sha) for sha in optional})
+        asked = required | {_checked(sha) for sha in optional}
+        missing = await self._absent(asked)
+        if self._fetcher.may_lack_parents:
+            missing = asked
         wants = [f"+refs/heads/{branch}:{ref}" for branch, ref in refs.items()] + sorted(missing)
         if pull is not None and (missing or not required):
             wants.append(f"+refs/pull/{pull:d}/head:refs/pull/{pull:d}")
-        if not wants:
-            return {}
         with self._reporting_progress():
-            not_found = await self._fetcher.history(self._remote, wants, since)
+            not_found = await self._fetcher.history(self._remote, wants, since) if wants else ()
         if gone := [branch for branch in refs if f"refs/heads/{branch}" in not_found]:
             raise GitError(f"the server has no branch {gone[0]}")
         if lost := await self._absent(required & missing):
             raise GitError(f"the server has no commit {min(lost)}")
-        return dict(zip(refs, await self.repository.require(*refs.values()), strict=True))
+        tips = await self.repository.require(*refs.values()) if refs else []
+        if related := required.union(tips):
+            await self.repository.deepen_for(*related)
+        return dict(zip(refs, tips, strict=True))
 
     async def conflicts(self, base: str, head: str, by_rebase: bool = False) -> Conflict | None:
         return await find_conflict(self.repository, base, head, by_rebase=by_rebase)
@@ -78,6 +90,10 @@ class Mirror:
     async def _backfill(self, blobs: Collection[str]) -> None:
         with self._reporting_progress():
             await self._fetcher.contents(self._remote, blobs)
+
+    async def _deepen(self, whole: bool) -> None:
+        with self._reporting_progress():
+            await self._fetcher.deepen(self._remote, whole)
 
     @contextmanager
     def _reporting_progress(self) -> Iterator[None]:
@@ -91,7 +107,10 @@ class Mirror:
 
 
 class GitCache:
-    def __init__(self, folder: Path, max_bytes: int) -> None:
+    def __init__(self, folder: Path, max_bytes: int, *, shallow: bool = False) -> None:
+        """`shallow` fetches only the history that is needed, for a folder that is used once."""
+        self._shallow = shallow
+        self._depths = defaultdict[Path, Depth](Depth)
         self._folder = folder.absolute()
         self._max_bytes = max_bytes
         self._fetchers: dict[tuple[Path, int], Fetcher] = {}
@@ -117,7 +136,8 @@ class GitCache:
         # The inode tells a repository from one that was discarded at the same path.
         key = git_dir, os.fstat(descriptor).st_ino
         if key not in self._fetchers:
-            self._fetchers[key] = Fetcher(git_dir, small=small)
+            depth = self._depths[git_dir] if self._shallow else None
+            self._fetchers[key] = Fetcher(git_dir, small=small, depth=depth)
         fetcher = self._fetchers[key]
         fetcher.users += 1
         try:

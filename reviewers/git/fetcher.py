@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from reviewers.git import disk
 from reviewers.git.process import Git, GitError
+from reviewers.git.shallow import WHOLE, Depth, is_shallow
 
 FETCH_OPTIONS = (
     *("--stdin", "--progress", "--no-tags", "--no-write-fetch-head"),
@@ -42,7 +43,9 @@ class Remote:
     token: Callable[[], Awaitable[str | None]] | None = None
     """Called before every fetch, so that a long review outlives any one token."""
 
-    async def fetch(self, git: Git, wants: Collection[str], config: Mapping[str, str]) -> None:
+    async def fetch(
+        self, git: Git, wants: Collection[str], config: Mapping[str, str], *options: str
+    ) -> None:
         address = urlsplit(self.url)
         if address.scheme not in ("http", "https") or "@" in address.netloc:
             raise GitError("a clone URL must be http or https, with no credentials in it")
@@ -67,7 +70,7 @@ class Remote:
         stdin = "".join(f"{want}\n" for want in wants).encode()
         try:
             await git.using({**fixed, **config}, env).run(
-                "fetch", *FETCH_OPTIONS, "origin", stdin=stdin
+                "fetch", *FETCH_OPTIONS, *options, "origin", stdin=stdin
             )
         except GitError as error:
             raise GitError(_redacted(error.problem.detail, git, secrets)) from None
@@ -80,7 +83,9 @@ class _FetchRequest(NamedTuple):
 
 
 class Fetcher:
-    def __init__(self, git_dir: Path, *, small: bool) -> None:
+    def __init__(self, git_dir: Path, *, small: bool, depth: Depth | None = None) -> None:
+        self.depth = depth
+        """None to fetch all history."""
         self.partial = disk.is_partial(git_dir)
         self.users = 0
         self.listeners: list[Callable[[], None]] = []
@@ -103,6 +108,18 @@ class Fetcher:
 
         return await self._history.join(_FetchRequest(remote, refspecs, time.time()), answers)
 
+    async def deepen(self, remote: Remote, whole: bool) -> None:
+        assert self.depth
+        if self.depth.fetched == WHOLE and is_shallow(self._git):
+            raise GitError("the server did not send the whole history")
+        self.depth.increase(whole=whole)
+        await self._history.join(_FetchRequest(remote, (), time.time()))
+
+    @property
+    def may_lack_parents(self) -> bool:
+        """A shallow fetch stores its commits before it records where they are cut."""
+        return self.depth is not None and self._unfinished.exists()
+
     async def contents(self, remote: Remote, blobs: Collection[str]) -> None:
         await self._contents.join(_FetchRequest(remote, blobs))
 
@@ -115,9 +132,13 @@ class Fetcher:
         config = self._config | (_PROMISOR if self.partial else {})
         not_found = set()
         async with self._writing():
+            depth, options = self.depth.wanted if self.depth else WHOLE, []
+            if self.depth and (depth < WHOLE or is_shallow(self._git)):
+                wants |= {tip: tip for tip in self.depth.tips}
+                options = [f"--depth={depth}"]
             while wants:
                 try:
-                    await requests[-1].remote.fetch(self._git, wants.values(), config)
+                    await requests[-1].remote.fetch(self._git, wants.values(), config, *options)
                     break
                 except GitError as error:
                     # One deleted branch must not fail the others that share its fetch.
@@ -126,6 +147,10 @@ class Fetcher:
                         raise
                     not_found |= named
                     wants = {name: want for name, want in wants.items() if name not in named}
+            if self.depth:
+                refs = await self._git.run("for-each-ref", "--format=%(objectname)")
+                self.depth.tips.update(refs.decode().split(), wants.keys() & wants.values())
+                self.depth.fetched = depth
         return not_found
 
     async def _fetch_contents(self, requests: list[_FetchRequest]) -> None:

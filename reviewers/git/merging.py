@@ -56,6 +56,8 @@ async def merge_tree(
     repo: Repository, ours: str, theirs: str, *, moved_folders: bool = False
 ) -> MergeResult:
     """The blobs must be fetched already. With `moved_folders`, adding to a moved one conflicts."""
+    if repo.shallow:
+        await repo.merge_bases(theirs, ours)  # Fetches the history that the merge will walk.
     config = {
         "merge.default": "text",
         # Renormalizing is the one way in which a commit's .gitattributes would be read.

@@ -1,7 +1,7 @@
 """Read-only access to a repository's commits."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -11,6 +11,7 @@ from reviewers.git.diff import compare
 from reviewers.git.objects import Backfill, Object, Objects, Trees, is_safe, join
 from reviewers.git.process import Git, GitError
 from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
+from reviewers.git.shallow import has_enough, is_shallow
 from reviewers.git.text import decode, decode_path, split_lines
 from reviewers.types.change import Change, FileChange
 from reviewers.types.problems import ReviewError
@@ -29,7 +30,10 @@ class Repository:
         env: Mapping[str, str] | None = None,
         *,
         backfill: Backfill | None = None,
+        deepen: Callable[[bool], Awaitable[None]] | None = None,
     ) -> None:
+        """`deepen` fetches more of a shallow history, or with True all of it."""
+        self._deepen = deepen
         self.git = Git.isolated(Path(git_dir), env)
         self.partial = backfill is not None
         """Blobs are fetched when first read, so ask for many at once, and never for all."""
@@ -74,6 +78,20 @@ class Repository:
             raise GitError(f"the repository has no commit {unknown[0]}")
         return [found[rev] for rev in revs]
 
+    @property
+    def shallow(self) -> bool:
+        """Some history is yet to be fetched. Call a `deepen_` method before git walks it."""
+        return self._deepen is not None and is_shallow(self.git)
+
+    async def deepen_for(self, *commits: str) -> None:
+        """Until git's answers about how these SHAs are related are those of the whole history."""
+        while self._deepen and self.shallow and not await has_enough(self.git, commits):
+            await self._deepen(False)
+
+    async def deepen_fully(self) -> None:
+        while self._deepen and self.shallow:
+            await self._deepen(True)
+
     async def root(self, commit: str) -> str:
         """The id of the commit's tree."""
         return await self._trees.root(commit)
@@ -86,7 +104,10 @@ class Repository:
 
     async def merge_bases(self, commit: str, *others: str) -> list[str]:
         """All the best common ancestors of a SHA and a merge of the others, newest first."""
-        return await self._history("merge-base", "--all", commit, *others, ok=(0, 1))
+        found = await self._history(("merge-base", "--all"), commit, *others, ok=(0, 1))
+        if len(found) > 1:  # A merge goes on to the merge bases of these, and so on.
+            await self.deepen_fully()
+        return found
 
     async def change(self, base: str, head: str) -> Change:
         """What `head` changes since its merge base with `base`."""
@@ -184,19 +205,27 @@ class Repository:
     async def is_ancestor(self, a: str, b: str) -> bool:
         """False also when either commit is not here, as after a force-push."""
         found = await self.resolve_all([a, b])
+        if a not in found and self.shallow:
+            await self.deepen_fully()
+            found = await self.resolve_all([a, b])
         if a not in found or b not in found:
             return False
+        await self.deepen_for(*found.values())
         status, _ = await self.git.attempt("merge-base", "--is-ancestor", found[a], found[b])
         return status == 0
 
     async def commits(self, base: str, head: str) -> list[str]:
         """The commits that `head` has and `base` lacks, oldest first."""
         base, head = await self.require(base, head)
-        return await self._history("rev-list", "--topo-order", "--reverse", head, f"^{base}", "--")
+        return await self._history(("rev-list", "--topo-order", "--reverse"), head, f"^{base}")
 
-    async def _history(self, *command: str, ok: tuple[int, ...] = (0,)) -> list[str]:
+    async def _history(
+        self, walk: tuple[str, ...], *revs: str, ok: tuple[int, ...] = (0,)
+    ) -> list[str]:
         """The SHAs that a command lists. A review asks often, and a SHA's history never changes."""
+        command = (*walk, *revs)
         if command not in self._histories:
+            await self.deepen_for(*(rev.removeprefix("^") for rev in revs))
             _, output = await self.git.attempt(*command, ok=ok)
             self._histories[command] = output.decode().split()
         return list(self._histories[command])

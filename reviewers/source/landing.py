@@ -12,6 +12,7 @@ _MAX_REBASED = 100
 
 async def first_parents(repo: Repository, commit: str, count: int) -> list[str]:
     """Nearest first."""
+    await repo.deepen_fully()
     options = ("--first-parent", "--skip=1", f"--max-count={count}")
     return (await repo.git.run("rev-list", *options, commit, "--")).decode().split()
 
@@ -21,6 +22,7 @@ async def clean_merges(repo: Repository, tip: str, head: str) -> dict[str, str] 
 
     None if `head` holds any change besides: a commit of its own, or an edit inside a merge.
     """
+    await repo.deepen_for(tip, head)
     options = ("--first-parent", "--reverse", "--parents")
     merges = {}
     for line in (await repo.git.run("rev-list", *options, head, f"^{tip}", "--")).splitlines():
@@ -81,6 +83,7 @@ async def paths_merged(repo: Repository, head: str, commit: str, base: str) -> s
 
 
 async def _tips_without(repo: Repository, commit: str, base: str) -> set[str]:
+    await repo.deepen_fully()
     return set((await repo.resolve_all([f"{commit}^", base])).values())
 
 

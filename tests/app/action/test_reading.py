@@ -1,5 +1,7 @@
 """The Action starts each run with nothing but its state comment."""
 
+from reviewers.git import shallow
+from reviewers.git.cache import Remote
 from tests.app.action.pulls import BODY, open_pull, status
 from tests.reviewers.lenses.test_capped import large_change
 
@@ -66,3 +68,22 @@ def test_history_is_fetched_again_only_when_the_base_has_moved(action, repo, mod
     repo.set_branch("main", start)
     assert fetches()
     assert "rates.py" in files_read(model)
+
+
+def test_a_review_fetches_only_as_far_back_as_its_branch(action, repo, model, monkeypatch):
+    monkeypatch.setattr(shallow, "_DEPTHS", (2, 8, shallow.WHOLE))
+    asked, fetch = [], Remote.fetch
+
+    async def noting_depth(self, git, wants, config, *options):
+        asked.extend(options)
+        await fetch(self, git, wants, config, *options)
+
+    monkeypatch.setattr(Remote, "fetch", noting_depth)
+    for number in range(10):
+        repo.commit("main", {"rates.py": f"TAX = {number}\n"})
+    pr = open_pull(repo)
+    for name in ("one", "two", "three"):
+        pr.push({f"{name}.py": "LIMIT = 3\n"})
+    assert action().outputs["verdict"] == "clear"
+    assert files_read(model) == {"mean.py", "one.py", "two.py", "three.py"}
+    assert set(asked) == {"--depth=2", "--depth=8"}
