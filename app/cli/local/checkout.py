@@ -1,5 +1,7 @@
 """The user's checkout, which is only ever read. All writing goes to a scratch repository."""
 
+import asyncio
+import hashlib
 import os
 import re
 import shutil
@@ -9,16 +11,16 @@ from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequen
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from stat import S_ISREG
 
 from reviewers.git import disk
-from reviewers.git.content import MAX_FILE_BYTES
+from reviewers.git.content import MAX_FILE_BYTES, SAMPLE_BYTES, traits
 from reviewers.git.diff import check_count
 from reviewers.git.fetcher import FETCH_OPTIONS
-from reviewers.git.objects import Objects
+from reviewers.git.objects import Object, Objects
 from reviewers.git.process import INERT_CONFIG, INERT_ENV, Git, GitError
 from reviewers.git.repository import Repository
 from reviewers.git.text import decode_path
-from reviewers.types.report import Skipped
 
 _GIT_PATHS = ("objects", "index", "shallow", "info")
 # The user's git starts ssh and credential helpers, which need their environment but not these.
@@ -139,19 +141,19 @@ class Snapshot:
             raise CannotReview("The index has unresolved conflicts. Resolve and stage them first.")
         return (await self._git.run("write-tree", "--missing-ok")).decode().strip()
 
-    async def add_working_tree(self) -> tuple[Skipped, ...]:
-        """As `git add --all` does, but running nothing in submodules. Returns what it left out."""
+    async def add_working_tree(self) -> None:
+        """As `git add --all` does, but running no filter, and nothing in submodules."""
         paths = await self._unstaged()
         gone = {path for path in paths if not self._is_present(path)}
         filtered = await self._filtered(paths - gone)
-        left_out = await self._leave_out(filtered)
+        in_lfs = await self._changed_in_lfs(filtered)
         present = paths - gone - filtered.keys()
         huge = {path for path in present if self._file(path).lstat().st_size > _HUGE_BYTES}
         await self._update(gone, "--force-remove")
         await self._update(present - huge, "--add", "--remove", "--replace")
+        await self._add_pointers(in_lfs)
         for path in huge:
             await self._add_truncated(path)
-        return left_out
 
     def _copy_index(self, scratch: Path) -> None:
         paths = self._checkout.paths
@@ -183,10 +185,11 @@ class Snapshot:
         return {
             path: name
             for path, name in names
-            if config.get(f"filter.{name}.clean") or config.get(f"filter.{name}.process")
+            if (config.get(f"filter.{name}.clean") or config.get(f"filter.{name}.process"))
+            and S_ISREG(self._file(path).lstat().st_mode)
         }
 
-    async def _leave_out(self, filtered: dict[bytes, str]) -> tuple[Skipped, ...]:
+    async def _changed_in_lfs(self, filtered: dict[bytes, str]) -> list[bytes]:
         """Unfiltered, such a file may be the plain text of something kept encrypted."""
         changed = sorted(await self._touched(set(filtered)))
         for path in changed:
@@ -195,7 +198,19 @@ class Snapshot:
                     f"{decode_path(path)} goes through the git filter {filtered[path]}, which Ally"
                     " does not run. Stage it with `git add`, or use --staged."
                 )
-        return tuple(Skipped(path=decode_path(path), reason="data") for path in changed)
+        return changed
+
+    async def _add_pointers(self, paths: list[bytes]) -> None:
+        """What Git LFS would stage, so that the file's fate is the same as on the server."""
+        if not paths:
+            return
+        copies = [self._index.with_name(f"pointer-{number}") for number in range(len(paths))]
+        for path, copy in zip(paths, copies, strict=True):
+            copy.write_bytes(await asyncio.to_thread(_lfs_pointer, self._file(path)))
+        command = ("hash-object", "-w", "--no-filters", "--stdin-paths")
+        blobs = await self._git.run(*command, stdin=b"\n".join(map(bytes, copies)))
+        entries = (b"100644 %s\t%s" % pair for pair in zip(blobs.split(), paths, strict=True))
+        await self._git.run("update-index", "--replace", "-z", "--index-info", stdin=_list(entries))
 
     async def _touched(self, paths: set[bytes]) -> set[bytes]:
         """Git rereads files from the index's own second, and unfiltered they always differ."""
@@ -227,6 +242,17 @@ class Snapshot:
     def _is_present(self, path: bytes) -> bool:
         file = self._file(path)
         return os.path.lexists(file) and file.parent.resolve() == file.parent
+
+
+def _lfs_pointer(path: Path) -> bytes:
+    """Git LFS leaves an empty file as it is, and a pointer too."""
+    with path.open("rb") as file:
+        size, sample = path.stat().st_size, file.read(SAMPLE_BYTES)
+        if not size or traits(Object("", "blob", size, sample)).in_lfs:
+            return sample
+        file.seek(0)
+        oid = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {size}\n".encode()
 
 
 def _setting(entry: str) -> tuple[str, str]:

@@ -112,7 +112,7 @@ async def _review(options: Options, progress: Callable[[Progress], None]) -> tup
         host = Host(progress=progress, meter=LocalMeter(settings.review_cap))
         report, _ = await engine.review(subject.repo, request, Ledger(), host)
         rules = (await with_trusted_folders(subject.repo, request)).rules
-        skipped = [_shown(file, rules) for file in report.skipped + subject.left_out]
+        skipped = [_shown(file, rules) for file in report.skipped]
         report = report.model_copy(update={"skipped": tuple(skipped)})
         status = {"blocked": BLOCKED, "incomplete": FAILED}.get(report.verdict, PASSED)
         return await _format(report, subject, options.format), status

@@ -10,7 +10,6 @@ from app.cli.local.checkout import CannotReview, Snapshot, commit, empty_commit,
 from app.config.commits import settings_at
 from app.config.load import RepoConfig
 from reviewers.git.repository import Repository
-from reviewers.types.report import Skipped
 from reviewers.types.request import PullContext
 
 DEFAULT_BRANCHES = {
@@ -33,8 +32,6 @@ class Subject:
     """The default branch's commit."""
     loaded: RepoConfig
     pull_context: PullContext = field(default_factory=PullContext)
-    left_out: tuple[Skipped, ...] = ()
-    """Changed files that `head` could not include."""
     from_outside: bool = False
 
 
@@ -52,10 +49,11 @@ async def open_checkout(
     async with checkout.scratch() as repo:
         base_sha = known[base] if base else await empty_commit(repo.git)
         if head:
-            head_sha, left_out = known[head], None
+            head_sha = known[head]
         else:
             snapshot = Snapshot(checkout, repo.git)
-            left_out = None if staged else await snapshot.add_working_tree()
+            if not staged:
+                await snapshot.add_working_tree()
             parents = [known[rev] for rev in ("HEAD", "MERGE_HEAD") if rev in known]
             head_sha = await _as_commit(repo, await snapshot.tree(), parents or [base_sha])
         trusted = known[default] if default else base_sha
@@ -68,7 +66,6 @@ async def open_checkout(
             head=head_sha,
             trusted=trusted,
             loaded=await settings_at(repo, trusted),
-            left_out=left_out or (),
         )
 
 

@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -139,7 +140,26 @@ def test_a_filtered_file_is_never_read_unfiltered(local, ally):
 
     assert (refused.status, accepted.status) == (2, 0)
     assert "a.env goes through the git filter vault" in refused.err
-    assert accepted.json["skipped"] == [{"path": "rows.db", "reason": "data"}]
+    assert accepted.json["skipped"] == [{"path": "rows.db", "reason": "lfs"}]
+
+
+def test_an_unstaged_git_lfs_file_is_judged_as_its_pointer_would_be(local, ally, tmp_path):
+    def pointer(text):
+        oid = hashlib.sha256(text.encode()).hexdigest()
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(text)}\n"
+
+    stored = {"fetched.py": pointer(GOOD), "unfetched.py": pointer(BAD), "empty.py": ""}
+    local.commit({".gitattributes": "*.py filter=lfs\n"} | stored)
+    for step in ("clean", "smudge", "process"):
+        local.git("config", f"filter.lfs.{step}", f"touch {tmp_path / 'ran'}")
+    local.write(stored | {"fetched.py": GOOD, "notes.md": "Notes.\n"})
+    touched = ally.json()
+    local.write({"fetched.py": BAD})
+    edited = ally.json()
+
+    assert (touched.status, touched.json["skipped"]) == (0, [])
+    assert (edited.status, edited.json["unread"]) == (2, ["fetched.py"])
+    assert not (tmp_path / "ran").exists()
 
 
 def test_settings_come_from_the_default_branch(local, ally):
