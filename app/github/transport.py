@@ -132,6 +132,7 @@ class Transport:
         self.rate_remaining: int | None = None
         self._session = session
         self._api = URL(api_url)
+        self._proxy = proxy_for(str(self._api))
         self._credentials = credentials
         self._timeout = aiohttp.ClientTimeout(total=limits.timeout)
         self._slots = asyncio.Semaphore(limits.concurrent)
@@ -195,7 +196,7 @@ class Transport:
                 data=None if request.data is None else _Body(request.data, deadline),
                 timeout=self._timeout,
                 allow_redirects=False,
-                proxy=proxy_for(str(request.url)),
+                proxy=self._proxy,
             ) as received:
                 response = await _read(received)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
