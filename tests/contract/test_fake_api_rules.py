@@ -63,6 +63,29 @@ def test_refusals(github, repo, pr, api):
     assert api("POST", "pulls/1/reviews", {"event": "APPROVE"}).status == 200
 
 
+def test_the_issues_and_pull_requests_permissions_do_not_stand_in_for_each_other(github, pr, api):
+    comment = f"issues/comments/{pr.comment('Hello.').id}"
+    pr.repo.private = True
+    for method, path, data, needed, other in [
+        ("POST", "issues/1/comments", {"body": "Hi."}, "pull_requests", "issues"),
+        ("PATCH", comment, {"body": "Hi."}, "pull_requests", "issues"),
+        ("POST", f"{comment}/reactions", {"content": "eyes"}, "pull_requests", "issues"),
+        ("GET", f"{comment}/reactions", None, "issues", "pull_requests"),
+        ("GET", "issues/1", None, "issues", "pull_requests"),
+    ]:
+        for name in (needed, other):
+            token = github.issue_token(pr.repo.installation, {name: "write"}).text
+            status = api(method, path, data, token=token).status
+            assert status in ((200, 201) if name == needed else (403,)), (method, path, name)
+
+
+def test_a_status_has_room_for_140_characters_and_no_emoji(github, repo, pr, api):
+    token = github.actions_token(repo)
+    for description, status in [("界" * 140, 201), ("x" * 141, 422), ("🐛", 422)]:
+        fields = {"state": "success", "description": description}
+        assert api("POST", f"statuses/{pr.head}", fields, token=token).status == status
+
+
 def test_check_runs(repo, pr, api):
     def create(**fields):
         return api("POST", "check-runs", {"name": "Lint", "head_sha": pr.head} | fields)

@@ -6,14 +6,29 @@ import os
 import subprocess
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from unittest import mock
 
+import yaml
 from typer.testing import CliRunner
 
+import templates
 from app.cli import cli
 from tests.support.server import ALLY, outside_environment
 
 SECRET = "0123456789abcdef" * 4
+_STARTER = Path(templates.__file__).parent / "starter" / "ally-workflow.yml"
+_STARTER_JOB = yaml.safe_load(_STARTER.read_bytes())["jobs"]["ally"]
+
+
+def job_token(repo, job=_STARTER_JOB, read_only=False):
+    """A GITHUB_TOKEN with the job's `permissions`, and no others."""
+    token = repo.github.actions_token(repo)
+    repo.github.tokens[token].permissions = {"metadata": "read"} | {
+        name.replace("-", "_"): "read" if read_only else level
+        for name, level in job["permissions"].items()
+    }
+    return token
 
 
 @dataclass
@@ -67,7 +82,7 @@ class Runner:
             "GITHUB_STEP_SUMMARY": folder / "summary",
             "GITHUB_OUTPUT": folder / "outputs",
             "GITHUB_API_URL": github.api_url,
-            "GITHUB_TOKEN": github.actions_token(self.repo),
+            "GITHUB_TOKEN": job_token(self.repo),
             "GITHUB_RUN_ID": run_id,
             "RUNNER_TEMP": folder,
             "ALLY_SIGNING_SECRET": SECRET,
@@ -78,6 +93,7 @@ class Runner:
 
     def _ran(self, env, code, log, expected):
         assert code == expected and "Traceback" not in log, log
+        assert os.path.getsize(env["GITHUB_STEP_SUMMARY"]) <= 1024**2, "GitHub drops the summary"
         with open(env["GITHUB_STEP_SUMMARY"]) as summary, open(env["GITHUB_OUTPUT"]) as outputs:
             pairs = (line.split("=", 1) for line in outputs.read().splitlines())
             return Ran(code, log, summary.read(), dict(pairs))

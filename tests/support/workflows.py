@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from tests.support.action import SECRET
+from tests.support.action import SECRET, job_token
 
 _FUNCTIONS = {
     "cancelled": lambda: False,
@@ -86,10 +86,9 @@ class Workflows:
             self.groups.add(expand(job["concurrency"]["group"], contexts))
         github, repo = contexts["github"], self.runner.repo
         restricted = _is_restricted(github)
-        read_only = restricted or "write" not in job["permissions"].values()
         contexts = contexts | {"secrets": {} if restricted else {"ALLY_SIGNING_SECRET": SECRET}}
         inputs = {key: expand(value, contexts) for key, value in step.get("with", {}).items()}
-        token = repo.github.actions_token(repo, read_only)
+        token = job_token(repo, job, read_only=restricted)
         given = {"inputs": inputs, "github": {"token": token}}
         last = self.action["runs"]["steps"][-1]
         env = {key: expand(value, given) for key, value in last["env"].items()}

@@ -68,6 +68,8 @@ def create_status(call, sha):
         raise malformed(f"{status['state']} is not a state.")
     if len(status["description"] or "") > 140:
         raise malformed("description is too long (maximum is 140 characters)")
+    if any(ord(it) > 0xFFFF for it in status["description"] or ""):
+        raise malformed("description doesn't accept 4-byte Unicode")
     number, now = call.github.next_id(), shapes.timestamp(time.time())
     made = {
         "id": number,

@@ -52,6 +52,7 @@ def delete_comment(call, comment_id):
 @route("GET", REACTED, READ)
 def list_reactions(call, kind, comment_id):
     reactions = _comment(call, kind, comment_id).reacted
+    call.need("issues:read" if kind == "issues" else "pull_requests:read")
     return call.page(reactions, lambda reaction: shapes.reaction(call.github, reaction))
 
 
@@ -73,6 +74,7 @@ def delete_reaction(call, kind, comment_id, reaction_id):
 
 
 def edited(call, writing):
+    issue_named(call, writing.issue.number, "write")
     require(call.fields, "body")
     writing.edit(call.fields["body"], by=call.user)
     return writing

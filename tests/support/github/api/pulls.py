@@ -75,7 +75,7 @@ def remove_requested_reviewers(call, pull_number):
     return shapes.pull(pull)
 
 
-@route("GET", ISSUE, "issues|pull_requests:read")
+@route("GET", ISSUE, "issues:read")
 def get_issue(call, issue_number):
     return shapes.issue(issue_named(call, issue_number, "read"))
 
@@ -107,8 +107,10 @@ def set_labels(call, issue_number):
 
 
 def issue_named(call, number, level):
-    """A plain issue takes the `issues` permission; a pull request takes either."""
+    """A plain issue takes the `issues` permission. Writing on a pull request takes its own."""
     issue = found(call.repo.issues.get(number))
     if number not in call.repo.pulls:
         call.need(f"issues:{level}")
+    elif level == "write":
+        call.need("pull_requests:write")
     return issue
