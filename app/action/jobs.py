@@ -1,6 +1,7 @@
 """The server's jobs, adapted to a process that ends when they do."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,8 @@ from app.store.database import Database
 from app.store.records import CheckState
 
 _MAX_STATUS_CHARACTERS = 140
+# GitHub refuses a status that has a character of four bytes, such as an emoji in a path.
+_FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")
 
 Run = Callable[[Services, Job], Awaitable[object]]
 # The sweep's jobs must stay out: they trust markers, which here any workflow can write.
@@ -89,7 +92,7 @@ class Statuses:
         status = {
             "context": name,
             "state": _state(check),
-            "description": check.title[:_MAX_STATUS_CHARACTERS],
+            "description": _FOUR_BYTES.sub("\ufffd", check.title[:_MAX_STATUS_CHARACTERS]),
             "target_url": url or self.run_url,
         }
         # Out of the cache during the write, since a failed write may still have taken effect.

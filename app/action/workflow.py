@@ -19,6 +19,8 @@ ACTIONS = Identity(app_id=15368, slug="github-actions", login="github-actions[bo
 # A workflow has no installation, and zero would mean every one.
 INSTALLATION = 1
 _MIN_SECRET_LENGTH = 32
+# The runner drops the whole of a summary that is over 1 MiB.
+_MAX_SUMMARY_BYTES = 1_040_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,9 @@ class Workflow:
     def write_results(self, summary: str, outputs: Mapping[str, str]) -> None:
         """With no file for the summary, as outside a runner, it is printed."""
         if self.summary_file:
-            _append(self.summary_file, summary)
+            _append(
+                self.summary_file, summary.encode()[:_MAX_SUMMARY_BYTES].decode(errors="ignore")
+            )
         else:
             print(summary)
         if self.output_file:
