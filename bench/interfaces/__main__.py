@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.interfaces import comments, large, monorepo, terminal
+from bench.interfaces import comments, large, many, monorepo, terminal
 from bench.interfaces.sample import Sample
 from bench.interfaces.stage import Stage
 from bench.speed.scenes import LATENCY
@@ -19,6 +19,9 @@ PARTS = {
     "review": terminal.review,
     "action": terminal.action,
     "comment": comments.commands,
+    "status": comments.status,
+    "backfill": many.backfill,
+    "release": many.release,
     "monorepo": monorepo.reviews,
     "large": large.pull_requests,
 }

@@ -1,10 +1,12 @@
-"""Comment commands on a pull request with many open findings, one in each file."""
+"""Comment commands and `ally status`, on a pull request with an open finding in each file."""
 
+import json
 from statistics import median
 
-from bench.interfaces.cost import Cost
+from bench.interfaces.cost import Cost, of_command
 from bench.interfaces.sample import Sample
 from bench.interfaces.stage import Rows, Stage
+from tests.support.status import environment
 from tests.support.thread import BODY, finding_id, replies, standing, verdict
 
 _COMMANDS = {
@@ -26,6 +28,22 @@ def commands(stage: Stage) -> Rows:
                 row = {"Comment": name, "Findings": f"{count:,}"}
                 row["Reaction"] = f"{median(reactions):.2f} s"
                 yield row | Cost.typical(list(costs)).cells("Reply")
+
+
+def status(stage: Stage) -> Rows:
+    with stage.serving() as server:
+        for count in stage.sizes:
+            pull = _blocked_pull(stage, server, stage.samples[0], count)
+            row = {"Command": "`ally status`", "Findings": f"{count:,}"}
+            yield row | _status(stage, pull, count).cells()
+
+
+def _status(stage: Stage, pull, count: int) -> Cost:
+    def lists_all(output: str) -> bool:
+        return len(json.loads(output)["findings"]) >= count
+
+    environments = [environment(stage.github)] * (stage.repeats + 1)
+    return of_command(["status", pull.url, "--format", "json"], environments, lists_all)
 
 
 def _blocked_pull(stage: Stage, server, sample: Sample, count: int):
