@@ -86,7 +86,7 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
         return reconcile(connection, record, at=job.queued_at) is not None
 
     with services.prefetcher.beside(prefetch) as keep_fetching:
-        snapshot = await read(services, job, repository, job.number)
+        snapshot = await read(services, job, repository, job.number, announced.author.login)
         if announced.updated_at > snapshot.pull.updated_at and job.failures < _LAG_RETRIES:
             raise GitHubError(None, "its API is behind its own webhook")
         snapshot = await read_commits(services, snapshot, compare=None if wake else False)
@@ -157,15 +157,26 @@ def wakes(before: Pull, now: Pull) -> bool:
     return reopened or readied or not before.same_change(now)
 
 
-async def read(services: Services, job: Job, repository: Repository, number: int) -> PullSnapshot:
+async def read(
+    services: Services, job: Job, repository: Repository, number: int, author: str = ""
+) -> PullSnapshot:
+    """Naming the expected `author` saves a round trip."""
     api = services.api(job.installation_id, repository)
+
+    async def author_writes() -> bool:
+        return bool(author) and await api.can_write(author)
+
     read_at = time.time()
-    pull, config = await asyncio.gather(
-        api.pull(number), services.default_branches.of(api, since=job.queued_at).settings()
+    pull, config, writes = await asyncio.gather(
+        api.pull(number),
+        services.default_branches.of(api, since=job.queued_at).settings(),
+        author_writes(),
     )
     if pull.repository.id != repository.id:
         raise GitHubError(404, f"{repository.full_name} now names another repository")
-    insider = pull.is_by_own_bot or await api.can_write(pull.author.login)
+    if pull.author.login != author:
+        writes = await api.can_write(pull.author.login)
+    insider = pull.is_by_own_bot or writes
     history = None
     if pull.updated_at > pull.created_at and await services.database.read(_predates_records, pull):
         history = await recovery.read_history(api, number, await services.github.identity())
