@@ -10,7 +10,8 @@ from app.features.description.markdown import Line
 _MARKER = re.compile(
     r"(?:this is an |end of |start |end )?"
     r"(auto generated (?:comment|description)\b.*|cursor summary|greptile comment|ellipsis hidden"
-    r"|pr codex|devin review badge|reviewable"
+    r"|pr codex|devin review badge|reviewable|codesmith footer"
+    r"|readthedocs preview .*(?= (?:start|end)$)"
     r"|macroscope s pull request summary)"
     r"(?: start| begin| end| starts here| ends here)?"
 )

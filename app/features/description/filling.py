@@ -309,9 +309,24 @@ def _answered(filled: FilledTemplate) -> Iterator[Section]:
 def _is_chosen(filled: FilledTemplate, section: Section, choice: Choice) -> bool:
     if any(map(filled.is_ticked, choice.boxes)):
         return True
-    only_list = section.heading is not None and len(choice.boxes) == len(section.boxes)
-    own_options = (line for line in filled.own.get(section, ()) if line.kind == "box")
+    only_list = len(choice.boxes) == len(section.boxes)
+    own_options = _own_options(filled, section)
     return only_list and any(line.ticked and not line.struck for line in own_options)
+
+
+def _own_options(filled: FilledTemplate, section: Section) -> Iterator[Line]:
+    """The boxes that the author added to a list, but not to a section of their own below it."""
+    if not section.heading:
+        return
+    own = {id(line) for line in filled.own.get(section, ())}
+    name, level, left = _singular(section.title), 0, False
+    for line in filled.lines:
+        if line.kind == "box" and id(line) in own and not left:
+            yield line
+        elif line.kind == "heading" and _singular(line.text) == name:
+            level, left = line.level, False
+        elif line.kind == "heading" and line.level != BOLD and not line.underlined:
+            left = left or line.level <= level
 
 
 def _heading(heading: Line) -> str:

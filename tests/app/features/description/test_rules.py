@@ -193,6 +193,8 @@ def test_each_question_needs_its_own_answer(problems):
     [
         ("- [x] Bug fix", True),
         ("- [ ] Feature\n- [x] Refactoring", True),
+        ("- [ ] Feature\n### Other\n- [x] Refactoring", True),
+        ("- [ ] Feature\n## How I checked\n- [x] Ran it by hand", False),
         ("- [ ] Bug fix (nothing breaks)\n- [x] ~~Feature~~", False),
     ],
 )
@@ -258,6 +260,8 @@ def test_a_choice_is_among_two_or_more_boxes(problems, guidance, boxes, demanded
         ("ELLIPSIS_HIDDEN", "ELLIPSIS_HIDDEN"),
         ("start pr-codex", "end pr-codex"),
         ("devin-review-badge-begin", "devin-review-badge-end"),
+        ("readthedocs-preview my-docs start", "readthedocs-preview my-docs end"),
+        ("codesmith:footer", "/codesmith:footer"),
         ("Reviewable:start", "Reviewable:end"),
         (
             "Macroscope's pull request summary starts here",
