@@ -18,8 +18,9 @@ _MARKER = re.compile(
 _SIGNED_HEADING = re.compile(r"summary by (?:sourcery|coderabbit|cubic)")
 
 
-def without_blocks(lines: Sequence[Line]) -> list[Line]:
-    theirs = {*_between_markers(lines), *_under_signed_headings(lines)}
+def without_blocks(lines: Sequence[Line], templates: Sequence[Line]) -> list[Line]:
+    headings = {words.heading_key(line.text) for line in templates if line.kind == "heading"}
+    theirs = {*_between_markers(lines), *_under_signed_headings(lines, headings)}
     return [line for number, line in enumerate(lines) if number not in theirs]
 
 
@@ -34,13 +35,16 @@ def _between_markers(lines: Sequence[Line]) -> Iterator[int]:
                 opened[marker[1]] = number
 
 
-def _under_signed_headings(lines: Sequence[Line]) -> Iterator[int]:
-    """Sourcery writes no comments. Such a block runs to the next heading, box or comment."""
-    inside = False
+def _under_signed_headings(lines: Sequence[Line], known: set[str]) -> Iterator[int]:
+    """Sourcery writes no comments. Its block runs to a box, a comment or another's heading."""
+    level = 0
     for number, line in enumerate(lines):
         if line.kind == "heading" and not line.listed:
-            inside = bool(_SIGNED_HEADING.fullmatch(words.key(line.text)))
+            if _SIGNED_HEADING.fullmatch(words.key(line.text)):
+                level = line.level
+            elif line.level <= level or words.heading_key(line.text) in known:
+                level = 0
         elif line.kind in ("box", "comment"):
-            inside = False
-        if inside:
+            level = 0
+        if level:
             yield number

@@ -93,7 +93,7 @@ def _check_text(
     pull: Submission, settings: DescriptionSettings, templates: Sequence[TemplateFile]
 ) -> _TextResult:
     lines = markdown.read(pull.body)
-    file, filled = _best_match(templates, bots.without_blocks(lines), settings.require)
+    file, filled = _best_match(templates, lines, settings.require)
     written = _written(lines, filled.template)
     targets = "\n".join(target for line in written for target in line.targets)
     text, prose = "\n".join(it.text for it in written), "\n".join(it.prose for it in written)
@@ -120,6 +120,7 @@ def _best_match(
     parsed = [
         (file, template.parse(file.text, require)) for file in files or [TemplateFile("", "")]
     ]
+    lines = bots.without_blocks(lines, [line for _, found in parsed for line in found.lines])
     if len(parsed) > 1:
         scores = similarities([found for _, found in parsed], lines)
         parsed = [pair for pair, score in zip(parsed, scores, strict=True) if score == max(scores)]

@@ -248,3 +248,8 @@ class _Reader(HTMLParser):
 
     def handle_comment(self, data: str) -> None:
         self._comments.append(data.strip("- \t\n"))
+        # A comment that opens a line is listed before it: it may mark the start of a block.
+        if self._ticked is None and not (
+            self._targets or any(it[0].strip() for it in self._pieces)
+        ):
+            self._end_line()

@@ -110,11 +110,12 @@ _CHOOSE_ONE = re.compile(
 )
 _MEANS_THE_BOXES = re.compile(
     r"(?:check)?box(?:es)?|(?:option|item|choice|answer|type|kind)s?|categor(?:y|ies)|list"
-    r"|below|here|only|that|which|and|or|with|using|to|for|if|before|must|should|is|please|x"
+    r"|below|here|only|that|which|and|or|with|using|to|so|for|if|before|must|should|is|please|x"
 )
 _CHOSEN_ELSEWHERE = re.compile(
     r"\b(?:titles?|prefix(?:es)?|labels?|reviewers?|assignees?|milestones?|sidebar|templates)\b"
 )
+_PURPOSE = re.compile(r"\b(?:so|to help|this helps|because)\b.*")
 _CORE = _any(
     r"(?:description|summary|changes|what (?:s |has |was )?changed|proposed changes?|what i did)\b",
     r"what (?:this (?:pr|pull request) does|does this (?:pr|pull request) do)\b",
@@ -207,7 +208,8 @@ def names_kind_of_change(heading: str) -> bool:
 def says_choose_one(text: str, heading: str = "") -> bool:
     """Of the boxes under the heading: not "pick one reviewer" or "choose one: feat, fix"."""
     topic = keywords(heading)
-    if any(not keywords(thing) <= topic for thing in _CHOSEN_ELSEWHERE.findall(key(text))):
+    elsewhere = _CHOSEN_ELSEWHERE.findall(_PURPOSE.sub("", key(text)))
+    if any(not keywords(thing) <= topic for thing in elsewhere):
         return False
     told = filter(None, map(_CHOOSE_ONE.search, _clauses(text.replace(":", " "))))
     return any(

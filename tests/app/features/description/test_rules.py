@@ -231,6 +231,7 @@ def test_free_text_stands_in_for_a_core_description_only(problems):
         ("Select at least one of the following:\n<!-- Use an x. -->", 2, True),
         ("Pick one area (the closest).", 2, True),
         ("Tick the one that fits best.", 2, True),
+        ("Select one option, so that the right reviewers see it.", 2, True),
         ("<!-- Choose one. -->", 1, False),
         ("### Type of change", 1, False),
         ("<!-- For the title's prefix, choose one. -->", 2, False),
@@ -274,6 +275,9 @@ def test_another_bots_block_is_not_the_authors(problems, opening, closing):
     block = f"<!-- {opening} -->\n## Summary by a bot\n* Adds a retry.\n<!-- {closing} -->\n"
     assert problems(form + block, form) == [("empty-body", "")]
     assert problems(form + block + SAID, form) == []
+    one_line = f"<!-- {opening} -->Adds a retry.<!-- {closing} -->"
+    assert problems(form + one_line, form) == [("empty-body", "")]
+    assert problems(f"{form}\n{SAID} {one_line}", form) == []
 
 
 def test_where_a_bots_block_has_no_closing_marker(problems):
@@ -281,6 +285,10 @@ def test_where_a_bots_block_has_no_closing_marker(problems):
     signed = "## Summary by Sourcery\n\nAdds a retry.\n\nTests:\n- Cover it.\n\n"
     assert problems(form + signed, form) == [("empty-body", "")]
     assert problems(signed + form + SAID, form) == []
+    for subheading in ("### Tests", "**Tests:**"):
+        body = form + signed.replace("Tests:", subheading)
+        assert problems(body, form) == [("empty-body", "")]
+    assert problems(f"{signed}### Summary\n{SAID}", form) == []
     assert problems(f"{form}<!-- CURSOR_SUMMARY -->\n{SAID}", form) == []
     assert problems(f"## Summary by module\n{SAID}", form) == []
 
