@@ -24,7 +24,8 @@ _UTF_16_MARK = "\xff\xfe"
 _SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|da)?sh))\b")
 
 SYNTAX = "syntax"
-"""The code for a file that does not parse. It is reported once per file."""
+"""The code for a file that does not parse. It is reported once per file, and has a subject only
+if the rest of the file was checked all the same."""
 
 
 # Template tags of Helm, Jinja, ERB and the like, but not a workflow's `${{ }}`.

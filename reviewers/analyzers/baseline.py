@@ -85,7 +85,9 @@ def new_diagnostics(
     olds = [_at_base(one, by_old.get(one.path), base_sources[one.path]) for one in base]
     news = [_at_head(one, by_new.get(one.path), head_sources[one.path]) for one in head]
     # A file that did not parse hid its other problems; repairing it does not make them new.
-    unparsed = {old.path for old in olds if old.diagnostic.code == SYNTAX}
+    unparsed = {
+        it.path for it in olds if it.diagnostic.code == SYNTAX and not it.diagnostic.subject
+    }
     news = [new for new in news if not (new.line and new.path in unparsed)]
     for match_key in _MATCH_KEYS:
         olds, news = _unmatched(olds, news, match_key), _unmatched(news, olds, match_key)

@@ -35,7 +35,7 @@ def _deleted_in_handlers(root: SgNode) -> Iterator[tuple[int, str, bool]]:
     for attempt in select(root, "try_statement"):
         if not (body := attempt.field("body")) or not (deleted := _deletions(body)):
             continue
-        work = [one.range() for one in parts(body) if kind(one) != "delete_statement"]
+        work = [one.range() for one in _may_raise(body)]
         starts, ends = (work[0].start.index, work[-1].end.index) if work else (0, 0)
         # What is deleted before anything can raise is always gone.
         deleted = {name: at for name, at in deleted.items() if at > starts}
@@ -47,13 +47,32 @@ def _deleted_in_handlers(root: SgNode) -> Iterator[tuple[int, str, bool]]:
                     yield line_of(use), name, deleted[name] > ends
 
 
+def _may_raise(body: SgNode) -> Iterator[SgNode]:
+    """All but the deletion of a plain name: `del cache[key]` is work like any other."""
+    for statement in parts(body):
+        if kind(statement) == "delete_statement":
+            yield from (one for one in _targets(statement) if kind(one) != "identifier")
+        else:
+            yield statement
+
+
+def _targets(deletion: SgNode) -> Iterator[SgNode]:
+    pending = parts(deletion)[::-1]
+    while pending:
+        part = pending.pop()
+        if kind(part) in ("expression_list", "tuple", "list", "parenthesized_expression"):
+            pending += parts(part)[::-1]
+        else:
+            yield part
+
+
 def _deletions(block: SgNode) -> dict[str, int]:
     """Where the first `del` of each name ends."""
     return {
-        target.text(): _end(statement)
+        target.text(): _end(target)
         for statement in reversed(select(block, "delete_statement"))
-        for target in select(statement, "identifier")
-        if kind(target.parent()) in ("delete_statement", "expression_list", "tuple")
+        for target in _targets(statement)
+        if kind(target) == "identifier"
     }
 
 

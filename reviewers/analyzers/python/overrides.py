@@ -14,6 +14,7 @@ from reviewers.analyzers.execution import compute
 from reviewers.analyzers.python.imports import words_of
 from reviewers.analyzers.python.ty_filters import bases, lines_of
 from reviewers.analyzers.tree_rules import at, kind, text
+from reviewers.source.paths import is_test
 from reviewers.source.python_outline import outline
 from reviewers.source.syntax import python_ast, select
 
@@ -27,8 +28,8 @@ _MAX_GENERATIONS = 5
 _MAX_CLASSES = 50
 _MAX_FILES = 200
 
-# The signature and the body of each method, by its name.
-_Methods = dict[str, list[tuple[str, str]]]
+# The path, the signature and the body of each method, by its name.
+_Methods = dict[str, list[tuple[str, str, str]]]
 
 
 async def lower_if_overridden(
@@ -45,7 +46,12 @@ async def lower_if_overridden(
     def graded(diagnostic: Diagnostic) -> Diagnostic:
         if extra := extras.get(diagnostic):
             methods = overrides.get(extra["owner"], {}).get(extra["method"], ())
-            if any(_accepts(signature, body, extra) for signature, body in methods):
+            # A test's stand-in often takes anything, and only tests can meet it.
+            if any(
+                _accepts(signature, body, extra)
+                for path, signature, body in methods
+                if is_test(diagnostic.path) or not is_test(path)
+            ):
                 return replace(diagnostic, severity="suggestion")
         return diagnostic
 
@@ -84,11 +90,18 @@ def _is_exactly(value: SgNode, owner: str) -> bool:
 
     if names_it(value) or kind(value) != "identifier":
         return names_it(value)
-    scope = next(one for one in value.ancestors() if kind(one) in ("function_definition", "module"))
-    if value.text() in words_of(text(scope, "parameters")):
-        return False
-    assigned = [one for one in select(scope, "assignment") if text(one, "left") == value.text()]
-    return bool(assigned) and all(names_it(one.field("right")) for one in assigned)
+    name = value.text()
+    for scope in value.ancestors():
+        if name in words_of(text(scope, "parameters")):
+            return False
+        if kind(scope) in ("function_definition", "module"):
+            if any(name in words_of(text(one, "left")) for one in select(scope, "for_statement")):
+                return False
+            if assigned := [
+                one for one in select(scope, "assignment") if text(one, "left") == name
+            ]:
+                return all(names_it(one.field("right")) for one in assigned)
+    return False
 
 
 async def _overrides(head: Side, owner: str) -> _Methods:
@@ -114,7 +127,7 @@ def _add_children(sources: Iterable[Source], parents: set[str], methods: _Method
                 names.add(block.name)
             elif not block.is_class and block.qualified_name.rpartition(".")[0] in children:
                 body = source.text[block.header_end : block.end]
-                methods.setdefault(block.name, []).append((block.signature, body))
+                methods.setdefault(block.name, []).append((source.path, block.signature, body))
     return names
 
 
@@ -129,6 +142,8 @@ def _accepts(signature: str, body: str, extra: re.Match[str]) -> bool:
     else:
         fits, rest = len(takes.posonlyargs + takes.args) >= int(extra["count"] or 0), takes.vararg
     # What is only passed on to the base class is refused there.
-    passes_on = rest and f"super().{extra['method']}(" in body and f"*{rest.arg}" in body
+    method = extra["method"]
+    calls_base = re.search(rf"\bsuper\([^()]*+\)\.{method}\(|\.{method}\(\s*+self,", body)
+    passes_on = rest and calls_base and f"*{rest.arg}" in body
     takes_it_out = bool(keyword) and keyword in words_of(body)
     return fits or (rest is not None and (takes_it_out or not passes_on))

@@ -6,14 +6,17 @@ writes in a file can at most lower one to a Suggestion.
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from posixpath import commonpath
 from sys import stdlib_module_names
 
 from reviewers.analyzers.analyzer import Diagnostic, Scan, Side, Source
 from reviewers.analyzers.execution import compute
+from reviewers.analyzers.python.notebooks import is_notebook
 from reviewers.source.paths import is_fixture
 
 UNDEFINED = "F821"
@@ -24,15 +27,21 @@ _BY_FILE_NAME = {
     re.compile(r"conf\.py"): "tags",
     re.compile(r"(?:jupyter|ipython|nbgrader|binderhub|voila)\w*_config\.py"): _TRAITLETS,
 }
+_DATABRICKS = f"{_SPARK} dbutils getArgument sql table udf"
+# A use shows a host only where the file does not define the name, which is the pattern's group.
 _BY_CONTENT = {
-    re.compile(r"\A# Databricks notebook source|\bdbutils\.(?:fs|notebook|secrets|widgets)\."): (
-        f"{_SPARK} dbutils getArgument sql table udf"
-    ),
+    re.compile(r"\A# Databricks notebook source"): _DATABRICKS,
     re.compile(r"\A# Fabric notebook source"): f"{_SPARK} mssparkutils notebookutils",
-    re.compile(r"^c(?: = get_config\(\)|\.[A-Z]\w*+\.\w)", re.M): _TRAITLETS,
-    re.compile(r"\bsnakemake\.(?:input|output|params|config|log|wildcards)\b"): "snakemake",
+    re.compile(r"\b(dbutils)\.(?:fs|notebook|secrets|widgets)\."): _DATABRICKS,
+    re.compile(r"^c = (get_config)\(\)", re.M): _TRAITLETS,
+    re.compile(r"^(c)\.[A-Z]\w*+\.\w", re.M): _TRAITLETS,
+    re.compile(r"\b(snakemake)\.(?:input|output|params|config|log|wildcards)\b"): "snakemake",
 }
-_NOTEBOOK = re.compile(r"# \w+ notebook source")
+_BINDING = re.compile(
+    r"^[ \t]*+(?:from \S++ )?import (?P<imported>\([^()]*+\)|[^#\n]++)"
+    r"|^(?P<name>(?:def|class) \w++|\w++(?= = ))",
+    re.M,
+)
 _RUNS_ANOTHER = re.compile(r"^# MAGIC %run\b", re.M)
 _RUFF_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 _MAX_USERS = 100
@@ -62,26 +71,27 @@ async def without_provided(
             del by_name[name]
     olds = [before[path] for path in uses if path in before and uses[path]]
     in_own_file = await _undefined(scan, base, olds)
-    elsewhere = await _undefined(scan, base, await _users(base, uses))
-    anywhere = {name for _, name in elsewhere} - stdlib_module_names
+    users = await _users(base, uses)
+    anywhere = await compute(partial(_mostly_undefined, users, await _undefined(scan, base, users)))
 
     def grade() -> list[Diagnostic]:
         for path, by_name in uses.items():
             old, added = before.get(path), files[path].added_lines
-            sure = _hosted(_BY_FILE_NAME, path.rpartition("/")[2], whole=True)
-            sure |= _hosted(_BY_CONTENT, old.text) if old else set()
-            claimed, shares = _hosted(_BY_CONTENT, now[path].text), _shares_names(now[path], old)
+            was_undefined = in_own_file.get(old.path, set()) if old else set()
+            # An untouched line that is newly undefined has lost its definition.
+            lost = {
+                name
+                for name, found in by_name.items()
+                if name not in was_undefined and any(one.line not in added for one in found)
+            }
+            sure = _hosted_by_name(path) | _hosted(old.text if old else "", was_undefined)
+            likely = sure | was_undefined | (anywhere - lost)
+            likely |= _hosted(now[path].text, by_name.keys() - lost)
+            shares = _shares_names(now[path], old)
             for name, found in by_name.items():
-                if name in sure:
+                if name in sure and name not in lost:
                     continue
-                # An untouched line that is newly undefined has lost its definition.
-                is_usual = name in anywhere and all(one.line in added for one in found)
-                if (
-                    shares
-                    or is_usual
-                    or name in claimed
-                    or (old and (old.path, name) in in_own_file)
-                ):
+                if shares or name in likely:
                     kept.append(replace(found[0], severity="suggestion"))
                 else:
                     kept.extend(found)
@@ -90,15 +100,30 @@ async def without_provided(
     return await compute(grade)
 
 
-def _hosted(hosts: Mapping[re.Pattern[str], str], text: str, whole: bool = False) -> set[str]:
-    matching = (host for host in hosts if (host.fullmatch if whole else host.search)(text))
-    return {name for host in matching for name in hosts[host].split()}
+def _hosted_by_name(path: str) -> set[str]:
+    matching = (host for host in _BY_FILE_NAME if host.fullmatch(path.rpartition("/")[2]))
+    return {name for host in matching for name in _BY_FILE_NAME[host].split()}
+
+
+def _hosted(text: str, undefined: Collection[str]) -> set[str]:
+    signs = filter(None, (host.search(text) for host in _BY_CONTENT))
+    shown = (sign.re for sign in signs if all(name in undefined for name in sign.groups()))
+    return {name for host in shown for name in _BY_CONTENT[host].split()}
 
 
 def _shares_names(source: Source, old: Source | None) -> bool:
-    """A notebook has every name of one that it runs. An ordinary file cannot become one."""
-    is_notebook = all(_NOTEBOOK.match(one.text) for one in (source, old) if one)
-    return is_notebook and bool(_RUNS_ANOTHER.search(source.text))
+    """A notebook has every name of one that it runs."""
+    return is_notebook(source, old) and bool(_RUNS_ANOTHER.search(source.text))
+
+
+def _mostly_undefined(users: Sequence[Source], undefined: Mapping[str, set[str]]) -> set[str]:
+    """Where more files import or define a name, those that do not have only forgotten to."""
+    balance = Counter(name for names in undefined.values() for name in names)
+    candidates = balance.keys() - stdlib_module_names
+    for source in users if candidates else ():
+        bound = "\n".join(it["imported"] or it["name"] for it in _BINDING.finditer(source.text))
+        balance.subtract(candidates.intersection(re.findall(r"\w+", bound)))
+    return {name for name in candidates if balance[name] >= 0}
 
 
 async def _builtins(base: Side, paths: Sequence[str]) -> dict[str, set[str]]:
@@ -135,6 +160,9 @@ async def _users(base: Side, uses: Mapping[str, Mapping[str, object]]) -> list[S
     return await base.open(await compute(nearest))
 
 
-async def _undefined(scan: Scan, base: Side, sources: Sequence[Source]) -> set[tuple[str, str]]:
-    found = await scan(base, sources)
-    return {(one.path, name_of(one)) for one in found if one.code == UNDEFINED}
+async def _undefined(scan: Scan, base: Side, sources: Sequence[Source]) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = {}
+    for one in await scan(base, sources):
+        if one.code == UNDEFINED:
+            names.setdefault(one.path, set()).add(name_of(one))
+    return names

@@ -3,14 +3,16 @@
 import json
 import re
 import subprocess
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Side, Source, has_tag_at
 from reviewers.analyzers.execution import cached_by_blob, compute, run_tool
+from reviewers.analyzers.python import notebooks
 from reviewers.analyzers.python.deletions import without_early_deletions
 from reviewers.analyzers.python.provided import without_provided
 from reviewers.source.paths import is_meant_to_be_broken, is_test
@@ -53,6 +55,22 @@ def python_text(source: Source) -> str:
 
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
+    """A notebook that does not parse is read again without its commands, which hide the rest."""
+    found = await _check(sources)
+    errors = {one.path: one for one in found if one.code == SYNTAX}
+    unparsed = [source for source in sources if source.path in errors]
+    copies = await compute(lambda: list(filter(None, map(notebooks.without_commands, unparsed))))
+    if not copies:
+        return found
+    again, paths = await _check(copies), {copy.path for copy in copies}
+    parsed = sorted(paths - {one.path for one in again if one.code == SYNTAX})
+    commands = (
+        replace(errors[path], severity="suggestion", subject=notebooks.COMMAND) for path in parsed
+    )
+    return [*(one for one in found if one.path not in paths), *commands, *again]
+
+
+async def _check(sources: Sequence[Source]) -> list[Diagnostic]:
     copies = await compute(
         lambda: {_copy_name(n, s): python_text(s) for n, s in enumerate(sources)}
     )
@@ -118,12 +136,23 @@ def _codes() -> list[str]:
 
 _cached_scan = cached_by_blob(_scan)
 
+
+async def _regrade(
+    head: Side,
+    diagnostics: Sequence[Diagnostic],
+    now: Mapping[str, Source],
+    before: Mapping[str, Source],
+) -> list[Diagnostic]:
+    graded = [notebooks.blocking_outside_notebooks(one, now, before) for one in diagnostics]
+    return await without_provided(_cached_scan, head, graded, now, before)
+
+
 ANALYZER = Analyzer(
     "ruff",
     reads=lambda source: source.language == "python",
     scan=_cached_scan,
     codes=_codes,
-    regrade=partial(without_provided, _cached_scan),
+    regrade=_regrade,
     waives=_waives,
     disables=lambda source, diagnostic: _covers(_FILE_DIRECTIVE, source.text, diagnostic),
 )

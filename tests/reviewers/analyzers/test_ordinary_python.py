@@ -30,6 +30,23 @@ async def test_names_that_a_host_provides(found_in):
     ]
 
 
+async def test_a_hosts_name_that_loses_its_definition_is_reported(found_in):
+    files = {
+        "colours.py": ("", "import constants as c\n", "c.Colour.RED.show()\n"),
+        "job.py": ("", "from runtime import dbutils\n", "dbutils.fs.ls('/')\n"),
+        "query.py": (NOTEBOOK, "table = 'sales'\n", "spark.sql(f'select * from {table}')\n"),
+        "shop/conf.py": ("", "tags = ['a']\n", "print(tags)\n"),
+    }
+    before = {path: "".join(parts) for path, parts in files.items()}
+    after = {path: first + use for path, (first, _, use) in files.items()}
+    assert await found_in(before, after) == [
+        "colours.py:1 ruff/F821",
+        "job.py:1 ruff/F821",
+        "query.py:2 ruff/F821?",
+        "shop/conf.py:1 ruff/F821?",
+    ]
+
+
 async def test_names_that_the_base_uses_undefined(found_in):
     before = {
         "plugins/a.py": "registry.add(os)\nknown = 1\n",
@@ -69,6 +86,9 @@ async def test_a_handler_may_use_what_the_try_deletes(found_in):
         "both.py": code("y(x); del x, y", handler="del x"),
         "early.py": code("y(x); del x; y()"),
         "first.py": code("del x; y()"),
+        "item_first.py": code("del y[x], x"),
+        "item_last.py": code("y(x); del x; del y.cache"),
+        "item_only.py": code("del x, y[0]"),
         "finally.py": code("y(x); del x", clause="finally"),
         "twice.py": code("y(x); del x", handler="del x\n        print(x)"),
         "typo.py": code("del x[y]", handler="print(z)"),
@@ -78,6 +98,8 @@ async def test_a_handler_may_use_what_the_try_deletes(found_in):
         "early.py:5 ruff/F821?",
         "finally.py:5 ruff/F821",
         "first.py:5 ruff/F821",
+        "item_last.py:5 ruff/F821?",
+        "item_only.py:5 ruff/F821",
         "twice.py:6 ruff/F821",
         "typo.py:5 ruff/F821",
         "unbound.py:3 ruff/F821",
@@ -172,3 +194,63 @@ async def test_an_old_call_is_not_new_because_another_file_reveals_its_type(foun
     }
     after = {path: before[path] + "if True:\n    pass\n" for path in ("a.py", "b.py")}
     assert await found_in(before, after) == []
+
+
+async def test_a_name_that_the_file_defines_shows_no_host(found_in):
+    before = {"job.py": "from runtime import dbutils\ndbutils.fs.ls('/')\n"}
+    after = {"job.py": before["job.py"] + "print(table)\n"}
+    after |= {"new.py": "import constants as c\nc.Colour.RED.show(get_config())\n"}
+    assert await found_in(before, after) == ["job.py:3 ruff/F821", "new.py:2 ruff/F821"]
+
+
+async def test_one_old_slip_does_not_excuse_a_name_that_most_files_define(found_in):
+    usual = "import numpy as np\nlog = np.log\nnp.sum(log, registry)\n"
+    before = {"a.py": usual, "b.py": usual + "\n", "slip.py": "np.sum(log)\n"}
+    assert await found_in(before, {"new.py": "np.sum()\nlog(1)\nregistry.add()\n"}) == [
+        "new.py:1 ruff/F821",
+        "new.py:2 ruff/F821",
+        "new.py:3 ruff/F821?",
+    ]
+
+
+async def test_a_notebooks_commands_neither_block_nor_hide_the_rest(found_in):
+    commands = NOTEBOOK + "%pip install rich\nif spark:\n    !ls /tmp\n"
+    before = {"typo.py": commands, "broken.py": commands + "\n", "plain.py": "x = 1\n"}
+    before["lost.py"] = commands + "import os\nos.sync()\n"
+    after = {
+        "lost.py": commands + "os.sync()\n",
+        "new.py": commands.replace("spark", "True"),
+        "typo.py": commands + "spark.stop()\nsprak.stop()\n",
+        "broken.py": commands + "\nx = = 1\n",
+        "plain.py": NOTEBOOK + "!ls\nx = 1\n",
+        "script.py": "%pip install rich\n",
+    }
+    assert await found_in(before, after) == [
+        "broken.py:6 ruff/syntax",
+        "lost.py:5 ruff/F821",
+        "new.py:2 ruff/syntax?",
+        "plain.py:2 ruff/syntax",
+        "script.py:1 ruff/syntax",
+        "typo.py:6 ruff/F821",
+    ]
+
+
+async def test_subclasses_that_do_not_excuse_an_argument(found_in):
+    before = {
+        "base.py": "class Store:\n    def save(self): ...\n    def load(self): ...\n"
+        "    def drop(self): ...\n    def list(self): ...\n",
+        "disk.py": "from base import Store\nclass Disk(Store):\n"
+        "    def load(self, **rest):\n        super(Disk, self).load(**rest)\n"
+        "    def drop(self, **rest):\n        Store.drop(self, **rest)\n"
+        "    def list(self, acl=1): ...\n",
+        "tests/fakes.py": "from base import Store\nclass Fake(Store):\n"
+        "    def save(self, **ignored): ...\n",
+    }
+    start = (
+        "from base import Store\nshared = Store()\ndef f(store: Store):\n    store.save(acl=1)\n"
+    )
+    rest = "    store.load(acl=1)\n    store.drop(acl=1)\n    shared.list(acl=1)\n"
+    assert await found_in(before, {"app.py": start + rest, "tests/test_app.py": start}) == [
+        *(f"app.py:{line} ty/unknown-argument" for line in (4, 5, 6, 7)),
+        "tests/test_app.py:4 ty/unknown-argument?",
+    ]
