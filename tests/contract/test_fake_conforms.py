@@ -1,5 +1,6 @@
 """Every endpoint and webhook of the fake, against GitHub's descriptions."""
 
+import functools
 import json
 from types import SimpleNamespace
 from urllib.parse import urlencode
@@ -130,6 +131,19 @@ def tour_checks(pr, api):
     api("GET", "branches/main")
 
 
+def tour_authoring(github, repo, api):
+    as_author = functools.partial(api, token=github.user_token("author", "write"))
+    as_author("GET", f"/repos/{repo.full_name}")
+    as_author("POST", "git/refs", {"ref": "refs/heads/topic", "sha": repo.head})
+    file = {"message": "Add", "content": "YQo=", "branch": "topic"}
+    blob = as_author("PUT", "contents/new.txt", file).json["content"]["sha"]
+    as_author("PUT", "contents/new.txt", file | {"content": "Ygo=", "sha": blob})
+    pull = as_author("POST", "pulls", {"title": "Add", "head": "org:topic", "base": "main"}).json
+    as_author("PATCH", f"pulls/{pull['number']}", {"body": "Adds.", "state": "closed"})
+    as_author("DELETE", "git/refs/heads/topic")
+    as_author("POST", "forks", {"default_branch_only": True})
+
+
 def test_every_endpoint_answers_as_described(github, repo, pr, api, as_app):
     exchanges = github.record()
     tour_code(repo, pr, api)
@@ -137,6 +151,7 @@ def test_every_endpoint_answers_as_described(github, repo, pr, api, as_app):
     tour_reviews(pr, api)
     tour_checks(pr, api)
     tour_app(github, repo, api, as_app)
+    tour_authoring(github, repo, api)
 
     assert_conforms(exchanges)
     served = {

@@ -137,10 +137,11 @@ class FakeGitHub:
             Token(token_text(self.actions.id), self.actions.bot, permissions, repos=[repo])
         ).text
 
-    def user_token(self, login):
-        """A person's read-only token."""
+    def user_token(self, login, level="read"):
+        """A person's token."""
         text = f"ghp_{secrets.token_hex(18)}"
-        return self._keep(Token(text, self.user(login), _permissions("read"))).text
+        permissions = _permissions(level) | {"contents": level}
+        return self._keep(Token(text, self.user(login), permissions)).text
 
     def expire_tokens(self, installation=None):
         """End the installation tokens issued so far, sooner than they promised."""

@@ -6,11 +6,11 @@ import json
 from aiohttp import web
 
 from ..refusal import Refusal
-from . import apps, checks, comments, contents, graphql, pulls, repos, reviews, teams
+from . import apps, authoring, checks, comments, contents, graphql, pulls, repos, reviews, teams
 from .routing import Call, find_route
 
 # commits/{ref} goes last.
-MODULES = (apps, checks, comments, contents, graphql, pulls, reviews, teams, repos)
+MODULES = (apps, authoring, checks, comments, contents, graphql, pulls, reviews, teams, repos)
 ROUTES = [route for module in MODULES for route in module.route.table]
 
 

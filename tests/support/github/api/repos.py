@@ -10,7 +10,15 @@ PERMISSIONS = {"maintain": "write", "triage": "read"}
 
 @route("GET", REPO, "metadata:read")
 def get_repository(call):
-    return shapes.repo(call.repo) | {"network_count": 0, "subscribers_count": 0}
+    shape = shapes.repo(call.repo) | {"network_count": 0, "subscribers_count": 0}
+    if call.token and call.user.type == "User":
+        admin = call.repo.roles.get(call.user.login) == "admin"
+        shape["permissions"] = {"admin": admin, "push": can_push(call), "pull": True}
+    return shape
+
+
+def can_push(call):
+    return call.repo.roles.get(call.user.login) in ("admin", "maintain", "write")
 
 
 @route("GET", REPO + "/languages", "metadata:read")
