@@ -1,8 +1,6 @@
 """The App and the repository to test on, and the reasons for refusing them."""
 
 import asyncio
-import json
-import logging
 import os
 import re
 from contextlib import contextmanager
@@ -11,7 +9,7 @@ from unittest import mock
 
 from app.credentials import Credentials, find_credentials
 from app.doctor import machine
-from app.logs import Formatter
+from app.doctor.collect import collect, secret_values
 from app.settings import Settings, SettingsError, from_environment
 from tests.live.api import Api, ApiError, as_app, as_installation, with_token
 
@@ -45,7 +43,7 @@ def find_target(env):
     with mock.patch.dict(os.environ, env, clear=True):
         settings, credentials = _settings(env)
         target = _on_github(env, settings, credentials)
-        asyncio.run(_try_model(settings))
+        _try_model(settings)
     return target
 
 
@@ -131,12 +129,10 @@ def _only_installation(url, app, name):
     return installation
 
 
-async def _try_model(settings):
-    async for result in machine.model(settings):
+def _try_model(settings):
+    for result in asyncio.run(collect(machine.model(settings), secret_values())):
         if result.level == "problem":
-            # A provider's error may quote the key.
-            record = logging.makeLogRecord({"msg": f"{result.finding} {result.fix}"})
-            raise Refused(json.loads(Formatter(os.environ, plain=False).format(record))["message"])
+            raise Refused(f"{result.finding} {result.fix}")
 
 
 @contextmanager

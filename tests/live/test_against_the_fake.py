@@ -1,9 +1,13 @@
 """The live test's own code, run against the fake GitHub and the scripted model."""
 
+import json
+
 import pytest
 
 from tests.live.run import main
 from tests.live.scenarios import RULE
+from tests.live.server import Failed, LocalAlly
+from tests.live.target import find_target
 from tests.support.sweep import writes
 
 ALL = ["open", "block", "reply", "fix", "dismiss", "fork", "description", "sweep"]
@@ -19,15 +23,20 @@ def repo(github):
 
 
 @pytest.fixture
-def live(github, repo, model, tmp_path, capsys):
-    """Gives the exit status and the lines printed, which must hold no secret."""
-    env = github.env | model.env
-    env |= {
+def env(github, repo, model, tmp_path):
+    return {
+        **github.env,
+        **model.env,
         "ALLY_DATA_DIR": str(tmp_path),
         "ALLY_LIVE_REPOSITORY": repo.full_name,
         "ALLY_LIVE_TOKEN": github.user_token("maintainer", "write"),
         "ALLY_LIVE_FORK_TOKEN": github.user_token("outsider", "write"),
     }
+
+
+@pytest.fixture
+def live(github, env, capsys):
+    """Gives the exit status and the lines printed, which must hold no secret."""
 
     def live(*arguments, **changes):
         code = main(["--pause=0.1", "--timeout=60", *arguments], env | changes)
@@ -60,12 +69,14 @@ def test_every_scenario_passes(live, github, repo):
     assert_cleaned_up(github, repo)
 
 
-def test_with_no_webhook_no_forks_and_a_model_that_objects(live, github, repo, model):
+def test_with_no_webhook_no_forks_and_a_model_that_objects(live, github, repo, model, tmp_path):
     github.webhook_url = None
+    app = {"app_id": str(github.app.id), "private_key": github.app.private_key, "poll": True}
+    (tmp_path / "credentials.json").write_text(json.dumps(app))
     github.fail("POST", "/forks", 403, message="Forking is disabled")
     model.finds("def double")
     model.finds("nubmer", "critical", "Undefined name `nubmer`.")
-    code, lines = live("--only", "fork", "dismiss")
+    code, lines = live("--only", "fork", "dismiss", ALLY_APP_ID="", ALLY_PRIVATE_KEY="")
 
     assert (code, lines[2:]) == (0, ["ok      dismiss"]), "\n".join(lines)
     assert "polled" in lines[0]
@@ -74,6 +85,7 @@ def test_with_no_webhook_no_forks_and_a_model_that_objects(live, github, repo, m
     (pull,) = repo.pulls.values()
     assert any("not planted" in it.body for it in pull.comments)
     assert not any(RULE in it.body for it in pull.reviews)
+    assert not list(tmp_path.glob("*.db"))
 
 
 def test_it_fails_and_cleans_up_when_the_defect_does_not_block(live, github, repo):
@@ -84,6 +96,17 @@ def test_it_fails_and_cleans_up_when_the_defect_does_not_block(live, github, rep
     assert lines[1].startswith("skipped fork: set ALLY_LIVE_FORK_TOKEN")
     assert lines[2].startswith("FAILED  block: Ally review should end in failure, not ")
     assert_cleaned_up(github, repo)
+
+
+def test_it_fails_when_another_server_answers_the_webhook(github, repo, env):
+    ally = LocalAlly(find_target(env), process=None)
+    with github.webhooks.dropped():
+        repo.open_pull()
+    for delivery in github.webhooks.deliveries:
+        delivery.status = 202
+
+    with pytest.raises(Failed, match="Another server"):
+        ally.catch_up()
 
 
 def test_it_names_each_missing_or_wrong_setting(live, github, model):
