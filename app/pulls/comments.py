@@ -14,6 +14,7 @@ from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import comments, pulls
 from app.store.records import PullRef
+from templates import phrase
 
 MAX_CHARACTERS = 65_000
 
@@ -35,11 +36,20 @@ def upsert_comment(
     stored = comments.get(connection, ref, topic)
     if only_edit and stored is None:
         return
-    text = f"{body[:MAX_CHARACTERS]}\n\n{marker('comment', topic)}"
+    text = f"{_fitted(body)}\n\n{marker('comment', topic)}"
     if stored is not None and stored.body == text and stored.is_shown:
         return
     comments.save(connection, ref, topic, body=text, thread=thread, only_edit=only_edit)
     _enqueue(connection, ref, topic)
+
+
+def _fitted(body: str) -> str:
+    """The notice goes first, since the cut may be inside a code block."""
+    if len(body) <= MAX_CHARACTERS:
+        return body
+    kept = body[:MAX_CHARACTERS]
+    # Half a line could leave a code span open, and what it quotes live.
+    return phrase("replies.md", "too_long") + "\n\n" + (kept.rpartition("\n")[0] or kept)
 
 
 def _enqueue(connection: Connection, ref: PullRef, topic: str) -> None:

@@ -15,4 +15,13 @@ def test_the_longest_replies_fit_in_a_comment_and_in_the_jobs_summary(action, re
     assert "Waiting: this is a draft" in summary
 
     action()
-    assert [len(it.body) > 60_000 for it in pr.comments if GLOBS[0] in it.body] == [True] * 6
+    replies = [it.body for it in pr.comments if GLOBS[0] in it.body]
+    assert len(replies) == 6
+    assert all(len(it) > 60_000 and "so its end is left out" in it for it in replies)
+
+
+def test_a_run_fails_once_the_commit_has_no_room_for_another_status(action, repo):
+    pr = repo.open_pull({"notes.md": "Notes.\n"}, draft=True)
+    action()
+    repo.statuses[pr.head, "Ally review"] *= 1000
+    assert "maximum number of statuses" in action(code=2).summary

@@ -1,5 +1,9 @@
 """What people and CI have said reaches the model, and forgotten notes do not."""
 
+from pathlib import Path
+
+import pytest
+
 from tests.support.github.checks import CheckRun
 from tests.support.thread import conclusion
 
@@ -94,3 +98,13 @@ def test_a_forgotten_note_reaches_the_model_by_no_comment(reviewer, model, open_
     for asked in model.requests:
         assert "out of date" in asked.prompt
         assert "holds the lock" not in asked.prompt
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_a_repository_that_github_has_not_measured_is_not_cloned_whole(ally, github, measured):
+    repo = github.create_repo("org/imported", {"a.py": "A = 1\n"})
+    repo.size = 1 if measured else 0
+    pr = repo.open_pull({"a.py": "A = 2\n"})
+    ally.settle()
+    assert pr.check("Ally review").conclusion == "neutral"
+    assert any(Path(ally.env["ALLY_DATA_DIR"]).rglob("*.promisor")) != measured

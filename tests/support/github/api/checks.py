@@ -70,6 +70,9 @@ def create_status(call, sha):
         raise malformed("description is too long (maximum is 140 characters)")
     if any(ord(it) > 0xFFFF for it in status["description"] or ""):
         raise malformed("description doesn't accept 4-byte Unicode")
+    earlier = call.repo.statuses.get((commit_named(call, sha), status["context"]), [])
+    if len(earlier) >= 1000:
+        raise malformed("This SHA and context has reached the maximum number of statuses.")
     number, now = call.github.next_id(), shapes.timestamp(time.time())
     made = {
         "id": number,
