@@ -33,7 +33,8 @@ async def app(settings: Settings, credentials: Credentials) -> Results:
             registered = await client.get("/app")
         except GitHubError as error:
             name = "no_github" if error.transient else "rejected_app"
-            yield problem(name, cause=one_line(error), api_url=api_url, app_id=app_id)
+            found = problem(name, cause=one_line(error), api_url=api_url, app_id=app_id)
+            yield replace(found, app_gone=error.status == 404)
             return
         yield ok("app", slug=registered["slug"], id=registered["id"])
         page = _settings_page(api_url, registered)

@@ -69,14 +69,12 @@ def _data_folder(folder: Path) -> Result:
     return ok("folder", folder=folder, gigabytes=free // 1024**3, exists=nearest == folder)
 
 
-async def model(settings: Settings, *, ask: bool = True) -> Results:
+async def model(settings: Settings) -> Results:
     if (models := settings.models()) is None:
         yield ok("analyzers_only") if settings.model else note("no_model")
         return
     try:
         check_models(models)
-        if not ask:
-            return
         await ping(models)
     except ValueError as error:
         yield problem("unusable_model", cause=one_line(error))

@@ -19,6 +19,8 @@ class Result:
     """Set where it differs from its check's topic."""
     install_at: str | None = None
     """The App's page, if the fix is to install it."""
+    app_gone: bool = False
+    """GitHub knows no such App."""
 
 
 Results = AsyncIterator[Result]

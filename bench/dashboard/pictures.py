@@ -10,6 +10,7 @@ from bench.dashboard.sample import fill
 from tests.demo import CHECKOUT, PRICES, TAXED
 from tests.support.browser import chromium
 from tests.support.github import FakeGitHub
+from tests.support.model import StubModel
 from tests.support.server import ADMIN_TOKEN, ProcessServer
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -58,9 +59,9 @@ def report(browser, folder: Path) -> None:
 
 
 def dashboard(browser, folder: Path) -> None:
-    """The overview, on made-up reviews. Nothing calls the model that it names."""
-    with FakeGitHub(folder / "github") as github:
-        model = {"ALLY_MODEL": "openai-chat:sample-data", "OPENAI_BASE_URL": github.url}
+    """The overview, on made-up reviews. Only the checklist calls the model."""
+    with FakeGitHub(folder / "github") as github, StubModel() as stub:
+        model = stub.env | {"ALLY_MODEL": "openai-chat:sample-data"}
         with ProcessServer(github, folder, model | {"ALLY_SWEEP_INTERVAL": 0}) as ally:
             ally.database.write_now(fill, 900)
             page = browser.new_page(

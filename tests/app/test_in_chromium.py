@@ -180,9 +180,12 @@ def test_set_up_forgives(page, github, start_ally, capsys):
     assert len(pr.reviews) == 1
 
     server.stop()
-    start_ally(**unset, PORT=port, ALLY_MODEL="anthropic:no-key")
+    server = start_ally(**unset, PORT=port, ALLY_MODEL="anthropic:no-key")
+    github.webhook_url = f"{server.url}/elsewhere"
+    pr.comment("Thanks.", by="maintainer")
+    server.settle()
     page.get_by_role("link", name="Open the dashboard").click()
-    see(page, lambda text: "ANTHROPIC_API_KEY" in text)
+    see(page, lambda text: "ANTHROPIC_API_KEY" in text and "latest delivery got HTTP 404" in text)
 
 
 def test_the_last_pages_settings_work_in_a_dotenv_file(page, github, model, tmp_path):
@@ -197,11 +200,12 @@ def test_the_last_pages_settings_work_in_a_dotenv_file(page, github, model, tmp_
 
     given["PORT"] = server.url.rpartition(":")[2]
     with ProcessServer(github, tmp_path / "data", given, cwd=tmp_path) as server:
-        see(page, lambda text: "Wrong key" in text and "Reviews use anthropic:" in text)
-        assert "a-pasted-key" not in page.content()
-        assert page.inner_text("#doctor").startswith(f"cd {tmp_path} && ")
         page.get_by_role("link", name="Open the dashboard").click()
         see(page, lambda text: "Overview" in text and "Wrong key" in text)
+        assert "a-pasted-key" not in page.content()
+        page.get_by_role("link", name="Check again").click()
+        expect(page.get_by_text("Code goes to that model’s provider")).to_be_visible()
+        assert page.inner_text("#doctor").startswith(f"cd {tmp_path} && ")
 
         model.reset()
         pr = repo.open_pull({"shop.py": "total = 1\n"}, body=BODY)
@@ -222,6 +226,7 @@ def test_from_nothing_to_a_report_and_every_action(page, github, model, spawn_al
     server.settle()
     assert "missing" in pr.reviews[0].body
 
+    see(page, lambda text: "Every check passes" in text)
     page.get_by_role("link", name="Open the dashboard").click()
     see(page, lambda text: "Overview" in text and "Checklist" not in text)
     press(page, "Sign out")

@@ -27,56 +27,69 @@ class Checked:
         return all(map(_passed, self.topics.values()))
 
 
+@dataclass(slots=True)
+class _Run:
+    task: asyncio.Task[list[Result]]
+    began: float
+    shown: bool = False
+
+    @property
+    def results(self) -> list[Result] | None:
+        return self.task.result() if self.task.done() and not self.task.cancelled() else None
+
+    @property
+    def passed(self) -> bool:
+        return _passed(self.results)
+
+
 class Checklist:
-    """A pass is kept for a while. Anything else is shown once, and then checked again."""
+    """Keeps each result for a while, and a failure at least until a page has shown it."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._runs: dict[tuple[str, bool], tuple[float, asyncio.Task[list[Result]]]] = {}
-        self._model_in_doubt = False
+        self._runs: dict[str, _Run] = {}
 
-    async def read(self, *, ask_model: bool = False) -> Checked:
-        """The model's answer costs tokens, so it is asked only on request, then until it passes."""
-        ask, now = ask_model or self._model_in_doubt, time.monotonic()
-        self._runs = {key: run for key, run in self._runs.items() if not _outdated(*run, now)}
-        tasks = {}
-        for topic, check in self._checks(ask).items():
-            if (topic, ask) not in self._runs:
-                self._runs[topic, ask] = now, asyncio.create_task(collect(check, secret_values()))
-            tasks[topic] = self._runs[topic, ask][1]
-        await asyncio.wait(tasks.values(), timeout=_WAIT_SECONDS)
-        topics = {
-            topic: task.result() if task.done() and not task.cancelled() else None
-            for topic, task in tasks.items()
-        }
-        for topic, results in topics.items():
-            if results and not _passed(results):
-                self._runs.pop((topic, ask), None)
-        self._model_in_doubt = ask and not _passed(topics["model"])
+    async def read(self, *, ask_model_again: bool = False) -> Checked:
+        """The model's answer costs tokens, so its pass is kept until it is asked for again."""
+        now, checks = time.monotonic(), self._checks()
+        for topic, check in checks.items():
+            run = self._runs.get(topic)
+            if run and run.passed and topic == "model" and not ask_model_again:
+                continue
+            if not run or ((run.passed or run.shown) and now - run.began > _FRESH_SECONDS):
+                self._runs[topic] = _Run(asyncio.create_task(collect(check, secret_values())), now)
+        current = {topic: self._runs[topic] for topic in checks}
+        await asyncio.wait([run.task for run in current.values()], timeout=_WAIT_SECONDS)
+        for run in current.values():
+            run.shown = run.task.done()
+        topics = {topic: run.results for topic, run in current.items()}
         return Checked(topics, replaceable=self._runtime.settings.app_id is None)
 
+    def expire_failures(self) -> None:
+        self._runs = {topic: it for topic, it in self._runs.items() if it.passed or not it.shown}
+
     async def forget(self, _: web.Application | None = None) -> None:
-        tasks, self._runs = [task for _, task in self._runs.values()], {}
+        tasks, self._runs = [run.task for run in self._runs.values()], {}
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _checks(self, ask: bool) -> dict[str, Results]:
+    def _checks(self) -> dict[str, Results]:
         runtime = self._runtime
         assert runtime.credentials
         return {
             "app": github.app(runtime.settings, runtime.credentials),
-            "model": self._model(ask),
+            "model": self._model(),
             "queue": self._workers(),
             "git": machine.git(),
             "analyzers": machine.analyzers(),
         }
 
-    async def _model(self, ask: bool) -> Results:
+    async def _model(self) -> Results:
         if (services := self._runtime.services) and services.warm_up:
             # The model's libraries would otherwise be imported on the event loop.
             await asyncio.shield(services.warm_up)
-        async for result in machine.model(self._runtime.settings, ask=ask):
+        async for result in machine.model(self._runtime.settings):
             yield result
 
     async def _workers(self) -> Results:
@@ -85,11 +98,6 @@ class Checklist:
 
 
 CHECKLIST = web.AppKey("checklist", Checklist)
-
-
-def _outdated(began: float, task: asyncio.Task[list[Result]], now: float) -> bool:
-    """A late failure waits until a page has shown it."""
-    return task.done() and _passed(task.result()) and now - began > _FRESH_SECONDS
 
 
 def _passed(results: list[Result] | None) -> bool:

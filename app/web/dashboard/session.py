@@ -103,6 +103,8 @@ async def _form(
     request: web.Request, status: int, then: str, wrong: bool = False, wait: str = ""
 ) -> web.Response:
     closed, credentials = _key(request) is None, request.app[RUNTIME].credentials
+    if closed and credentials is None:  # Set-up will make the token.
+        return redirect("/")
     made = bool(credentials and credentials.admin_token)
     response = await page(
         "sign-in", status=status, closed=closed, made=made, then=then, wrong=wrong, wait=wait

@@ -114,17 +114,21 @@ async def send_to_github(request: web.Request) -> web.Response:
 
 @routes.get("/setup/created", allow_head=False)
 async def return_from_github(request: web.Request) -> web.Response:
+    runtime = request.app[RUNTIME]
     async with request.app[CONVERTING]:
         current = await _session(request)
-        if "code" in request.query and not (current or request.app[RUNTIME].credentials):
+        if "code" in request.query and not (current or runtime.credentials):
             return await refusal(403, "stranded")
+        if current and current.created and not current.signed_in and runtime.credentials:
+            # A reload, which threw away the first answer and its cookie.
+            return await admit(request, redirect("/setup/install"))
         if refused := await _refuse_others(request, current):
             return refused
         chosen = current and current.choices_for(request.query.get("state", ""))
         if not chosen or not (code := request.query.get("code")):
             return await refusal(400, "wrong_state")
         try:
-            await convert(request.app[RUNTIME], chosen, code)
+            await convert(runtime, chosen, code)
         except GitHubError as error:
             cause = str(error).replace(code, "CODE")
             log.warning("set-up could not get the App's credentials: %s", cause)
@@ -137,8 +141,11 @@ async def return_from_github(request: web.Request) -> web.Response:
 @routes.get("/setup/install")
 async def install(request: web.Request) -> web.Response:
     current, credentials = await _session(request), request.app[RUNTIME].credentials
-    if not (current and current.created and credentials):
+    # The page may show the key and the admin token, so signing out closes it.
+    if not (current and current.created and credentials and await signed_in(request)):
         return redirect("/")
+    if not current.signed_in:
+        await request.app[RUNTIME].database.write(session.note_signed_in)
     return await _install(request, credentials, current.created)
 
 
@@ -149,10 +156,12 @@ async def done(request: web.Request) -> web.Response:
     if runtime.credentials is None:
         return redirect("/")
     settings, operator = runtime.settings, await signed_in(request)
-    models = settings.models()
+    models, checklist = settings.models(), request.app[CHECKLIST]
+    # For anyone, since the operator may come from installing to an address that has no cookie.
+    checklist.expire_failures()
     return await page(
         "setup/done",
-        checked=await request.app[CHECKLIST].read(ask_model=True) if operator else None,
+        checked=await checklist.read(ask_model_again=True) if operator else None,
         model=models.default if models else None,
         poll_interval=settings.poll_interval if settings.poll else None,
         heroku=on_heroku(),

@@ -45,6 +45,8 @@ class SetupSession(Value):
     sent: dict[str, Choices] = {}
     """By the `state` that went to GitHub with them."""
     created: CreatedApp | None = None
+    signed_in: bool = False
+    """The browser has shown that it got the dashboard's cookie, so it is not given another."""
 
     def choices_for(self, state: str) -> Choices | None:
         return self.sent.get(_digest(state))
@@ -114,6 +116,10 @@ def send(connection: Connection, choices: Choices) -> str:
 def finish(connection: Connection, created: CreatedApp) -> None:
     expires_at = time.time() + _SECONDS_TO_FINISH
     _save(connection, _load(connection), link="", sent={}, created=created, expires_at=expires_at)
+
+
+def note_signed_in(connection: Connection) -> None:
+    _save(connection, _load(connection), signed_in=True)
 
 
 def _load(connection: Connection) -> SetupSession:

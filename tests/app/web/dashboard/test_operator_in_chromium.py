@@ -98,6 +98,10 @@ def cost_of(requests):
 
 
 def compare_spend(page, model):
+    # The checklist asks each model once, and the spend leaves that out.
+    pings = [it for it in model.requests if "Reply with OK." in it.prompt]
+    assert sorted(it.model for it in pings) == sorted(PRICES)
+    model.requests[:] = [it for it in model.requests if it not in pings]
     digit, paid = Decimal("0.0001"), cost_of(model.requests)
     page.get_by_role("link", name="Spend", exact=True).click()
     expect(page.locator("#models tbody .title")).to_have_text([f"openai:{it}" for it in PRICES])

@@ -294,13 +294,12 @@ def test_a_refused_key_stays_on_the_overview_until_the_model_answers(github, beg
     owner.get(create(github, owner))
     model.fail(401, times=1000, message="Wrong key: stub-model-key")
 
-    until(lambda: "Wrong key" in owner.get("/setup/done").text)
     shown = until(lambda: re.search("Wrong key.*", owner.get("/").text))
     assert "stub-model-key" not in shown[0]
 
     model.reset()
+    until(lambda: "Wrong key" not in owner.get("/setup/done").text)
     until(lambda: "Model:" not in owner.get("/").text)
-    owner.get("/")
     assert sum(any(it.usage) for it in model.requests) == 1
 
 
@@ -316,3 +315,66 @@ def test_the_token_that_set_up_makes_outlasts_a_restart(github, begin, start_all
     assert later.post("/sign-in", {"token": token}).status == 303
     github.fail("GET", "/app/installations$", 401, times=100)
     assert "did not say whether it is installed" in later.post("/setup/again").text
+
+
+def test_a_reload_on_the_way_back_from_github_still_signs_in(github, begin):
+    server, owner = begin(ALLY_ADMIN_TOKEN=None)
+    back, before = create(github, owner), dict(owner.cookies)
+    owner.get(back)
+    owner.cookies = before  # The browser never saw that answer.
+    stranger = Visitor(server.url)
+    stranger.get(back)
+
+    assert owner.get(back).location == "/setup/install"
+    assert (owner.get("/queue").status, stranger.get("/queue").status) == (200, 401)
+
+
+def test_signing_out_ends_set_up_too(github, begin):
+    _, owner = begin(ALLY_ADMIN_TOKEN=None)
+    back = create(github, owner)
+    assert owner.get(owner.get(back).location).status == 200
+    copied = dict(owner.cookies)
+    owner.post("/sign-out")
+    owner.cookies = copied
+
+    owner.get(back)
+    assert (owner.get("/setup/install").location, owner.get("/").status) == ("/", 401)
+
+
+def test_start_again_in_a_second_tab_leads_to_the_questions(github, begin):
+    _, owner = begin(ALLY_ADMIN_TOKEN=None)
+    owner.get(create(github, owner))
+    assert owner.post("/setup/again").location == "/setup"
+    assert (owner.post("/setup/again").location, owner.get("/").location) == ("/", "/setup")
+
+
+def test_an_app_that_was_deleted_first_can_be_replaced(github, begin):
+    _, owner = begin()
+    owner.get(create(github, owner))
+    github.fail("GET", "/app(/installations)?$", 404, times=10**6, message="Integration not found")
+
+    until(lambda: "Start again with another App" in owner.get("/").text)
+    assert owner.post("/setup/again").location == "/setup"
+
+
+def test_start_again_keeps_an_app_that_is_in_use(github, begin, start_ally, spawn_ally):
+    server, owner = begin()
+    owner.get(create(github, owner))
+    spawn_ally("worker", **NO_APP)
+    assert "Other processes still use the App" in owner.post("/setup/again").text
+    server.stop()
+    named = Visitor(start_ally().url).sign_in()
+    assert "ALLY_APP_ID and ALLY_PRIVATE_KEY name it" in named.post("/setup/again").text
+    assert (server.settings.data_dir / "credentials.json").exists()
+
+
+def test_the_overview_asks_github_again_only_after_an_installation(github, begin):
+    server, owner = begin()
+    owner.get(create(github, owner))
+    for _ in range(3):
+        until(lambda: "installed nowhere" in owner.get("/").text)
+    assert [it.path for it in github.requests].count("/app/hook/config") == 1
+
+    github.create_repo()
+    Visitor(server.url).get("/setup/done")  # At the public address, the owner has no cookie.
+    assert "installed nowhere" not in owner.get("/").text
