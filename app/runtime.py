@@ -21,6 +21,7 @@ from app.store.database import Database
 from app.store.outage import unless_outage
 from app.store.schema import migrate
 from app.sweep.job import start_polling
+from reviewers import workers
 from reviewers.git.cache import GitCache
 from reviewers.llm import warm_up
 
@@ -88,6 +89,8 @@ class Runtime:
 
     async def work_as(self, github: GitHub, job_types: Mapping[str, JobType] = JOB_TYPES) -> None:
         settings = self.settings
+        if self._reviews:
+            workers.warm_up()
         wanted = asyncio.Event()
         warming = asyncio.create_task(self._warm_up_after(wanted))
         prefetcher = Prefetcher(_MAX_PREFETCHES if self._reviews else 0)

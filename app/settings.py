@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from reviewers.types.host import REVIEW_CAP, Cap
+from reviewers.types.host import REVIEW_CAP, REVIEW_CPU_SECONDS, Cap
 from reviewers.types.settings import Models
 
 MAX_CONCURRENCY = 100_000
@@ -45,6 +45,7 @@ class ModelSettings(_Environment):
     native_lens: Literal["codex", "claude"] | None = Field(None, description="codex or claude")
     cap_review_dollars: Dollars = REVIEW_CAP.dollars
     cap_review_tokens: Tokens = REVIEW_CAP.tokens
+    cap_review_cpu_seconds: Seconds = REVIEW_CPU_SECONDS
 
     @field_validator("lens_models", mode="before")
     @classmethod

@@ -30,6 +30,8 @@ from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.report import LensRun, Report, Usage
 from reviewers.types.request import Request
 from reviewers.types.stages import Analysis, Assignment, LensResults
+from reviewers.workers import WORKER_CODES, warm_up
+from reviewers.workers.budget import budget_for, current
 from templates import phrase
 
 
@@ -42,7 +44,8 @@ async def review(
     memory: Memory | None = None,
 ) -> tuple[Report, Ledger]:
     """Raises a ReviewError only when git fails; any other problem is in the report."""
-    started = time.monotonic()
+    started, host = time.monotonic(), host or Host()
+    warm_up()
     base, head = await repo.require(request.base, request.head)
     request = request.model_copy(update={"base": base, "head": head})
     request = await with_trusted_folders(repo, request)
@@ -51,7 +54,8 @@ async def review(
     key = ""
     try:
         key = await change_key(repo, base, head)
-        report, after = await _review(repo, request, ledger, host or Host(), related, memory)
+        with budget_for(host):
+            report, after = await _review(repo, request, ledger, host, related, memory)
     except ReviewError as error:
         report = Report(head=head, base=base, verdict="incomplete", problems=(_problem(error),))
         report, after = with_findings(report, _for_head(ledger, head), ledger), ledger
@@ -76,7 +80,8 @@ async def estimate(repo: Repository, request: Request) -> Usage:
     await _load_lenses()
     from reviewers import lenses
 
-    return await lenses.estimate(repo, request, Assignment(change, head.scope.files))
+    with budget_for(Host()):
+        return await lenses.estimate(repo, request, Assignment(change, head.scope.files))
 
 
 async def _review(
@@ -104,6 +109,8 @@ async def _review(
     found = (*analysis.findings, *reading.findings, *reading.repeats)
     places = (place for finding in found for place in finding.places)
     await head.load(repo, [*(p.path for p in places), *(r.path for r in reading.rulings)])
+    if exceeded := current().exceeded:
+        analysis = replace(analysis, problems=(*analysis.problems, exceeded))
 
     def conclude() -> tuple[Report, Ledger]:
         same_code = before.head == head.sha or (work and work.carried)
@@ -161,7 +168,13 @@ async def _analyze(repo: Repository, tip: str, change: Change, head: Head, host:
         host.progress(Progress("finished", ANALYZERS))
     unsearched = {it.path for it in head.scope.skipped} - head.secrets_only.keys()
     side = Side("head", repo, change, head.rules)
-    return await with_removed_secrets(analysis, side, tip, unsearched)
+    try:
+        return await with_removed_secrets(analysis, side, tip, unsearched)
+    except ReviewError as error:
+        if error.problem.code not in WORKER_CODES:
+            raise
+        problems = (*analysis.problems, error.problem)
+        return replace(analysis, problems=problems, failed=analysis.failed | {"history", "secrets"})
 
 
 def _with_callers_findings(analysis: Analysis, given: tuple[Finding, ...]) -> Analysis:

@@ -79,6 +79,9 @@ def review(
 
     Exit status 0: nothing blocks. 1: a finding blocks. 2: it could not all be reviewed.
     """
+    from reviewers.workers import warm_up
+
+    warm_up()
     from app.cli.local.review import Options, run_review
 
     options = Options(url, base, head, staged, model, focus, estimate, form, title, description)

@@ -26,6 +26,7 @@ from reviewers.types.host import Progress
 from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.settings import ReviewRules
 from reviewers.types.stages import Analysis
+from reviewers.workers import WORKER_CODES
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,11 @@ async def _run(
 ) -> list[Finding] | Problem:
     try:
         return await find_new(analyzer, head, changed)
-    except (AnalyzerError, ReviewError) as error:
+    except ReviewError as error:
+        if error.problem.code in WORKER_CODES:
+            return error.problem
+        cause = str(error)
+    except AnalyzerError as error:
         cause = str(error)
     except Exception as error:
         log.exception("The %s analyzer crashed", analyzer.name)

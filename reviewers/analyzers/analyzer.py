@@ -14,7 +14,7 @@ from ast_grep_py import SgNode
 
 from reviewers.git.repository import Repository, split_lines
 from reviewers.git.text import decode, decode_as_declared
-from reviewers.source.syntax import ParseTimeoutError, language_of, parse
+from reviewers.source.syntax import language_of, parse
 from reviewers.types.change import Change
 from reviewers.types.findings import Severity
 from reviewers.types.settings import ReviewRules
@@ -42,6 +42,10 @@ class Source:
     blob: str
     data: bytes = field(repr=False)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker is sent the bytes, and not what was derived from them."""
+        return Source, (self.path, self.blob, self.data)
+
     @cached_property
     def text(self) -> str:
         """Bytes outside UTF-8 stay distinct, or two keys of a Latin-1 file could look alike."""
@@ -65,10 +69,7 @@ class Source:
 
     def tree(self) -> SgNode:
         assert self.language
-        try:
-            return parse(self.language, self.text)
-        except ParseTimeoutError:
-            raise AnalyzerError(f"the parser gave up on {self.path}") from None
+        return parse(self.language, self.text)
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""

@@ -8,7 +8,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
@@ -16,22 +17,30 @@ from cachetools import LRUCache
 
 from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, Source
 from reviewers.tasks import batched
+from reviewers.workers import Task, in_workers
+from reviewers.workers.budget import current
+from reviewers.workers.turns import CORES, Turns
 
 T = TypeVar("T")
+Check = Callable[[Source], Iterable[Diagnostic]]
+"""A module's function, since it runs in a worker."""
 
 TOOL_SECONDS = 120.0
 _BATCH_SIZE = 16
 
 # Because of the GIL, more threads would gain nothing and would starve the event loop.
 _CPU_THREAD = ThreadPoolExecutor(1, "analyzer")
-_MAX_TOOLS = max(2, os.cpu_count() or 2)
-_TOOL_THREADS = ThreadPoolExecutor(_MAX_TOOLS, "analyzer-tool")
+_TOOL_TURNS = Turns(max(2, CORES))
+_TOOL_THREADS = ThreadPoolExecutor(_TOOL_TURNS.most, "analyzer-tool")
+TOOL_INPUT_TURNS = Turns(max(2, CORES))
+"""Limits how many reviews hold a tool's input files in memory at once."""
 _RESULTS: LRUCache[Hashable, list[Diagnostic]] = LRUCache(
     50_000, lambda diagnostics: 1 + len(diagnostics)
 )
 
 
 async def compute(work: Callable[[], T]) -> T:
+    """In this process, so only for work that is quick and linear. The rest is for workers."""
     return await asyncio.get_running_loop().run_in_executor(_CPU_THREAD, work)
 
 
@@ -43,10 +52,17 @@ async def compute_each(work: Callable[[Source], T], sources: Sequence[Source]) -
     return done
 
 
-def file_by_file(check: Callable[[Source], Iterable[Diagnostic]]) -> Scan:
+async def check_each(check: Check, sources: Sequence[Source]) -> list[list[Diagnostic]]:
+    return await in_workers(Task(source.path, _listed, check, source) for source in sources)
+
+
+def _listed(check: Check, source: Source) -> list[Diagnostic]:
+    return list(check(source))
+
+
+def file_by_file(check: Check) -> Scan:
     async def scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
-        found = await compute_each(lambda source: list(check(source)), sources)
-        return [diagnostic for diagnostics in found for diagnostic in diagnostics]
+        return list(chain(*await check_each(check, sources)))
 
     return cached_by_blob(scan)
 
@@ -79,18 +95,13 @@ def cache_put(side: Side, key: Hashable, diagnostics: list[Diagnostic]) -> None:
         _RESULTS[side.repo.git.folder, key] = diagnostics
 
 
-@lru_cache(maxsize=8)
-def tool_input_slots(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """Limits how many reviews hold a tool's input files in memory at once."""
-    return asyncio.Semaphore(2 * _MAX_TOOLS)
-
-
 async def run_tool(command: Sequence[str], files: Mapping[str, str]) -> bytes:
     """Runs a program in a temporary folder with only `files`. Their names must be trusted."""
     cancelled = threading.Event()
     try:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(_TOOL_THREADS, _run, command, files, cancelled)
+        async with _TOOL_TURNS.take(current()):
+            return await loop.run_in_executor(_TOOL_THREADS, _run, command, files, cancelled)
     finally:
         cancelled.set()
 

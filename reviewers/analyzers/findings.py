@@ -11,7 +11,7 @@ from reviewers.analyzers.execution import compute
 from reviewers.git.repository import decode, split_lines
 from reviewers.source.paths import is_fixture, is_meant_to_be_broken
 from reviewers.source.secrets import mask
-from reviewers.source.syntax import definitions, enclosing
+from reviewers.source.syntax import Definition, definitions_of, enclosing
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.settings import ReviewRules
 
@@ -49,12 +49,11 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     if analyzer.regrade:
         new = await analyzer.regrade(head, new, now, earlier)
 
-    def report() -> list[Finding]:
+    def wanted() -> list[Diagnostic]:
         kept = (_with_waivers(analyzer, one, now, earlier.get(one.path)) for one in new)
-        wanted = (_at_level(analyzer, one, head.rules) for one in kept if one)
-        return list(as_findings(analyzer.name, list(filter(None, wanted)), now))
+        return list(filter(None, (_at_level(analyzer, one, head.rules) for one in kept if one)))
 
-    return await compute(report)
+    return await as_findings(analyzer.name, await compute(wanted), now)
 
 
 def _at_level(analyzer: Analyzer, diagnostic: Diagnostic, rules: ReviewRules) -> Diagnostic | None:
@@ -81,8 +80,18 @@ def _with_waivers(
     return diagnostic
 
 
-def as_findings(
+async def as_findings(
     analyzer: str, diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source]
+) -> list[Finding]:
+    defined = await definitions_of({one.path: sources[one.path].text for one in diagnostics})
+    return await compute(lambda: list(_findings(analyzer, diagnostics, sources, defined)))
+
+
+def _findings(
+    analyzer: str,
+    diagnostics: Sequence[Diagnostic],
+    sources: Mapping[str, Source],
+    defined: Mapping[str, Sequence[Definition]],
 ) -> Iterator[Finding]:
     in_order = sorted(
         diagnostics,
@@ -95,11 +104,10 @@ def as_findings(
     )
     for path, in_file in groupby(in_order, lambda diagnostic: diagnostic.path):
         masked = split_lines(mask(decode(sources[path].data)))
-        defined = definitions(path, sources[path].text)
         distinct = {(it.line, it.code, it.detail, _secret_id(analyzer, it)): it for it in in_file}
         for diagnostic in distinct.values():
             message, remedy = _message_and_remedy(analyzer, diagnostic)
-            around = enclosing(defined, diagnostic.line)
+            around = enclosing(defined[path], diagnostic.line)
             yield Finding(
                 severity=diagnostic.severity,
                 lens=ANALYZERS,

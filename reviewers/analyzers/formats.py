@@ -3,8 +3,9 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import yaml
 
@@ -16,7 +17,7 @@ from reviewers.analyzers.analyzer import (
     has_tag_at,
     has_tag_lines,
 )
-from reviewers.analyzers.execution import file_by_file
+from reviewers.analyzers.execution import Check, file_by_file
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
 
@@ -119,18 +120,17 @@ def _syntax_error(source: Source, line: int, problem: str) -> Iterator[Diagnosti
         yield Diagnostic(source.path, line, SYNTAX, severity, problem)
 
 
-def _analyzer(
-    name: str, check: Callable[[Source], Iterator[Diagnostic]], *suffixes: str
-) -> Analyzer:
-    def within_limits(source: Source) -> Iterator[Diagnostic]:
-        with suppress(RecursionError):
-            yield from check(source)
+def _within_limits(check: Check, source: Source) -> Iterator[Diagnostic]:
+    with suppress(RecursionError):
+        yield from check(source)
 
+
+def _analyzer(name: str, check: Check, *suffixes: str) -> Analyzer:
     def reads(source: Source) -> bool:
         return source.path.lower().endswith(suffixes) and not is_meant_to_be_broken(source.path)
 
     codes = (SYNTAX, "duplicate-key") if name == "yaml" else (SYNTAX,)
-    return Analyzer(name, reads, file_by_file(within_limits), lambda: codes)
+    return Analyzer(name, reads, file_by_file(partial(_within_limits, check)), lambda: codes)
 
 
 JSON = _analyzer("json", _json, ".json")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from ast_grep_py import SgNode
 
 from reviewers.analyzers import common_rules
-from reviewers.analyzers.analyzer import Analyzer, comment_waiver
+from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Source, comment_waiver
 from reviewers.analyzers.execution import file_by_file
 from reviewers.analyzers.tree_rules import Rules, at, first_part, kind, parts, text
 from reviewers.source.syntax import select
@@ -191,10 +191,14 @@ def _decimal_file_mode(call: SgNode) -> object:
     )
 
 
+def _check(source: Source) -> Iterator[Diagnostic]:
+    return RULES.check(source)
+
+
 ANALYZER = Analyzer(
     "go",
     reads=lambda source: source.language == "go",
-    scan=file_by_file(RULES.check),
+    scan=file_by_file(_check),
     codes=RULES.codes,
     waives=comment_waiver(r"// ?(?:nolint|lint:ignore)"),
 )

@@ -380,7 +380,11 @@ def _disables(source: Source, diagnostic: Diagnostic) -> bool:
     return diagnostic.code != SYNTAX and bool(_FILE_DIRECTIVE.search(source.text))
 
 
-_scan_files = file_by_file(RULES.check)
+def _check(source: Source) -> Iterator[Diagnostic]:
+    return RULES.check(source)
+
+
+_scan_files = file_by_file(_check)
 
 
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
-from reviewers.analyzers.execution import compute
+from reviewers.analyzers.execution import check_each
 from reviewers.git.objects import join, parent
 from reviewers.source.scope import is_ignored, is_lockfile, is_manifest
 from reviewers.types.change import FileChange
@@ -92,7 +92,8 @@ async def _scan(head: Side, sources: Sequence[Source]) -> list[Diagnostic]:
     diagnostics: list[Diagnostic] = []
     for source in sources:
         if old := await _before(head, files[source.path]):
-            diagnostics += await compute(partial(list, _compare(old, source, declared)))
+            (found,) = await check_each(partial(_compare, old, declared), [source])
+            diagnostics += found
     return diagnostics
 
 
@@ -111,7 +112,7 @@ async def _before(head: Side, file: FileChange) -> Source | None:
     return next(iter(await head.read(await head.repo.lookup(head.change.base, paths))), None)
 
 
-def _compare(old: Source, new: Source, declared: str) -> Iterator[Diagnostic]:
+def _compare(old: Source, declared: str, new: Source) -> Iterator[Diagnostic]:
     """One diagnostic for each host, at its first entry."""
     before: dict[str, set[str]] = defaultdict(set)
     for download in _downloads(old.lines):

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source, comment_waiver
-from reviewers.analyzers.execution import cache_get, cache_put, compute, compute_each, file_by_file
+from reviewers.analyzers.execution import cache_get, cache_put, check_each, compute, file_by_file
 from reviewers.analyzers.findings import as_findings
 from reviewers.git import history
 from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix, traits
@@ -155,7 +155,7 @@ async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list
             sources.append(Source(*version, b"" if asset else blobs.get(version.blob, b"")))
             remaining -= asset
         remaining -= sum(len(source.data) for source in sources)
-        for source, found in zip(sources, await compute_each(_graded, sources), strict=True):
+        for source, found in zip(sources, await check_each(_graded, sources), strict=True):
             version = _Version(source.path, source.blob)
             results[version] = found
             cache_put(head, version, found)
@@ -186,8 +186,6 @@ def _graded(source: Source) -> list[Diagnostic]:
 
 async def _finding(head: Side, version: _Version, diagnostic: Diagnostic, commit: str) -> Finding:
     (source,) = await head.read({version.path: version.blob})
-    finding = await compute(
-        lambda: next(as_findings("secrets", [diagnostic], {source.path: source}))
-    )
+    (finding,) = await as_findings("secrets", [diagnostic], {source.path: source})
     message = phrase("report/evidence.md", "in_commit", message=finding.message, commit=commit)
     return finding.model_copy(update={"commit": commit, "message": message})

@@ -17,7 +17,7 @@ from reviewers.analyzers.analyzer import (
     has_tag_at,
     has_tag_lines,
 )
-from reviewers.analyzers.execution import cached_by_blob, compute_each, run_tool
+from reviewers.analyzers.execution import cached_by_blob, check_each, run_tool
 from reviewers.analyzers.tree_rules import Rules, kind, parts, text
 from reviewers.source.paths import is_meant_to_be_broken
 from reviewers.source.syntax import line_of
@@ -119,7 +119,7 @@ def _check(source: Source) -> list[Diagnostic]:
 async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
     """The grammar rejects much valid code, so a syntax error counts only if bash confirms it."""
     diagnostics = [
-        diagnostic for found in await compute_each(_check, sources) for diagnostic in found
+        diagnostic for found in await check_each(_check, sources) for diagnostic in found
     ]
     unconfirmed = [diagnostic for diagnostic in diagnostics if diagnostic.code == SYNTAX]
     diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.code != SYNTAX]

@@ -1,7 +1,6 @@
 """Rules over a syntax tree, all applied in one walk, and helpers for writing them."""
 
 import re
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from functools import cache
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import SYNTAX, AnalyzerError, Diagnostic, Source
+from reviewers.analyzers.analyzer import SYNTAX, Diagnostic, Source
 from reviewers.source.paths import is_meant_to_be_broken
 from reviewers.source.syntax import first_error, line_of, parse, select
 from reviewers.types.findings import Severity
@@ -24,8 +23,6 @@ _NO_OPERAND = re.compile(r"\w (?::?=|[-+*/]|===?|&&|\|\|) *+[;)]")
 Test = Callable[[SgNode], object]
 Search = Callable[[SgNode], Iterable[SgNode]]
 OnError = Callable[[Source, SgNode, SgNode], Iterable[Diagnostic]]
-
-_MAX_SECONDS_PER_FILE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,14 +64,10 @@ class Rules:
 
     def check(self, source: Source, on_error: OnError | None = None) -> Iterator[Diagnostic]:
         assert source.language
-        root, deadline = source.tree(), time.thread_time() + _MAX_SECONDS_PER_FILE
+        root = source.tree()
         if error := first_error(root):
             yield from (on_error or syntax_diagnostic)(source, root, error)
         for node in select(root, self._kinds(source.language)):
-            if time.thread_time() > deadline:
-                raise AnalyzerError(
-                    f"did not finish {source.path} in {_MAX_SECONDS_PER_FILE} seconds"
-                )
             for rule in self._by_kind[node.kind()]:
                 for fault in rule.search(node):
                     # Around a parse error the tree may not be what the author wrote.

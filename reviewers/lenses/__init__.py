@@ -21,6 +21,7 @@ from reviewers.types.host import Host
 from reviewers.types.report import Usage
 from reviewers.types.request import Remark, Request
 from reviewers.types.stages import Assignment, LensResults, Reply, ruled_out
+from reviewers.workers.budget import budget_for
 
 _PASSES_PER_JUDGING = 16
 
@@ -85,7 +86,9 @@ async def answer(
     """Raises ReviewError."""
     request = await with_trusted_folders(repo, request)
     change = await prepare(repo, change, request)
-    return await reply(LensContext(repo, request, change, host), question, conversation, finding)
+    context = LensContext(repo, request, change, host)
+    with budget_for(host):
+        return await reply(context, question, conversation, finding)
 
 
 def _context(repo: Repository, request: Request, assignment: Assignment, host: Host) -> LensContext:

@@ -1,6 +1,5 @@
 """Checks what a model proposed against the repository. A proposal that passes is a candidate."""
 
-import asyncio
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,6 +19,7 @@ from reviewers.source.syntax import enclosing, parses
 from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding, Place
 from reviewers.types.problems import Problem
+from reviewers.workers import Task, in_worker
 
 _NEAR_LINES = 25
 _MIN_FRAGMENT = 6
@@ -256,7 +256,7 @@ async def _replacement(code: str, file: FileChange | None, text: str, span: Span
     if any(_repeats_neighbour(side, old, new) for side in sides):
         return None
     edited = "\n".join([*lines[: span.first - 1], *new, *lines[span.last :], ""])
-    valid = await asyncio.to_thread(parses, file.path, edited)
+    valid = await in_worker(Task(file.path, parses, file.path, edited), otherwise=False)
     return "\n".join(new) if valid or is_prose(file.path) else None
 
 

@@ -1,6 +1,5 @@
 """The two commits as a model may see them. Every read of the repository goes through here."""
 
-import asyncio
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -9,7 +8,7 @@ from functools import cached_property
 
 from reviewers.git.repository import Matches, Repository, split_lines
 from reviewers.source.scope import is_ignored, scope
-from reviewers.source.syntax import Definition, definitions
+from reviewers.source.syntax import Definition, definitions_of
 from reviewers.types.change import Change, FileChange
 from reviewers.types.settings import ReviewRules
 
@@ -87,10 +86,7 @@ class Sources:
 
     async def definitions(self, paths: Sequence[str]) -> dict[str, list[Definition]]:
         texts = await self.texts(self.head, (p for p in paths if p not in self._definitions))
-        if texts:
-            self._definitions |= await asyncio.to_thread(
-                lambda: {path: definitions(path, text) for path, text in texts.items()}
-            )
+        self._definitions |= await definitions_of(texts)
         return {path: self._definitions.get(path, []) for path in paths}
 
     async def existing(self, paths: Iterable[str]) -> set[str]:

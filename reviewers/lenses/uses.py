@@ -16,9 +16,18 @@ from reviewers.lenses.names import Names, Origin
 from reviewers.lenses.sources import Sources
 from reviewers.source.imports import family_of
 from reviewers.source.paths import is_test
-from reviewers.source.references import Reference, constants, reachable, references, symbol
-from reviewers.source.syntax import Definition, changed_signatures, definitions
+from reviewers.source.references import (
+    NAME,
+    Reference,
+    constants,
+    reachable,
+    references,
+    references_on,
+    symbol,
+)
+from reviewers.source.syntax import Definition, changed_signatures, definitions_of
 from reviewers.types.change import FileChange
+from reviewers.workers import Task, in_worker, in_workers
 
 T = TypeVar("T")
 
@@ -36,7 +45,6 @@ _MAX_REFERENCES = 300
 _MAX_ORIGINS = 60
 _WHOLE_LINES = 40
 _OPENING_LINES = 12
-_NAME = re.compile(r"\b[A-Za-z_]\w{2,80}\b", re.ASCII)
 _COMPOUND = re.compile(r"[a-z]_[a-z]|[a-z][A-Z]")
 # Elsewhere a file can use a definition without importing it.
 _NEEDS_IMPORT = ("python", "script", "go", "jvm")
@@ -105,9 +113,13 @@ class RelatedCode:
     ) -> list[Span]:
         """Of the names on added lines. The files take turns, and tests come last."""
         texts = await self._sources.texts(self._sources.head, (file.path for file in files))
-        wanted = await asyncio.to_thread(
-            lambda: [_on_added_lines(f, texts.get(f.path, ""), shown[f.path]) for f in files]
+        added = {file.path: _added_lines(file, shown[file.path]) for file in files}
+        tasks = (
+            Task(path, references_on, path, texts.get(path, ""), lines, _MAX_REFERENCES)
+            for path, lines in added.items()
         )
+        found = zip(added, await in_workers(tasks, otherwise=[]), strict=True)
+        wanted = [[(path, one) for one in in_file] for path, in_file in found]
         ordered = sorted(_in_turns(wanted), key=lambda it: is_test(it[0]))
         spans = []
         for path, reference in ordered[:_MAX_REFERENCES]:
@@ -149,8 +161,12 @@ class RelatedCode:
         sources = self._sources
         old = await sources.texts(sources.base, (file.old_path for file in files))
         new = await sources.definitions([file.path for file in files])
+        before = await definitions_of(old)
         found = await asyncio.to_thread(
-            lambda: [list(_edited(f, old.get(f.old_path, ""), new[f.path])) for f in files]
+            lambda: [
+                list(_edited(f, old.get(f.old_path, ""), before.get(f.old_path, ()), new[f.path]))
+                for f in files
+            ]
         )
         ordered = sorted(_in_turns(found), key=lambda it: (is_test(it.file.path), not it.broken))
         return ordered[:_MAX_TARGETS]
@@ -163,7 +179,7 @@ class RelatedCode:
         words: dict[str, set[str]] = defaultdict(set)
         names = sorted({it.name for it in targets})
         for match in await self._sources.search(self._sources.head, names, _MAX_MATCHES, word=True):
-            words[match.path].update(needles.intersection(_NAME.findall(match.text)))
+            words[match.path].update(needles.intersection(NAME.findall(match.text)))
 
         def likeliest(target: _Target) -> list[str]:
             home = target.file.path
@@ -185,7 +201,8 @@ class RelatedCode:
         names = {target.name for target in targets}
         names |= {one.bound for one in await self._names.imports(path) if one.name in names}
         found: dict[_Target, list[Reference]] = defaultdict(list)
-        for reference in (await asyncio.to_thread(references, path, text, names))[:_MAX_REFERENCES]:
+        uses = await in_worker(Task(path, references, path, text, names), otherwise=[])
+        for reference in uses[:_MAX_REFERENCES]:
             origins = set(await self._names.origins(path, reference))
             for target in targets:
                 homes = {Origin(p, target.symbol) for p in (target.file.path, target.file.old_path)}
@@ -214,39 +231,24 @@ def _is_likely_use(target: _Target, reference: Reference, text: str) -> bool:
     return reference.qualifier not in ("", "self", "this") and sum(signs) >= 2
 
 
-def _edited(file: FileChange, old_text: str, new: Sequence[Definition]) -> Iterator[_Target]:
-    old = definitions(file.old_path, old_text)
+def _edited(
+    file: FileChange, old_text: str, old: Sequence[Definition], new: Sequence[Definition]
+) -> Iterator[_Target]:
     broken = {symbol(one) for one in changed_signatures(old, new)}
-    old += constants(split_lines(old_text))
+    old = [*old, *constants(split_lines(old_text))]
     existed = set(map(symbol, old))
     changed = (line for hunk in file.hunks for line in hunk.lines if line.mark != " ")
     around = dict.fromkeys(
         reachable(new, line.new) if line.new else reachable(old, line.old or 0) for line in changed
     )
     for name in dict.fromkeys(symbol(one) for one in around if one):
-        if name in existed and _NAME.fullmatch(name.rpartition(".")[2]):
+        if name in existed and NAME.fullmatch(name.rpartition(".")[2]):
             yield _Target(file, name, name in broken)
 
 
-def _on_added_lines(
-    file: FileChange, text: str, shown: Collection[int]
-) -> list[tuple[str, Reference]]:
-    """Each name once. Those that are called come first."""
-    added = {
-        line.new: line.text
-        for hunk in file.hunks
-        for line in hunk.lines
-        if line.mark == "+" and line.new in shown
-    }
-    names = list(dict.fromkeys(_NAME.findall("\n".join(added.values()))))[:_MAX_REFERENCES]
-    found = [
-        it for it in references(file.path, text, names) if it.line in added and not it.in_import
-    ]
-    found.sort(key=lambda it: f"{it.name}(" not in added[it.line])
-    distinct: dict[tuple[str, str], Reference] = {}
-    for reference in found:
-        distinct.setdefault((reference.qualifier, reference.name), reference)
-    return [(file.path, reference) for reference in distinct.values()]
+def _added_lines(file: FileChange, shown: Collection[int]) -> dict[int, str]:
+    lines = (line for hunk in file.hunks for line in hunk.lines if line.mark == "+")
+    return {line.new: line.text for line in lines if line.new and line.new in shown}
 
 
 def _abridged(definition: Definition) -> list[int]:

@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from reviewers.source.syntax import (
     CONSTRUCTORS,
     Definition,
-    ParseTimeoutError,
     language_of,
     line_of,
     parse,
@@ -17,6 +16,7 @@ from reviewers.source.syntax import (
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
+NAME = re.compile(r"\b[A-Za-z_]\w{2,80}\b", re.ASCII)
 _NAME_KINDS = ("identifier", "constant", "name", "word")
 _ACCESS = (".", "?.", "->", "?->", "::", "&.")
 _DECLARING = re.compile(
@@ -55,12 +55,20 @@ def references(path: str, text: str, names: Collection[str]) -> list[Reference]:
     language = language_of(path)
     if not (language and names):
         return []
-    try:
-        nodes = parse(language, text).find_all(regex=rf"\A(?:{'|'.join(map(re.escape, names))})\z")
-    except ParseTimeoutError:
-        return []
+    nodes = parse(language, text).find_all(regex=rf"\A(?:{'|'.join(map(re.escape, names))})\z")
     found = (_reference(node) for node in nodes if node.kind().endswith(_NAME_KINDS))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def references_on(path: str, text: str, lines: Mapping[int, str], most: int) -> list[Reference]:
+    """The first `most` names on these lines, each once. Those that are called come first."""
+    names = list(dict.fromkeys(NAME.findall("\n".join(lines.values()))))[:most]
+    found = [it for it in references(path, text, names) if it.line in lines and not it.in_import]
+    found.sort(key=lambda it: f"{it.name}(" not in lines[it.line])
+    distinct: dict[tuple[str, str], Reference] = {}
+    for reference in found:
+        distinct.setdefault((reference.qualifier, reference.name), reference)
+    return list(distinct.values())
 
 
 def _reference(node: "SgNode") -> Reference | None:

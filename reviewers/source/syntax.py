@@ -2,17 +2,13 @@
 
 import ast
 import posixpath
-import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-from cachetools import LRUCache, cached
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reviewers.source.python_outline import outline
-from reviewers.source.trial_parse import MAX_UNTRIED_LENGTH, TrialParser
+from reviewers.workers import Task, in_workers
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -78,15 +74,8 @@ CONSTRUCTORS = {"__init__", "__new__", "__construct", "constructor", "init", "in
 _REVIEWED = "<reviewed>"
 warnings.filterwarnings("ignore", module=_REVIEWED)
 
-_TRIAL = TrialParser()
 
-
-class ParseTimeoutError(Exception):
-    """The parser would take far longer over this text than over any real code."""
-
-
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(NamedTuple):
     name: str
     qualified_name: str
     """With the definitions around it, joined by dots."""
@@ -101,19 +90,10 @@ def language_of(path: str) -> str | None:
 
 
 def parse(language: str, text: str) -> "SgNode":
-    """The tree of a language that `language_of` names. Use it on this thread only."""
+    """The tree of a language that `language_of` names. Call it only in a worker process."""
     from ast_grep_py import SgRoot
 
-    text = text.removeprefix("\ufeff")
-    if len(text) > MAX_UNTRIED_LENGTH:
-        _try_first(language, text)
-    return SgRoot(text, language).root()
-
-
-@cached(LRUCache(4096), lambda language, text: (language, hash(text)), threading.Lock())
-def _try_first(language: str, text: str) -> None:
-    if not _TRIAL.finishes(language, text):
-        raise ParseTimeoutError
+    return SgRoot(text.removeprefix("\ufeff"), language).root()
 
 
 def select(node: "SgNode", kinds: str) -> "list[SgNode]":
@@ -156,10 +136,14 @@ def parses(path: str, text: str) -> bool | None:
             pass  # It may be newer than the Python that runs here.
         else:
             return True
-    try:
-        return first_error(parse(language, text)) is None
-    except ParseTimeoutError:
-        return False
+    return first_error(parse(language, text)) is None
+
+
+async def definitions_of(texts: Mapping[str, str]) -> dict[str, list[Definition]]:
+    """By path. They only give context, so a file that passes a worker's limit has none."""
+    tasks = [Task(path, definitions, path, texts[path]) for path in filter(language_of, texts)]
+    found = zip(tasks, await in_workers(tasks, otherwise=[]), strict=True)
+    return {path: [] for path in texts} | {task.path: defined for task, defined in found}
 
 
 def definitions(path: str, text: str) -> list[Definition]:
@@ -175,10 +159,7 @@ def definitions(path: str, text: str) -> list[Definition]:
     kinds = _DEFINING_KINDS[language]
     if _JAVASCRIPT in kinds:
         kinds += f" {_FUNCTION_VALUES}"
-    try:
-        return _nested(select(parse(language, text), kinds))
-    except ParseTimeoutError:
-        return []
+    return _nested(select(parse(language, text), kinds))
 
 
 def _nested(nodes: "list[SgNode]") -> list[Definition]:

@@ -51,6 +51,7 @@ class Cap:
 
 
 REVIEW_CAP = Cap("CAP_REVIEW", dollars=5, tokens=2_000_000)
+REVIEW_CPU_SECONDS = 120.0
 
 
 class Estimate(Usage):
@@ -111,3 +112,6 @@ class Host:
     meter: Meter = field(default_factory=LocalMeter)
     purpose: str = ""
     """The same for each automatic attempt at one request, and for no other request."""
+    installation: int = 0
+    """Installations take turns at the processor."""
+    cpu_seconds: float = REVIEW_CPU_SECONDS

@@ -5,6 +5,7 @@ from typing import Literal
 from reviewers.types.values import Value
 
 Code = Literal[
+    "ANALYSIS_LIMIT",
     "ANALYZER_FAILED",
     "AWAITING_MAINTAINER",
     "CANCELLED",

@@ -109,7 +109,8 @@ async def _review(options: Options, progress: Callable[[Progress], None]) -> tup
                 raise ReviewError(request.withheld.code, request.withheld.detail)
             usage = await engine.estimate(subject.repo, request) if request.models else Usage()
             return _estimate(usage, request.models, options.format), PASSED
-        host = Host(progress=progress, meter=LocalMeter(settings.review_cap))
+        meter, seconds = LocalMeter(settings.review_cap), settings.cap_review_cpu_seconds
+        host = Host(progress=progress, meter=meter, cpu_seconds=seconds)
         report, _ = await engine.review(subject.repo, request, Ledger(), host)
         rules = (await with_trusted_folders(subject.repo, request)).rules
         skipped = [_shown(file, rules) for file in report.skipped]

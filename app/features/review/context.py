@@ -139,4 +139,6 @@ def host_for(services: Services, ref: PullRef, purpose: str, timeline: Timeline)
         memo=StoredMemo(services.database, ref),
         meter=StoredMeter(services.database, services.settings, ref, purpose),
         purpose=purpose,
+        installation=ref.installation_id,
+        cpu_seconds=services.settings.cap_review_cpu_seconds,
     )

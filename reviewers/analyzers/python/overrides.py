@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 from ast_grep_py import SgNode
 
@@ -17,6 +18,7 @@ from reviewers.analyzers.tree_rules import at, kind, text
 from reviewers.source.paths import is_test
 from reviewers.source.python_outline import outline
 from reviewers.source.syntax import python_ast, select
+from reviewers.workers import Task, in_workers
 
 _EXTRA_ARGUMENT = re.compile(
     r"(?:Argument `(?P<keyword>\w+)` does not match any known parameter of|Too many .*? to)"
@@ -30,6 +32,8 @@ _MAX_FILES = 200
 
 # The path, the signature and the body of each method, by its name.
 _Methods = dict[str, list[tuple[str, str, str]]]
+# The groups of `_EXTRA_ARGUMENT`.
+_Extra = dict[str, str]
 
 
 async def lower_if_overridden(
@@ -39,43 +43,36 @@ async def lower_if_overridden(
     before: Mapping[str, Source],
 ) -> list[Diagnostic]:
     """A Suggestion remains, since the object may also be of a class that refuses the argument."""
-    extras = await compute(lambda: _dispatched(diagnostics, now))
+    by_path: dict[str, dict[Diagnostic, _Extra]] = defaultdict(dict)
+    for one in diagnostics:
+        if extra := _EXTRA_ARGUMENT.match(one.detail):
+            by_path[one.path][one] = extra.groupdict("")
+    found = await in_workers(Task(path, _dispatched, now[path], by_path[path]) for path in by_path)
+    extras = {one: extra for in_file in found for one, extra in in_file.items()}
     owners = sorted({extra["owner"] for extra in extras.values()})[:_MAX_CLASSES]
     overrides = {owner: await _overrides(head, owner) for owner in owners}
-
-    def graded(diagnostic: Diagnostic) -> Diagnostic:
-        if extra := extras.get(diagnostic):
-            methods = overrides.get(extra["owner"], {}).get(extra["method"], ())
-            # A test's stand-in often takes anything, and only tests can meet it.
-            if any(
-                _accepts(signature, body, extra)
-                for path, signature, body in methods
-                if is_test(diagnostic.path) or not is_test(path)
-            ):
-                return replace(diagnostic, severity="suggestion")
-        return diagnostic
-
-    return await compute(lambda: list(map(graded, diagnostics)))
+    accepted = await in_workers(
+        Task(one.path, _any_accepts, one.path, overrides.get(it["owner"], {}), it)
+        for one, it in extras.items()
+    )
+    lowered = set(compress(extras, accepted))
+    return [replace(one, severity="suggestion") if one in lowered else one for one in diagnostics]
 
 
-def _dispatched(
-    diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source]
-) -> dict[Diagnostic, re.Match[str]]:
-    """Those about an extra argument in a call that may reach a subclass."""
-    extras = {one: extra for one in diagnostics if (extra := _EXTRA_ARGUMENT.match(one.detail))}
+def _dispatched(source: Source, extras: Mapping[Diagnostic, _Extra]) -> dict[Diagnostic, _Extra]:
+    """Those in a call that may reach a subclass."""
     callees = defaultdict(list)
-    for path in {one.path for one in extras}:
-        for call in select(sources[path].tree(), "call"):
-            for line in lines_of(call):
-                callees[path, line].append(call.field("function"))
+    for call in select(source.tree(), "call"):
+        for line in lines_of(call):
+            callees[line].append(call.field("function"))
     return {
         one: extra
         for one, extra in extras.items()
-        if any(_may_dispatch(callee, extra) for callee in callees[one.path, one.line])
+        if any(_may_dispatch(callee, extra) for callee in callees[one.line])
     }
 
 
-def _may_dispatch(callee: SgNode | None, extra: re.Match[str]) -> bool:
+def _may_dispatch(callee: SgNode | None, extra: _Extra) -> bool:
     """False where the code itself names the class: `Base().go()`, `super().go()`, `Base()`."""
     if extra["method"] in ("__init__", "__new__"):
         return text(callee) in ("cls", "self.__class__")
@@ -131,7 +128,16 @@ def _add_children(sources: Iterable[Source], parents: set[str], methods: _Method
     return names
 
 
-def _accepts(signature: str, body: str, extra: re.Match[str]) -> bool:
+def _any_accepts(caller: str, methods: _Methods, extra: _Extra) -> bool:
+    """A test's stand-in often takes anything, and only tests can meet it."""
+    return any(
+        _accepts(signature, body, extra)
+        for path, signature, body in methods.get(extra["method"], ())
+        if is_test(caller) or not is_test(path)
+    )
+
+
+def _accepts(signature: str, body: str, extra: _Extra) -> bool:
     try:
         tree = python_ast(f"{signature.removesuffix(':')}: ...")
     except SyntaxError:

@@ -3,10 +3,11 @@
 import json
 import re
 import subprocess
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from itertools import chain
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
@@ -17,6 +18,7 @@ from reviewers.analyzers.python.deletions import without_early_deletions
 from reviewers.analyzers.python.provided import without_provided
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
+from reviewers.workers import Task, in_workers
 
 _BLOCKING = (
     *("F821", "F822", "F823", "F50", "F52", "F601", "F631", "F632", "F634", "F70", "F901"),
@@ -48,6 +50,9 @@ _LINE_DIRECTIVE = re.compile(rf"#[ \t]*(?i:{_NOQA})")
 _FILE_DIRECTIVE = re.compile(rf"^#[ \t]*(?:ruff|flake8)[ \t]*:[ \t]*(?i:{_NOQA})", re.M)
 TYPE_IGNORE = re.compile(r"#[ \t]*(?:(?:type|ty|pyright|ruff): ?ignore|pylint: ?disable)")
 
+# A line, a code and a message.
+_Entry = tuple[int, str | None, str]
+
 
 def python_text(source: Source) -> str:
     """As Python reads it, but with git's line numbers wherever the file has such lines."""
@@ -75,7 +80,17 @@ async def _check(sources: Sequence[Source]) -> list[Diagnostic]:
         lambda: {_copy_name(n, s): python_text(s) for n, s in enumerate(sources)}
     )
     output = await run_tool([_program(), *_OPTIONS], copies)
-    return await compute(lambda: _diagnostics(json.loads(output), sources))
+    entries = await compute(lambda: _by_file(output, sources))
+    found = await in_workers(Task(it.path, _diagnostics, entries[it], it) for it in entries)
+    return list(chain(*found))
+
+
+def _by_file(output: bytes, sources: Sequence[Source]) -> dict[Source, list[_Entry]]:
+    entries = defaultdict(list)
+    for entry in json.loads(output):
+        source = sources[int(_INDEX.findall(entry["filename"])[-1])]
+        entries[source].append((entry["location"]["row"], entry["code"], entry["message"]))
+    return entries
 
 
 def _copy_name(index: int, source: Source) -> str:
@@ -84,20 +99,18 @@ def _copy_name(index: int, source: Source) -> str:
     return f"module{index}{rest}.{'pyi' if source.path.endswith('.pyi') else 'py'}"
 
 
-def _diagnostics(entries: list[dict[str, Any]], sources: Sequence[Source]) -> list[Diagnostic]:
-    diagnostics, unparsed = [], set()
-    for entry in entries:
-        source = sources[int(_INDEX.findall(entry["filename"])[-1])]
-        line = min(entry["location"]["row"], len(source.lines))
-        code, detail = entry["code"], _LINE_REFERENCE.sub("", entry["message"])
+def _diagnostics(entries: Sequence[_Entry], source: Source) -> list[Diagnostic]:
+    diagnostics, unparsed = [], False
+    for row, code, message in entries:
+        line, detail = min(row, len(source.lines)), _LINE_REFERENCE.sub("", message)
         if code and code[0].isupper():
             if not _is_idiom(source, line, code):
                 diagnostics.append(_diagnostic(source, line, code, detail))
-        elif source.path not in unparsed:
-            unparsed.add(source.path)
+        elif not unparsed:
+            unparsed = True
             if not has_tag_at(source, line) and not is_meant_to_be_broken(source.path):
                 diagnostics.append(Diagnostic(source.path, line, SYNTAX, "important", detail))
-    return without_early_deletions(diagnostics, sources)
+    return without_early_deletions(diagnostics, [source])
 
 
 def _is_idiom(source: Source, line: int, code: str) -> bool:

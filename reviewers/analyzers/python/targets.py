@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from keyword import iskeyword
@@ -19,6 +19,7 @@ from reviewers.source.paths import is_test
 from reviewers.source.python_outline import outline
 from reviewers.source.scope import is_ignored
 from reviewers.source.syntax import python_ast
+from reviewers.workers import Task, in_workers
 from templates import phrase
 
 # Indented, only constants, such as those under an `if`.
@@ -56,20 +57,25 @@ async def affected_files(
     excerpts: list[Excerpt] = []
     altered: dict[str, list[str]] = {}
 
-    def compare(old: Source) -> None:
-        edit = Edit(old, now[old.path])
-        if edit.is_irrelevant:
-            return
-        if not edit.is_inside_functions and (names := _breaking_changes(old, edit.new)):
-            altered[old.path] = names
-        if old.path not in altered and (excerpt := edit.excerpt()):
-            excerpts.append(excerpt)
-        else:
-            whole[old.path] = edit.new
-
-    await compute_each(compare, await head.read(edited))
+    olds = await head.read(edited)
+    effects = await in_workers(Task(old.path, _effect, old, now[old.path]) for old in olds)
+    for old, effect in zip(olds, effects, strict=True):
+        if isinstance(effect, Excerpt):
+            excerpts.append(replace(effect, whole=now[old.path]))
+        elif effect is not None:
+            whole[old.path] = now[old.path]
+            altered |= {old.path: effect} if effect else {}
     whole |= {source.path: source for source in await _users(head, altered, gone)}
     return list(whole.values()), [it for it in excerpts if it.whole.path not in whole]
+
+
+def _effect(old: Source, new: Source) -> Excerpt | list[str] | None:
+    """None if the edit affects nothing. If it affects the whole file, the names that it breaks."""
+    edit = Edit(old, new)
+    if edit.is_irrelevant:
+        return None
+    names = [] if edit.is_inside_functions else _breaking_changes(old, new)
+    return names or edit.excerpt() or []
 
 
 async def _users(head: Side, altered: dict[str, list[str]], gone: set[str]) -> list[Source]:

@@ -1,6 +1,5 @@
 """Python across files: calls and imports that no longer fit what they name."""
 
-import asyncio
 import hashlib
 import json
 import re
@@ -14,7 +13,7 @@ from typing import Any
 from ty import find_ty_bin
 
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
-from reviewers.analyzers.execution import cache_get, cache_put, compute, run_tool, tool_input_slots
+from reviewers.analyzers.execution import TOOL_INPUT_TURNS, cache_get, cache_put, compute, run_tool
 from reviewers.analyzers.python import ty_filters
 from reviewers.analyzers.python.excerpts import Excerpt
 from reviewers.analyzers.python.imports import WORD, Project, copy_name, imports_of, words_of
@@ -22,6 +21,8 @@ from reviewers.analyzers.python.overrides import lower_if_overridden
 from reviewers.analyzers.python.ruff import TYPE_IGNORE
 from reviewers.analyzers.python.targets import affected_files
 from reviewers.source.scope import is_ignored
+from reviewers.workers import Task, in_workers
+from reviewers.workers.budget import current
 
 _program = cache(find_ty_bin)
 _RULES = ty_filters.CALL_RULES + ty_filters.NAME_RULES
@@ -68,7 +69,7 @@ async def _scan(
 ) -> list[Diagnostic]:
     project = Project(side)
     await project.gather(checked, whole or checked)
-    async with tool_input_slots(asyncio.get_running_loop()):
+    async with TOOL_INPUT_TURNS.take(current()):
         diagnostics = await _check(project, checked)
     if not diagnostics:
         return []
@@ -78,11 +79,8 @@ async def _scan(
         replace(diagnostic, detail=project.original_names(diagnostic.detail))
         for diagnostic in verified
     ]
-    return (
-        await compute(lambda: _redact_ignored(_without_false_calls(diagnostics, project), project))
-        if diagnostics
-        else []
-    )
+    real = await _without_false_calls(diagnostics, project) if diagnostics else []
+    return await compute(lambda: _redact_ignored(real, project)) if real else []
 
 
 async def _check(project: Project, checked: Sequence[Source]) -> list[Diagnostic]:
@@ -141,16 +139,24 @@ def _diagnostics(entries: list[dict[str, Any]], project: Project) -> list[Diagno
     return diagnostics
 
 
-def _without_false_calls(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
+async def _without_false_calls(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:
     by_path = defaultdict(list)
     for diagnostic in diagnostics:
         by_path[diagnostic.path].append(diagnostic)
-    classes = ty_filters.Classes(project.sources.values())
-    return [
-        diagnostic
+    usages = await in_workers(
+        Task(path, ty_filters.usage, project.sources[path], {it.line for it in in_file})
         for path, in_file in by_path.items()
-        for diagnostic in ty_filters.real_diagnostics(project.sources[path], in_file, classes)
-    ]
+    )
+
+    def real() -> list[Diagnostic]:
+        classes = ty_filters.Classes(project.sources.values())
+        return [
+            diagnostic
+            for usage, in_file in zip(usages, by_path.values(), strict=True)
+            for diagnostic in ty_filters.real_diagnostics(usage, in_file, classes)
+        ]
+
+    return await compute(real)
 
 
 def _redact_ignored(diagnostics: list[Diagnostic], project: Project) -> list[Diagnostic]:

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
@@ -217,23 +218,44 @@ def _customizes_constructor(block: Block) -> bool:
     return has_metaclass or not all(map(_PLAIN_DECORATOR.match, block.decorators))
 
 
+class _Call(NamedTuple):
+    lines: set[int]
+    owner: str
+    callee: str
+    is_opaque: bool
+    """The syntax alone shows that its signature or its arguments may not be known."""
+
+
+class Usage(NamedTuple):
+    """What the syntax tree says about some lines of a file."""
+
+    guarded: set[int]
+    calls: list[_Call]
+
+
+def usage(source: Source, reported: set[int]) -> Usage:
+    root = source.tree()
+    calls = [
+        _call(call, lines)
+        for call in select(root, "call")
+        if (lines := reported.intersection(lines_of(call)))
+    ]
+    return Usage(_guarded_lines(root) & reported, calls)
+
+
 def real_diagnostics(
-    source: Source, diagnostics: list[Diagnostic], classes: Classes
+    found: Usage, diagnostics: list[Diagnostic], classes: Classes
 ) -> list[Diagnostic]:
     """Drops expected failures, and calls whose real signature ty may not know."""
-    root = source.tree()
-    guarded = _guarded_lines(root)
     # What each line calls, by the last part of its name.
     doubtful, trusted = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
-    reported = {diagnostic.line for diagnostic in diagnostics}
-    for call in select(root, "call"):
-        if lines := reported.intersection(lines_of(call)):
-            callees = doubtful if _is_doubtful(call, classes) else trusted
-            for line in lines:
-                callees[line].add(text(call, "function").rpartition(".")[2])
+    for call in found.calls:
+        callees = doubtful if _is_doubtful(call, classes) else trusted
+        for line in call.lines:
+            callees[line].add(call.callee)
 
     def is_real(diagnostic: Diagnostic) -> bool:
-        if diagnostic.line in guarded or "`object.__" in diagnostic.detail:
+        if diagnostic.line in found.guarded or "`object.__" in diagnostic.detail:
             return False
         if diagnostic.code == "abstract-class-instantiation":
             return classes.is_abstract(diagnostic.detail.split("`")[1])
@@ -254,14 +276,21 @@ def real_diagnostics(
     return list(map(graded, filter(is_real, diagnostics)))
 
 
-def _is_doubtful(call: SgNode, classes: Classes) -> bool:
+def _call(call: SgNode, lines: set[int]) -> _Call:
     owner, _, callee = text(call, "function").rpartition(".")
-    return (
+    is_opaque = (
         kind(call, "function") not in ("identifier", "attribute")
         or any(one.kind() == "list_splat" for one in parts(call.field("arguments")))
-        or classes.has_custom_constructor(callee)
-        or classes.has_external_base(owner)
         or (not owner and callee != "cls" and _is_parameter(callee, call))
+    )
+    return _Call(lines, owner, callee, is_opaque)
+
+
+def _is_doubtful(call: _Call, classes: Classes) -> bool:
+    return (
+        call.is_opaque
+        or classes.has_custom_constructor(call.callee)
+        or classes.has_external_base(call.owner)
     )
 
 

@@ -3,7 +3,9 @@ import pytest
 from reviewers.analyzers import analyze
 from reviewers.git.repository import Repository
 from reviewers.source.scope import scope
+from reviewers.types.host import REVIEW_CPU_SECONDS, Host
 from reviewers.types.settings import ReviewRules
+from reviewers.workers.budget import budget_for
 from tests.support.repos import LocalRepo
 
 
@@ -11,12 +13,14 @@ from tests.support.repos import LocalRepo
 def analysis_of(tmp_path):
     """Commits `before`, then `after`, and analyzes the change between them."""
 
-    async def run(before, after, **settings):
+    async def run(before, after, cpu_seconds=REVIEW_CPU_SECONDS, **settings):
         checkout, rules = LocalRepo(tmp_path / "checkout"), ReviewRules(**settings)
         base, head = checkout.commit(before), checkout.commit(after)
         async with Repository(checkout.git_dir) as repo:
             change = await repo.change(base, head)
-            return await analyze(repo, change, scope(change, rules).files, rules, lambda _: None)
+            files = scope(change, rules).files
+            with budget_for(Host(cpu_seconds=cpu_seconds)):
+                return await analyze(repo, change, files, rules, lambda _: None)
 
     return run
 

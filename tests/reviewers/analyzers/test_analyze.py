@@ -160,8 +160,11 @@ async def test_tools_run_only_for_what_they_have_not_seen(found_in, tool, monkey
 
 async def test_a_text_that_would_hang_the_parser_fails_its_analyzer_alone(analysis_of):
     after = {"a.go": "*};" * 30_000, "a.js": "f()\n" * 500 + "debugger\n"}
-    analysis = await analysis_of({}, after)
-    assert [problem.detail for problem in analysis.problems] == ["go: the parser gave up on a.go"]
+    analysis = await analysis_of({}, after, cpu_seconds=3)
+    assert [(problem.code, problem.detail) for problem in analysis.problems] == [
+        ("ANALYSIS_LIMIT", "a.go takes over 0.5 seconds")
+    ]
+    assert analysis.failed == {"go"}
     assert [(finding.rule, finding.line) for finding in analysis.findings] == [
         ("javascript/debugger", 501)
     ]
