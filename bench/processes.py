@@ -18,15 +18,21 @@ def cpu_seconds(root: int) -> float:
     return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
-def _read_all(root: int, name: str) -> list[str]:
+def descendants(root: int) -> list[int]:
     children: dict[int, list[int]] = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             parent = int(stat.read_text().rpartition(")")[2].split()[1])
             children.setdefault(parent, []).append(int(stat.parent.name))
-    tree, texts = [root], []
+    tree = [root]
     for pid in tree:
         tree += children.get(pid, [])
+    return tree[1:]
+
+
+def _read_all(root: int, name: str) -> list[str]:
+    texts = []
+    for pid in (root, *descendants(root)):
         with suppress(OSError):
             texts.append(Path(f"/proc/{pid}/{name}").read_text())
     return texts
