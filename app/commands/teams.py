@@ -28,7 +28,8 @@ async def _membership(api: RepositoryApi, team: str, login: str) -> Membership:
     client, url = api.client, f"/orgs/{quote(owner)}/teams/{quote(slug.lower())}"
     try:
         # This covers the members of its child teams too.
-        if found := await unless((404,), client.get(f"{url}/memberships/{quote(login)}")):
+        membership = client.get(f"{url}/memberships/{quote(login)}", expected=True)
+        if found := await unless((404,), membership):
             return "member" if found["state"] == "active" else "not_member"
         # A team that is missing, or that the token cannot see, gives the same 404.
         if await unless((404,), client.get(url)):

@@ -77,8 +77,16 @@ class Client:
         """What an installation has granted. Empty for any other token."""
         return (await self._credentials.grant()).permissions
 
-    async def get(self, url: str, params: Params | None = None, *, keep: Keep = _unchanged) -> Any:
-        data, _ = await self._get(self._url(url, params), None, keep)
+    async def get(
+        self,
+        url: str,
+        params: Params | None = None,
+        *,
+        keep: Keep = _unchanged,
+        expected: bool = False,
+    ) -> Any:
+        """What is `expected`, or was there before, is asked for again if GitHub refuses it."""
+        data, _ = await self._get(self._url(url, params), None, keep, expected)
         return data
 
     async def pages(
@@ -159,9 +167,19 @@ class Client:
             await self._limits.back_off(failures)
         return outcome
 
-    async def _get(self, url: URL, key: str | None, keep: Keep) -> tuple[Any, URL | None]:
+    async def _get(
+        self, url: URL, key: str | None, keep: Keep, expected: bool = False
+    ) -> tuple[Any, URL | None]:
         known = self._etags.get((str(url), key, keep))
-        response = await self._send(Request("GET", url, etag=known.etag if known else None))
+        try:
+            response = await self._send(Request("GET", url, etag=known.etag if known else None))
+        except GitHubError as error:
+            # Callers take a refusal for absence: no settings, no such member, no such issue.
+            if not (error.doubtful and (expected or known)):
+                raise
+            self._etags.drop((str(url), key, keep))
+            await self._limits.back_off(1)
+            response = await self._send(Request("GET", url))
         if known and response.status == 304:
             return known.data, known.next_page
         whole = response.data[key] if key else response.data
@@ -200,6 +218,9 @@ class _EtagCache:
 
     def get(self, key: Hashable) -> _Cached | None:
         return self._entries.get(key)
+
+    def drop(self, key: Hashable) -> None:
+        self._entries.pop(key, None)
 
     def put(self, key: Hashable, etag: str, data: Any, next_page: URL | None) -> None:
         entry = _Cached(etag, zlib.compress(json.dumps(data).encode(), 1), next_page)

@@ -17,3 +17,8 @@ class GitHubError(Exception):
     def transient(self) -> bool:
         """The same call may succeed later."""
         return self.status is None or self.status >= 500 or self.status in (408, 429)
+
+    @property
+    def doubtful(self) -> bool:
+        """Usually final. But GitHub also answers so while a new token or object is spreading."""
+        return self.status in (401, 403, 404)

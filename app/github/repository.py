@@ -83,7 +83,7 @@ class Contents:
         return [Entry.from_api(entry) for entry in found] if isinstance(found, list) else None
 
     async def read_file(self, path: str, commit: str | None = None) -> File | None:
-        found = await self._contents(path, commit)
+        found = await self._contents(path, commit, expected=True)
         if not isinstance(found, dict) or found["type"] != "file":
             return None
         if found["encoding"] != "base64":
@@ -96,12 +96,13 @@ class Contents:
         commits = await self.client.get(f"{self.url}/commits", params, keep=_parents)
         return next((str(parent) for found in commits for parent in found["parents"]), None)
 
-    async def _contents(self, path: str, commit: str | None) -> Any:
+    async def _contents(self, path: str, commit: str | None, expected: bool = False) -> Any:
         if ".." in path.split("/"):
             return None
         url = f"{self.url}/contents/{quote(path.strip('/'))}"
         params = {"ref": commit} if commit else None
-        return await unless((404,), self.client.get(url, params, keep=_without_links))
+        call = self.client.get(url, params, keep=_without_links, expected=expected)
+        return await unless((404,), call)
 
 
 class RepositoryApi(Contents):
@@ -133,7 +134,7 @@ class RepositoryApi(Contents):
     async def permission(self, login: str) -> str:
         """`admin`, `write`, `read` or `none`."""
         url = f"{self.url}/collaborators/{quote(login, safe='')}/permission"
-        answer = await unless((404,), self.client.get(url))
+        answer = await unless((404,), self.client.get(url, expected=True))
         return str(answer["permission"]) if answer else "none"
 
     async def can_write(self, login: str) -> bool:
@@ -141,7 +142,9 @@ class RepositoryApi(Contents):
         return not login.endswith("[bot]") and await self.permission(login) in ("admin", "write")
 
     async def issue(self, number: int) -> Issue | None:
-        return await unless((404, 410), self._one(Issue, f"issues/{number}"))
+        call = self.client.get(f"{self.url}/issues/{number}", keep=Issue.slim, expected=True)
+        found = await unless((404, 410), call)
+        return Issue.model_validate(found) if found else None
 
     async def comments(self, number: int) -> list[Comment]:
         return await self._all(Comment, f"issues/{number}/comments")

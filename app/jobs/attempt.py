@@ -24,6 +24,7 @@ _MIN_SHORT_JOB_STALL = 60
 _MAX_POSTPONEMENT = 60
 _CHILD_FAILED = ("GIT_FAILED", "ANALYZER_FAILED")
 _SIGNAL_SECONDS = 0.25
+_DOUBTED_REFUSALS = 2
 
 
 class Attempt:
@@ -101,7 +102,10 @@ class Attempt:
         if isinstance(error, ReviewError):
             problem, temporary = error.problem, error.problem.transient
         elif isinstance(error, GitHubError):
-            problem, temporary = Problem(code="GITHUB_FAILED", detail=str(error)), error.transient
+            problem = Problem(code="GITHUB_FAILED", detail=str(error))
+            # Not for every try, since a pull request's later deliveries wait behind this one.
+            confirmed = problem == self.job.problem and self.job.failures >= _DOUBTED_REFUSALS
+            temporary = error.transient or (error.doubtful and not confirmed)
         else:
             log.exception("job failed")
             problem = Problem(code="INTERNAL_ERROR", detail=type(error).__name__)

@@ -219,9 +219,10 @@ def test_invalid_settings_pass_only_their_own_repair(github, ally):
 
 def test_a_check_that_cannot_be_made_says_so_and_can_be_re_run(github, ally):
     repo = repository(github)
-    github.fail("GET", "pull_request_template.md$", 403)
+    refusal = github.fail("GET", "pull_request_template.md$", 403, times=None)
     pr = repo.open_pull(body=GOOD)
     ally.settle()
+    refusal.clear()
     assert conclusion(pr) == "action_required" and "GITHUB_FAILED" in pr.check(CHECK).summary
     pr.rerun_check(CHECK)
     ally.settle()

@@ -163,9 +163,10 @@ def test_reviews_are_paged_and_filtered(start_ally, database_env):
 
 
 def test_a_failed_review_offers_a_retry_until_it_is_replaced(github, ally, open_pull):
-    github.fail("POST", r"/reviews$", 403)
+    refusal = github.fail("POST", r"/reviews$", 403, times=None)
     pr = open_pull()
     ally.settle()
+    refusal.clear()
     operator = Visitor(ally.url).sign_in()
     (retry,) = (it for it in actions(operator.get("/reviews/1")) if it.endswith("/retry"))
 
