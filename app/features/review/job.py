@@ -22,7 +22,7 @@ from app.pulls import base_moves
 from app.pulls.jobs import REVIEW, REVIEW_JOB, refresh_check
 from app.services import Services
 from app.settings import Settings
-from app.store import kv, pulls, related, repositories, reviews
+from app.store import costs, kv, pulls, related, repositories, reviews
 from app.store.records import PullRecord
 from app.store.reviews import Review
 from reviewers import engine
@@ -31,7 +31,7 @@ from reviewers.ledger import Ledger, with_settlements
 from reviewers.tasks import run_both
 from reviewers.types.host import Progress
 from reviewers.types.problems import Problem, ReviewError
-from reviewers.types.report import Report
+from reviewers.types.report import Report, Usage
 from reviewers.types.request import PullContext, Request
 from reviewers.verdict import judged
 
@@ -110,6 +110,9 @@ async def _review(services: Services, job: Job, inputs: _Inputs) -> tuple[Report
         raise
     if not (review.spec.trusted or report.in_scope):
         report = _awaiting_maintainer(report)
+    if job.attempt > 1:
+        spent = await services.database.read(costs.of_pull, review.ref, review.spec.key)
+        report = _with_all_attempts(report, spent)
 
     def save(connection: Connection) -> None:
         reviews.update(
@@ -121,6 +124,15 @@ async def _review(services: Services, job: Job, inputs: _Inputs) -> tuple[Report
 
     await services.commit(job, save)
     return report, ledger
+
+
+def _with_all_attempts(report: Report, spent: costs.Spent) -> Report:
+    """The engine knows only the requests of its own run."""
+    requests, tokens, dollars = spent.counted
+    cost = None if tokens and not dollars else dollars
+    usage = Usage(requests=requests, input_tokens=tokens, cost=cost)
+    uncounted = spent.estimated.requests + spent.unsettled
+    return report.model_copy(update={"usage": usage, "uncounted": uncounted})
 
 
 async def _run_engine(

@@ -114,6 +114,7 @@ def test_a_killed_review_resumes_while_every_cap_counts_what_was_lost(
     spent = second.database.read_now(costs.of_pull, PullRef(0, pr.repo.id, pr.number))
     assert spent.counted.tokens == sum(sum(it.usage) for it in model.requests)
     assert reserved + spent.counted.tokens <= cap
+    assert f"price unknown · {lost} requests not counted" in reports(pr)[0].body
     operator = Visitor(second.url).sign_in()
     assert f"{lost} requests not counted" in operator.get("/reviews/1").text
     assert f"{lost} requests are under way or were lost in a crash" in operator.get("/spend").text
@@ -141,6 +142,17 @@ async def test_no_series_of_crashes_passes_a_reviews_cap(start_ally):
 
     assert most.tokens == 20_000
     assert [await attempt() for _ in range(5)] == [2, 1, 1, 1, 0]
+
+
+def test_a_resumed_report_gives_what_all_its_attempts_used(start_ally, model, open_pull):
+    model.finds("value")
+    model.hang(kind="verify", times=1)
+    first, pr = start_ally(**model.env), open_pull()
+    until(lambda: model.asked("verify"))
+    first.stop()
+    start_ally(**model.env).settle()
+    used = sum(sum(it.usage) for it in model.requests)
+    assert f" {used:,} tokens · price unknown · 1 request not counted" in reports(pr)[0].body
 
 
 def test_a_report_shows_no_estimate_as_a_cost(reviewer, model, open_pull):
