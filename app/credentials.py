@@ -47,30 +47,32 @@ def find_credentials(settings: Settings) -> Credentials | None:
         missing = "ALLY_PRIVATE_KEY" if settings.app_id else "ALLY_APP_ID"
         raise SettingsError(f"{missing} must be set: the App's ID and its key go together.")
     try:
-        stored = Credentials.model_validate_json(_file(settings).read_bytes())
+        stored = Credentials.model_validate_json(credentials_file(settings).read_bytes())
     except FileNotFoundError:
         return None
     except (OSError, ValidationError):
-        raise SettingsError(f"{_file(settings)} cannot be read as the App's credentials.") from None
+        file = credentials_file(settings)
+        raise SettingsError(f"{file} cannot be read as the App's credentials.") from None
     return stored.model_copy(update={"webhook_secret": secret or stored.webhook_secret})
 
 
 def store_credentials(settings: Settings, credentials: Credentials) -> None:
-    draft = _file(settings).with_suffix(".new")
+    draft = credentials_file(settings).with_suffix(".new")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
         file.write(credentials.model_dump_json())
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(_file(settings))
+    draft.replace(credentials_file(settings))
 
 
 def set_aside_credentials(settings: Settings, credentials: Credentials) -> None:
     """The file is kept under another name, since GitHub gives a key only once."""
+    file = credentials_file(settings)
     with suppress(FileNotFoundError):
-        _file(settings).replace(_file(settings).with_suffix(f".{credentials.app_id}.old"))
+        file.replace(file.with_suffix(f".{credentials.app_id}.old"))
 
 
-def _file(settings: Settings) -> Path:
+def credentials_file(settings: Settings) -> Path:
     return settings.data_dir / "credentials.json"
 
 

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from app.jobs.job import Job
 from app.settings import Settings
+from app.store import data_folder
 from app.store.counters import Counts
 from app.store.database import Database
 from app.store.tables import jobs, workers
@@ -44,13 +45,31 @@ class Liveness:
         self.times_joined = 0
         """One after the start, and one more each time that others took this worker for dead."""
         self._reported: Counter[str] = Counter()
-        self._folder = settings.data_dir / "workers"
+        self._settings, self._folder = settings, settings.data_dir / "workers"
+        self._file_lock: int | None = None
+        self._folder_trouble: str | None = None
+        self._lock_file()
+
+    def _lock_file(self) -> None:
         self._folder.mkdir(exist_ok=True)
         # Locked under a temporary name, so that no other worker sees it unlocked.
-        draft = self._folder / f".{worker_id}"
+        draft = self._folder / f".{self._id}"
         draft.touch()
+        self.close()
         self._file_lock = try_lock(draft)
-        draft.rename(self._folder / worker_id)
+        draft.rename(self._folder / self._id)
+
+    def _look_after_folder(self) -> None:
+        trouble = data_folder.restore(self._settings)
+        if trouble and trouble != self._folder_trouble:
+            log.error("%s", trouble)
+        self._folder_trouble = trouble
+        with suppress(OSError):
+            if not (trouble or (self._folder / self._id).exists()):
+                self._lock_file()
+                log.warning("this worker's file in ALLY_DATA_DIR was deleted, and is made again")
+                if data_folder.has_lost_credentials(self._settings):
+                    log.error("ALLY_DATA_DIR has lost credentials.json, which the next start needs")
 
     @property
     def lease_valid(self) -> bool:
@@ -64,6 +83,7 @@ class Liveness:
         failing = False
         while True:
             await asyncio.sleep(min(1, self._lease / 5))
+            self._look_after_folder()
             try:
                 await self.beat()
             except Exception as error:

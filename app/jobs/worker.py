@@ -24,10 +24,10 @@ from app.jobs.attempt import CLEAN_UP_SECONDS, RELEASED, Attempt, Handler
 from app.jobs.job import Job, JobType, Outcome, Queue, backoff
 from app.jobs.liveness import Liveness
 from app.settings import Settings
-from app.store import locks
+from app.store import data_folder, locks
 from app.store.counters import Counts
 from app.store.database import Database
-from app.store.outage import disk_is_full, is_outage
+from app.store.outage import is_outage
 from reviewers.types.problems import Problem
 from templates.filters import duration
 
@@ -198,7 +198,7 @@ class Worker:
     def _opening(self, name: Queue) -> gate.Opening:
         own = [attempt for attempt in self._attempts() if attempt.job.queue == name]
         if name == "reviews":
-            free = 0 if disk_is_full(self._settings.data_dir) else self.capacity - len(own)
+            free = 0 if data_folder.restore(self._settings) else self.capacity - len(own)
             slots = self._settings.concurrency
         else:
             active = sum(not attempt.clock.pauses for attempt in own)
@@ -206,7 +206,11 @@ class Worker:
                 min(SHORT_JOB_CAPACITY - active, _MAX_SHORT_JOBS - len(own)),
                 SHORT_JOB_SLOTS,
             )
-        if self._halted or not self._liveness.lease_valid:
+        if (
+            self._halted
+            or not self._liveness.lease_valid
+            or data_folder.has_lost_database(self._settings)
+        ):
             free = 0
         isolating = any(gate.needs_isolation(attempt.job) for attempt in own)
         return gate.Opening(name, free, slots, tuple(self._job_types), isolating)

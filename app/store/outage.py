@@ -44,7 +44,10 @@ def unless_outage(record: logging.LogRecord) -> bool:
 
 
 def disk_is_full(folder: Path, below: int = _FULL_BELOW_BYTES) -> bool:
-    usage = shutil.disk_usage(folder)
+    try:
+        usage = shutil.disk_usage(folder)
+    except FileNotFoundError:
+        return False
     # Some network file systems report no size at all.
     return usage.total > 0 and usage.free < below
 

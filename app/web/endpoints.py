@@ -6,8 +6,7 @@ from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.github.singleflight import SingleFlight
-from app.store import kv, locks
-from app.store.outage import disk_is_full
+from app.store import data_folder, kv, locks
 from app.sweep.job import ended, join_sweep, why_failed
 from app.web import RUNTIME
 from app.web.auth import require_bearer
@@ -30,9 +29,9 @@ async def ready(request: web.Request) -> web.Response:
     runtime = request.app[RUNTIME]
     if runtime.worker is None:
         return _not_ready("no App is set up")
+    if trouble := data_folder.restore(runtime.settings):
+        return _not_ready(trouble)
     try:
-        if disk_is_full(runtime.settings.data_dir):
-            return _not_ready("the disk is full")
         await _probes.share(runtime, partial(runtime.database.append, kv.prove_writable))
     except (SQLAlchemyError, OSError):
         return _not_ready("the database cannot be written")

@@ -1,7 +1,9 @@
 """Real processes, a database that goes away, a disk that takes no more, and SIGTERM."""
 
+import json
 import os
 import resource
+import shutil
 import signal
 import sqlite3
 from contextlib import closing, suppress
@@ -61,6 +63,49 @@ def test_a_disk_that_takes_no_more_loses_nothing(spawn_ally, github, model, open
 
     fill, free = partial(limit_files, 0), partial(limit_files, resource.RLIM_INFINITY)
     survives(ally, github, model, open_pull, fill, free)
+
+
+def test_a_data_folder_deleted_under_postgresql_is_made_again(
+    spawn_ally, github, open_pull, own_postgres, tmp_path
+):
+    folder, names = tmp_path / "data", ("app_id", "private_key")
+    folder.mkdir()
+    stored = {name: str(github.env[f"ALLY_{name.upper()}"]) for name in names}
+    (folder / "credentials.json").write_text(json.dumps(stored))
+    database = own_postgres.new_database()
+    ally = spawn_ally(DATABASE_URL=database, ALLY_APP_ID=None, ALLY_PRIVATE_KEY=None)
+    folder.rename(tmp_path / "deleted")
+    pr = open_pull()
+    until(lambda: reports(pr), 20)
+    assert readiness(ally) == 200
+    assert folder.stat().st_mode & 0o777 == 0o700
+    # By this file, the machine's other processes notice its death at once.
+    until(lambda: list(folder.glob("workers/[!.]*")))
+    until(lambda: ally.logged("ALLY_DATA_DIR has lost credentials.json"), 20)
+
+    def put_a_file_there():
+        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            folder.write_text("")
+        return folder.is_file()
+
+    ally.settle()
+    until(put_a_file_there)
+    status, text = ally.request("GET", "/readyz")
+    assert (status, "ALLY_DATA_DIR" in text) == (503, True)
+    until(lambda: ally.logged("ALLY_DATA_DIR cannot be used"))
+    folder.unlink()
+    assert readiness(ally) == 200
+    assert "Traceback" not in "".join(ally.output)
+
+
+def test_a_deleted_sqlite_database_is_named_and_not_replaced_by_an_empty_one(spawn_ally, tmp_path):
+    ally = spawn_ally(DATABASE_URL=None)
+    (tmp_path / "data").rename(tmp_path / "deleted")
+    until(lambda: ally.logged("ALLY_DATA_DIR has lost its database"), 20)
+    status, text = ally.request("GET", "/readyz")
+    assert (status, "ALLY_DATA_DIR has lost its database" in text) == (503, True)
+    assert not (tmp_path / "data").exists()
 
 
 def test_a_stop_does_not_wait_for_a_database_that_hangs(spawn_ally, start_ally, github, open_pull):

@@ -124,7 +124,7 @@ async def test_a_full_disk_or_a_postponement_costs_no_try(harness):
 
 async def test_a_worker_with_a_full_disk_leaves_reviews_to_others(harness, monkeypatch):
     full = [True]
-    monkeypatch.setattr(worker, "disk_is_full", lambda folder: full[0])
+    monkeypatch.setattr("app.store.data_folder.disk_is_full", lambda folder: full[0])
     review, chore = harness.add(), harness.add(queue_name="chores")
     await harness.start(succeed)
     await harness.reaches(chore, "done")
