@@ -20,7 +20,7 @@ from app.store.tables import jobs
 from tests.support.github import FakeGitHub
 from tests.support.model import StubModel
 from tests.support.postgres import Postgres, settings_for
-from tests.support.server import ProcessServer
+from tests.support.server import ALLY, ProcessServer
 
 SUBJECT = re.compile(r"subject_(\d+)_(\d+)")
 _COUNT_RUNNING = """
@@ -88,12 +88,13 @@ class Rig:
     def __exit__(self, *error):
         return self._stack.__exit__(*error)
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, program=ALLY, **variables):
         name = f"process{next(self._numbers)}"
         model = self.model.env | {"OPENAI_BASE_URL": f"{self.model.url}/{name}/v1"}
         given = model | self._env | {"ALLY_SWEEP_INTERVAL": 0} | self._variables | variables
         folder = self.folder / (name if self.postgres else "data")
-        process = self._stack.enter_context(ProcessServer(self.github, folder, given, arguments))
+        process = ProcessServer(self.github, folder, given, arguments, program)
+        self._stack.enter_context(process)
         process.name, process.arguments = name, arguments
         self.processes.append(process)
         return process
