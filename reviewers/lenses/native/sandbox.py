@@ -46,6 +46,7 @@ _WORKDIR = "/repository"
 _ENTRYPOINT = "/entrypoint.py"
 _SCRATCH_BYTES = str(256 * 1024 * 1024)
 _MAX_LINE = 16 * 1024 * 1024
+_PYTHON_LIBRARIES = Path(sys.base_prefix, "lib")
 _SEARCH_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # Not all of /usr: applications and their data often live in /usr/src or /usr/local/var.
 _SYSTEM = (
@@ -87,13 +88,17 @@ class Sandbox:
             _ENTRYPOINT: Path(__file__).with_name("entrypoint.py"),
             **self.files,
         }
+        env = {"HOME": HOME, "PATH": search, "LANG": "C.UTF-8", **self.environment}
+        if "LD_LIBRARY_PATH" in os.environ:
+            # A Python that was moved needs it. Our own value could name the working directory.
+            env["LD_LIBRARY_PATH"] = str(_PYTHON_LIBRARIES)
         ours, theirs = socket.socketpair()
         with ours, theirs:
             process = await asyncio.create_subprocess_exec(
                 *(self.bwrap, *_ISOLATION, *self._mounts(shown, given), "--chdir", _WORKDIR),
                 *(str(python), "-I", "-S", _ENTRYPOINT, str(theirs.fileno()), str(PORT)),
                 *(str(self.program), *arguments),
-                env={"HOME": HOME, "PATH": search, "LANG": "C.UTF-8", **self.environment},
+                env=env,
                 pass_fds=[theirs.fileno()],
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
@@ -117,7 +122,7 @@ class Sandbox:
         node = [Path(found).resolve()] if (found := shutil.which("node")) else []
         search = ":".join([*(str(each.parent) for each in node), *_SEARCH_PATH])
         python = Path(sys.executable).resolve()
-        own = [python, Path(sys.base_prefix, "lib"), _installation(self.program), *node]
+        own = [python, _PYTHON_LIBRARIES, _installation(self.program), *node]
         return python, search, [*map(Path, _SYSTEM), *own]
 
     def _mounts(self, shown: Sequence[Path], given: Mapping[str, Path]) -> Iterator[str]:
