@@ -63,7 +63,8 @@ async def _find_members(services: Services, job: Job) -> None:
     if group is None or known is None:
         return
     if group.is_draft:
-        members = await _draft_members(services, known.repository, group)
+        merges, landed = await draft_merges(services, known.repository, group)
+        members = await services.database.read(draft_members, group, merges, landed)
     else:
         api = services.api(job.installation_id, known.repository)
         members = members_of(group, await api.merge_queue(group.branch))
@@ -72,20 +73,22 @@ async def _find_members(services: Services, job: Job) -> None:
     await services.commit(job, _admit, job, members)
 
 
-async def _draft_members(
+async def draft_merges(
     services: Services, repository: models.Repository, group: Group
-) -> tuple[QueueEntry, ...]:
-    """From its commits, since anyone with write permission can edit its text or push to it."""
+) -> tuple[dict[str, str], set[str]]:
+    """The head that each of its commits merges, and those heads whose work the base has.
+
+    Anyone with write permission can edit a draft's text or push to it, so only its commits count.
+    """
     async with services.mirror(group.installation_id, repository) as mirror:
         tips = await mirror.fetch(branches=[group.branch], commits=[group.head])
         merges = await clean_merges(mirror.repository, tips[group.branch], group.head)
         if not merges:
             raise GitHubError(422, "its commits are not only clean merges of pull requests")
-        landed = await already_landed(mirror.repository, tips[group.branch], merges)
-    return await services.database.read(_merged_in, group, merges, landed)
+        return merges, await already_landed(mirror.repository, tips[group.branch], merges)
 
 
-def _merged_in(
+def draft_members(
     connection: Connection, group: Group, merges: Mapping[str, str], landed: Collection[str]
 ) -> tuple[QueueEntry, ...]:
     members = []
@@ -202,7 +205,11 @@ class _QueueAnalyzer:
                 and await self.repo.is_ancestor(commit, group.head)
                 and not await self.repo.is_ancestor(commit, self.tip)
             ):
-                steps.append(known.get(commit) or await self._step(member, commit, bases))
+                step = known.get(commit) or await self._step(member, commit, bases)
+                if member.base_ref != group.branch:
+                    change = await inspect_change(self.repo, bases[-1], commit, RepoConfig())
+                    step = step.model_copy(update={"mistakes": change.findings})
+                steps.append(step)
                 bases.append(commit)
         return tuple(steps)
 

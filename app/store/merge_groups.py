@@ -27,6 +27,8 @@ class Step(Value):
     """Its change against the base alone."""
     findings: tuple[Finding, ...] = ()
     """What the analyzers block in the merge, and not in the member by itself."""
+    mistakes: tuple[Finding, ...] = ()
+    """What an upper layer of a stack breaks in the settings. Its exemption does not cover that."""
     problem: Problem | None = None
 
 

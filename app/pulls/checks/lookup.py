@@ -125,14 +125,12 @@ def _member(
     record, status = result.record, result.status
     if name != REVIEW:
         return Member(entry.number, entry.head_sha, result.check, in_progress=record.pull.open)
-    if status.exemption and not status.override and record.pull.base_ref != group.branch:
-        stacked = from_template("merge_queue.md", "exempt_layer", "failure")
-        return Member(entry.number, entry.head_sha, stacked, in_progress=False)
     checking = status.hold == "description" and description_check(record) is None
     member = Member(entry.number, entry.head_sha, result.check, status.in_progress or checking)
     review = None if status.override else status.review
     report = reviews.report(connection, review.id) if review else None
-    return as_merged(member, group, status, (report and report.change_key) or record.change_key)
+    key = (report and report.change_key) or record.change_key
+    return as_merged(member, group, status, key, record.pull.base_ref)
 
 
 def _position(connection: Connection, review: Review, default_slots: int) -> QueuePosition | None:

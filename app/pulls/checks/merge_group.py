@@ -38,21 +38,28 @@ def deciding(
 ) -> tuple[Group | None, list[PullRecord]]:
     """The group and the pull requests whose results count at the group's commit.
 
-    A group speaks for its queue draft, unless that has blockers of its own.
+    A group speaks for its queue draft, unless that is overridden or has blockers of its own.
     """
     drafts = [it for it in at_head if group.stands_for(it.pull)]
+    if any(it.active_override for it in drafts):
+        return None, at_head
     # Marked ready, a draft that is no group is reviewed like any pull request.
     if group.trouble and not all(it.pull.draft for it in drafts):
         return None, at_head
     return group, [it for it in at_head if it not in drafts or it in blocked]
 
 
-def as_merged(member: Member, group: Group, status: Status, key: str | None) -> Member:
-    """A member whose own review passes, given what its merge in this group was found to do."""
+def as_merged(member: Member, group: Group, status: Status, key: str | None, base: str) -> Member:
+    """A member whose own review against `base` passes, given what its merge here would do."""
     exemption = status.exemption
+    exempt_layer = exemption is not None and not status.override and base != group.branch
+    # Only GitHub's own queue makes sure that the layers below are members too.
+    if exemption and exempt_layer and (exemption.by == "base" or group.is_draft):
+        stacked = from_template("merge_queue.md", "exempt_layer", "failure")
+        return replace(member, state=stacked, in_progress=False)
     if not member.passes or (exemption and exemption.by == "base"):
         return member
-    needs_analysis = not (exemption or status.override)
+    needs_analysis = exempt_layer or not (exemption or status.override)
     if group.steps is None:
         if group.problem is None:
             return _pending(member, "analyzing")
@@ -64,7 +71,8 @@ def as_merged(member: Member, group: Group, status: Status, key: str | None) -> 
     judged = key or step.base_key
     if step.keys and not exemption and judged not in step.keys:
         return replace(_pending(member, "outdated"), outdated=True)
-    return replace(member, findings=step.findings, problem=step.problem if needs_analysis else None)
+    findings = step.findings + (step.mistakes if exempt_layer else ())
+    return replace(member, findings=findings, problem=step.problem if needs_analysis else None)
 
 
 def _pending(member: Member, name: str) -> Member:

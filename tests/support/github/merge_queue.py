@@ -53,7 +53,7 @@ def open_queue_draft(pulls, author="mergify[bot]"):
     """As Mergify tests a batch: in a draft that merges each pull request's head into the base."""
     repo = pulls[0].repo
     with repo.git.writing:
-        tip = repo.git.commit([repo.branches[pulls[0].base]], {}, "Start the batch", author)
+        tip = repo.git.commit([repo.head], {}, "Start the batch", author)
         for pull in pulls:
             tree = repo.git.merged_tree(tip, pull.head)
             tip = repo.git.commit([tip, pull.head], {}, f"Merge of #{pull.number}", author, tree)

@@ -118,3 +118,25 @@ def test_a_draft_keeps_its_group_for_as_long_as_it_is_open(reviewer, open_pull):
     draft.ready()
     reviewer.settle()
     assert (conclusion(draft), len(pr.repo.check_runs[draft.head])) == ("neutral", runs)
+
+
+def test_an_override_passes_a_draft_until_its_next_push(ally, open_pull):
+    draft = open_queue_draft([open_pull()])
+    draft.push({"unread.py": "unread = 1\n"})
+    ally.settle()
+    assert conclusion(draft) == "failure"
+    draft.comment("/ally override It is urgent.", by="maintainer")
+    ally.settle()
+    assert (conclusion(draft), conclusion(draft, DESCRIPTION)) == ("neutral", "neutral")
+    draft.push({"unread.py": "unread = 2\n"})
+    ally.settle()
+    assert conclusion(draft) == "failure"
+
+
+def test_an_exempt_member_brings_no_other_branch_with_it(ally, open_pull):
+    side = open_pull({"bad.py": "broken = 1\n"}, settings="review:\n  exempt: {labels: [chore]}\n")
+    member = open_pull({"a.py": "a = 1\n"}, base=side.branch, labels=["chore"])
+    ally.settle()
+    draft = open_queue_draft([member])
+    ally.settle()
+    assert (conclusion(member), conclusion(draft)) == ("skipped", "failure")

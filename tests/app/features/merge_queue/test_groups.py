@@ -130,6 +130,18 @@ def test_a_stacks_layers_count_with_their_own_reviews(reviewer, model, open_pull
     assert (layers[1].base, conclusion(queue[1])) == ("main", "success")
 
 
+def test_a_layer_that_is_exempt_on_any_base_passes_unless_it_breaks_the_settings(ally, open_pull):
+    layers = [open_pull(settings="review:\n  exempt: {labels: [chore]}\n")]
+    for files in (BAD, {".github/ally.yml": "review: 3\n"}):
+        layers.append(open_pull(files, base=layers[-1].branch, labels=["chore"]))
+    ally.settle()
+    assert [conclusion(it) for it in layers[1:]] == ["skipped", "skipped"]
+    queue = [pr.enqueue() for pr in layers]
+    ally.settle()
+    assert [conclusion(it) for it in queue] == ["neutral", "neutral", "failure"]
+    assert "breaks .github/ally.yml" in queue[2].check("Ally review").title
+
+
 def test_a_layer_that_is_exempt_by_its_base_does_not_reach_the_trunk(ally, open_pull):
     lower = open_pull(settings="review:\n  exempt: {base_branches: ['change-*']}\n")
     upper = open_pull(BAD, base=lower.branch)
