@@ -1,18 +1,25 @@
 """Other pull requests that a run reads: those that share its check, or may hold its findings."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
+from sqlalchemy import Connection
+
 from app.action import state_comment
 from app.action.state import restore_status
-from app.action.workflow import Workflow
+from app.action.workflow import INSTALLATION, Workflow
 from app.features import merge_queue
+from app.github.errors import GitHubError
 from app.github.models import Pull, QueueEntry
 from app.github.repository import RepositoryApi
+from app.services import Services
 from app.store import merge_groups
 from app.store.database import Database
 from app.store.merge_groups import Group
+from app.store.metrics import DAY
+from reviewers.types.problems import ReviewError
 
 _MAX_RELATED = 10
 
@@ -38,12 +45,14 @@ async def likely_related(api: RepositoryApi, pull: Pull) -> list[Pull]:
     return sorted(related, key=likeness, reverse=True)[:_MAX_RELATED]
 
 
-async def load_group(database: Database, api: RepositoryApi, workflow: Workflow) -> str:
-    """Gives the group's head. No later run would end a wait, so its deadline is already past."""
+async def load_group(database: Database, api: RepositoryApi, workflow: Workflow) -> bool:
+    """False if it has left the queue. No later run would end a wait, so its deadline is past."""
     event = workflow.payload["merge_group"]
     folder = event["head_ref"].removeprefix("refs/").rpartition("/")[0]
     refs = await api.client.get(f"{api.url}/git/matching-refs/{quote(folder)}/pr-")
     by_tip = {ref["object"]["sha"]: ref["ref"] for ref in refs}
+    if event["head_sha"] not in by_tip:
+        return False  # Its members can no longer be told, and may have other heads by now.
     commits = dict(_queue_entries(event["head_ref"], event["head_sha"], by_tip))
     pulls = await asyncio.gather(*map(api.pull, reversed(commits)))
     await load_states(database, api, workflow.secret, pulls)
@@ -65,7 +74,36 @@ async def load_group(database: Database, api: RepositoryApi, workflow: Workflow)
     )
     await database.write(lambda connection: merge_groups.save(connection, group))
     await database.write(merge_queue.request_analysis, group)
-    return group.head
+    return True
+
+
+async def load_draft(services: Services, api: RepositoryApi, secret: str, draft: Pull) -> Group:
+    """A queue's draft as a group. It has no deadline yet, since its checks show during the run."""
+    database = services.database
+    group = Group(
+        installation_id=INSTALLATION,
+        repository_id=api.repository.id,
+        number=draft.number,
+        head=draft.head_sha,
+        branch=draft.base_ref,
+        deadline=time.time() + DAY,
+        is_draft=True,
+    )
+    try:
+        merges, landed = await merge_queue.draft_merges(services, api.repository, group)
+        listed = await api.open_pulls() + (await api.latest_pulls() if landed else [])
+        merged = {it.number: it for it in listed if it.head_sha in merges.values()}
+        await load_states(database, api, secret, merged.values())
+        members = await database.read(merge_queue.draft_members, group, merges, landed)
+    except (GitHubError, ReviewError) as error:
+        return await database.write(merge_groups.save, group, trouble=str(error))
+    await database.write(merge_queue.request_analysis, group)
+    return await database.write(merge_groups.save, group, members=members)
+
+
+def end_wait(connection: Connection, group: Group) -> None:
+    if stored := merge_groups.get(connection, group.repository_id, group.head):
+        merge_groups.save(connection, stored, deadline=0)
 
 
 def _queue_entries(

@@ -14,7 +14,7 @@ from app.action import events, jobs, state_comment
 from app.action.events import Event, ListedComment
 from app.action.jobs import Statuses
 from app.action.outcome import Outcome, delivery_problem, read_status
-from app.action.related import likely_related, load_group, load_states
+from app.action.related import end_wait, likely_related, load_draft, load_group, load_states
 from app.action.state import Lost, State, capture, restore
 from app.action.state_comment import StateComment
 from app.action.workflow import INSTALLATION, ReadOnlyClient, Workflow, WorkflowToken, annotate
@@ -29,8 +29,10 @@ from app.pulls.events import wakes
 from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
 from app.pulls.reconcile import load_status
 from app.runtime import Runtime
+from app.services import Services
 from app.settings import Settings
 from app.store import kv, notes, pulls, repositories
+from app.store.merge_groups import Group
 from app.store.records import CheckState
 from templates import phrase
 
@@ -105,10 +107,16 @@ class _Run:
         await self.runtime.database.write(repositories.save, INSTALLATION, repository, config)
 
     async def _handle_group(self) -> None:
-        database = self.runtime.database
-        head = self.outcome.head = await load_group(database, self.api, self.workflow)
+        head = self.outcome.head = self.workflow.payload["merge_group"]["head_sha"]
+        if not await load_group(self.runtime.database, self.api, self.workflow):
+            self.outcome.error = _message("left_queue")
+            return
         await self._work()
         await self._show_checks(head)
+        await self._read_group_result(head)
+
+    async def _read_group_result(self, head: str) -> None:
+        database = self.runtime.database
         for name in (REVIEW, DESCRIPTION):
             target = await database.read(commit_check, self.api.repository.id, head, name, 1)
             assert target
@@ -133,11 +141,14 @@ class _Run:
         if pull.open and not is_read:
             related = await likely_related(self.api, pull)
             await load_states(database, self.api, self.workflow.secret, related)
+        group = await self._load_draft(pull) if pull.open and pull.is_from_queue else None
         try:
             completed = await self._work()
         finally:
             state = await database.read(capture, ref, state)
             comment = await self._save(stored.comment, state)
+        if group:
+            await database.write(end_wait, group)
         record = await database.read(pulls.require, ref)
         status = await database.read(load_status, record)
         if not record.read_at or (status.in_progress and not completed):
@@ -147,6 +158,18 @@ class _Run:
             await self.statuses.show(head, REVIEW, in_mode(_interrupted(), config))
         else:
             await self._conclude(state, comment, others)
+            if (
+                group
+                and group.stands_for(record.pull)
+                and record.pull.draft
+                and not status.override
+            ):
+                await self._read_group_result(group.head)
+
+    async def _load_draft(self, pull: Pull) -> Group:
+        runtime, github = self.runtime, WorkflowToken(self.api.client)
+        services = Services(runtime.settings, runtime.database, github, runtime.cache)
+        return await load_draft(services, self.api, self.workflow.secret, pull)
 
     async def _conclude(self, state: State, comment: Comment | None, others: list[Pull]) -> None:
         database, pull = self.runtime.database, state.record.pull

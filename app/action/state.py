@@ -108,7 +108,8 @@ def restore(connection: Connection, state: State) -> None:
 
 def restore_status(connection: Connection, state: State, pull: Pull) -> None:
     """Another pull request's findings and reviews. Its jobs are left to its own runs."""
-    ref = pulls.save(connection, state.record, pull=pull).ref
+    inspected = state.record.inspected and state.record.pull.same_change(pull)
+    ref = pulls.save(connection, state.record, pull=pull, inspected=inspected).ref
     pulls.save_ledger(connection, ref, state.ledger)
     export.delete_reviews(connection, ref)
     for review in state.reviews:

@@ -81,7 +81,7 @@ def of_repository(connection: Connection, repository_id: int) -> list[Group]:
     return list(map(Group.model_validate_json, stored))
 
 
-def save(connection: Connection, group: Group, **changes: object) -> Group:
+def save(connection: Connection, /, group: Group, **changes: object) -> Group:
     group = group.model_copy(update=changes)
     key = {"repository_id": group.repository_id, "head": group.head}
     upsert(connection, merge_groups, key, deadline=group.deadline, merge_group=group)
