@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Self
 
 import aiohttp
@@ -21,11 +20,9 @@ from app.store.database import Database
 from app.store.outage import unless_outage
 from app.store.schema import migrate
 from app.sweep.job import start_polling
+from app.warm_up import WarmUp
 from reviewers import workers
 from reviewers.git.cache import GitCache
-from reviewers.llm import warm_up
-
-log = logging.getLogger(__name__)
 
 _MAX_PREFETCHES = 4
 
@@ -81,7 +78,7 @@ class Runtime:
         await self.work_as(self.app)
         assert self.services
         # Only now, since imports hold the GIL and would slow the rest of the start.
-        self.services.models_wanted.set()
+        self.services.warm_up.start()
         if self.settings.poll:
             await self.database.write_under(locks.NO_INSTALLATION, start_polling)
         self._janitor = asyncio.create_task(Janitor(self.services).run())
@@ -91,12 +88,9 @@ class Runtime:
         settings = self.settings
         if self._reviews:
             workers.warm_up()
-        wanted = asyncio.Event()
-        warming = asyncio.create_task(self._warm_up_after(wanted))
+        warm_up = WarmUp(settings.models())
         prefetcher = Prefetcher(_MAX_PREFETCHES if self._reviews else 0)
-        services = Services(
-            settings, self.database, github, self.cache, warming, wanted, prefetcher
-        )
+        services = Services(settings, self.database, github, self.cache, warm_up, prefetcher)
         self.services = services
 
         async def run(job: Job) -> object:
@@ -105,15 +99,3 @@ class Runtime:
         worker = Worker(self.database, settings, job_types, run, reviews=self._reviews)
         await worker.start()
         self.worker = worker
-
-    async def _warm_up_after(self, wanted: asyncio.Event) -> None:
-        await wanted.wait()
-        await asyncio.to_thread(self._warm_up)
-
-    def _warm_up(self) -> None:
-        if models := self.settings.models():
-            import_module("reviewers.lenses")
-            try:
-                warm_up(models)
-            except ValueError as error:
-                log.error("ALLY_MODEL cannot be used, so reviews will be incomplete: %s", error)

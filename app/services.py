@@ -24,6 +24,7 @@ from app.settings import Settings
 from app.store import locks
 from app.store.database import Database, P, Work
 from app.store.records import PullRef
+from app.warm_up import WarmUp
 from reviewers.git.cache import GitCache, Mirror, Remote
 from reviewers.types.problems import ReviewError
 
@@ -86,20 +87,11 @@ class Services:
     database: Database
     github: GitHub
     cache: GitCache
-    warm_up: asyncio.Future[None] | None = None
-    """Done once the model libraries are loaded. None where nothing loads them in advance."""
-    models_wanted: asyncio.Event = field(default_factory=asyncio.Event)
-    """Starts that loading. A server sets it at once, and the Action only if a job needs a model."""
+    warm_up: WarmUp = field(default_factory=WarmUp)
     prefetcher: Prefetcher = field(default_factory=Prefetcher)
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
     keeps_commits: bool = True
     """False where the git cache starts empty each time, so no fetch is a small one."""
-
-    async def models_ready(self) -> None:
-        if self.warm_up:
-            self.models_wanted.set()
-            with stall.paused():
-                await asyncio.shield(self.warm_up)
 
     def api(self, installation_id: int, repository: Repository) -> RepositoryApi:
         return RepositoryApi(self.github.installation(installation_id), repository)

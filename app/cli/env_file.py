@@ -1,6 +1,5 @@
 """The operator's settings in `.env`, for the commands that run or manage a server."""
 
-import codecs
 import io
 import os
 import re
@@ -21,7 +20,7 @@ class EnvFileError(Exception):
 
 def load_env_file(file: Path, say: Callable[[str], object]) -> None:
     """Into the environment, where the model's libraries and git look too. What is there stays."""
-    bindings = list(parse_stream(io.StringIO(_text(file), newline=None)))
+    bindings = list(parse_stream(io.StringIO(_text(file))))
     # A project's own file may have a DATABASE_URL, and Ally would make its tables there.
     if not any(_OURS.match(it.original.string) for it in bindings):
         say(phrase(_WORDS, "not_ours", file=file))
@@ -38,12 +37,9 @@ def load_env_file(file: Path, say: Callable[[str], object]) -> None:
 
 def _text(file: Path) -> str:
     try:
-        content = file.read_bytes()
+        return file.read_text("utf-8-sig", "surrogateescape")
     except OSError as error:
         raise EnvFileError(phrase(_WORDS, "unreadable", file=file, cause=error.strerror)) from None
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    return content.decode("utf-8-sig", "surrogateescape")
 
 
 def _fits_environment(binding: Binding) -> bool:

@@ -54,9 +54,9 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
             if credentials is None:
                 print_link(runtime, port)
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
-        if runtime.services and runtime.services.warm_up:
+        if runtime.services:
             # A full collection stops every thread, and would walk all that was imported.
-            runtime.services.warm_up.add_done_callback(lambda _: gc.freeze())
+            runtime.services.warm_up.start().add_done_callback(lambda _: gc.freeze())
         await stop.wait()
         log.info("stopping")
 

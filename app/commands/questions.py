@@ -89,7 +89,7 @@ async def _answer(services: Services, job: Job) -> None:
         request = await with_settings(
             mirror.repository, request, config, outsider=not record.insider
         )
-        await services.models_ready()
+        await services.warm_up.wait()
         host = host_for(services, ref, question.topic, Timeline())
         repo, finding = mirror.repository, entry.finding if entry else None
         change = await repo.change(request.base, request.head)

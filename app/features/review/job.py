@@ -176,7 +176,7 @@ async def _run_engine(
         )
         request = await with_settings(repo, request, inputs.config, outsider=not record.insider)
         if request.models:
-            await services.models_ready()
+            await services.warm_up.wait()
         host = host_for(services, job.ref, spec.key, timeline)
         ledger = await _starting_ledger(services, api, inputs)
         return await engine.review(repo, request, ledger, host, others, memory)

@@ -86,9 +86,9 @@ class Checklist:
         }
 
     async def _model(self) -> Results:
-        if (services := self._runtime.services) and services.warm_up:
+        if services := self._runtime.services:
             # The model's libraries would otherwise be imported on the event loop.
-            await asyncio.shield(services.warm_up)
+            await services.warm_up.wait()
         async for result in machine.model(self._runtime.settings):
             yield result
 

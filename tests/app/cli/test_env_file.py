@@ -24,7 +24,7 @@ def load(tmp_path, monkeypatch):
     return load
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_file_as_editors_save_it(load, encoding, newline):
     text = "export ALLY_A=1 # one\n\n# A key\nB='é\nb'\nC=\"a\\nb\"\nD=a#${B}\nBARE\nE=1\nE=2"
@@ -47,6 +47,11 @@ def test_only_an_operators_commands_read_it(load):
 def test_another_programs_file_is_left_alone(load):
     ran, found = load(b"DATABASE_URL=postgresql:///shop\nnot a setting \xe9\n")
     assert (ran.exit_code, found, "Ignored" in ran.stderr) == (0, {}, True)
+
+
+def test_a_file_in_another_encoding_is_told_which_one_to_use(load):
+    ran, found = load("ALLY_A=1".encode("utf-16"))
+    assert (found, "UTF-8" in ran.stderr) == ({}, True)
 
 
 def test_it_can_be_turned_off(load):
