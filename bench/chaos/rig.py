@@ -50,7 +50,10 @@ class WatchingModel(StubModel):
 
     async def _handle(self, request):
         process = request.path.split("/")[1]
-        subject = SUBJECT.search(await request.text()).groups()
+        if not (found := SUBJECT.search(await request.text())):
+            # The dashboard's checklist tries the model too.
+            return await super()._handle(request)
+        subject = found.groups()
         self.open[token := object()] = process, subject
         live = {it for asker, it in self.open.values() if asker not in self.discounted}
         at_once = sum(it[0] == subject[0] for it in live)

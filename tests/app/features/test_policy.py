@@ -77,6 +77,7 @@ def test_a_team_decides_who_may_override(github, ally, open_pull):
     assert "GitHub failed to answer" in answer(ally, pr, "/ally override Now.", by="lead")
     assert conclusion(pr) == "failure"
     outage.clear()
+    github.fail("GET", r"/memberships/", 404)
     answer(ally, pr, "/ally override Now.", by="lead")
     assert conclusion(pr) == "neutral"
 
