@@ -35,12 +35,12 @@ class Account(Resource):
 
 
 def same_login(login: str, names: tuple[str, ...]) -> bool:
-    """Whether `login` is among the names, as people write them in settings."""
+    """Whether `login` is among the names, as people write them in settings.
 
-    def plain(name: str) -> str:
-        return name.lower().removeprefix("@").removesuffix("[bot]")
-
-    return plain(login) in map(plain, names)
+    They may leave out a bot's `[bot]`. A name that has it never matches a person.
+    """
+    spellings = login.lower(), login.lower().removesuffix("[bot]")
+    return any(name.lower().removeprefix("@") in spellings for name in names)
 
 
 class Repository(Resource):

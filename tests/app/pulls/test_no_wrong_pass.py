@@ -42,6 +42,14 @@ def test_an_exemption_passes_no_commit_that_was_blocked_elsewhere(ally, open_pul
     assert conclusion(own) == "failure"
 
 
+def test_a_person_does_not_get_the_exemption_of_a_bot_with_that_name(ally, open_pull):
+    exempt = "exempt: {authors: ['author[bot]']}"
+    settings = f"review:\n  {exempt}\ndescription:\n  {exempt}\n"
+    pr = open_pull({"new.py": BROKEN}, settings=settings, body="")
+    ally.settle()
+    assert (conclusion(pr), conclusion(pr, "Ally description")) == ("failure", "failure")
+
+
 def test_an_exempt_head_is_read_however_ally_learns_of_it(ally, github, open_pull):
     typo = {SETTINGS: "reveiw: {}\n"}
     pushed = open_pull(settings=EXEMPT, labels=["skip"])
