@@ -100,6 +100,12 @@ def suggestion(replacement: str) -> str:
     return _fence(_clean(replacement), "suggestion") if intact else ""
 
 
+def whole_lines(markdown: str, limit: int, *, in_bytes: bool = False) -> str:
+    """The lines that fit. Half a line could leave a code span open, and what it quotes live."""
+    kept = markdown.encode()[:limit].decode(errors="ignore") if in_bytes else markdown[:limit]
+    return kept if kept == markdown else kept.rpartition("\n")[0]
+
+
 def text(value: object) -> str:
     """Plain text on one line, shown as it was written."""
     return _break_triggers(_line([_Run(str(value))], in_table=True))

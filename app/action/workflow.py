@@ -12,6 +12,7 @@ from app.github.errors import GitHubError
 from app.github.models import Identity, Json, Repository
 from app.settings import SettingsError
 from app.store.records import PullRef
+from templates.scrub import whole_lines
 
 # Every workflow writes under this one account.
 ACTIONS = Identity(app_id=15368, slug="github-actions", login="github-actions[bot]")
@@ -74,9 +75,7 @@ class Workflow:
     def write_results(self, summary: str, outputs: Mapping[str, str]) -> None:
         """With no file for the summary, as outside a runner, it is printed."""
         if self.summary_file:
-            _append(
-                self.summary_file, summary.encode()[:_MAX_SUMMARY_BYTES].decode(errors="ignore")
-            )
+            _append(self.summary_file, whole_lines(summary, _MAX_SUMMARY_BYTES, in_bytes=True))
         else:
             print(summary)
         if self.output_file:

@@ -15,6 +15,7 @@ from app.services import Services
 from app.store import comments, pulls
 from app.store.records import PullRef
 from templates import phrase
+from templates.scrub import whole_lines
 
 MAX_CHARACTERS = 65_000
 
@@ -47,9 +48,7 @@ def _fitted(body: str) -> str:
     """The notice goes first, since the cut may be inside a code block."""
     if len(body) <= MAX_CHARACTERS:
         return body
-    kept = body[:MAX_CHARACTERS]
-    # Half a line could leave a code span open, and what it quotes live.
-    return phrase("replies.md", "too_long") + "\n\n" + (kept.rpartition("\n")[0] or kept)
+    return phrase("replies.md", "too_long") + "\n\n" + whole_lines(body, MAX_CHARACTERS)
 
 
 def _enqueue(connection: Connection, ref: PullRef, topic: str) -> None:

@@ -31,6 +31,7 @@ from app.services import Services
 from app.store import pulls, repositories
 from app.store.records import CheckState, Conclusion, DescriptionResult, PullRecord
 from templates import phrase, render
+from templates.scrub import whole_lines
 
 TOPIC = "description"
 _STATES = "description/states.md"
@@ -173,7 +174,8 @@ def _submission(pull: Pull) -> Submission:
 
 
 def _checked(result: Result, *, gated: bool) -> _Outcome:
-    text = render("description/comment.md", result=result, gated=gated)[:_MAX_CHARACTERS]
+    text = render("description/comment.md", result=result, gated=gated)
+    text = whole_lines(text, _MAX_CHARACTERS)
     conclusion: Conclusion = "success" if result.ok else "failure"
     worth_posting = bool(result.problems or result.advice)
     problems = tuple(

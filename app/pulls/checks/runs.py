@@ -20,6 +20,7 @@ from app.store import checks, merge_groups, pulls, repositories
 from app.store.checks import Written
 from app.store.records import CheckState, PullRef
 from templates import phrase
+from templates.scrub import whole_lines
 
 _MAX_BYTES = 65_535
 _WORDS_BYTES = 200
@@ -120,7 +121,7 @@ async def _write(services: Services, job: Job, api: RepositoryApi, change: _Chan
 
 def _fields(state: CheckState, status: PullStatus | None = None) -> Json:
     pending = "in_progress" if state.running else "queued"
-    summary = state.summary.encode()[:_MAX_BYTES].decode(errors="ignore")
+    summary = whole_lines(state.summary, _MAX_BYTES, in_bytes=True)
     marker = status and fitted_marker(status, _MAX_BYTES - _WORDS_BYTES)
     text = phrase(WORDS, "check_text", marker=marker) if marker else ""
     return {
