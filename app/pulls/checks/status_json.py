@@ -39,6 +39,7 @@ _RESULTS: dict[str | None, Result] = {
 }
 # After any other problem, whoever may ask for a review can simply try again.
 _REMEDIES: dict[Code, tuple[Actor, Action]] = {
+    "ANALYSIS_LIMIT": ("author", "fix"),
     "AWAITING_MAINTAINER": ("maintainer", "request_review"),
     "CAP_INSTALLATION": ("operator", "repair"),
     "CAP_PULL_REQUEST": ("operator", "repair"),

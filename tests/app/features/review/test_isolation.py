@@ -9,6 +9,7 @@ import pytest
 
 from bench.processes import descendants
 from tests.support.server import until
+from tests.support.status import json_in
 from tests.support.thread import BODY, CHECK, conclusion, reports
 
 ENDLESS = "*};" * 100_000
@@ -53,6 +54,7 @@ def test_a_review_past_its_budget_is_incomplete_once(start_ally, open_pull, file
     assert conclusion(pr) == "action_required"
     for text in (pr.check(CHECK).summary, reports(pr)[-1].body):
         assert cause in text and "ANALYSIS_LIMIT" in text
+    assert json_in(pr.check(CHECK).text)["next"]["action"] == "fix"
     assert ally.database.read_now(attempts) == [1]
 
 
