@@ -43,6 +43,11 @@ def same_login(login: str, names: tuple[str, ...]) -> bool:
     return any(name.lower().removeprefix("@") in spellings for name in names)
 
 
+def first_label(labels: tuple[str, ...], wanted: tuple[str, ...]) -> str | None:
+    names = {name.casefold() for name in wanted}
+    return next((label for label in labels if label.casefold() in names), None)
+
+
 class Repository(Resource):
     id: int
     owner: str
@@ -98,9 +103,13 @@ class Pull(Resource):
     """None where GitHub does not count them: in listings, and in review comment events."""
 
     @property
+    def is_from_fork(self) -> bool:
+        return self.head_repo_id != self.repository.id
+
+    @property
     def is_by_own_bot(self) -> bool:
         """A person's branch proves nothing: anyone can propose one of a public repository's."""
-        return self.author.is_bot and self.head_repo_id == self.repository.id
+        return self.author.is_bot and not self.is_from_fork
 
     @property
     def is_from_queue(self) -> bool:
@@ -205,11 +214,10 @@ class CheckRun(Resource):
 class ChangedFile(Resource):
     path: str
     status: str
-    previous_path: str | None = None
 
     @staticmethod
     def _adapt(data: Json) -> Json:
-        return {"path": data["filename"], "previous_path": data.get("previous_filename")}
+        return {"path": data["filename"]}
 
 
 class Entry(Resource):

@@ -60,7 +60,7 @@ async def _write(services: Services, job: Job) -> None:
     ref, topic = job.ref, job.payload
     stored = await services.database.read(comments.get, ref, topic)
     if stored is None or stored.is_shown:
-        return None
+        return
     record = await services.database.read(pulls.require, ref)
     api = services.api(ref.installation_id, record.pull.repository)
     guard = partial(services.check_lease, job)
@@ -88,12 +88,12 @@ async def _write(services: Services, job: Job) -> None:
             comment = await _create(api, ref.number, stored.thread, stored.body, find, guard)
             if comment is None:  # Its thread has been deleted, so it goes to the conversation.
                 await services.commit(job, comments.save, ref, topic, thread=None)
-                return await _write(services, job)
+                await _write(services, job)
+                return
         github_id = comment.id if comment else None
         await services.commit(
             job, comments.save, ref, topic, github_id=github_id, shown=digest(stored.body)
         )
-    return None
 
 
 async def _create(

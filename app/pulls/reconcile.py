@@ -11,6 +11,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from app.config.load import RepoConfig
+from app.github.models import first_label
 from app.jobs import queue
 from app.pulls import jobs
 from app.pulls.decide import NewReview, Retry, decide
@@ -23,7 +24,6 @@ from app.pulls.status import (
     covers,
     description_is_current,
     exemption_of,
-    first_label,
     status_of,
 )
 from app.store import pulls, repositories, reviews
@@ -85,15 +85,16 @@ def reconcile(
             cancel(connection, state.latest)
         return _start(connection, state, new, at) if new else None
     # A record that comes from a listing does not have the author's permission.
-    unread = status.hold == "commits" or (new is not None and record.insider is None)
-    if unread:
+    must_refresh = status.hold == "commits" or (new is not None and record.insider is None)
+    if must_refresh:
         jobs.refresh(connection, record.ref, wake=False)
         new = None
     if record.pull.is_from_queue and has_memory(connection):
         follow_queue_draft(connection, record)
     if record.pull.merged:
         new = follow_merge(connection, state, retry, time.time())
-    _record_status(connection, record, status, status.request if unread or status.hold else None)
+    waiting = status.request if must_refresh or status.hold else None
+    _record_status(connection, record, status, waiting)
     if status.review is None:
         new = _cancel_superseded(connection, record, new)
     elif status.phase == "queued":
@@ -183,5 +184,5 @@ def _start(connection: Connection, state: PullState, new: NewReview, at: float |
 def _priority(state: PullState, spec: ReviewSpec) -> int:
     if spec.after_merge or (state.record.backfilled and not spec.asked_by):
         return queue.BACKGROUND
-    urgent = first_label(state.record.pull, state.config.settings.review.priority_labels)
+    urgent = first_label(state.record.pull.labels, state.config.settings.review.priority_labels)
     return queue.URGENT if urgent else queue.NORMAL

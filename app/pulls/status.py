@@ -10,7 +10,7 @@ from typing import Literal
 from app.config.load import RepoConfig
 from app.config.model import Exemptions
 from app.github.markers import digest
-from app.github.models import Pull, same_login
+from app.github.models import Pull, first_label, same_login
 from app.store.records import CheckState, Exemption, Hold, Override, PullRecord, ReviewRequest
 from app.store.reviews import Review
 from reviewers.types.report import Verdict
@@ -219,20 +219,15 @@ def rules_digest(config: RepoConfig) -> str:
 def exemption_of(pull: Pull, exempt: Exemptions) -> Exemption | None:
     if same_login(pull.author.login, exempt.authors):
         return Exemption(by="author", name=pull.author.login)
-    if label := first_label(pull, exempt.labels):
+    if label := first_label(pull.labels, exempt.labels):
         return Exemption(by="label", name=label)
     if any(fnmatchcase(pull.base_ref, glob) for glob in exempt.base_branches):
         return Exemption(by="base", name=pull.base_ref)
     # Anyone can give a fork's branch any name.
-    own_branch = pull.head_repo_id == pull.repository.id
-    if own_branch and any(fnmatchcase(pull.head_ref, glob) for glob in exempt.head_branches):
+    globs = () if pull.is_from_fork else exempt.head_branches
+    if any(fnmatchcase(pull.head_ref, glob) for glob in globs):
         return Exemption(by="head", name=pull.head_ref)
     return None
-
-
-def first_label(pull: Pull, wanted: tuple[str, ...]) -> str | None:
-    names = {name.casefold() for name in wanted}
-    return next((label for label in pull.labels if label.casefold() in names), None)
 
 
 def description_version(record: PullRecord, config: RepoConfig) -> str:

@@ -17,7 +17,7 @@ from app.features.description.filling import (
     unmet_requirements,
 )
 from app.features.description.model import Exemption, Facts, Link, Problem, Result, Submission
-from app.github.models import same_login
+from app.github.models import first_label, same_login
 
 _DEPENDENCY_APPS = (
     *("dependabot", "dependabot-preview", "renovate", "depfu", "greenkeeper", "pre-commit-ci"),
@@ -52,9 +52,8 @@ def exemption(pull: Submission, settings: DescriptionSettings) -> Exemption | No
         return Exemption("revert")
     if same_login(pull.author, exempt.authors):
         return Exemption("author", pull.author)
-    for label in pull.labels:
-        if label.casefold() in map(str.casefold, exempt.labels):
-            return Exemption("label", label)
+    if label := first_label(pull.labels, exempt.labels):
+        return Exemption("label", label)
     for prefix in exempt.title_prefixes:
         if title.casefold().startswith(prefix.casefold()):
             return Exemption("title-prefix", prefix)

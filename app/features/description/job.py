@@ -56,17 +56,17 @@ class _GitHubFacts:
     def __init__(self, api: RepositoryApi, pull: Pull) -> None:
         self._api = api
         self._pull = pull
-        self._on_job_change: Mapping[str, bool] | None = None
+        self._changed: Mapping[str, bool] | None = None
         self._merge_base: str | None = None
 
     async def head(self) -> str:
         return self._pull.head_sha
 
     async def changed(self) -> Mapping[str, bool]:
-        if self._on_job_change is None:
+        if self._changed is None:
             files = await self._api.pull_files(self._pull.number)
-            self._on_job_change = {file.path: file.status != "removed" for file in files}
-        return self._on_job_change
+            self._changed = {file.path: file.status != "removed" for file in files}
+        return self._changed
 
     async def versions(self, path: str) -> tuple[str, str]:
         pull = self._pull

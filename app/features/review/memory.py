@@ -104,7 +104,7 @@ async def memory_for(
     services: Services, job: Job, api: RepositoryApi, mirror: Mirror, pull: Pull
 ) -> StoredMemory | None:
     """A merge into this pull request's own branch may be known to GitHub only, so that is asked."""
-    remembers, targeted = await services.database.read(_look, pull)
+    remembers, targeted = await services.database.read(_memory_and_dependents, pull)
     if remembers and targeted:
         read_at = time.time()
         if found := [it for it in await api.latest_pulls() if it.merged and it.number in targeted]:
@@ -112,8 +112,9 @@ async def memory_for(
     return StoredMemory(services, job, mirror) if remembers else None
 
 
-def _look(connection: Connection, pull: Pull) -> tuple[bool, set[int]]:
-    own_branch = pull.head_repo_id == pull.repository.id
+def _memory_and_dependents(connection: Connection, pull: Pull) -> tuple[bool, set[int]]:
+    """Whether the repository has a memory, and the open pull requests into this one's branch."""
+    own_branch = not pull.is_from_fork
     into = pulls.open_against(connection, pull.repository.id, pull.head_ref) if own_branch else []
     return has_memory(connection), {it.pull.number for it in into}
 

@@ -85,16 +85,7 @@ def _plan(connection: Connection, review: Review, report: Report, ledger: Ledger
     if where != "check only":
         reviews.update(connection, review.id, posting=True)
     unconfirmed = bool(reviews.unconfirmed_before(history, review))
-    return _Plan(
-        record,
-        report,
-        ledger,
-        where,
-        event,
-        previous,
-        new_comments,
-        unconfirmed,
-    )
+    return _Plan(record, report, ledger, where, event, previous, new_comments, unconfirmed)
 
 
 @dataclass(frozen=True)

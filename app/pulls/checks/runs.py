@@ -54,16 +54,17 @@ async def _sync(services: Services, job: Job) -> None:
 
 
 def _begin(connection: Connection, job: Job, default_slots: int) -> _Change | None:
-    key = job.repository_id, job.payload["head"], job.payload["name"]
-    _update_dependents(connection, job.ref, *key[1:])
+    head, name = job.payload["head"], job.payload["name"]
+    key = job.repository_id, head, name
+    _update_dependents(connection, job.ref, head, name)
     before = checks.get(connection, *key)
     target = commit_check(connection, *key, default_slots)
     if target is None:
         left_pending = before.unsure or (before.id and not before.completed)
-        if not left_pending or pulls.open_at(connection, *key[:2]):
+        if not left_pending or pulls.open_at(connection, job.repository_id, head):
             return None
         abandoned = from_template("checks.md", "abandoned", "cancelled")
-        target = without_pull(key[2], key[1], job.number, abandoned, "closed")
+        target = without_pull(name, head, job.number, abandoned, "closed")
     known = repositories.get(connection, job.repository_id)
     fields = _fields(target.state, target.status)
     wanted_digest = digest(fields, target.url)

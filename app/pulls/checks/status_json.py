@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from app.config.load import RepoConfig
+from app.github.models import first_label
 from app.github.status_format import (
     WORDS,
     Action,
@@ -25,7 +26,7 @@ from app.github.status_format import (
 )
 from app.pulls.checks.shared_heads import PullCheck
 from app.pulls.checks.text import description_check
-from app.pulls.status import Status, first_label
+from app.pulls.status import Status
 from app.store.records import CheckState, DescriptionResult, PullRecord
 from reviewers.types.findings import Finding
 from reviewers.types.problems import Code, Problem
@@ -169,7 +170,7 @@ def _seen(record: PullRecord, config: RepoConfig) -> Seen:
         number=record.pull.number,
         base=record.pull.base_ref,
         description=checked.text_digest if checked else "",
-        labels=tuple(filter(None, (first_label(record.pull, it) for it in exempting))),
+        labels=tuple(filter(None, (first_label(record.pull.labels, it) for it in exempting))),
         last_command=record.last_command,
     )
 
