@@ -1,5 +1,6 @@
 """What differs between two commits, as plain data."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -69,7 +70,8 @@ class FileChange:
         )
 
     def shows(self, first: int, last: int) -> bool:
-        return any(hunk.covers(first, last) for hunk in self.hunks)
+        after = bisect_right(self.hunks, first, key=lambda hunk: hunk.new_start)
+        return after > 0 and self.hunks[after - 1].covers(first, last)
 
 
 class Attributes(NamedTuple):
