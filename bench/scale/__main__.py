@@ -4,7 +4,7 @@ import argparse
 import json
 
 from bench.chaos.rig import load
-from bench.scale import cost, depth, gate, locks
+from bench.scale import cost, depth, gate, growth, locks
 
 ENGINES = ("sqlite", "postgresql")
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "cost": cost.of_a_review,
     "locks": locks.of_a_review,
     "memory": cost.memory,
+    "growth": growth.of_each_dimension,
 }
 
 
