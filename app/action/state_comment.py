@@ -124,7 +124,8 @@ def _with_reported_findings(state: State, reviews: Sequence[Review]) -> State:
     found = findings_in(reviews, ACTIONS)
     if found is None:
         return state
-    unknown = (it for it in found.ledger.entries if state.ledger.get(it.id) is None)
+    ids = {it.id for it in state.ledger.entries}
+    unknown = (it for it in found.ledger.entries if it.id not in ids)
     entries = tuple(it.reopened() if it.waived else it for it in unknown)
     copy = found.ledger.model_copy(update={"entries": entries})
     return state.replace(ledger=restored(state.ledger, copy))

@@ -74,7 +74,7 @@ async def _answer(services: Services, job: Job) -> None:
         raise ReviewError("CONFIG_INVALID")
     pull, repository = record.pull, record.pull.repository
     api = services.api(job.installation_id, repository)
-    named = (it for it in ledger.entries if it.id in question.text.lower())
+    named = (it for it in ledger.shown if it.id in question.text.lower())
     entry = ledger.get(question.finding_id or "") or next(named, None)
     conversation = await _conversation(services, api, pull, question.thread)
     async with services.mirror(job.installation_id, repository) as mirror:

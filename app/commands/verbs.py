@@ -113,7 +113,7 @@ def _named_finding(call: Call, *, settled: bool = False) -> Entry | None:
     matches = ledger.find(target) if target else []
     if len(matches) == 1:
         return matches[0]
-    candidates = [it for it in ledger.entries if (it.waived if settled else it.state == "open")]
+    candidates = [it for it in ledger.shown if (it.waived if settled else it.state == "open")]
     call.reply(
         "which_finding", target=target, matches=matches, candidates=candidates, settled=settled
     )

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -34,8 +35,7 @@ from reviewers.source.landing import already_landed, clean_merges
 from reviewers.source.stack import brings_no_more, change_key
 from reviewers.types.findings import Finding
 from reviewers.types.host import Host
-from reviewers.types.problems import ReviewError
-from reviewers.types.report import Report
+from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.request import Request
 from reviewers.types.settings import ReviewRules
 
@@ -188,6 +188,12 @@ def _on_analysis_failure(connection: Connection, job: Job) -> None:
         _update(connection, job, problem=job.problem)
 
 
+class _Analysis(NamedTuple):
+    blocking: Sequence[Finding]
+    """Each repeat of a rule by itself, since the merge may add just one."""
+    problems: Sequence[Problem]
+
+
 @dataclass(frozen=True, slots=True)
 class _QueueAnalyzer:
     repo: Repository
@@ -228,14 +234,14 @@ class _QueueAnalyzer:
         if await change_key(self.repo, onto, commit) in keys:
             return step  # It is the very code that the member's own review analyzed.
         merged = await self._analyze(onto, commit)
-        own = await self._analyze(onto, head) if merged.open_blocking else merged
+        own = await self._analyze(onto, head) if merged.blocking else merged
         problem = next(iter((*merged.problems, *own.problems)), None)
         if own.problems:
             return step.model_copy(update={"problem": problem})
-        findings = _new_findings(merged.open_blocking, own.open_blocking)
+        findings = _new_findings(merged.blocking, own.blocking)
         return step.model_copy(update={"findings": findings, "problem": problem})
 
-    async def _analyze(self, base: str, head: str) -> Report:
+    async def _analyze(self, base: str, head: str) -> _Analysis:
         fork = await self.repo.merge_base(base, head)
         mistakes = (await inspect_change(self.repo, fork, head, RepoConfig())).findings
         asked = Request(
@@ -243,7 +249,9 @@ class _QueueAnalyzer:
         )
         clock = stall.own_clock()
         host = Host(progress=lambda progress: clock.tick())
-        return (await engine.review(self.repo, asked, Ledger(), host))[0]
+        report, ledger = await engine.review(self.repo, asked, Ledger(), host)
+        blocking = [it.finding for it in ledger.entries if it.finding.blocking]
+        return _Analysis(blocking, report.problems)
 
 
 def _new_findings(merged: Sequence[Finding], own: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -55,7 +55,8 @@ def last_backup(
 def restored(stored: Ledger, copy: Ledger) -> Ledger:
     """Every finding of both, in the state that the later one gives it."""
     older, newer = sorted((copy, stored), key=lambda it: it.round)
-    entries = (*newer.entries, *(it for it in older.entries if newer.get(it.id) is None))
+    ids = {it.id for it in newer.entries}
+    entries = (*newer.entries, *(it for it in older.entries if it.id not in ids))
     return newer.model_copy(update={"entries": entries})
 
 

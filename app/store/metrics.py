@@ -71,9 +71,9 @@ def count_findings(
     connection: Connection, ref: PullRef, old: Ledger, new: Ledger, at: float | None = None
 ) -> None:
     """A finding counts once, by its latest outcome: a fix that is undone is taken back."""
-    before = {entry.id: entry for entry in old.entries}
+    before = {entry.id: entry for entry in old.shown}
     changes: Counter[tuple[Measure, str]] = Counter()
-    for entry in new.entries:
+    for entry in new.shown:
         was, now = _outcome(before.get(entry.id)), _outcome(entry)
         if was == now:
             continue

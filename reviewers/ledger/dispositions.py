@@ -8,9 +8,9 @@ from templates import phrase
 
 def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
     """The report of the review that turned `before` into `ledger`, with its verdict."""
-    earlier_ids = {entry.id for entry in before.entries}
+    earlier_ids = {entry.id for entry in before.shown}
     raised, prior = [], []
-    for entry in ledger.entries:
+    for entry in ledger.shown:
         age = ledger.round - entry.round
         if entry.state == "open" and age == 0:
             raised.append(entry)
@@ -39,16 +39,24 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
             entries[ours.id] = ours.having(**settled, fix=theirs.fix, round=ledger.round)
     ledger = ledger.model_copy(update={"entries": tuple(entries.values())})
 
-    waived = {entry.id: entry for entry in ledger.entries if entry.waived}
+    shown = ledger.shown
+    waived = {entry.id: entry for entry in shown if entry.waived}
+    # Some of a group's places may have been settled.
+    same_head = ledger.head == report.head
+    groups = {it.id: it.finding for it in shown if it.group and it.state == "open" and same_head}
     listed = (*(prior.finding for prior in report.dispositions), *report.findings)
     tracked = (
         _disposition(waived[finding.id].having(finding=finding))
         for finding in listed
         if finding.serious and finding.id in waived and waived[finding.id].state == "tracked"
     )
-    remaining = (prior for prior in report.dispositions if prior.finding.id not in waived)
+    remaining = (
+        prior.model_copy(update={"finding": groups.get(prior.finding.id, prior.finding)})
+        for prior in report.dispositions
+        if prior.finding.id not in waived
+    )
     update = {
-        "findings": tuple(finding for finding in report.findings if finding.id not in waived),
+        "findings": tuple(groups.get(it.id, it) for it in report.findings if it.id not in waived),
         "dispositions": (*remaining, *tracked),
         **_settled(ledger),
     }
@@ -67,7 +75,7 @@ def _settled(ledger: Ledger) -> dict[str, object]:
     """The report's fields for what was settled in conversation, at this head or an earlier one."""
     settlements = tuple(
         Settlement(finding=entry.finding, state=entry.state, by=entry.by, reason=entry.reason)
-        for entry in sorted(ledger.entries, key=lambda entry: entry.finding.rank)
+        for entry in sorted(ledger.shown, key=lambda entry: entry.finding.rank)
         if entry.state == "dismissed" or entry.state == "tracked" or entry.state == "withdrawn"
     )
     dismissed = sum(it.state == "dismissed" and it.finding.blocking for it in settlements)

@@ -5,7 +5,8 @@ It holds digests instead of code, and never needs an old commit, which a force-p
 
 import re
 from base64 import urlsafe_b64encode
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import count
 from typing import Any, Literal, Self
@@ -19,6 +20,7 @@ from reviewers.types.values import Value
 from templates import phrase
 
 _TAG_LENGTH = 4
+_REOPENED = {"state": "open", "by": "", "reason": "", "fix": None}
 
 State = Literal["open", "fixed", "no-longer-applicable", "tracked", "dismissed", "withdrawn"]
 
@@ -112,6 +114,8 @@ class Entry(Value):
     """It replaces findings that were lost. It has no location; only a person can settle it."""
     others: tuple[OtherPlace, ...] = ()
     """Those that are not gone are the finding's `also_at`."""
+    group: str = ""
+    """The id under which it is shown together with other repeats of its rule."""
 
     @property
     def id(self) -> str:
@@ -131,7 +135,7 @@ class Entry(Value):
     def refutable(self) -> bool:
         """Whether a reply can get it withdrawn. A model does not decide in a maintainer's place."""
         reserved = self.placeholder or self.finding.needs_revoking or self.finding.mandatory
-        return not (reserved or self.reopened_by)
+        return not (reserved or self.reopened_by or self.group)
 
     def by_place(self) -> list[Self]:
         """One entry for each place, so that each can be followed like a finding of its own."""
@@ -144,7 +148,7 @@ class Entry(Value):
         return entries
 
     def reopened(self) -> Self:
-        return self.having(state="open", by="", reason="", fix=None)
+        return self.having(**_REOPENED)
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -184,8 +188,13 @@ class Ledger(Value):
     """The `rule_key` of each analyzer Suggestion that did not fit under the cap."""
 
     @property
+    def shown(self) -> list[Entry]:
+        """The findings that people see and name: each group of repeats is one."""
+        return [shown for shown, _ in _with_members(self.entries)]
+
+    @property
     def open_blocking(self) -> tuple[Entry, ...]:
-        return tuple(e for e in self.entries if e.state == "open" and e.finding.blocking)
+        return tuple(e for e in self.shown if e.state == "open" and e.finding.blocking)
 
     def may_block(self, commits: Container[str]) -> bool:
         """Whether a change with these commits has a blocked one, and not its known fix."""
@@ -195,7 +204,14 @@ class Ledger(Value):
         return any(entry.first_head in commits for entry in unsettled)
 
     def get(self, finding_id: str) -> Entry | None:
-        return next((entry for entry in self.entries if entry.id == finding_id), None)
+        return next((it for it in (*self.shown, *self.entries) if it.id == finding_id), None)
+
+    def _changing(self, finding_id: str, **changes: Any) -> Self:
+        """With these changes to one entry, or to each that is shown under this id."""
+        groups = (members for it, members in _with_members(self.entries) if it.id == finding_id)
+        ids = {it.id for it in next(groups, ())} or {finding_id}
+        entries = (it.having(**changes) if it.id in ids else it for it in self.entries)
+        return self.model_copy(update={"entries": tuple(entries)})
 
     def find(self, reference: str) -> list[Entry]:
         """What a person may mean by an id, `prior:14dbace critical 1`, `critical 1` or `path:line`.
@@ -212,11 +228,16 @@ class Ledger(Value):
         """Record that a finding is `dismissed`, `tracked` or `withdrawn`."""
         if (entry := self.get(finding_id)) is None:
             raise KeyError(f"the ledger has no finding {finding_id}")
-        settled = entry.having(state=state, by=by, reason=mask(reason), round=self.round, fix=fix)
-        if not settled.waived:
+        if not entry.having(state=state).waived:
             raise ValueError(f"only a review can find that a finding is {state}")
-        entries = tuple(settled if other is entry else other for other in self.entries)
-        return self.model_copy(update={"entries": entries})
+        return self._changing(
+            finding_id, state=state, by=by, reason=mask(reason), round=self.round, fix=fix
+        )
+
+    def reopen(self, finding_id: str, by: str, evidence: str) -> Self:
+        return self._changing(
+            finding_id, **_REOPENED, round=self.round, evidence=evidence, reopened_by=by
+        )
 
     def _matching(self, reference: str) -> list[Entry]:
         if entry := self.get(reference.lower().removeprefix("#")):
@@ -225,7 +246,7 @@ class Ledger(Value):
             sha, severity, ordinal = (part.lower() for part in numbered.groups(""))
             return [
                 entry
-                for entry in self.entries
+                for entry in self.shown
                 if entry.first_head.startswith(sha)
                 and (entry.finding.severity, entry.ordinal) == (severity, int(ordinal))
             ]
@@ -235,6 +256,47 @@ class Ledger(Value):
             exact = [entry for entry, paths in here if path in paths]
             return exact or [e for e, paths in here if any(p.endswith(f"/{path}") for p in paths)]
         return []
+
+
+def _with_members(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Sequence[Entry]]]:
+    """Each finding that is shown, and the entries that it stands for."""
+    ids, groups = {entry.id for entry in entries}, defaultdict[str, list[Entry]](list)
+    for entry in entries:
+        # An inherited group may have the id of one of this ledger's entries.
+        groups[entry.group if entry.group and entry.group not in ids else entry.id].append(entry)
+    for group, members in groups.items():
+        if members[0].id == group and len(members) == 1:
+            yield members[0], members
+        else:
+            yield from _parts(group, members)
+
+
+def _parts(group: str, members: Sequence[Entry]) -> Iterator[tuple[Entry, Sequence[Entry]]]:
+    """The group's id names its open repeats or, once none is left, those that were settled last.
+
+    Others that people settled are shown apart, and others that were fixed are not shown.
+    """
+    alike = defaultdict(list)
+    for it in members:
+        settled = () if it.state == "open" else (it.state, it.by, it.reason, it.round)
+        alike[it.finding.rule, it.finding.severity, settled].append(it)
+    first, *others = sorted(
+        alike.values(),
+        key=lambda its: (its[0].state != "open", -its[0].round, its[0].closed, -len(its)),
+    )
+    yield _as_one(first, group).having(ordinal=min(it.ordinal for it in members)), first
+    yield from ((_as_one(its, its[0].id), its) for its in others if not its[0].closed)
+
+
+def _as_one(members: Sequence[Entry], finding_id: str) -> Entry:
+    """Copies of an earlier line go last, since a report lists only the first places."""
+    originals = {it.finding.evidence: it.id for it in reversed(members)}
+    first, *others = sorted(
+        members, key=lambda it: (not it.finding.blocking, originals[it.finding.evidence] != it.id)
+    )
+    places = (Place(path=it.finding.path, line=it.finding.line) for it in others)
+    finding = first.finding.with_places(places).model_copy(update={"id": finding_id})
+    return first.having(finding=finding, round=max(it.round for it in members))
 
 
 def _paths_with_line(finding: Finding, line: int) -> set[str]:
@@ -273,7 +335,7 @@ class Ids:
     """Hands out ids. They are derived from the code, so that runs without a ledger agree."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self.taken = {entry.id for entry in entries}
+        self.taken = {it for entry in entries for it in (entry.id, entry.group)}
         self._attempts: dict[str, Iterator[int]] = {}
 
     def new(self, finding: Finding, anchor: Anchor) -> str:

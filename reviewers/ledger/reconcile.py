@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from reviewers.ledger import transitions
+from reviewers.ledger.groups import first_of_group
 from reviewers.ledger.head import Head
 from reviewers.ledger.matching import (
     Located,
@@ -192,7 +193,16 @@ def _new_entries(
 ) -> Iterator[Entry]:
     ids = Ids(earlier)
     ordinals = Counter(e.finding.severity for e in earlier if e.first_head == head.sha)
-    for occurrence in sorted(new, key=_reading_order):
+    in_order = sorted(new, key=_reading_order)
+    firsts = first_of_group([it.finding for it in in_order])
+    groups = {
+        index: ids.new(it.finding, it.anchor)
+        for index, it in enumerate(in_order)
+        if firsts.get(index) == index
+    }
+    # A group has its first repeat's ordinal, so the others are numbered after all that is shown.
+    for index in sorted(range(len(in_order)), key=lambda at: firsts.get(at, at) != at):
+        occurrence = in_order[index]
         finding_id = ids.new(occurrence.finding, occurrence.anchor)
         finding = occurrence.finding.model_copy(update={"id": finding_id})
         ordinals[finding.severity] += 1
@@ -203,6 +213,7 @@ def _new_entries(
             round=this_round,
             anchor=occurrence.anchor,
             present_in=(head.version,),
+            group=groups[firsts[index]] if index in firsts else "",
         )
         yield with_places(entry, head, finding.also_at)
 

@@ -18,6 +18,7 @@ from reviewers.types.request import Remark
 from reviewers.types.stages import Reply
 
 FOCUS = "focus"
+_MAX_PLACES = 21
 _DIFF_SIZE = 24_000
 _MIN_DIFF_SIZE = 1_500
 _TURN_SIZE = 2_000
@@ -94,7 +95,7 @@ async def _ask(
 ) -> S:
     """Shows the most relevant part of the diff; the tools reach the rest."""
     files = context.sources.in_scope
-    places = finding.places if finding else ()
+    places = finding.places[:_MAX_PLACES] if finding else ()
     near = await excerpts(context.sources, [(place.path, place.line) for place in places])
     background = await context.background(
         {finding.path} if finding else {file.path for file in files}

@@ -115,11 +115,7 @@ def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str) -> Le
 
 def _reopened(ledger: Ledger, finding_id: str, by: str) -> Ledger:
     evidence = phrase("report/evidence.md", "reopened", by=by)
-    changes = {"round": ledger.round, "evidence": evidence, "reopened_by": by}
-    entries = (
-        it.reopened().having(**changes) if it.id == finding_id else it for it in ledger.entries
-    )
-    return ledger.model_copy(update={"entries": tuple(entries)})
+    return ledger.reopen(finding_id, by, evidence)
 
 
 def end(

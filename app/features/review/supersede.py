@@ -156,7 +156,7 @@ async def _update_threads(
     threads, number = stored.record.threads, stored.record.pull.number
     changed = {
         entry.id: entry
-        for entry in stored.ledger.entries
+        for entry in stored.ledger.shown
         if threads.get(entry.id, entry.state) != entry.state
     }
     if not changed:

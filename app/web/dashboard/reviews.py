@@ -108,14 +108,14 @@ def _read_review(
         "job": queue.get(connection, review.job_id),
         "spent": costs.of_pull(connection, review.ref, review.spec.key),
         "timeline": lay_out(dashboard.timeline(connection, review_id)),
-        "entries": {entry.id: entry for entry in ledger.entries},
+        "entries": {entry.id: entry for entry in ledger.shown},
         "history": reviews.history(connection, review.ref),
     }
 
 
 def _original_findings(report: Report, ledger: Ledger) -> list[Finding]:
     """A stored report drops its waived findings, but the ledger keeps them."""
-    waived = (it.finding for it in ledger.entries if it.waived and it.first_head == report.head)
+    waived = (it.finding for it in ledger.shown if it.waived and it.first_head == report.head)
     return list({it.id: it for it in (*report.findings, *waived)}.values())
 
 

@@ -277,3 +277,21 @@ def test_status_gives_the_open_findings_and_who_must_act(ally, blocked):
     ally.settle()
     said = status()
     assert "is **pending**" in said and "/ally resume" in said
+
+
+def test_repeats_have_one_thread_and_are_dismissed_by_place_or_together(ally, open_pull):
+    pr = open_pull({"new.py": "print(missing)\n" * 30})
+    ally.settle()
+    (comment,) = pr.review_comments
+    assert "and 9 more" in comment.body
+    pr.comment("/ally dismiss new.py:1 this one is never run")
+    ally.settle()
+    assert (conclusion(pr), "Dismissed" in comment.body) == ("failure", False)
+    assert "and 8 more" in standing(pr)[0].body
+    pr.reply(comment, "/ally dismiss the host injects it")
+    ally.settle()
+    assert (conclusion(pr), "the host injects it" in comment.body) == ("neutral", True)
+    assert "is dismissed at all 29 places" in pr.review_comments[-1].body
+    pr.comment(f"/ally reopen {finding_id(comment)}")
+    ally.settle()
+    assert (conclusion(pr), "and 8 more" in comment.body) == ("failure", True)

@@ -88,3 +88,20 @@ def test_a_group_that_cannot_be_fetched_passes_only_by_override(github, reviewer
     pr.comment("/ally override Git is down.")
     reviewer.settle()
     assert conclusion(group) == "neutral"
+
+
+def test_a_members_dismissed_repeats_do_not_hide_one_that_the_merge_adds(reviewer, open_pull):
+    def code(first, second, uses=""):
+        gap = "\n" * 8
+        return {"a.py": f"def f({first}):{gap}    print({second})\n{gap}def g():\n    pass\n{uses}"}
+
+    member = open_pull(code("rate", "rate", "    print(rate)\n" * 4), base_files=code("rate", "1"))
+    ahead = open_pull(code("", "1"))
+    reviewer.settle()
+    member.comment(f"/ally dismiss {finding_id(member.review_comments[0])} It is injected.")
+    reviewer.settle()
+    assert (conclusion(ahead), conclusion(member)) == ("success", "success")
+    queue = [ahead.enqueue(), member.enqueue()]
+    reviewer.settle()
+    assert [conclusion(it) for it in queue] == ["success", "failure"]
+    assert "`a.py:9`" in queue[1].check(REVIEW).summary
