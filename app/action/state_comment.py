@@ -12,7 +12,7 @@ from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
 from app.github.status_format import Pointer, PullStatus
 from app.pulls.backup import restored
-from app.pulls.checks.status_json import fitted_marker
+from app.pulls.checks.status_marker import fitted_marker
 from app.pulls.recovery import findings_in
 from app.store.export import SavedComment, SavedReview
 from app.store.metrics import DAY

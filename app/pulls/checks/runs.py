@@ -12,7 +12,7 @@ from app.github.status_format import WORDS, PullStatus
 from app.jobs.job import Job, JobType
 from app.pulls import jobs
 from app.pulls.checks.lookup import Check, commit_check, without_pull
-from app.pulls.checks.status_json import fitted_marker
+from app.pulls.checks.status_marker import fitted_marker
 from app.pulls.checks.text import from_template
 from app.pulls.reminders import close_reminders
 from app.services import Services

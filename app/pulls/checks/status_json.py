@@ -1,9 +1,7 @@
-"""A head's status for scripts, and fitting it into the room that GitHub gives. Pure."""
+"""A head's status for scripts. Pure."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from app.config.load import RepoConfig
 from app.github.models import first_label
@@ -19,7 +17,6 @@ from app.github.status_format import (
     ReviewProblem,
     Seen,
     Settled,
-    as_marker,
     next_step,
     result_of,
     worst,
@@ -54,13 +51,6 @@ _REMEDIES: dict[Code, tuple[Actor, Action]] = {
     "MODEL_VANISHED": ("operator", "repair"),
     "NO_MERGE_BASE": ("author", "fix"),
 }
-_SHORTENED = frozenset(
-    {"message", "why_blocking", "remedy", "evidence", "cause", "reason", "about", "paste", "detail"}
-)
-_MAX_TEXT = 600
-_MAX_PLACES = 10
-# More findings than this never fit.
-_MAX_LISTED = 250
 
 _words = partial(phrase, WORDS)
 
@@ -215,47 +205,3 @@ def _next(review: PullCheck, reviewed: Result, description: PullCheck, described
     if status.hold == "paused":
         return next_step("maintainer", "resume", waiting.summary, url)
     return next_step(asker, "request_review", waiting.summary, url)
-
-
-def fitted_marker(status: PullStatus, room: int) -> str | None:
-    """Whole if it fits; otherwise with long texts shortened, then with every list cut.
-
-    None if not even the rest fits, which takes a few thousand bytes at most.
-    """
-    if len(status.findings) <= _MAX_LISTED and len(whole := as_marker(status)) <= room:
-        return whole
-
-    def attempt(most: int) -> str:
-        return as_marker(_cut(status, most))
-
-    fitting = bisect_left(range(_MAX_LISTED + 1), True, key=lambda it: len(attempt(it)) > room)
-    return attempt(fitting - 1) if fitting else None
-
-
-def _cut(status: PullStatus, most: int) -> PullStatus:
-    description, omitted = status.description, {}
-
-    def first(name: str, items: tuple[Any, ...]) -> tuple[Any, ...]:
-        if len(items) > most:
-            omitted[name] = len(items) - most
-        return items[:most]
-
-    names = ("findings", "settled", "problems", "unread", "seen")
-    changes: dict[str, object] = {name: first(name, getattr(status, name)) for name in names}
-    if description:
-        problems = first("description.problems", description.problems)
-        changes["description"] = description.model_copy(update={"problems": problems})
-    cut = status.model_copy(update=changes | {"truncated": True, "omitted": omitted})
-    return PullStatus.model_validate(_shortened(cut.model_dump()))
-
-
-def _shortened(value: Any, name: str = "") -> Any:
-    if isinstance(value, dict):
-        return {key: _shortened(item, key) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return [_shortened(item) for item in (value[:_MAX_PLACES] if name == "also_at" else value)]
-    if not isinstance(value, str) or len(value) <= _MAX_TEXT:
-        return value
-    if name == "replacement":  # Part of one would be wrong code.
-        return None
-    return f"{value[:_MAX_TEXT]}…" if name in _SHORTENED else value

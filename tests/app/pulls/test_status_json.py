@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.github.status_format import PullStatus, as_marker, from_marker, marker_in, next_step
-from app.pulls.checks.status_json import fitted_marker
+from app.pulls.checks.status_marker import fitted_marker
 from reviewers.types.findings import Finding
 from tests.app.action.pulls import state_comment
 from tests.support.action import Runner
