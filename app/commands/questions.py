@@ -4,11 +4,11 @@ from sqlalchemy import Connection
 
 from app.commands.call import Call
 from app.features.review import context
-from app.features.review.conclude import settle
 from app.features.review.context import Timeline, host_for
 from app.features.review.hints import give_hints
 from app.features.review.remarks import Audience
 from app.features.review.request import with_settings
+from app.features.review.settlements import settle
 from app.github.conversation import Post
 from app.github.models import Pull
 from app.github.repository import RepositoryApi

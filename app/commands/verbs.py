@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from app.commands.call import MAX_REASON_CHARACTERS, Call
 from app.config.write import quotable_yaml
-from app.features.review.conclude import reopen, settle
+from app.features.review.settlements import reopen, settle
 from app.jobs import queue
 from app.pulls.checks.lookup import commit_check
 from app.pulls.checks.text import review_check

@@ -1,4 +1,4 @@
-"""The transactions that end a review, or change a finished one's verdict."""
+"""The transactions that end a review."""
 
 import time
 
@@ -7,12 +7,11 @@ from sqlalchemy import Connection
 from app.features.review.rendering import chief_problem
 from app.pulls.comments import upsert_comment
 from app.pulls.jobs import REVIEW, look_for_unconfirmed_posts, refresh_check, supersede_reports
-from app.pulls.reconcile import reconcile
 from app.store import counters, metrics, pulls, reviews
-from app.store.records import Post, PullRef, ReviewRequest
+from app.store.records import Post
 from app.store.reviews import Review
 from app.store.spending import drop_memos
-from reviewers.ledger import FixLocation, Ledger, State, with_settlements
+from reviewers.ledger import Ledger, with_settlements
 from reviewers.types.problems import Problem
 from reviewers.types.report import Report
 from templates import phrase
@@ -69,53 +68,6 @@ def fail(connection: Connection, review: Review, problem: Problem) -> None:
     if review.posting:
         look_for_unconfirmed_posts(connection, review.ref)
     _answer_requester(connection, review, problem)
-
-
-def settle(
-    connection: Connection,
-    ref: PullRef,
-    finding_id: str,
-    state: State,
-    by: str,
-    reason: str,
-    fix: FixLocation | None = None,
-) -> Ledger:
-    """Settle a finding by hand. The newest report and its check follow, with no new review."""
-    ledger = pulls.ledger(connection, ref).settle(finding_id, state, by, reason, fix)
-    pulls.save_ledger(connection, ref, ledger)
-    history = reviews.history(connection, ref)
-    done = [review for review in history if review.status == "done" and review.spec.current]
-    for review in dict.fromkeys((*done[-1:], reviews.newest_posted(history))):
-        if review and (stored := reviews.report(connection, review.id)):
-            report, _ = with_settlements(stored, ledger, ledger)
-            reviews.update(connection, review.id, report=report, verdict=report.verdict)
-        elif review and review.verdict == "blocked":
-            # Only its verdict was restored from GitHub. A new review must derive the next one.
-            reviews.update(connection, review.id, status="cancelled")
-    reconcile(connection, pulls.require(connection, ref))
-    supersede_reports(connection, ref)
-    return ledger
-
-
-def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str) -> Ledger:
-    """Undo a settlement. No earlier verdict stands, and a new review derives the next one."""
-    ledger = _reopened(pulls.ledger(connection, ref), finding_id, by)
-    pulls.save_ledger(connection, ref, ledger)
-    record = pulls.require(connection, ref)
-    for review in reviews.history(connection, ref):
-        # Of any head, since a push may bring that one back.
-        if review.spec.current:
-            reviews.update_spec(connection, review, outdated=True)
-        # A review that was stopped while posting hands its ledger to the next.
-        if result := reviews.unpublished(connection, review.id):
-            reviews.update(connection, review.id, ledger=_reopened(result[1], finding_id, by))
-    reconcile(connection, record, ReviewRequest(by=by, maintainer=True))
-    return ledger
-
-
-def _reopened(ledger: Ledger, finding_id: str, by: str) -> Ledger:
-    evidence = phrase("report/evidence.md", "reopened", by=by)
-    return ledger.reopen(finding_id, by, evidence)
 
 
 def end(
