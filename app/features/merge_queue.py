@@ -107,10 +107,10 @@ def draft_members(
 
 def members_of(group: Group, entries: list[QueueEntry]) -> tuple[QueueEntry, ...]:
     """A group's commit holds its own entry and every entry ahead of it."""
-    for ref, entry in enumerate(entries, 1):
+    for position, entry in enumerate(entries, 1):
         not_shown_yet = entry.group_sha is None and entry.number == group.number
         if entry.group_sha == group.head or not_shown_yet:
-            return tuple(entries[:ref])
+            return tuple(entries[:position])
     return ()
 
 
