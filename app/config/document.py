@@ -14,6 +14,7 @@ from pathspec import GitIgnoreSpec
 from app.config.mistakes import MAX_MISTAKES, KeyPath, Mistake, dotted, mistake
 from app.config.names import enforced_key_mistake, rule_mistake
 from app.config.shape import Shape, settings_shape
+from reviewers.types.settings import GLOB_ERRORS
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 20_000
@@ -147,7 +148,7 @@ def _glob_mistake(glob: str) -> str | None:
             return name
     try:
         patterns = GitIgnoreSpec.from_lines([glob]).patterns
-    except (ValueError, re.error):
+    except GLOB_ERRORS:
         return "glob_invalid"
     return None if any(pattern.include is not None for pattern in patterns) else "glob_invalid"
 

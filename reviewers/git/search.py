@@ -14,6 +14,7 @@ from reviewers.git.objects import Object, Objects, Trees, join, parent
 from reviewers.git.process import Git
 from reviewers.git.text import decode, decode_path, literal
 from reviewers.tasks import batched
+from reviewers.types.settings import GLOB_ERRORS
 
 MAX_LINE_CHARACTERS = 500
 # A partial clone is searched whole up to the first number of files; past it, only the nearest.
@@ -48,7 +49,7 @@ class Query:
     def selector(self) -> Callable[[str], bool]:
         try:
             spec = GitIgnoreSpec.from_lines(self.globs)
-        except ValueError:
+        except GLOB_ERRORS:
             return lambda path: False
         prefix = join(self.under, "")
         return lambda path: (

@@ -50,12 +50,9 @@ class Guideline:
         prefix = join(self.folder, "")
         if not path.startswith(prefix):
             return False
-        try:
-            return not self.globs or any(
-                matches(self.globs, it) for it in (path, path.removeprefix(prefix))
-            )
-        except ValueError:
-            return False
+        return not self.globs or any(
+            matches(self.globs, it) for it in (path, path.removeprefix(prefix))
+        )
 
     @cached_property
     def sections(self) -> list[str]:

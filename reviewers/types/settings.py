@@ -1,7 +1,7 @@
 """What a repository and an operator may choose about a review."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -26,11 +26,28 @@ _EXTENSION = re.compile(r"[^/]\.(?:[\w*?]|\[[^\[\]/]+\])+$")
 _EXACT_PATH = re.compile(r"[^*?\[/]*/[^*?\[]*")
 # No name holds a NUL, so one after a path tells the file's name from its folders'.
 _END = "\0"
+# The second is for a backward range, such as the `r-i` in `[user-id]`.
+GLOB_ERRORS = (ValueError, re.error)
 
 
 @lru_cache(maxsize=1024)
 def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
+    try:
+        return _compile(globs)
+    except GLOB_ERRORS:
+        return _compile(filter(_compiles, globs))
+
+
+def _compile(globs: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(line for glob in globs for line in _lines(glob))
+
+
+def _compiles(glob: str) -> bool:
+    try:
+        _compile([glob])
+    except GLOB_ERRORS:
+        return False
+    return True
 
 
 def _trimmed(glob: str) -> str:
@@ -55,7 +72,8 @@ def matches(globs: tuple[str, ...], path: str) -> bool:
     """Whether the globs, read as the lines of a `.gitignore`, cover the path.
 
     Unlike in git, a glob that ends in an extension, such as `*.md`, matches no folder: anyone can
-    name a folder `a.md`. An exact path, such as `lib/three.js`, matches either.
+    name a folder `a.md`. An exact path, such as `lib/three.js`, matches either. An invalid glob
+    matches nothing.
     """
     # The matcher's patterns stop at a newline, which a file's name may hold.
     return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r") + _END)
