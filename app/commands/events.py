@@ -46,7 +46,7 @@ async def handle_comment(
 
     in_thread = bool(comment.in_reply_to_id)
     earlier = await read(previous_body, in_thread=in_thread) if previous_body else []
-    commands = _new_commands(await read(comment.body, in_thread=in_thread), earlier)
+    commands = _new_commands(await read(comment.body, in_thread=in_thread), earlier, in_thread)
     unaddressed = None
     if not commands and previous_body is None:
         unaddressed = await asyncio.to_thread(read_reply, comment)
@@ -61,7 +61,7 @@ async def handle_comment(
             return
         commands = [unaddressed]
     elif in_thread and finding_id is None:
-        commands = _new_commands(await read(comment.body), earlier)
+        commands = _new_commands(await read(comment.body), earlier, in_thread=False)
     snapshot, actor = await asyncio.gather(
         events.read(services, job, repository, job.number), _actor(api, comment.author)
     )
@@ -89,16 +89,22 @@ def is_echo(payload: Json, identity: Identity | None) -> bool:
     return False
 
 
-def _new_commands(commands: list[Command], earlier: list[Command]) -> list[Command]:
+def _new_commands(
+    commands: list[Command], earlier: list[Command], in_thread: bool
+) -> list[Command]:
     """An edit counts if the comment had no command, or if it corrects one that may have failed."""
-    if earlier and not any(_is_correctable(it) and it not in commands for it in earlier):
+    replaced = (it for it in earlier if it not in commands)
+    if earlier and not any(_is_correctable(it, in_thread) for it in replaced):
         return []
     return [command for command in commands if command not in earlier]
 
 
-def _is_correctable(command: Command) -> bool:
+def _is_correctable(command: Command, in_thread: bool) -> bool:
+    """`in_thread`: a finding's thread, where a command need not name the finding."""
+    need_target = ("forget",) if in_thread else ("forget", "dismiss", "reopen")
+    lacks_target = command.action in need_target and not command.target
     lacks_text = command.action in ("dismiss", "override", "remember") and not command.text
-    return lacks_text or command.action in ("help", "hint", "track", "unknown")
+    return lacks_target or lacks_text or command.action in ("help", "hint", "track", "unknown")
 
 
 async def _on_review(services: Services, delivery: Delivery) -> None:

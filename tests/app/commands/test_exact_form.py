@@ -151,3 +151,21 @@ def test_an_email_that_quotes_a_command_does_not_give_it(ally, open_pull):
     ally.settle()
     assert conclusion(pr) == "neutral"
     assert "harmless" not in pr.check("Ally review").summary
+
+
+def test_an_edit_can_name_the_finding_or_the_note(ally, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    finding = finding_id(pr.review_comments[0])
+    pr.comment("/ally remember the host injects names")
+    for verb, rest, completed, said in (
+        ("dismiss", "it is injected", f"{finding} it is injected", "is dismissed"),
+        ("reopen", "", finding, "is reopened"),
+        ("forget", "", "1", "is deleted"),
+    ):
+        comment = pr.comment(f"/ally {verb} {rest}")
+        ally.settle()
+        assert "Nothing was changed" in replies(pr)[-1].body
+        comment.edit(f"/ally {verb} {completed}")
+        ally.settle()
+        assert said in replies(pr)[-1].body
