@@ -15,9 +15,9 @@ from app.commands.command import (
     first_paragraph,
     hint,
     read_arguments,
-    read_review,
 )
 from app.commands.markdown import BLOCK, HIDDEN, QUOTE, Text, read_markdown
+from app.commands.review_arguments import read_review
 from app.commands.verbs import FOR_MAINTAINERS, PASS_A_CHECK, VERBS
 
 _MAX_MENTIONS = 50
