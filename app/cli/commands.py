@@ -182,9 +182,8 @@ def init(
     ] = False,
 ) -> None:
     """Write a commented .github/ally.yml in this checkout. No file is overwritten."""
-    from app.cli.instructions import add_instructions
+    from app.cli.init import add_instructions, scaffold
     from app.config.load import checkout_root
-    from app.config.write import scaffold
 
     root = checkout_root(Path.cwd())
     try:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.cli.local.terminal import printable
+from app.cli.terminal import crashed, fail, print_result, printable
 from app.config.load import checkout_root, load_checkout
 from app.features.description.check import check, exemption
 from app.features.description.discovery import (
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from reviewers.types.change import Change
 
 
-PASSED, PROBLEMS, FAILED = 0, 1, 2
+PASSED, PROBLEMS = 0, 1
 MAX_CHARACTERS = 65_536
 """GitHub refuses a longer description."""
 
@@ -42,15 +42,17 @@ def run_check(
     try:
         result = asyncio.run(_check(body, template, title, base))
     except (CannotCheck, TemplateError) as error:
-        return _fail(str(error))
+        return fail(*str(error).split("\n"))
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}")
+        return fail(f"{error.filename}: {error.strerror}")
+    except Exception as error:
+        return crashed(error)
     if form == "json":
         output = json.dumps({"ok": result.ok, **asdict(result)}, indent=2)
     else:
-        output = _safe(render("description/terminal.txt", result=result))
-    sys.stdout.buffer.write(f"{output}\n".encode(errors="replace"))
-    return PASSED if result.ok else PROBLEMS
+        lines = render("description/terminal.txt", result=result).split("\n")
+        output = "\n".join(map(printable, lines))
+    return print_result(output, PASSED if result.ok else PROBLEMS)
 
 
 async def _check(body: Path, template: Path | None, title: str | None, base: str | None) -> Result:
@@ -99,15 +101,6 @@ def _read(file: Path) -> str:
     except UnicodeDecodeError:
         pass
     raise CannotCheck(f"{file} is not UTF-8 text. Save it as UTF-8.")
-
-
-def _fail(message: str) -> int:
-    print(f"ally: {_safe(message)}", file=sys.stderr)
-    return FAILED
-
-
-def _safe(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
 
 
 @dataclass(frozen=True, slots=True)

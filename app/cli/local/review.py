@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.cli.local.checkout import CannotReview
-from app.cli.local.output import render_text, sarif
+from app.cli.local.sarif import sarif
 from app.cli.local.subject import Subject, open_checkout
-from app.cli.local.terminal import printable, progress_display
+from app.cli.local.text import render_text
+from app.cli.terminal import FAILED, fail, print_result, printable, progress_display, say
 from app.config.load import load_checkout
 from app.features.review.request import with_settings
 from app.settings import ModelSettings, SettingsError, from_environment
@@ -31,7 +32,7 @@ from reviewers.types.request import Request
 from reviewers.types.settings import Models, ReviewRules
 from templates import phrase
 
-PASSED, BLOCKED, FAILED = 0, 1, 2
+PASSED, BLOCKED = 0, 1
 WORDS = "terminal/words.txt"
 
 
@@ -59,18 +60,15 @@ def run_review(options: Options) -> int:
         with progress_display() as progress:
             output, status = asyncio.run(_review(options, progress))
     except (CannotReview, SettingsError) as error:
-        return _fail(str(error).replace("\n", " "))
+        return fail(str(error).replace("\n", " "))
     except ReviewError as error:
-        return _fail(phrase(WORDS, "explain", problem=error.problem))
+        return fail(phrase(WORDS, "explain", problem=error.problem))
     except asyncio.CancelledError:
         return 128 + signal.SIGTERM
     except Exception as error:
-        # Python's own status for a crash is 1, which would mean that a finding blocks.
         problem = Problem(code="INTERNAL_ERROR", detail=mask(f"{type(error).__name__}: {error}"))
-        return _fail(phrase(WORDS, "explain", problem=problem))
-    with suppress(BrokenPipeError), open(os.dup(sys.stdout.fileno()), "wb") as stdout:
-        stdout.write(f"{output}\n".encode(errors="replace"))
-    return status
+        return fail(phrase(WORDS, "explain", problem=problem))
+    return print_result(output, status)
 
 
 def _validate(options: Options) -> None:
@@ -86,16 +84,7 @@ def _warn_of_invalid_settings() -> None:
     """The default branch's are in force, so an edit here could otherwise go unnoticed."""
     with suppress(OSError):
         for mistake in load_checkout(Path.cwd()).mistakes:
-            _print_error(mask(phrase("config/mistakes.md", "in_working_tree", mistake=mistake)))
-
-
-def _print_error(message: str) -> None:
-    print(f"ally: {printable(message)}", file=sys.stderr)
-
-
-def _fail(message: str) -> int:
-    _print_error(message)
-    return FAILED
+            say(mask(phrase("config/mistakes.md", "in_working_tree", mistake=mistake)))
 
 
 async def _review(options: Options, progress: Callable[[Progress], None]) -> tuple[str, int]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from app.cli.local.checkout import CannotReview, Snapshot, commit, empty_commit, find_checkout
+from app.cli.local.checkout import CannotReview, find_checkout
+from app.cli.local.snapshot import Snapshot, commit, empty_commit
 from app.config.commits import settings_at
 from app.config.load import RepoConfig
 from reviewers.git.repository import Repository

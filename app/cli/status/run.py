@@ -7,22 +7,21 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from app.cli.local.terminal import printable
 from app.cli.status.api import Api, RateLimited, api_url, find_token
 from app.cli.status.branch import find_pull, local_head
 from app.cli.status.errors import WORDS, CannotTell
 from app.cli.status.reader import Reader
+from app.cli.terminal import crashed, fail, print_result, printable, say
 from app.github.addresses import OtherServer
 from app.github.errors import GitHubError
 from app.github.status_format import PullStatus, UnknownFormat
 from templates import phrase, render
 
 EXIT_CODES = {"passed": 0, "blocked": 1, "incomplete": 2, "pending": 3}
-FAILED = 2
 _DEFAULT_TIMEOUT = 1800
 _FIRST_PAUSE, _LONGEST_PAUSE, _GROWTH = 0.5, 5, 1.3
 # Without --wait, a 502 is tried again for this long.
@@ -44,19 +43,16 @@ def run_status(options: Options) -> int:
             status = _status(options, progress)
         output = _format(status, options.format)
     except (CannotTell, OtherServer) as error:
-        return _fail(str(error))
+        return fail(str(error))
     except UnknownFormat:
-        return _fail(phrase(WORDS, "unknown_format"))
+        return fail(phrase(WORDS, "unknown_format"))
     except GitHubError as error:
-        return _fail(phrase(WORDS, "github_failed", error=error))
+        return fail(phrase(WORDS, "github_failed", error=error))
     except Exception as error:
-        # Python's own status for a crash is 1, which would mean that something blocks.
-        return _fail(phrase(WORDS, "crashed", error=f"{type(error).__name__}: {error}"))
+        return crashed(error)
     if options.pull is None and (local := local_head()) != status.head:
-        _say(phrase(WORDS, "other_head", local=local, head=status.head))
-    with suppress(BrokenPipeError), open(os.dup(sys.stdout.fileno()), "wb") as stdout:
-        stdout.write(f"{output}\n".encode(errors="replace"))
-    return EXIT_CODES[status.result]
+        say(phrase(WORDS, "other_head", local=local, head=status.head))
+    return print_result(output, EXIT_CODES[status.result])
 
 
 def _status(options: Options, progress: Callable[[str], None]) -> PullStatus:
@@ -108,7 +104,7 @@ def _progress_line(*, shown: bool) -> Iterator[Callable[[str], None]]:
             width = shutil.get_terminal_size().columns - 1
             print(f"\r\x1b[K{timed[:width]}", end="", file=sys.stderr, flush=True)
         elif shown and text != last:
-            _say(text)
+            say(text)
         last = text
 
     try:
@@ -116,12 +112,3 @@ def _progress_line(*, shown: bool) -> Iterator[Callable[[str], None]]:
     finally:
         if in_place and last:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
-def _say(message: str) -> None:
-    print(f"ally: {printable(message)}", file=sys.stderr, flush=True)
-
-
-def _fail(message: str) -> int:
-    _say(message)
-    return FAILED

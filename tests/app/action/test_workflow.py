@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from app.config.write import RELAY, STARTERS, WORKFLOW
+from app.cli.init import RELAY, STARTERS, WORKFLOW
 from app.registry import ROUTES
 from tests.app.action.pulls import FAULT, MENDED, open_pull, status
 from tests.support.workflows import Workflows, expand, load

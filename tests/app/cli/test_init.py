@@ -4,9 +4,9 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
+from app.cli.init import STARTERS
 from app.config.load import load, load_checkout
 from app.config.model import RepositorySettings
-from app.config.write import STARTERS
 
 SETTINGS = ".github/ally.yml"
 TEMPLATE = ".github/pull_request_template.md"

@@ -125,3 +125,22 @@ def test_an_estimate_calls_no_model(local, ally, model):
 
     assert (result.status, model.requests) == (0, [])
     assert result.json["input_tokens"] > 100
+
+
+@pytest.mark.parametrize("arguments", [["review"], ["check", "--body", "README.md"]])
+def test_output_that_cannot_be_written_is_an_error_unless_its_reader_left(local, ally, arguments):
+    def run(stdout):
+        command = [ally.command[0], *arguments]
+        return subprocess.run(
+            command, cwd=local.path, env=ally.env, stdout=stdout, stderr=subprocess.PIPE
+        )
+
+    local.write({"README.md": "Explains how to install it, since nobody could find that out.\n"})
+    with (local.path / "README.md").open("rb") as read_only:
+        done = run(read_only)
+    assert done.returncode == 2 and b"cannot be written" in done.stderr
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed_pipe:
+        done = run(closed_pipe)
+    assert (done.returncode, done.stderr) == (0, b"")

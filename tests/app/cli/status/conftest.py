@@ -1,6 +1,6 @@
 import pytest
 
-from app.config.write import STARTERS, WORKFLOW
+from app.cli.init import STARTERS, WORKFLOW
 from tests.support.action import Runner
 from tests.support.repos import LocalRepo
 

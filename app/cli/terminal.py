@@ -1,5 +1,6 @@
-"""Writing to a terminal: escaping untrusted text, and showing progress."""
+"""Writing to a terminal: results, errors and progress, with untrusted text escaped."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -7,6 +8,9 @@ from contextlib import contextmanager
 
 from reviewers.types.host import Progress
 from templates import phrase
+
+# Python's own status for a crash is 1, which would mean that something blocks.
+FAILED = 2
 
 _CONTROL = re.compile(
     r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -16,6 +20,32 @@ _CONTROL = re.compile(
 def printable(text: str) -> str:
     """On one line, with each control character escaped."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(*lines: str) -> None:
+    print("ally: " + "\n".join(map(printable, lines)), file=sys.stderr, flush=True)
+
+
+def fail(*lines: str) -> int:
+    say(*lines)
+    return FAILED
+
+
+def crashed(error: Exception) -> int:
+    return fail(phrase("terminal/words.txt", "crashed", error=f"{type(error).__name__}: {error}"))
+
+
+def print_result(output: str, status: int) -> int:
+    """Gives the exit status, which a reader that leaves early, as `head` does, does not change."""
+    try:
+        sys.stdout.buffer.write(f"{output}\n".encode(errors="replace"))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python would otherwise try again at exit, and change the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            return fail(phrase("terminal/words.txt", "unwritable", cause=error.strerror))
+    return status
 
 
 @contextmanager
