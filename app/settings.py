@@ -125,6 +125,10 @@ class Settings(ModelSettings):
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
 
+    @property
+    def sqlite_file(self) -> Path:
+        return self.data_dir / "ally.db"
+
     @field_validator("database_url")
     @classmethod
     def _postgresql_only(cls, url: SecretStr | None) -> SecretStr | None:

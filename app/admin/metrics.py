@@ -66,10 +66,8 @@ def _queues(connection: Connection) -> Iterator[Metric]:
 
 
 def _gates(connection: Connection, default_limit: int) -> Iterator[Metric]:
-    fleet, (shared, *each) = (
-        listing.fleet(connection),
-        listing.list_gates(connection, default_limit),
-    )
+    fleet = listing.fleet(connection)
+    shared, *each = listing.list_gates(connection, default_limit)
     yield _gauge("workers", [], "Live processes that run reviews.", {(): fleet.workers})
     yield _gauge("worker_capacity", [], "Reviews that they can run at once.", {(): fleet.capacity})
     limits = {("configured",): shared.configured, ("effective",): shared.effective}

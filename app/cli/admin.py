@@ -76,18 +76,18 @@ def concurrency(
     """Show or set how many reviews run at once. A change applies at once, and stops nothing."""
     from app.admin import operations
     from app.jobs import listing
+    from app.jobs.gate import EVERY_INSTALLATION
     from templates import phrase
 
     with _deployment() as (settings, database):
         if limit is not None and reset:
             raise operations.RefusedError("Give a limit or --reset, not both.")
         known = {gate.installation_id for gate in database.read_now(listing.list_gates)}
+        whose = installation or EVERY_INSTALLATION
         if limit is not None:
-            database.write_now(
-                operations.set_limit, operations.parse_limit(limit), installation or 0
-            )
+            database.write_now(operations.set_limit, operations.parse_limit(limit), whose)
         elif reset:
-            database.write_now(operations.reset_limit, installation or 0)
+            database.write_now(operations.reset_limit, whose)
         if installation:
             shown = [database.read_now(listing.gate_of, installation, settings.concurrency)]
         else:

@@ -85,7 +85,7 @@ async def dry_run_sweep(settings: Settings) -> Outcome:
 
 async def _readable_database(settings: Settings, scratch: Path) -> Database:
     elsewhere = settings.model_copy(update={"data_dir": scratch})
-    if settings.database_url or (settings.data_dir / "ally.db").exists():
+    if settings.database_url or settings.sqlite_file.exists():
         database = Database(elsewhere if settings.database_url else settings)
         present = await database.read(stored_revision)
         if present == revisions()[-1]:

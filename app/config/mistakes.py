@@ -76,7 +76,7 @@ def _explain(file: str, line: int, error: ErrorDetails) -> Mistake:
     if _is_wrong_shape(error):
         return mistake(file, line, "wrong_shape", key=key, shape=shape)
     if error["type"] in _UNPARSABLE:
-        near = _nearest(written, ("true", "false") if shape.kind == "boolean" else shape.choices)
+        near = nearest(written, ("true", "false") if shape.kind == "boolean" else shape.choices)
         return mistake(file, line, "wrong_value", key=key, written=written, shape=shape, near=near)
     rule = error["msg"].removeprefix("Value error, ")
     return mistake(file, line, "broken_rule", key=key, written=str(written), rule=rule)
@@ -86,12 +86,12 @@ def _unknown_key(file: str, line: int, path: KeyPath) -> Mistake:
     key, valid = str(path[-1]), list(settings_shape().at(path[:-1]).fields)
     if key != key.strip():
         return mistake(file, line, "odd_space")
-    near = None if "." in key else _nearest(key, valid)
+    near = None if "." in key else nearest(key, valid)
     elsewhere = [known for known, _ in settings_shape().walk() if f".{known}".endswith(f".{key}")]
     return mistake(
         file, line, "unknown_key", key=dotted(path), near=near, elsewhere=elsewhere, valid=valid
     )
 
 
-def _nearest(written: str, valid: Iterable[str]) -> str | None:
+def nearest(written: str, valid: Iterable[str]) -> str | None:
     return next(iter(get_close_matches(written[:_MAX_QUOTE].lower(), list(valid), n=1)), None)

@@ -1,12 +1,10 @@
 """Checks the settings whose values name something else: an enforced key, an analyzer's rule."""
 
-from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import NamedTuple
 
+from app.config.mistakes import nearest
 from app.config.shape import settings_shape
 
-_MAX_COMPARED = 80
 _ALWAYS_ON = ("settings", "history")
 
 
@@ -23,7 +21,7 @@ def enforced_key_mistake(key: str) -> WrongName | None:
     if key in shapes or (name and holder in shapes and shapes[holder].kind == "map"):
         return None
     longer = (known for known in shapes if known.endswith(f".{name}"))
-    return WrongName("unknown_enforced", next(longer, _nearest(key, {it: it for it in shapes})))
+    return WrongName("unknown_enforced", next(longer, nearest(key, shapes)))
 
 
 def rule_mistake(rule: str) -> WrongName | None:
@@ -35,9 +33,4 @@ def rule_mistake(rule: str) -> WrongName | None:
     if rule.partition("/")[0] in _ALWAYS_ON:
         return WrongName("fixed_rule")
     longer = (written for known, written in names.items() if known.endswith(f"/{rule}"))
-    return WrongName("unknown_rule", next(longer, _nearest(rule, names)))
-
-
-def _nearest(written: str, spellings: Mapping[str, str]) -> str | None:
-    close = get_close_matches(written[:_MAX_COMPARED], list(spellings), n=1)
-    return spellings[close[0]] if close else None
+    return WrongName("unknown_rule", next(longer, names.get(nearest(rule, names) or "")))

@@ -46,9 +46,8 @@ def combine(owner: Values, own: Values) -> tuple[Values, tuple[str, ...]]:
             allowed |= {} if owner else {name: value}
         else:
             allowed = overlay(allowed, _nested(key, value))
-    return _with_pinned_rules(overlay(owner, allowed), owner, enforce), tuple(
-        dict.fromkeys(ignored)
-    )
+    values = _with_pinned_rules(overlay(owner, allowed), owner, enforce)
+    return values, tuple(dict.fromkeys(ignored))
 
 
 def only_enforced(owner: Values) -> Values:

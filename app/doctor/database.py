@@ -43,7 +43,7 @@ def _database(settings: Settings, set_up: bool) -> Iterator[Result]:
         yield problem("wiped_disk", cause=one_line(error))
         return
     kind = "PostgreSQL" if settings.database_url else "SQLite"
-    if not (settings.database_url or (settings.data_dir / "ally.db").exists()):
+    if not (settings.database_url or settings.sqlite_file.exists()):
         yield (problem if set_up else note)("no_database")
         return
     with TemporaryDirectory(prefix="ally-") as scratch:

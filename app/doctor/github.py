@@ -126,8 +126,9 @@ def _deliveries(newest_first: list[Attempt], page: str, now: float) -> Result:
     """GitHub hides the secret, so only an accepted delivery shows that both sides have the same."""
     if not newest_first:
         return note("no_deliveries", page=page)
-    arrived = {it.guid for it in newest_first if 200 <= (it.status_code or 0) < 300}
-    if not 200 <= (status := newest_first[0].status_code or 0) < 300:
+    arrived = {it.guid for it in newest_first if it.arrived}
+    if not newest_first[0].arrived:
+        status = newest_first[0].status_code or 0
         failed = sum(it.guid not in arrived for it in newest_first) or 1
         return problem("failing", status=status, failed=failed, of=len(newest_first), page=page)
     recent = (it for it in newest_first if it.delivered_at.timestamp() > now - DAY)

@@ -32,22 +32,18 @@ _ALL = select(*(comments.c[field.name] for field in fields(StoredComment)))
 
 
 def get(connection: Connection, ref: PullRef, topic: str) -> StoredComment | None:
-    row = connection.execute(_ALL.filter_by(**_key(ref), topic=topic)).first()
+    row = connection.execute(_ALL.filter_by(**ref.row_key, topic=topic)).first()
     return StoredComment(*row) if row else None
 
 
 def of_pull(connection: Connection, ref: PullRef) -> list[StoredComment]:
-    return [StoredComment(*row) for row in connection.execute(_ALL.filter_by(**_key(ref)))]
+    return [StoredComment(*row) for row in connection.execute(_ALL.filter_by(**ref.row_key))]
 
 
 def save(connection: Connection, ref: PullRef, topic: str, /, **values: object) -> None:
-    upsert(connection, comments, _key(ref) | {"topic": topic}, **values)
+    upsert(connection, comments, ref.row_key | {"topic": topic}, **values)
 
 
 def restore(connection: Connection, ref: PullRef, topic: str, posted: Comment) -> None:
     shown = {"body": posted.body, "shown": digest(posted.body), "github_id": posted.id}
-    insert_new(connection, comments, **_key(ref), topic=topic, **shown, posting=True)
-
-
-def _key(ref: PullRef) -> dict[str, object]:
-    return {"repository_id": ref.repository_id, "number": ref.number}
+    insert_new(connection, comments, **ref.row_key, topic=topic, **shown, posting=True)

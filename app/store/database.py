@@ -231,7 +231,7 @@ def postgresql_engine(settings: Settings, **options: Any) -> Engine:
 
 def _sqlite(settings: Settings) -> Engine:
     engine = create_engine(
-        URL.create("sqlite", database=str(settings.data_dir / "ally.db")),
+        URL.create("sqlite", database=str(settings.sqlite_file)),
         pool_size=_CONNECTIONS,
         hide_parameters=True,
         connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import Connection, Table, func, select
 
 from app.store import reviews, tables
 from app.store.records import Post, PullRef, ReviewSpec
@@ -76,24 +76,23 @@ def add_review(connection: Connection, ref: PullRef, review: SavedReview, **ids:
 
 
 def delete_reviews(connection: Connection, ref: PullRef) -> None:
-    connection.execute(tables.reviews.delete().where(_of_pull(tables.reviews, ref)))
+    connection.execute(tables.reviews.delete().filter_by(**ref.row_key))
 
 
 def read_comments(connection: Connection, ref: PullRef) -> list[SavedComment]:
-    rows = connection.execute(select(tables.comments).where(_of_pull(tables.comments, ref)))
+    rows = connection.execute(select(tables.comments).filter_by(**ref.row_key))
     return [SavedComment.model_validate(row, from_attributes=True) for row in rows]
 
 
 def add_comments(connection: Connection, ref: PullRef, comments: Iterable[SavedComment]) -> None:
-    of_pull = {"repository_id": ref.repository_id, "number": ref.number}
     for comment in comments:
-        connection.execute(tables.comments.insert(), of_pull | dict(comment))
+        connection.execute(tables.comments.insert(), ref.row_key | dict(comment))
 
 
 def read_spend(connection: Connection, ref: PullRef) -> dict[str, tuple[int, float]]:
     spend = tables.spend
     totals = select(spend.c.purpose, func.sum(spend.c.tokens), func.sum(spend.c.dollars))
-    rows = connection.execute(totals.where(_of_pull(spend, ref)).group_by(spend.c.purpose))
+    rows = connection.execute(totals.filter_by(**ref.row_key).group_by(spend.c.purpose))
     return {purpose: (tokens, dollars) for purpose, tokens, dollars in rows}
 
 
@@ -117,7 +116,3 @@ def read_kv(connection: Connection) -> dict[str, Any]:
 def _parsed(table: Table, row: Mapping[Any, Any]) -> dict[str, Any]:
     documents = {column.name for column in table.c if isinstance(column.type, tables.Document)}
     return {name: json.loads(it) if it and name in documents else it for name, it in row.items()}
-
-
-def _of_pull(table: Table, ref: PullRef) -> ColumnElement[bool]:
-    return (table.c.repository_id == ref.repository_id) & (table.c.number == ref.number)

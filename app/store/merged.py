@@ -23,13 +23,12 @@ def get(connection: Connection, ref: PullRef) -> MergedChange | None:
 
 
 def add(connection: Connection, ref: PullRef, change: MergedChange) -> None:
-    row = {"repository_id": ref.repository_id, "number": ref.number, "commit": change.commit}
-    connection.execute(merged_changes.insert(), row | {"change": change})
+    row = ref.row_key | {"commit": change.commit, "change": change}
+    connection.execute(merged_changes.insert(), row)
 
 
 def update(connection: Connection, ref: PullRef, /, **values: object) -> None:
-    its = merged_changes.update().filter_by(repository_id=ref.repository_id, number=ref.number)
-    connection.execute(its, values)
+    connection.execute(merged_changes.update().filter_by(**ref.row_key), values)
 
 
 def at_commits(

@@ -77,8 +77,7 @@ def save(connection: Connection, record: PullRecord, **changes: object) -> PullR
     ref = record.ref
     row = {"open": record.pull.open, "head": record.pull.head_sha, "record": record}
     if not connection.execute(_UPDATE, _key(ref) | row).rowcount:
-        key = {"repository_id": ref.repository_id, "number": ref.number}
-        connection.execute(pulls.insert(), key | row)
+        connection.execute(pulls.insert(), ref.row_key | row)
     return record
 
 

@@ -20,6 +20,11 @@ class PullRef(NamedTuple):
     repository_id: int = 0
     number: int = 0
 
+    @property
+    def row_key(self) -> dict[str, object]:
+        """The columns by which a table names it. Its installation can change."""
+        return {"repository_id": self.repository_id, "number": self.number}
+
 
 class CheckState(Value):
     """What a check run shows. With no conclusion it is pending."""

@@ -90,17 +90,13 @@ def expire_some_pulls(connection: Connection, cutoff: float) -> int:
         if record := pulls.get(connection, ref):
             locks.add(connection, record.installation_id)
         # It may have been reopened, or erased, before the lock was taken.
-        if not connection.execute(closed.where(_of_pull(stored, ref))).first():
+        if not connection.execute(closed.filter_by(**ref.row_key)).first():
             continue
         merged = pulls.require(connection, ref).pull.merged
         for table in of_pulls if merged else [tables.reviews]:
-            connection.execute(table.delete().where(_of_pull(table, ref)))
-        connection.execute(stored.update().where(_of_pull(stored, ref)), {"touched_at": None})
+            connection.execute(table.delete().filter_by(**ref.row_key))
+        connection.execute(stored.update().filter_by(**ref.row_key), {"touched_at": None})
     return len(refs)
-
-
-def _of_pull(table: Table, ref: PullRef) -> ColumnElement[bool]:
-    return (table.c.repository_id == ref.repository_id) & (table.c.number == ref.number)
 
 
 def _tables_with(*columns: str) -> list[Table]:

@@ -27,7 +27,7 @@ Status = Literal["queued", "running", "done", "failed", "cancelled"]
 PENDING = reviews.c.status.in_(("queued", "running"))
 
 
-def _may_speak(rows: FromClause) -> tuple[ColumnElement[bool], ...]:
+def _can_be_latest(rows: FromClause) -> tuple[ColumnElement[bool], ...]:
     return rows.c.current, rows.c.status != "cancelled"
 
 
@@ -38,7 +38,7 @@ _BY_ID = SUMMARY.where(_ONE)
 _BY_JOB = SUMMARY.where(reviews.c.job_id == bindparam("job"))
 _HISTORY = SUMMARY.where(_OF_PULL).order_by(reviews.c.id)
 _UNFINISHED = SUMMARY.where(_OF_PULL, PENDING)
-_LATEST = SUMMARY.where(_OF_PULL, *_may_speak(reviews)).order_by(reviews.c.id.desc()).limit(1)
+_LATEST = SUMMARY.where(_OF_PULL, *_can_be_latest(reviews)).order_by(reviews.c.id.desc()).limit(1)
 _REPORT = select(reviews.c.report).where(_ONE)
 _RECENT_DURATIONS = (
     select(reviews.c.finished_at - reviews.c.started_at)
@@ -144,7 +144,7 @@ def of_job(connection: Connection, job_id: int) -> Review | None:
 
 
 def latest(connection: Connection, ref: PullRef) -> Review | None:
-    """The review that the ledger follows. Only this one can speak for the head."""
+    """The review that the ledger follows. Only this one gives the head's verdict."""
     return _first(connection, _LATEST, of=ref.repository_id, pull=ref.number)
 
 
@@ -156,7 +156,7 @@ def latest_of(
     newest = (
         select(func.max(rows.c.id))
         .where(rows.c.repository_id == repository_id, rows.c.number.in_(numbers))
-        .where(*_may_speak(rows))
+        .where(*_can_be_latest(rows))
         .group_by(rows.c.number)
     )
     return {it.ref.number: it for it in _all(connection, SUMMARY.where(reviews.c.id.in_(newest)))}
@@ -166,7 +166,7 @@ def latest_id(repository_id: ColumnElement[int], number: ColumnElement[int]) -> 
     """The id of `latest`, for a query of pull requests to join on."""
     rows = reviews.alias()
     its = select(func.max(rows.c.id)).where(
-        rows.c.repository_id == repository_id, rows.c.number == number, *_may_speak(rows)
+        rows.c.repository_id == repository_id, rows.c.number == number, *_can_be_latest(rows)
     )
     return its.correlate_except(rows).scalar_subquery()
 

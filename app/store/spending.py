@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import Connection, Executable, bindparam, func, select
 
 from app.settings import Settings
 from app.store import costs, metrics
@@ -58,15 +59,11 @@ class StoredMeter:
 
     def _standing(self, connection: Connection) -> list[tuple[Cap, Usage]]:
         values = self._scope | {"since": metrics.day_start(time.time())}
-        standing = []
-        for cap, total in (
-            (self.settings.installation_cap, _OF_DAY),
-            (self.settings.pull_request_cap, _OF_PULL),
-            (self.settings.review_cap, _OF_PURPOSE),
-        ):
-            tokens, dollars = connection.execute(total, values).one()
-            standing.append((cap, Usage(input_tokens=int(tokens), cost=dollars)))
-        return standing
+        return [
+            (self.settings.installation_cap, _total(connection, _OF_DAY, values)),
+            (self.settings.pull_request_cap, _total(connection, _OF_PULL, values)),
+            (self.settings.review_cap, _total(connection, _OF_PURPOSE, values)),
+        ]
 
     @property
     def _scope(self) -> dict[str, object]:
@@ -77,9 +74,9 @@ class StoredMeter:
         standing = self._standing(connection)
         for cap, used in standing:
             cap.check(used + wanted)
-        tokens, dollars = connection.execute(_OF_ENTRIES, {"entries": [*self._in_flight]}).one()
-        if tokens:
-            resending = Usage(input_tokens=int(tokens), cost=dollars) + wanted
+        in_flight = _total(connection, _OF_ENTRIES, {"entries": [*self._in_flight]})
+        if in_flight.tokens:
+            resending = in_flight + wanted
             review_cap, used = standing[-1]
             review_cap.check(used + wanted + resending)
         row = self._scope | _amounts(most) | {"at": time.time(), "basis": "reserved"}
@@ -97,6 +94,11 @@ class StoredMeter:
         self._in_flight.discard(entry)
 
 
+def _total(connection: Connection, sums: Executable, values: Mapping[str, object]) -> Usage:
+    tokens, dollars = connection.execute(sums, values).one()
+    return Usage(input_tokens=int(tokens), cost=dollars)
+
+
 def _amounts(usage: Usage) -> dict[str, object]:
     return {"tokens": usage.tokens, "dollars": usage.cost or 0}
 
@@ -107,25 +109,20 @@ class StoredMemo:
     ref: PullRef
 
     async def recall(self, key: str) -> str | None:
-        stored = select(memos.c.result).where(_memos_of(self.ref), memos.c.key == key)
+        stored = select(memos.c.result).filter_by(**self.ref.row_key, key=key)
         result: str | None = await self.database.read(lambda c: c.scalar(stored))
         return result
 
     async def remember(self, key: str, result: str) -> None:
-        row = {"repository_id": self.ref.repository_id, "number": self.ref.number, "key": key}
+        row = self.ref.row_key | {"key": key}
         await self.database.write_at(self.ref, upsert, memos, row, result=result, at=time.time())
 
 
 def of_today(connection: Connection, installation_id: int) -> Usage:
     """What counts towards the installation's cap."""
     scope = {"installation_id": installation_id, "since": metrics.day_start(time.time())}
-    tokens, dollars = connection.execute(_OF_DAY, scope).one()
-    return Usage(input_tokens=int(tokens), cost=dollars)
+    return _total(connection, _OF_DAY, scope)
 
 
 def drop_memos(connection: Connection, ref: PullRef) -> None:
-    connection.execute(memos.delete().where(_memos_of(ref)))
-
-
-def _memos_of(ref: PullRef) -> ColumnElement[bool]:
-    return (memos.c.repository_id == ref.repository_id) & (memos.c.number == ref.number)
+    connection.execute(memos.delete().filter_by(**ref.row_key))

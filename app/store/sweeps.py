@@ -118,8 +118,8 @@ def watches_of(connection: Connection, repository_id: int, numbers: list[int]) -
 
 def update_watch(connection: Connection, ref: PullRef, /, **changes: object) -> None:
     new = watch(connection, ref).model_copy(update=changes)
-    key: dict[str, object] = {"repository_id": ref.repository_id, "number": ref.number}
-    upsert(connection, watches, key, watch=new, reminded_head=new.reminder and new.reminder.head)
+    reminded_head = new.reminder and new.reminder.head
+    upsert(connection, watches, ref.row_key, watch=new, reminded_head=reminded_head)
 
 
 def reminded_of(connection: Connection, repository_id: int, head: str) -> list[int]:

@@ -163,10 +163,10 @@ def _store(
     repo: RepoSweep,
     listing: Sequence[Pull],
     listed_at: float,
-    awake: set[int],
+    active: set[int],
     histories: Mapping[int, History],
 ) -> None:
-    """Those that are not `awake` are stored as dormant."""
+    """Those that are not `active` are stored as dormant."""
     if repositories.get(connection, repo.repository.id) is None:
         return  # It has been erased meanwhile.
     for pull in listing:
@@ -174,10 +174,10 @@ def _store(
         if record is None:
             record = PullRecord.new(repo.installation.id, pull, listed_at)
             dormant = {"dormant_head": pull.head_sha, "hold": "dormant"}
-            record = pulls.save(connection, record, **({} if pull.number in awake else dormant))
+            record = pulls.save(connection, record, **({} if pull.number in active else dormant))
         elif record.pull.head_sha != pull.head_sha:
             continue  # A delivery has brought another head meanwhile.
-        elif pull.number in awake:
+        elif pull.number in active:
             record = pulls.save(connection, record, dormant_head=None)
         if pull.number in histories:
             restore(connection, record, histories[pull.number])

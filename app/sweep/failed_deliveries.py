@@ -41,6 +41,10 @@ class Attempt(Resource):
     def route(self) -> str:
         return deliveries.route_of(self.event, {"action": self.action})
 
+    @property
+    def arrived(self) -> bool:
+        return 200 <= (self.status_code or 0) < 300
+
 
 @dataclass
 class FailedDeliveries:
@@ -98,7 +102,7 @@ class FailedDeliveries:
             if attempt.delivered_at.timestamp() < since:
                 break
             # An older Enterprise Server ignores the filter.
-            if attempt.route in routes and not 200 <= (attempt.status_code or 0) < 300:
+            if attempt.route in routes and not attempt.arrived:
                 by_guid[attempt.guid] = attempt
         return sorted(by_guid.values(), key=lambda it: (it.delivered_at, it.id))
 

@@ -1,4 +1,4 @@
-"""Polling stands in for webhooks: it asks GitHub for new comments and merge groups."""
+"""Polling replaces webhooks: it asks GitHub for new comments and merge groups."""
 
 import asyncio
 import time
@@ -20,6 +20,7 @@ from app.pulls.comments import upsert_comment
 from app.pulls.groups import open_group
 from app.services import Services
 from app.store import merge_groups, pulls, repositories, sweeps
+from app.store.metrics import DAY
 from app.store.records import PullRef
 from app.store.sweeps import Cursor, SweepState
 from app.sweep.context import WRITE_BATCH, RepoSweep
@@ -27,7 +28,7 @@ from reviewers.tasks import batched
 from templates import phrase
 
 # How far back the first poll goes. Ally remembers a handled comment for at least this long.
-_FIRST_POLL_SECONDS = 7 * 86_400
+_FIRST_POLL_SECONDS = 7 * DAY
 
 
 class _PolledComment(Resource):

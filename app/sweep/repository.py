@@ -137,7 +137,7 @@ async def _config(repo: RepoSweep, state: SweepState) -> RepoConfig:
     return config
 
 
-async def _settings_stand(repo: RepoSweep, state: SweepState, drift: Drift) -> bool:
+async def _settings_unchanged(repo: RepoSweep, state: SweepState, drift: Drift) -> bool:
     """Where all pull requests are dormant, only the mode matters, and it is not worth a clone."""
     if not drift.has_dormant_pulls or repo.pushed == state.settings_pushed:
         return True
@@ -156,7 +156,7 @@ async def _read_branches(repo: RepoSweep, state: SweepState, drift: Drift) -> bo
     if job is None:
         return True
     if not drift.has_active_pulls:
-        return await _settings_stand(repo, state, drift)
+        return await _settings_unchanged(repo, state, drift)
     bases = {record.pull.base_ref for record in drift.with_verdict}
     unmoved = repo.pushed == state.pushed and bases <= state.compared.keys()
     if unmoved and not any(it.is_due(state.tips) for it in candidates):
