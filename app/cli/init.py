@@ -73,7 +73,5 @@ def _append(root: Path, file: Path) -> str:
     newline = b"\r\n" if b"\r\n" in before else b"\n"
     gap = b"" if not before else newline if before.endswith(b"\n") else newline * 2
     with file.open("ab") as opened:
-        opened.write(
-            gap + f"{phrase(_WORDS, 'instructions')}\n".encode().replace(b"\n", newline)
-        )
+        opened.write(gap + f"{phrase(_WORDS, 'instructions')}\n".encode().replace(b"\n", newline))
     return "added"
