@@ -1,16 +1,21 @@
 """Runs the real `ally status`, against the server or against the Action."""
 
 import json
+import os
 import re
 import subprocess
 from dataclasses import dataclass
 
+from tests.support.command import run_here
 from tests.support.server import ALLY, outside_environment
 
 
 def environment(github, login="author"):
-    given = {"ALLY_GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": github.user_token(login)}
-    return outside_environment() | given
+    return outside_environment() | _signed_in(github, login)
+
+
+def _signed_in(github, login="author"):
+    return {"ALLY_GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": github.user_token(login)}
 
 
 @dataclass
@@ -53,8 +58,14 @@ def waiting(pr, *arguments, timeout=90):
 
 
 def look(pr, *arguments, **variables):
-    arguments = (pr.url, "--format=json", *arguments)
-    return Running(arguments, environment(pr.github) | variables).end()
+    """In this process, whose other variables stay, since a server may be running in it."""
+    env = os.environ | {"ALLY_APP": ""} | _signed_in(pr.github) | variables
+    return Ended(*run_here(["status", pr.url, "--format=json", *arguments], env))
+
+
+def waited(pr, timeout=90):
+    """For a wait during which the test has nothing to do."""
+    return look(pr, "--wait", f"--timeout={timeout}")
 
 
 def json_in(text):

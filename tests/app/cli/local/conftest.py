@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.command import run_here
 from tests.support.repos import GIT_ENV, LocalRepo
 
 ALLY = Path(sys.executable).with_name("ally")
@@ -34,6 +35,10 @@ class Terminal:
         self.env = {"PATH": os.environ["PATH"], "HOME": str(home), **GIT_ENV}
 
     def __call__(self, *arguments, cwd=None, **env):
+        return Result(*run_here(["review", *arguments], self.env | env, cwd or self.folder))
+
+    def spawn(self, *arguments, cwd=None, **env):
+        """In a process of its own, for a test of how it starts, or of all that it prints."""
         done = subprocess.run(
             [*self.command, *arguments],
             cwd=cwd or self.folder,

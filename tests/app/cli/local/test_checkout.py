@@ -32,7 +32,7 @@ def test_the_working_tree_is_reviewed_and_nothing_in_the_checkout_is_run_or_writ
     local.git("config", "core.fsmonitor", f"touch {ran}")
     before = state(local)
 
-    result = ally.json(cwd=local.path / "pkg", PYTHONPATH=f".:{local.path}")
+    result = ally.spawn("--format=json", cwd=local.path / "pkg", PYTHONPATH=f".:{local.path}")
 
     assert result.places == ["committed.py:2", "new.py:2", "pkg/edited.py:2"]
     assert (result.status, result.json["verdict"], result.json["base"]) == (1, "blocked", base)
@@ -207,7 +207,7 @@ def test_the_limit_on_files(local, ally):
 def test_a_mistake_gets_one_line(local, ally, arguments, cause):
     local.commit()
     local.git("branch", "--move", "trunk")
-    result = ally(*arguments)
+    result = ally.spawn(*arguments)
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
     assert cause in result.err
 

@@ -10,7 +10,7 @@ def test_keys_ignored_names_and_a_providers_escapes_go_nowhere(ally, local, mode
     spy.chmod(0o755)
     model.fail(400, message="\x1b[2J")
     path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
-    result = ally(PATH=path, ALLY_PRIVATE_KEY="app-key", **model.env)
+    result = ally.spawn(PATH=path, ALLY_PRIVATE_KEY="app-key", **model.env)
     assert (result.status, result.err) == (2, "")
     assert "1 ignored" in result.out
     assert "vault" not in result.out and "\x1b" not in result.out

@@ -1,6 +1,6 @@
 """A script that pushes, waits and reads, against the server and against the Action."""
 
-from tests.support.status import Running, environment, json_in, look, waiting
+from tests.support.status import Running, environment, json_in, look, waited, waiting
 from tests.support.thread import BODY, CHECK
 
 WAIT = ("--wait", "--timeout=90", "--format=json")
@@ -47,7 +47,7 @@ def test_a_wait_ends_for_a_draft_an_outsider_and_a_lockfile(host):
     lockfile = host.repo.open_pull({"uv.lock": "version = 1\n"}, body=BODY)
     host.work()
 
-    ends = [it.end() for it in [waiting(pr) for pr in (draft, outsider, lockfile)]]
+    ends = [waited(pr) for pr in (draft, outsider, lockfile)]
     assert [(*it.step, it.json["waiting_for"], it.json["verdict"], it.err) for it in ends] == [
         (3, "author", "mark_ready", "draft", None, ""),
         (3, "maintainer", "request_review", "maintainer", None, ""),
@@ -70,7 +70,7 @@ def test_a_wait_ends_in_an_outage_and_outlasts_the_retry_that_it_names(host, mod
     model.fail(503, retry_after=0)
     pr = host.repo.open_pull({"a.py": "A = 1\n"}, body=BODY)
     host.work()
-    ended = waiting(pr).end()
+    ended = waited(pr)
     assert ended.step == (2, "author", "retry")
     assert [it["code"] for it in ended.json["problems"]] == ["MODEL_UNAVAILABLE"]
     assert all(f"`/ally {it}" in ended.json["next"]["message"] for it in ("retry", "override"))
@@ -110,7 +110,7 @@ def test_a_description_blocks_until_its_edit_is_checked(host, github):
     pr = host.repo.open_pull({"a.py": "A = 1\n"}, body="## Why\n\nTODO\n\n## More\n\nSome words.")
     pr.edit(body="")
     host.work()
-    ended = waiting(pr).end()
+    ended = waited(pr)
     assert (ended.step, ended.json["verdict"]) == ((1, "author", "edit_description"), "clear")
     (problem, *_) = ended.json["description"]["problems"]
     text = Running([pr.url], environment(github)).end()
@@ -190,7 +190,7 @@ def test_a_pull_request_that_is_older_than_ally_waits_for_a_request(github, ally
     pr.created_at = pr.updated_at = pr.created_at - 86_400
     pr.repo.install()
     ally.settle()
-    ended = waiting(pr).end()
+    ended = waited(pr)
     assert (ended.step, ended.json["waiting_for"]) == ((3, "author", "request_review"), "dormant")
     pr.comment(ended.json["next"]["comment"], by="author")
-    assert waiting(pr).end().step == (1, "author", "fix")
+    assert waited(pr).step == (1, "author", "fix")

@@ -6,7 +6,7 @@ from app.github.addresses import repository_in
 from app.pulls.jobs import request_sweep
 from tests.support.github import FakeGitHub
 from tests.support.server import until
-from tests.support.status import Running, environment, look, waiting
+from tests.support.status import Running, environment, look, waited, waiting
 from tests.support.thread import BODY, CHECK
 
 CLEAN, BROKEN = {"a.py": "A = 1\n"}, {"a.py": "print(missing)\n"}
@@ -35,7 +35,7 @@ def test_an_old_pass_is_not_given_while_github_lags_behind_a_push(server, clone,
 
 def test_a_wait_is_conditional_and_survives_faults_and_rate_limits(server, github):
     pr = server.repo.open_pull(CLEAN, body=BODY)
-    assert waiting(pr, timeout=0).end().step == (3, "ally", "wait")
+    assert waited(pr, timeout=0).step == (3, "ally", "wait")
     script = waiting(pr)
     script.says("has not reported")
     github.requests.clear()
@@ -51,7 +51,7 @@ def test_a_wait_is_conditional_and_survives_faults_and_rate_limits(server, githu
     assert script.end().code == 0
 
     github.limits.exhaust(seconds=3600)
-    limited = waiting(pr).end()
+    limited = waited(pr)
     assert limited.code == 2 and "rate limit" in limited.err
 
 
@@ -121,6 +121,6 @@ def test_a_wait_does_not_sit_out_the_sweeps_retries(start_ally, model, open_pull
     until(lambda: other.check(CHECK) and other.check(CHECK).status == "in_progress")
     ally.database.write_now(request_sweep)
     until(lambda: pr.check(CHECK).title == "Waiting to try again")
-    ended = waiting(pr).end()
+    ended = waited(pr)
     model.release()
     assert (ended.step, ended.json["phase"]) == ((2, "author", "retry"), "queued")
