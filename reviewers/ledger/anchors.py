@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import nsmallest
@@ -10,7 +10,7 @@ from itertools import islice
 
 from reviewers.git.text import split_lines
 from reviewers.ledger.model import Anchor, pack, tag, unpack
-from reviewers.source.syntax import Definition, definitions
+from reviewers.source.syntax import Definition
 from reviewers.types.values import digest
 
 _CONTEXT = 4
@@ -39,8 +39,8 @@ class LineMatch:
 class SourceFile:
     """One file at the head. Lines count from 1. An owner is an enclosing function or class."""
 
-    def __init__(self, path: str, text: str) -> None:
-        self._path, self._text = path, text
+    def __init__(self, text: str, definitions: Sequence[Definition]) -> None:
+        self._text, self._defined = text, definitions
         self._headers: dict[str, str] = {}
         self._outside: dict[tuple[str, frozenset[str], frozenset[str]], list[int]] = {}
 
@@ -128,7 +128,7 @@ class SourceFile:
 
     @cached_property
     def _outline(self) -> list[tuple[str, Definition]]:
-        return [(tag(one.qualified_name), one) for one in definitions(self._path, self._text)]
+        return [(tag(one.qualified_name), one) for one in self._defined]
 
     @cached_property
     def _definitions(self) -> dict[str, Definition]:

@@ -14,6 +14,7 @@ from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag
 from reviewers.source.paths import is_fixture
 from reviewers.source.scope import Scope, is_ignored
 from reviewers.source.secrets import mask
+from reviewers.source.syntax import definitions_of
 from reviewers.types.change import Change
 from reviewers.types.findings import ANALYZERS, NO_FILE, Finding
 from reviewers.types.settings import ReviewRules
@@ -67,9 +68,8 @@ class Head:
         self._existing |= ids.keys()
         # Binary files too, since a few bytes turn source into one.
         blobs = await repo.blobs(ids.values())
-        for path, blob in ids.items():
-            if blob in blobs:
-                self._sources[path] = SourceFile(path, decode(blobs[blob]))
+        texts = {path: decode(blobs[blob]) for path, blob in ids.items() if blob in blobs}
+        self._sources |= await _source_files(texts)
 
     def paths_for(self, ledger: Ledger) -> set[str]:
         """The files that `locate` may need."""
@@ -282,8 +282,14 @@ class Head:
         return dict(paths)
 
 
+async def _source_files(texts: dict[str, str]) -> dict[str, SourceFile]:
+    defined = await definitions_of(texts)
+    return {path: SourceFile(text, defined[path]) for path, text in texts.items()}
+
+
 async def fix_location(repo: Repository, commit: str, path: str, line: int) -> FixLocation | None:
-    anchor = SourceFile(path, await repo.text(commit, path) or "").anchor(line, line)
+    files = await _source_files({path: await repo.text(commit, path) or ""})
+    anchor = files[path].anchor(line, line)
     return FixLocation(path=path, line=line, anchor=anchor) if anchor.line else None
 
 
