@@ -61,15 +61,14 @@ async def diff_sections(sources: Sources, files: Sequence[FileChange]) -> list[S
     definitions = await sources.definitions(list(texts))
 
     def lay_out() -> list[Section]:
-        lines = {path: split_lines(text) for path, text in texts.items()}
         size = sum(len(line.text) for file in files for hunk in file.hunks for line in hunk.lines)
         budget = max(int(size * _CONTEXT_SHARE), min(size * 5, _SMALL_CHANGE_CONTEXT))
-        extra = _enclosing_lines(files, lines, definitions, budget)
+        extra = _enclosing_lines(files, texts, definitions, budget)
         return [
             _section(
                 file.path,
                 file,
-                _rows(file, lines.get(file.path, ()), extra.get(file.path, ())),
+                _rows(file, split_lines(texts.get(file.path, "")), extra.get(file.path, ())),
                 definitions.get(file.path, ()),
             )
             for file in files
@@ -185,14 +184,14 @@ def _wrapped(row: str) -> list[str]:
 
 def _enclosing_lines(
     files: Sequence[FileChange],
-    lines: Mapping[str, Sequence[str]],
+    texts: Mapping[str, str],
     definitions: Mapping[str, Sequence[Definition]],
     budget: int,
 ) -> dict[str, set[int]]:
     """The unshown lines of the functions around the changes, cheapest first, within a budget."""
     options = []
     for file in files:
-        text, found = lines.get(file.path, ()), definitions.get(file.path, ())
+        text, found = split_lines(texts.get(file.path, "")), definitions.get(file.path, ())
         shown = {line.new for hunk in file.hunks for line in hunk.lines}
         for definition in {enclosing(found, position) for position in _edges(file)}:
             if definition:

@@ -1,25 +1,23 @@
 """Follows a name at the head to where it is defined, by imports, packages and declared types."""
 
-import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from reviewers.git.objects import join, parent
-from reviewers.git.text import split_lines
 from reviewers.lenses.sources import Sources
 from reviewers.source.imports import (
     Import,
     family_of,
     folders_above,
-    imports,
     main_folder,
     module_paths,
     module_stems,
 )
-from reviewers.source.references import Reference, constants, declared_types, is_type
+from reviewers.source.references import Reference, declared_types, imports_and_constants, is_type
 from reviewers.source.syntax import Definition
+from reviewers.workers import Task, in_workers
 
 # In other families, a file also sees what the rest of its folder defines.
 _FILE_SCOPED = ("python", "script", "rust")
@@ -39,7 +37,6 @@ class Origin(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class _Module:
     imports: Sequence[Import]
-    types: Mapping[str, Sequence[tuple[str, str]]]
     constants: Sequence[Definition]
 
 
@@ -47,6 +44,7 @@ class Names:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._modules: dict[str, _Module] = {}
+        self._types: dict[tuple[str, str], list[tuple[str, str]]] = {}
         self._imported: dict[tuple[str, str | None, str], list[str]] = {}
         self._packages: dict[tuple[str, str | None], list[str]] = {}
         # Code that still uses a deleted or renamed file matters most of all.
@@ -80,7 +78,10 @@ class Names:
             ]
             bases = re.findall(r"(?:\b(\w+)\.)?\b([A-Z]\w*)", " ".join(o.signature for o in around))
             return [*(("", one.name) for one in around), *bases]
-        declared = (await self._module(path)).types.get(qualifier, ())[:_MAX_TYPES]
+        if qualifier and (path, qualifier) not in self._types:
+            text = await self._sources.text(path) or ""
+            self._types[path, qualifier] = declared_types(path, text, qualifier)[:_MAX_TYPES]
+        declared = self._types.get((path, qualifier), ())
         return [*declared, *([("", qualifier)] if qualifier[:1].isupper() else [])]
 
     async def _lookup(self, path: str, qualifier: str, name: str) -> list[Origin]:
@@ -110,14 +111,16 @@ class Names:
         passes_on = depth and family_of(path) in _FILE_SCOPED
         return [Origin(path, name), *(await self._bare(path, name, depth - 1) if passes_on else ())]
 
+    async def load(self, paths: Iterable[str]) -> None:
+        """Reads many files at once, which is faster than as each is asked about."""
+        if missing := [path for path in paths if path not in self._modules]:
+            texts = await self._sources.texts(self._sources.head, missing)
+            tasks = (Task(it, imports_and_constants, it, texts.get(it, "")) for it in missing)
+            read = await in_workers(tasks, otherwise=([], []))
+            self._modules |= {path: _Module(*it) for path, it in zip(missing, read, strict=True)}
+
     async def _module(self, path: str) -> _Module:
-        if path not in self._modules:
-            text = await self._sources.text(path) or ""
-            self._modules[path] = await asyncio.to_thread(
-                lambda: _Module(
-                    imports(path, text), declared_types(path, text), constants(split_lines(text))
-                )
-            )
+        await self.load([path])
         return self._modules[path]
 
     async def _files(self, importer: str, module: str) -> list[str]:

@@ -2,10 +2,14 @@
 
 import json
 import re
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from cachetools import LRUCache
+
+from reviewers.git.content import MAX_FILE_BYTES
 from reviewers.git.repository import Matches, Repository, split_lines
 from reviewers.source.scope import is_ignored, scope
 from reviewers.source.syntax import Definition, definitions_of
@@ -13,13 +17,15 @@ from reviewers.types.change import Change, FileChange
 from reviewers.types.settings import ReviewRules
 
 _PATH = re.compile(r"[\w.@+~/-]{1,500}")
+_KEPT_BYTES = 5 * MAX_FILE_BYTES
+"""Room for the largest file, at four bytes a character."""
 
 
 class Sources:
     def __init__(self, repo: Repository, change: Change, rules: ReviewRules) -> None:
         self._repo = repo
         self._rules = rules
-        self._texts: dict[tuple[str, str], str | None] = {}
+        self._texts = LRUCache[tuple[str, str], str | None](_KEPT_BYTES, sys.getsizeof)
         self._definitions: dict[str, list[Definition]] = {}
         self.change = change
         self.base, self.head = change.base, change.head
@@ -64,10 +70,12 @@ class Sources:
     async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
         """Of those paths that are text files or changed links, and not ignored."""
         wanted = [path for path in paths if self.is_visible(path)]
-        if missing := [path for path in wanted if (commit, path) not in self._texts]:
+        known = {it: self._texts[commit, it] for it in wanted if (commit, it) in self._texts}
+        if missing := [path for path in wanted if path not in known]:
             found = await self._repo.texts(commit, missing)
-            self._texts |= {(commit, p): found.get(p, self._shown(commit, p)) for p in missing}
-        return {path: text for path in wanted if (text := self._texts[commit, path]) is not None}
+            for path in missing:
+                known[path] = self._texts[commit, path] = found.get(path, self._shown(commit, path))
+        return {path: text for path in wanted if (text := known[path]) is not None}
 
     def _shown(self, commit: str, path: str) -> str | None:
         """The text of a link, or of a binary that a link brings into scope, for quoting."""

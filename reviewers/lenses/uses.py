@@ -27,7 +27,7 @@ from reviewers.source.references import (
 )
 from reviewers.source.syntax import Definition, changed_signatures, definitions_of
 from reviewers.types.change import FileChange
-from reviewers.workers import Task, in_worker, in_workers
+from reviewers.workers import Task, in_workers
 
 T = TypeVar("T")
 
@@ -121,6 +121,7 @@ class RelatedCode:
         found = zip(added, await in_workers(tasks, otherwise=[]), strict=True)
         wanted = [[(path, one) for one in in_file] for path, in_file in found]
         ordered = sorted(_in_turns(wanted), key=lambda it: is_test(it[0]))
+        await self._names.load({path for path, _ in ordered[:_MAX_REFERENCES]})
         spans = []
         for path, reference in ordered[:_MAX_REFERENCES]:
             spans.append(await self._definition(await self._names.origins(path, reference)))
@@ -148,9 +149,15 @@ class RelatedCode:
         paths = list(dict.fromkeys(_in_turns(candidates)))[:_MAX_FILES]
         texts = await self._sources.texts(self._sources.head, paths)
         found: dict[_Target, list[list[Span]]] = {target: [] for target in targets}
-        for path, text in texts.items():
-            here = [it for it, among in zip(targets, candidates, strict=True) if path in among]
-            for target, lines in (await self._uses_in(path, text, here)).items():
+        await self._names.load(texts)
+        pairs = list(zip(targets, candidates, strict=True))
+        here = {path: [it for it, among in pairs if path in among] for path in texts}
+        tasks = [
+            Task(path, references, path, text, await self._names_of(here[path], path))
+            for path, text in texts.items()
+        ]
+        for path, used in zip(texts, await in_workers(tasks, otherwise=[]), strict=True):
+            for target, lines in (await self._uses_in(path, texts[path], here[path], used)).items():
                 unseen = [line for line in lines if line not in shown.get(path, ())]
                 found[target].append(
                     [Span(path, range(n - _AROUND, n + _AROUND + 1)) for n in unseen]
@@ -195,14 +202,17 @@ class RelatedCode:
 
         return await asyncio.to_thread(lambda: list(map(likeliest, targets)))
 
-    async def _uses_in(
-        self, path: str, text: str, targets: Sequence[_Target]
-    ) -> dict[_Target, list[int]]:
+    async def _names_of(self, targets: Sequence[_Target], path: str) -> set[str]:
+        """With those under which this file imports them."""
         names = {target.name for target in targets}
-        names |= {one.bound for one in await self._names.imports(path) if one.name in names}
+        return names | {one.bound for one in await self._names.imports(path) if one.name in names}
+
+    async def _uses_in(
+        self, path: str, text: str, targets: Sequence[_Target], used: Sequence[Reference]
+    ) -> dict[_Target, list[int]]:
+        await asyncio.sleep(0)
         found: dict[_Target, list[Reference]] = defaultdict(list)
-        uses = await in_worker(Task(path, references, path, text, names), otherwise=[])
-        for reference in uses[:_MAX_REFERENCES]:
+        for reference in used[:_MAX_REFERENCES]:
             origins = set(await self._names.origins(path, reference))
             for target in targets:
                 homes = {Origin(p, target.symbol) for p in (target.file.path, target.file.old_path)}

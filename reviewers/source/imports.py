@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from sys import stdlib_module_names
 
 from reviewers.git.objects import join, parent
@@ -50,6 +51,7 @@ class Import:
     bound: str
 
 
+@lru_cache(maxsize=4096)
 def family_of(path: str) -> str | None:
     """Languages of one family can use each other's definitions."""
     language = language_of(path)

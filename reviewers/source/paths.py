@@ -1,6 +1,7 @@
 """What a path says about a file's purpose."""
 
 import re
+from functools import lru_cache
 
 _TEST = re.compile(
     r"(?:^|[/_.-])(?:tests?|specs?|testing|e2e|conftest|mocks?|playground)(?:$|[/_.-])|(?-i:[a-z]Tests?[./])"
@@ -24,6 +25,7 @@ def is_fixture(path: str) -> bool:
     return bool(_FIXTURE.search(path))
 
 
+@lru_cache(maxsize=4096)
 def is_test(path: str) -> bool:
     return is_fixture(path) or bool(_TEST.search(path))
 

@@ -6,6 +6,7 @@ pattern here backtracks, and text that is not valid Python gives what can be mad
 
 import re
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache, cached
@@ -145,6 +146,16 @@ class _Reader:
         self._line += self._text.count("\n", self._counted, offset)
         self._counted = max(offset, self._counted)
         return self._line
+
+
+def without_functions(text: str, functions: Iterable[Block], keep_headers: bool) -> str:
+    """With `...` in place of each, or of its body, and the same line numbers."""
+    pieces, done = [], 0
+    for function in sorted(functions, key=lambda function: function.start):
+        start, gap = (function.header_end, " ") if keep_headers else (function.start, "")
+        pieces += [text[done:start], gap, "...", "\n" * text.count("\n", start, function.end)]
+        done = function.end
+    return "".join([*pieces, text[done:]])
 
 
 def _on_one_line(code: str) -> str:

@@ -1,10 +1,13 @@
 """Where a file's code, as opposed to its comments and strings, refers to a name."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from reviewers.git.text import split_lines
+from reviewers.source.imports import Import, imports
+from reviewers.source.python_outline import Block, outline, without_functions
 from reviewers.source.syntax import (
     CONSTRUCTORS,
     Definition,
@@ -34,6 +37,8 @@ _CONSTANT = re.compile(
     r"|\s++(?>[\w<>\[\]]++ )*+(?<=\s)(?P<member>[A-Z][A-Z\d_]{2,}) *=(?!=)"
 )
 _MAX_CONSTANT_LINES = 30
+_MAX_DECLARATION = 200
+_MAX_MENTIONS = 200
 # `cache = Cache(`, `cache: Cache`, `cache := store.NewCache(`; then `Cache cache`; `cache *Cache`.
 _TYPE = r"(?:(?P<module>[a-z]\w*+)\.)?(?:New(?=[A-Z]))?(?P<type>[A-Z]\w*+)"
 _DECLARATIONS = [
@@ -51,11 +56,26 @@ class Reference(NamedTuple):
     in_import: bool = False
 
 
-def references(path: str, text: str, names: Collection[str]) -> list[Reference]:
+def references(
+    path: str, text: str, names: Collection[str], lines: Collection[int] = ()
+) -> list[Reference]:
+    """With `lines`, those elsewhere may be left out."""
     language = language_of(path)
     if not (language and names):
         return []
-    nodes = parse(language, text).find_all(regex=rf"\A(?:{'|'.join(map(re.escape, names))})\z")
+    any_name = "|".join(map(re.escape, names))
+    if language == "python":
+        # Parsing costs ten times as much as finding the functions that need it.
+        mention = re.compile(rf"(?:{any_name})\b")
+
+        def is_needless(it: Block) -> bool:
+            if lines:
+                return not any(n in lines for n in range(it.first_line, it.last_line + 1))
+            return not mention.search(text, it.start, it.end)
+
+        needless = filter(is_needless, outline(text).functions)
+        text = without_functions(text, needless, keep_headers=False)
+    nodes = parse(language, text).find_all(regex=rf"\A(?:{any_name})\z")
     found = (_reference(node) for node in nodes if node.kind().endswith(_NAME_KINDS))
     return list(dict.fromkeys(filter(None, found)))
 
@@ -63,7 +83,9 @@ def references(path: str, text: str, names: Collection[str]) -> list[Reference]:
 def references_on(path: str, text: str, lines: Mapping[int, str], most: int) -> list[Reference]:
     """The first `most` names on these lines, each once. Those that are called come first."""
     names = list(dict.fromkeys(NAME.findall("\n".join(lines.values()))))[:most]
-    found = [it for it in references(path, text, names) if it.line in lines and not it.in_import]
+    found = [
+        it for it in references(path, text, names, lines) if it.line in lines and not it.in_import
+    ]
     found.sort(key=lambda it: f"{it.name}(" not in lines[it.line])
     distinct: dict[tuple[str, str], Reference] = {}
     for reference in found:
@@ -105,13 +127,19 @@ def _depth(line: str) -> int:
     return sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
 
 
-def declared_types(path: str, text: str) -> dict[str, list[tuple[str, str]]]:
-    """For each variable's name, the (module, type) pairs that it is given anywhere in the file."""
-    found: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
-    for pattern in _DECLARATIONS[: 3 if language_of(path) == "go" else 2]:
-        for match in pattern.finditer(text):
-            found[match["name"]][match["module"] or "", match["type"]] = None
-    return {name: list(types) for name, types in found.items()}
+def declared_types(path: str, text: str, name: str) -> list[tuple[str, str]]:
+    """The (module, type) pairs that a variable is given anywhere in the file."""
+    mentions = re.finditer(rf"{re.escape(name)}\b(?<!\w.{{{len(name)}}}).*+", text)
+    near = (text[max(it.start() - _MAX_DECLARATION, 0) : it.end()] for it in mentions)
+    lines = (it.rpartition("\n")[2][: 2 * _MAX_DECLARATION] for it in near)
+    shown = "\n".join(islice(lines, _MAX_MENTIONS))
+    patterns = _DECLARATIONS[: 3 if language_of(path) == "go" else 2]
+    found = (it for pattern in patterns for it in pattern.finditer(shown) if it["name"] == name)
+    return list(dict.fromkeys((it["module"] or "", it["type"]) for it in found))
+
+
+def imports_and_constants(path: str, text: str) -> tuple[list[Import], list[Definition]]:
+    return imports(path, text), constants(split_lines(text))
 
 
 def is_type(definition: Definition) -> bool:
