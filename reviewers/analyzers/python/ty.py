@@ -4,11 +4,10 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import PurePosixPath
-from typing import Any
 
 from ty import find_ty_bin
 
@@ -34,6 +33,8 @@ environment = {{ root = ["."], python = "env", python-version = "3.14", python-p
 src = {{ include = {checked}, respect-ignore-files = false }}
 rules = {{ all = "ignore", {rules} }}
 """
+_RUN_SIZE = 5_000_000
+"""Bytes of code to check in one run. ty keeps about forty times as much in memory."""
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 # A `# ty:` directive, or a script's inline metadata block.
 _DIRECTIVE = re.compile(r"#[ \t]*+(?:ty[ \t]*+:|///)")
@@ -84,25 +85,40 @@ async def _scan(
 
 
 async def _check(project: Project, checked: Sequence[Source]) -> list[Diagnostic]:
-    copies = await compute(lambda: _copies(project, checked))
-    key = ("ty", await compute(lambda: _digest(copies)))
+    copies = await compute(lambda: _copies(project))
+    key = ("ty", await compute(lambda: _digest(copies)), *(source.path for source in checked))
     if (diagnostics := cache_get(project.side, key)) is None:
-        output = await run_tool([_program(), *_OPTIONS], copies)
-        diagnostics = await compute(lambda: _diagnostics(json.loads(output or "[]"), project))
+        diagnostics = []
+        for part in _parts(checked):
+            settings = {"ty.toml": _configuration(part)}
+            output = await run_tool([_program(), *_OPTIONS], copies | settings)
+            diagnostics += await compute(partial(_diagnostics, output, project))
         cache_put(project.side, key, diagnostics)
     return diagnostics
 
 
-def _copies(project: Project, checked: Sequence[Source]) -> dict[str, str]:
+def _parts(checked: Sequence[Source]) -> Iterable[list[Source]]:
+    """Neighbours stay together, since they import the same files."""
+    parts, size = defaultdict(list), 0
+    for source in sorted(checked, key=lambda source: source.path):
+        parts[size // _RUN_SIZE].append(source)
+        size += len(source.data)
+    return parts.values()
+
+
+def _configuration(checked: Sequence[Source]) -> str:
+    return _CONFIGURATION.format(
+        checked=json.dumps([copy_name(source.path) for source in checked]),
+        rules=", ".join(f'{rule} = "error"' for rule in _RULES),
+    )
+
+
+def _copies(project: Project) -> dict[str, str]:
     copies = {copy_name(path): _copy(project, it) for path, it in project.sources.items()}
     # In a folder that is no package, ty would resolve imports by rules of its own.
     for folder in {str(above) for name in copies for above in PurePosixPath(name).parents[:-1]}:
         if f"{folder}.py" not in copies:
             copies.setdefault(f"{folder}/__init__.py", "")
-    copies["ty.toml"] = _CONFIGURATION.format(
-        checked=json.dumps([copy_name(source.path) for source in checked]),
-        rules=", ".join(f'{rule} = "error"' for rule in _RULES),
-    )
     return copies | _EMPTY_ENVIRONMENT
 
 
@@ -123,10 +139,10 @@ def _digest(copies: dict[str, str]) -> bytes:
     return digest.digest()
 
 
-def _diagnostics(entries: list[dict[str, Any]], project: Project) -> list[Diagnostic]:
+def _diagnostics(output: bytes, project: Project) -> list[Diagnostic]:
     paths = {copy_name(path): path for path in project.sources}
     diagnostics = []
-    for entry in entries:
+    for entry in json.loads(output or "[]"):
         code, location = entry["check_name"], entry["location"]
         if code == "panic":
             raise AnalyzerError("crashed on a file")
