@@ -7,6 +7,7 @@ from typing import Self
 
 import aiohttp
 
+from app import heap
 from app.credentials import Credentials
 from app.features.installations.janitor import Janitor
 from app.github.app import GitHubApp
@@ -94,7 +95,10 @@ class Runtime:
         self.services = services
 
         async def run(job: Job) -> object:
-            return await job_types[job.type].run(services, job)
+            result = await job_types[job.type].run(services, job)
+            if job.queue == "reviews":
+                await asyncio.to_thread(heap.release_unused)
+            return result
 
         worker = Worker(self.database, settings, job_types, run, reviews=self._reviews)
         await worker.start()

@@ -9,7 +9,7 @@ import sys
 import threading
 from contextlib import AsyncExitStack
 
-from app import logs
+from app import heap, logs
 from app.credentials import Credentials, find_credentials
 from app.heroku import require_persistent_storage
 from app.runtime import Runtime
@@ -26,6 +26,7 @@ _STOP_SECONDS = 9
 async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     logs.configure(settings.log_level)
     require_persistent_storage(settings)
+    heap.share_between_threads()
     # The database's threads need the interpreter back after every statement.
     sys.setswitchinterval(0.001)
     credentials = _require_credentials(settings, web=web)
