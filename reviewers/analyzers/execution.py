@@ -112,7 +112,7 @@ def _run(command: Sequence[str], files: Mapping[str, str], cancelled: threading.
         with subprocess.Popen(
             command,
             cwd=folder,
-            env={"RAYON_NUM_THREADS": "2"},
+            env={"RAYON_NUM_THREADS": str(CORES)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

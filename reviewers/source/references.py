@@ -66,7 +66,9 @@ def references(
     any_name = "|".join(map(re.escape, names))
     if language == "python":
         # Parsing costs ten times as much as finding the functions that need it.
-        mention = re.compile(rf"(?:{any_name})\b")
+        mention = re.compile(rf"\b(?<!def )(?:{any_name})\b")
+        if not mention.search(text):
+            return []
 
         def is_needless(it: Block) -> bool:
             if lines:
