@@ -4,11 +4,12 @@ import argparse
 import json
 
 from bench.chaos.rig import load
-from bench.scale import cost, depth, gate, growth, locks
+from bench.scale import cost, depth, gate, growth, isolation, locks
 
 ENGINES = ("sqlite", "postgresql")
 PARTS = {
     "fairness": gate.fairness,
+    "isolation": isolation.beside_slow_files,
     "takeover": gate.takeover,
     "depth": depth.compare,
     "cost": cost.of_a_review,
@@ -32,4 +33,5 @@ def main():
                 print(json.dumps(line), flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

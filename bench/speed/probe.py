@@ -13,11 +13,11 @@ PER_SECOND = 50
 
 
 @contextmanager
-def probing(url: str, delivery) -> Iterator[list[float]]:
+def probing(url: str, delivery, per_second: float = PER_SECOND) -> Iterator[list[float]]:
     """Send the delivery under ever new ids. Afterwards the list holds each answer's seconds."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    arguments = (theirs, url, delivery.body, delivery.headers)
+    arguments = (theirs, url, delivery.body, delivery.headers, per_second)
     process = context.Process(target=_run, args=arguments, daemon=True)
     process.start()
     theirs.close()
@@ -29,11 +29,13 @@ def probing(url: str, delivery) -> Iterator[list[float]]:
     process.join()
 
 
-def _run(pipe, url: str, body: bytes, headers: dict) -> None:
-    pipe.send(asyncio.run(_send_steadily(pipe, url, body, headers)))
+def _run(pipe, *arguments) -> None:
+    pipe.send(asyncio.run(_send_steadily(pipe, *arguments)))
 
 
-async def _send_steadily(pipe, url: str, body: bytes, headers: dict) -> list[float]:
+async def _send_steadily(
+    pipe, url: str, body: bytes, headers: dict, per_second: float
+) -> list[float]:
     """Like GitHub, it does not wait for one answer before it sends the next."""
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
     async with aiohttp.ClientSession(connector=connector, raise_for_status=True) as session:
@@ -49,5 +51,5 @@ async def _send_steadily(pipe, url: str, body: bytes, headers: dict) -> list[flo
         sent = []
         while not pipe.poll():
             sent.append(asyncio.create_task(send()))
-            await asyncio.sleep(1 / PER_SECOND)
+            await asyncio.sleep(1 / per_second)
         return await asyncio.gather(*sent)
