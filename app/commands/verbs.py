@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from app.commands.call import MAX_REASON_CHARACTERS, Call
+from app.config.document import glob_mistake
 from app.config.write import quotable_yaml
 from app.features.review.settlements import reopen, settle
 from app.jobs import queue
@@ -175,6 +176,10 @@ def _remember(call: Call) -> None:
         return
     if _refuse_in_action(call):
         return
+    for glob in paths:
+        if mistake := glob_mistake(glob):
+            call.reply("bad_glob", glob=mask(glob), mistake=mistake)
+            return
     note, repository_id = Note(text=mask(text), paths=paths), call.ref.repository_id
     existing = notes.of_repository(call.connection, repository_id)
     kept = next((it for it in existing if it.note == note), None)

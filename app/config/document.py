@@ -74,7 +74,7 @@ class Document:
         if not node.style and text and text[0] in _CURLY_QUOTES and text[-1] in _CURLY_QUOTES:
             self._report(node, "curly_quotes", written=text)
             return None
-        if dotted(path) in _GLOB_KEYS and (message := _glob_mistake(text)):
+        if dotted(path) in _GLOB_KEYS and (message := glob_mistake(text)):
             self._report(node, message, glob=text)
         if dotted(path) == "enforce[]" and (wrong := enforced_key_mistake(text.lower())):
             self._report(node, wrong.macro, written=text, near=wrong.near)
@@ -142,7 +142,8 @@ class Document:
             self.mistakes.append(mistake(self.file, _line(node), macro, **values))
 
 
-def _glob_mistake(glob: str) -> str | None:
+def glob_mistake(glob: str) -> str | None:
+    """Why it can match nothing, as a macro of config/mistakes.md."""
     for name, pattern in _BAD_GLOBS.items():
         if pattern.search(glob):
             return name

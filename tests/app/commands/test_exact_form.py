@@ -169,3 +169,16 @@ def test_an_edit_can_name_the_finding_or_the_note(ally, open_pull):
         comment.edit(f"/ally {verb} {completed}")
         ally.settle()
         assert said in replies(pr)[-1].body
+
+
+def test_a_note_whose_glob_can_match_nothing_is_refused(ally, open_pull):
+    pr = open_pull()
+    pr.comment(
+        "/ally remember for db/** and app/[user-id]/**: ids are opaque\n"
+        "/ally remember for ./db/**: callers hold the lock\n"
+        "/ally notes"
+    )
+    ally.settle()
+    (reply,) = replies(pr)
+    assert "`app/[user-id]/**` is not a valid glob" in reply.body
+    assert "`./db/**` would match nothing" in reply.body and "has no notes" in reply.body
