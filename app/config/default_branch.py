@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
@@ -14,8 +13,7 @@ from cachetools import LRUCache, TTLCache
 from app.config.document import MAX_BYTES
 from app.config.load import FOLDER, RepoConfig, is_settings_file, load
 from app.config.mistakes import mistake
-from app.config.model import CommandSettings, RepositorySettings
-from app.config.policy import Values, combine, only_enforced
+from app.config.while_invalid import settings_while_invalid
 from app.github.client import Client
 from app.github.models import Entry, File, Json
 from app.github.repository import Contents, RepositoryApi, unless
@@ -32,13 +30,6 @@ _GUIDANCE = f"{FOLDER}/ally"
 _LENSES = f"{_GUIDANCE}/lenses"
 _GUIDANCE_FILE = re.compile(r"\.github/ally/(?:review|lenses/(?!readme\.md$).+)\.md", re.IGNORECASE)
 _MAX_GUIDANCE_BYTES = 64 * 1024
-
-_COMMENT = re.compile(r"(?<!\S)#.*")
-_KEY = re.compile(r"(?<![\w-])([\w-]+)[\"']?[ \t]*[:=]")
-_WORD = re.compile(r"\w[\w.-]*(?:/[\w.-]+|\[bot\])?")
-_MODE = re.compile(r"(?<![\w-])mode[\"']?[ \t]*[:=][ \t\"']*(\w*)", re.IGNORECASE)
-_OFF = ("false", "no", "off")
-_MIN_SIMILARITY = 0.8
 
 Listing = list[Entry] | None
 Version = dict[str, bytes | None]
@@ -219,7 +210,7 @@ class DefaultBranch:
             if content
         ]
         current = [content for version in found for content in version.values() if content]
-        settings = await asyncio.to_thread(_while_invalid, last_valid, broken, current)
+        settings = await asyncio.to_thread(settings_while_invalid, last_valid, broken, current)
         return loaded.model_copy(update={"settings": settings, "inherited": last_valid.inherited})
 
     async def _versions_until_valid(self, files: Files, version: Version) -> list[Version]:
@@ -279,50 +270,3 @@ def _without_private_text(config: RepoConfig) -> RepoConfig:
 
 def _visibility(repository: Json) -> Json:
     return {"private": repository["private"]}
-
-
-def _while_invalid(
-    last_valid: RepoConfig, broken: Iterable[bytes], current: Iterable[bytes]
-) -> RepositorySettings:
-    """The defaults, but a typo lifts no limit and nothing enforced, and ends no advisory mode."""
-    limits = _command_limits(last_valid.settings.commands, broken)
-    kept: Values = {"commands": limits.model_dump(mode="json")}
-    values, _ = combine(only_enforced(last_valid.inherited), kept)
-    settings = RepositorySettings.model_validate(values)
-    modes = [mode.lower() for content in current for mode in _MODE.findall(_uncommented(content))]
-    if last_valid.advisory and modes[-1:] == ["advisory"]:
-        review = settings.review.model_copy(update={"mode": "advisory"})
-        return settings.model_copy(update={"review": review})
-    return settings
-
-
-def _uncommented(content: bytes) -> str:
-    return _COMMENT.sub("", content.replace(b"\0", b"").decode(errors="replace"))
-
-
-def _command_limits(last_valid: CommandSettings, broken: Iterable[bytes]) -> CommandSettings:
-    """Who may settle findings while the settings are invalid: a typo must not lift a limit.
-
-    Where the last valid settings set no limit, the first broken file that names one does.
-    """
-    limits = last_valid.model_dump(exclude_defaults=True)
-    for content in broken:
-        limits = _limits_named_in(content) | limits
-    return CommandSettings.model_validate(limits)
-
-
-def _limits_named_in(content: bytes) -> dict[str, object]:
-    """Searches the text, since the file may not be YAML and the limit's key may be misspelt."""
-    _, *parts = _KEY.split(_uncommented(content))
-    limits: dict[str, object] = {}
-    for written, value in zip(parts[::2], parts[1::2], strict=True):
-        keys = get_close_matches(
-            written[:40].lower(), CommandSettings.model_fields, 1, _MIN_SIMILARITY
-        )
-        if not keys or not (words := _WORD.findall(value)):
-            continue
-        if not isinstance(CommandSettings.model_fields[keys[0]].default, bool):
-            limits.setdefault(keys[0], words)
-        elif words[0].lower() not in _OFF:
-            limits[keys[0]] = True
-    return limits

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Insert, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from app.store import metrics
-from app.store.database import insert_for
+from app.store.database import add_amounts
 from app.store.records import PullRef
 from app.store.tables import RESERVED, costs, spend
 from reviewers.types.report import Usage
@@ -60,7 +59,7 @@ def add(
     day, amounts = metrics.day_of(at), {"tokens": used.tokens, "dollars": used.cost or 0}
     key = {"day": day, "repository_id": repository_id, "model": model, "kind": kind}
     row = key | amounts | {"requests": used.requests}
-    connection.execute(_addition(connection.dialect.name), row)
+    add_amounts(connection, costs, [row])
     metrics.add_all(connection, "estimated" if kind == "estimated" else "spend", day, amounts)
 
 
@@ -124,10 +123,3 @@ def unsettled(connection: Connection, days: range, repository_ids: Collection[in
 
 def _among(column: ColumnElement[int], ids: Collection[int] | None) -> list[ColumnElement[bool]]:
     return [] if ids is None else [column.in_(ids)]
-
-
-@cache
-def _addition(dialect: str) -> Insert:
-    insert = insert_for(dialect, costs)
-    added = {name: costs.c[name] + insert.excluded[name] for name in _AMOUNTS}
-    return insert.on_conflict_do_update(index_elements=list(costs.primary_key), set_=added)

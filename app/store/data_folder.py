@@ -9,7 +9,7 @@ from app.store.outage import disk_is_full
 
 def has_lost_database(settings: Settings) -> bool:
     """SQLite goes on writing to a deleted file, and all of that is gone at the next start."""
-    return not (settings.database_url or os.path.exists(settings.data_dir / "ally.db"))
+    return not (settings.database_url or os.path.exists(settings.sqlite_file))
 
 
 def has_lost_credentials(settings: Settings) -> bool:

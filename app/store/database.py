@@ -9,7 +9,7 @@ import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
@@ -176,11 +176,6 @@ def allow_long_transaction(connection: Connection) -> None:
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
 
 
-def insert_for(dialect: str, table: Table) -> "sqlite.Insert":
-    """Both dialects spell ON CONFLICT alike. Only the one in use is loaded."""
-    return cast("sqlite.Insert", import_module(f"sqlalchemy.dialects.{dialect}").insert(table))
-
-
 def insert_new(connection: Connection, table: Table, **values: object) -> bool:
     """Insert a row unless its key is taken, and say whether it was inserted."""
     statement = _unless_taken(connection.dialect.name, table)
@@ -195,9 +190,26 @@ def upsert(
         connection.execute(table.insert(), key | values)
 
 
+def add_amounts(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+    """Insert each row or, where its key is taken, add its other columns to the stored ones."""
+    connection.execute(_adding(connection.dialect.name, table), rows)
+
+
+def _insert(dialect: str, table: Table) -> "sqlite.Insert":
+    """Both dialects spell ON CONFLICT alike. Only the one in use is loaded."""
+    return cast("sqlite.Insert", import_module(f"sqlalchemy.dialects.{dialect}").insert(table))
+
+
+@cache
+def _adding(dialect: str, table: Table) -> Insert:
+    insert = _insert(dialect, table)
+    added = {it.name: it + insert.excluded[it.name] for it in table.c if not it.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=added)
+
+
 @cache
 def _unless_taken(dialect: str, table: Table) -> Insert:
-    return insert_for(dialect, table).on_conflict_do_nothing().returning(table.c[0])
+    return _insert(dialect, table).on_conflict_do_nothing().returning(table.c[0])
 
 
 def _on(pool: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:

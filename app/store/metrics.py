@@ -5,13 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
-from sqlalchemy import Connection, Insert, func, select
+from sqlalchemy import Connection, func, select
 
 from app.store import locks
-from app.store.database import insert_for
+from app.store.database import add_amounts
 from app.store.records import PullRef
 from app.store.tables import outcomes, tallies
 from reviewers.ledger import Ledger
@@ -142,15 +141,8 @@ def add_all(
     rows = [{"name": name, "amount": amount} for name, amount in sorted(amounts.items()) if amount]
     if rows:
         key = {"measure": _sharded(measure, locks.shard(connection)), "day": day}
-        connection.execute(_addition(connection.dialect.name), [key | row for row in rows])
+        add_amounts(connection, tallies, [key | row for row in rows])
 
 
 def _sharded(measure: Measure, shard: int) -> str:
     return f"{measure}:{shard}" if shard else measure
-
-
-@cache
-def _addition(dialect: str) -> Insert:
-    insert = insert_for(dialect, tallies)
-    added = {"amount": tallies.c.amount + insert.excluded.amount}
-    return insert.on_conflict_do_update(index_elements=list(tallies.primary_key), set_=added)
