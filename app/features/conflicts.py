@@ -71,7 +71,7 @@ async def check(
     oldest_first = sorted(candidates, key=lambda it: it.watch.merged_at)
     if not (due := [it for it in oldest_first if it.is_due(tips)][:_MAX_MERGES]):
         return
-    by_rebase = await _merges_only_by_rebase(api, due[0].pull)
+    by_rebase = await _merges_only_by_rebase(api)
     heads = [it.pull.head_sha for it in due]
     await mirror.fetch(optional=heads)
     present = await mirror.repository.resolve_all(heads)
@@ -95,11 +95,10 @@ async def check(
             yield it.pull.number, bool(conflict)
 
 
-async def _merges_only_by_rebase(api: RepositoryApi, pull: Pull) -> bool:
+async def _merges_only_by_rebase(api: RepositoryApi) -> bool:
     """GraphQL is asked first: REST tells only a token that may write to the contents."""
-    owner, name = pull.repository.owner, pull.repository.name
     try:
-        allowed = (await api.client.graphql(_MERGE_METHODS, owner=owner, name=name))["repository"]
+        allowed = await api.query(_MERGE_METHODS)
     except GitHubError:
         allowed = await api.client.get(api.url)
     return all(allowed.get(key) is False for key in ("allow_merge_commit", "allow_squash_merge"))

@@ -59,8 +59,7 @@ class Conversation:
 
 
 async def read_conversation(api: RepositoryApi, number: int) -> Conversation:
-    where = {"owner": api.repository.owner, "name": api.repository.name, "number": number}
-    pull = (await api.client.graphql(_QUERY, **where))["repository"]["pullRequest"]
+    pull = (await api.query(_QUERY, number=number))["pullRequest"]
     threads = (
         Discussion(
             path=node["path"],

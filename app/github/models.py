@@ -240,14 +240,8 @@ class Thread(Value):
     id: str
     """The node id, which resolving takes."""
     resolved: bool
-    outdated: bool
-    path: str
-    line: int | None
     comment_id: int | None
     """The REST id of the comment that opened it."""
-    author: str
-    """GraphQL names an App by its slug, with no `[bot]`."""
-    body: str
 
 
 class QueueEntry(Value):

@@ -34,8 +34,8 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
         nodes {
-          id isResolved isOutdated path line
-          comments(first: 1) { nodes { fullDatabaseId body author { login } } }
+          id isResolved
+          comments(first: 1) { nodes { fullDatabaseId } }
         }
       }
     }
@@ -270,13 +270,18 @@ class RepositoryApi(Contents):
             for node in sorted(nodes, key=lambda node: node["position"])
         ]
 
+    async def query(self, query: str, **variables: Any) -> Any:
+        """The `repository` of a GraphQL query that takes `$owner` and `$name`."""
+        where = {"owner": self.repository.owner, "name": self.repository.name}
+        return (await self.client.graphql(query, **where, **variables))["repository"]
+
     async def _nodes(
         self, query: str, parent: str, connection: str, **variables: Any
     ) -> list[Json]:
         """Every node of a GraphQL connection. Empty where `parent` is null."""
         nodes: list[Json] = []
-        variables |= {"owner": self.repository.owner, "name": self.repository.name, "after": None}
-        while found := (await self.client.graphql(query, **variables))["repository"][parent]:
+        variables["after"] = None
+        while found := (await self.query(query, **variables))[parent]:
             page = found[connection]
             nodes += page["nodes"]
             if not page["pageInfo"]["hasNextPage"]:
@@ -312,16 +317,8 @@ class RepositoryApi(Contents):
 
 def _thread(node: Json) -> Thread:
     first: Json = next(iter(node["comments"]["nodes"]), {})
-    return Thread(
-        id=node["id"],
-        resolved=node["isResolved"],
-        outdated=node["isOutdated"],
-        path=node["path"],
-        line=node["line"],
-        comment_id=first.get("fullDatabaseId"),
-        author=(first.get("author") or {}).get("login", "ghost"),
-        body=first.get("body", ""),
-    )
+    comment_id = first.get("fullDatabaseId")
+    return Thread(id=node["id"], resolved=node["isResolved"], comment_id=comment_id)
 
 
 def _parents(commit: Json) -> Json:

@@ -72,8 +72,9 @@ async def use_reviews(api, pr):
     await api.reply(1, comment.id, "Thanks.", find=nothing)
     assert len(await api.thread_comments(1, comment.id)) == 2
     (thread,) = await api.threads(1)
-    assert (thread.comment_id, thread.body) == (comment.id, "Settled.")
+    assert thread.comment_id == comment.id
     said = await read_conversation(api, 1)
+    assert said.threads[0].opening.body == "Settled."
     assert [post.body for post in said.threads[0].replies] == ["Thanks."]
     await api.resolve_thread(thread.id)
     assert pr.threads[0].resolved

@@ -129,7 +129,6 @@ async def test_threads_resolve_only_with_the_optional_permission(github, connect
     pr.review("Notes", comments=INLINE * 101)
     threads = await api.threads(pr.number)
     assert [thread.comment_id for thread in threads] == [c.id for c in pr.review_comments]
-    assert (threads[0].author, threads[0].body) == ("maintainer", "Why two?")
     with pytest.raises(GitHubError) as refused:
         await api.resolve_thread(threads[0].id)
     assert refused.value.status == 403
