@@ -3,10 +3,7 @@
 from bisect import bisect_left
 from typing import Any
 
-from app.github.status_format import (
-    PullStatus,
-    as_marker,
-)
+from app.github.status_format import PullStatus, as_marker
 
 _SHORTENED = frozenset(
     {"message", "why_blocking", "remedy", "evidence", "cause", "reason", "about", "paste", "detail"}
