@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from app.config.load import RepoConfig
-from app.features import conflicts, reminders
+from app.features import conflicts, reminders, review_requests
 from app.github.models import Pull
 from app.jobs import queue
 from app.pulls.base_moves import has_verdict
@@ -89,7 +89,7 @@ class Drift:
     with_verdict: list[PullRecord] = field(default_factory=list)
     conflict_candidates: list[conflicts.Candidate] = field(default_factory=list)
     overdue: list[reminders.Overdue] = field(default_factory=list)
-    awaiting_people: list[reminders.Awaiting] = field(default_factory=list)
+    awaiting_people: list[review_requests.Awaiting] = field(default_factory=list)
 
 
 async def find_drift(
@@ -178,7 +178,7 @@ class _Finder:
             drift.with_verdict.append(state.record)
         if candidate := conflicts.candidate(ref, state, listed, watch):
             drift.conflict_candidates.append(candidate)
-        if awaiting := reminders.awaiting(ref, state, listed, watch):
+        if awaiting := review_requests.awaiting(ref, state, listed, watch):
             drift.awaiting_people.append(awaiting)
 
     def _examine_status(

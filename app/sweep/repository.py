@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.config.commits import settings_at
 from app.config.load import RepoConfig
-from app.features import conflicts, reminders
+from app.features import conflicts, reminders, review_requests
 from app.github.models import Pull
 from app.pulls import base_moves
 from app.pulls.decide import Retry
@@ -34,7 +34,7 @@ class DueWrites:
 
     unmarked: list[Unmarked] = field(default_factory=list)
     overdue: list[reminders.Overdue] = field(default_factory=list)
-    unanswered: list[reminders.Unanswered] = field(default_factory=list)
+    unanswered: list[review_requests.Unanswered] = field(default_factory=list)
 
 
 async def sweep_repository(repo: RepoSweep, failed: FailedDeliveries) -> DueWrites:
@@ -73,7 +73,7 @@ async def _sweep(
         drift = await _repair_drift(repo, state, listing, listed_at)
         due.overdue, due.unmarked = drift.overdue, drift.unmarked
         await _read_branches(repo, state, drift)
-    due.unanswered = await reminders.find_unanswered(
+    due.unanswered = await review_requests.find_unanswered(
         repo.api, sweep.identity, drift.awaiting_people, repo.update_watch
     )
 

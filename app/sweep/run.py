@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from app import deliveries
 from app.config.default_branch import OWNER_REPOSITORY
-from app.features import reminders
+from app.features import reminders, review_requests
 from app.features.installations.events import relocate
 from app.github.app import GitHubApp
 from app.jobs import queue
@@ -144,7 +144,7 @@ async def _remind(sweep: Sweep, due: Collection[DueWrites]) -> None:
             sweep.count("reminded", pull.repository, pull.number)
     unanswered = sorted((it for each in due for it in each.unanswered), key=lambda it: it.since)
     for it in unanswered[:room]:
-        await sweep.write(it.ref, reminders.remind_reviewers, it)
+        await sweep.write(it.ref, review_requests.remind_reviewers, it)
         sweep.count("reminded", it.repository, it.ref.number, ", ".join(it.requests))
 
 
