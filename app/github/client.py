@@ -1,18 +1,16 @@
 """GitHub's REST and GraphQL APIs, for one holder of credentials."""
 
-import json
-import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import aiohttp
-from cachetools import TTLCache
 from gidgethub.sansio import format_url
 from yarl import URL
 
 from app.github.credentials import Credentials, GivenToken
 from app.github.errors import GitHubError
+from app.github.etags import EtagCache
 from app.github.models import Json
 from app.github.transport import Guard, Limits, Request, Response, Transport
 from app.stall import progressed
@@ -24,10 +22,6 @@ Keep = Callable[[Json], Any]
 """Cuts one object down to the JSON that the caller needs, before it is cached."""
 Params = Mapping[str, str | int]
 
-
-# An ETag is good only with the token that got it, and that lasts an hour.
-_ETAG_SECONDS = 3600
-_BYTES_PER_ENTRY = 1024
 
 DEFAULT_LIMITS = Limits()
 _PER_PAGE = 100
@@ -52,7 +46,7 @@ class Client:
         self._credentials = credentials
         self._limits = limits
         self._transport = Transport(session, self.api_url, credentials, limits)
-        self._etags = _EtagCache(limits.cache_bytes)
+        self._etags = EtagCache(limits.cache_bytes)
 
     @classmethod
     def with_token(
@@ -195,34 +189,3 @@ def _may_gain_a_page(url: URL, data: Any, next_page: URL | None) -> bool:
     """A full last page keeps its ETag when items are added after it, which would hide them."""
     full = isinstance(data, list) and str(len(data)) == url.query.get("per_page")
     return full and next_page is None and url.query.get("direction") != "desc"
-
-
-@dataclass(frozen=True, slots=True)
-class _Cached:
-    etag: str
-    packed: bytes
-    next_page: URL | None
-
-    @property
-    def data(self) -> Any:
-        return json.loads(zlib.decompress(self.packed))
-
-
-class _EtagCache:
-    """Earlier responses, kept because a conditional request costs no quota."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self._entries: TTLCache[Hashable, _Cached] = TTLCache(
-            max_bytes, _ETAG_SECONDS, getsizeof=lambda entry: len(entry.packed) + _BYTES_PER_ENTRY
-        )
-
-    def get(self, key: Hashable) -> _Cached | None:
-        return self._entries.get(key)
-
-    def drop(self, key: Hashable) -> None:
-        self._entries.pop(key, None)
-
-    def put(self, key: Hashable, etag: str, data: Any, next_page: URL | None) -> None:
-        entry = _Cached(etag, zlib.compress(json.dumps(data).encode(), 1), next_page)
-        if self._entries.getsizeof(entry) <= self._entries.maxsize:
-            self._entries[key] = entry

@@ -235,6 +235,18 @@ async def test_an_item_after_a_full_last_page_is_seen(api, pr):
     assert (await api.comments(pr.number))[-1].body == "one more"
 
 
+async def test_answers_about_many_changes_neither_pile_up_nor_displace_listings(github, api, repo):
+    issues = [repo.open_issue().number for _ in range(70)]
+    await api.open_pulls()
+    for number in issues:
+        await api.comments(number)
+    github.requests.clear()
+    await api.open_pulls()
+    for number in issues[-1], issues[0]:
+        await api.comments(number)
+    assert [request.status for request in github.requests] == [304, 304, 200]
+
+
 async def test_an_answer_larger_than_the_cache_is_not_kept(github, connect, repo, pr):
     api = await api_for(connect(cache_bytes=100), repo)
     await api.pull(pr.number)
