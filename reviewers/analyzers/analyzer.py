@@ -159,7 +159,7 @@ class Analyzer:
     """Lowers or drops new diagnostics, given their files now and before, by their present paths."""
     waives: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
     """Whether a comment at the line, such as `# noqa`, waives the diagnostic."""
-    disables: Callable[[Source, Diagnostic], bool] = lambda source, diagnostic: False
+    disables: Callable[[Source, str], bool] = lambda source, code: False
     """Whether a directive switches the rule off for the file. Checked at the base only."""
 
 

@@ -50,7 +50,10 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
         new = await analyzer.regrade(head, new, now, earlier)
 
     def wanted() -> list[Diagnostic]:
-        kept = (_with_waivers(analyzer, one, now, earlier.get(one.path)) for one in new)
+        rules = {(one.path, one.code) for one in new if one.path in earlier}
+        disabled = {(path, code) for path, code in rules if analyzer.disables(earlier[path], code)}
+        enabled = (one for one in new if (one.path, one.code) not in disabled)
+        kept = (_with_waivers(analyzer, one, now) for one in enabled)
         return list(filter(None, (_at_level(analyzer, one, head.rules) for one in kept if one)))
 
     return await as_findings(analyzer.name, await compute(wanted), now)
@@ -64,11 +67,9 @@ def _at_level(analyzer: Analyzer, diagnostic: Diagnostic, rules: ReviewRules) ->
 
 
 def _with_waivers(
-    analyzer: Analyzer, diagnostic: Diagnostic, now: Mapping[str, Source], before: Source | None
+    analyzer: Analyzer, diagnostic: Diagnostic, now: Mapping[str, Source]
 ) -> Diagnostic | None:
     """A waiver or a fixture's path lowers it by one step, so a blocking one stays visible."""
-    if before and analyzer.disables(before, diagnostic):
-        return None
     if is_fixture(diagnostic.path) and is_meant_to_be_broken(diagnostic.path):
         return None
     if is_fixture(diagnostic.path) or analyzer.waives(now[diagnostic.path], diagnostic):
@@ -105,9 +106,10 @@ def _findings(
     for path, in_file in groupby(in_order, lambda diagnostic: diagnostic.path):
         masked = split_lines(mask(decode(sources[path].data)))
         distinct = {(it.line, it.code, it.detail, _secret_id(analyzer, it)): it for it in in_file}
+        inside = enclosing(defined[path], (it.line for it in distinct.values()))
         for diagnostic in distinct.values():
             message, remedy = _message_and_remedy(analyzer, diagnostic)
-            around = enclosing(defined[path], diagnostic.line)
+            around = inside.get(diagnostic.line)
             yield Finding(
                 severity=diagnostic.severity,
                 lens=ANALYZERS,

@@ -374,10 +374,10 @@ _HAS_GLOBALS = re.compile(r"eslint-env|<reference |eslint-disable .{0,200}no-und
 _FILE_DIRECTIVE = re.compile(r"/\* ?eslint-disable ?\*/")
 
 
-def _disables(source: Source, diagnostic: Diagnostic) -> bool:
-    if diagnostic.code == _UNDEFINED and _HAS_GLOBALS.search(source.text):
+def _disables(source: Source, code: str) -> bool:
+    if code == _UNDEFINED and _HAS_GLOBALS.search(source.text):
         return True
-    return diagnostic.code != SYNTAX and bool(_FILE_DIRECTIVE.search(source.text))
+    return code != SYNTAX and bool(_FILE_DIRECTIVE.search(source.text))
 
 
 def _check(source: Source) -> Iterator[Diagnostic]:

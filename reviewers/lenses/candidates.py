@@ -175,7 +175,7 @@ async def _check_proposal(
     cause = named or ((path, span.first) if direct else None)
     if cause is None:
         return _Rejected(proposal, "not_caused")
-    around = enclosing((await sources.definitions([path]))[path], span.first)
+    around = enclosing((await sources.definitions([path]))[path], [span.first]).get(span.first)
     finding = Finding(
         severity=proposal.severity,
         lens=proposal.lens,

@@ -153,16 +153,17 @@ def _rows(file: FileChange | None, lines: Sequence[str], context: Collection[int
 
 
 def _section(
-    path: str, file: FileChange | None, found: Iterable[Row], around: Sequence[Definition] = ()
+    path: str, file: FileChange | None, found: Sequence[Row], around: Sequence[Definition] = ()
 ) -> Section:
     heading = f"## {display_path(path)}"
     if file and file.status != "modified":
         origin = f" from {display_path(file.old_path)}" if file.old_path not in ("", path) else ""
         heading += f" ({file.status}{origin})"
     texts, previous = [], 0
+    inside = enclosing(around, (row.position for row in found))
     for position, text in found:
         if position > previous + 1:
-            texts.append(_gap(enclosing(around, position), position))
+            texts.append(_gap(inside.get(position), position))
         texts += _wrapped(text)
         previous = position
     return Section(path, heading, tuple(texts))
@@ -193,11 +194,10 @@ def _enclosing_lines(
     for file in files:
         text, found = split_lines(texts.get(file.path, "")), definitions.get(file.path, ())
         shown = {line.new for hunk in file.hunks for line in hunk.lines}
-        for definition in {enclosing(found, position) for position in _edges(file)}:
-            if definition:
-                span = range(definition.first_line, min(definition.last_line, len(text)) + 1)
-                missing = [number for number in span if number not in shown]
-                options.append((sum(len(text[n - 1]) + 6 for n in missing), file.path, missing))
+        for definition in set(enclosing(found, _edges(file)).values()):
+            span = range(definition.first_line, min(definition.last_line, len(text)) + 1)
+            missing = [number for number in span if number not in shown]
+            options.append((sum(len(text[n - 1]) + 6 for n in missing), file.path, missing))
     chosen: dict[str, set[int]] = {}
     for cost, path, missing in sorted(options):
         if (budget := budget - cost) < 0:
@@ -221,7 +221,7 @@ async def _excerpt(sources: Sources, path: str, locations: Collection[int], extr
     least = clip(str(_section(path, file, near, around)), _EXCERPT_SIZE * len(locations))
     if not extra:
         return least
-    for function in filter(None, (enclosing(around, line) for line in locations)):
+    for function in enclosing(around, locations).values():
         if function.last_line - function.first_line < _MAX_FUNCTION_LINES:
             window.update(range(function.first_line, function.last_line + 1))
     rows = _rows(file, lines, window)

@@ -1,7 +1,8 @@
 """Follows a name at the head to where it is defined, by imports, packages and declared types."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,8 +16,14 @@ from reviewers.source.imports import (
     module_paths,
     module_stems,
 )
-from reviewers.source.references import Reference, declared_types, imports_and_constants, is_type
-from reviewers.source.syntax import Definition
+from reviewers.source.references import (
+    Reference,
+    declared_types,
+    imports_and_constants,
+    is_type,
+    symbol,
+)
+from reviewers.source.syntax import Definition, surrounding
 from reviewers.workers import Task, in_workers
 
 # In other families, a file also sees what the rest of its folder defines.
@@ -40,19 +47,33 @@ class _Module:
     constants: Sequence[Definition]
 
 
+class _Defined(NamedTuple):
+    by_symbol: Mapping[str, Sequence[Definition]]
+    types: Sequence[Definition]
+
+
 class Names:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._modules: dict[str, _Module] = {}
         self._types: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        self._definitions: dict[str, _Defined] = {}
         self._imported: dict[tuple[str, str | None, str], list[str]] = {}
         self._packages: dict[tuple[str, str | None], list[str]] = {}
         # Code that still uses a deleted or renamed file matters most of all.
         self._old_paths = {file.old_path for file in sources.changed.values()}
 
-    async def definitions(self, path: str) -> list[Definition]:
-        found = (await self._sources.definitions([path]))[path]
-        return [*found, *(await self._module(path)).constants]
+    async def defined_as(self, path: str, name: str) -> Sequence[Definition]:
+        return (await self._defined(path)).by_symbol.get(name, ())
+
+    async def _defined(self, path: str) -> _Defined:
+        if path not in self._definitions:
+            found = (await self._sources.definitions([path]))[path]
+            by_symbol = defaultdict(list)
+            for one in (*found, *(await self._module(path)).constants):
+                by_symbol[symbol(one)].append(one)
+            self._definitions[path] = _Defined(by_symbol, list(filter(is_type, found)))
+        return self._definitions[path]
 
     async def imports(self, path: str) -> Sequence[Import]:
         return (await self._module(path)).imports
@@ -71,11 +92,7 @@ class Names:
         """The types that the name may be a member of, each with its module's name."""
         qualifier, line = reference.qualifier, reference.line
         if qualifier in _SELF or not (qualifier or family_of(path) in _EXPLICIT_SELF):
-            around = [
-                one
-                for one in await self.definitions(path)
-                if one.first_line <= line <= one.last_line and is_type(one)
-            ]
+            around = surrounding((await self._defined(path)).types, [line])[line]
             bases = re.findall(r"(?:\b(\w+)\.)?\b([A-Z]\w*)", " ".join(o.signature for o in around))
             return [*(("", one.name) for one in around), *bases]
         if qualifier and (path, qualifier) not in self._types:

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
@@ -25,7 +25,7 @@ from reviewers.source.references import (
     references_on,
     symbol,
 )
-from reviewers.source.syntax import Definition, changed_signatures, definitions_of
+from reviewers.source.syntax import Definition, changed_signatures, definitions_of, surrounding
 from reviewers.types.change import FileChange
 from reviewers.workers import Task, in_workers
 
@@ -59,7 +59,7 @@ class Span(NamedTuple):
 class _Target:
     """A definition that was there before, and that the change edits or removes."""
 
-    file: FileChange
+    file: FileChange = field(hash=False)
     symbol: str
     broken: bool
     """It is gone, or has a new signature."""
@@ -135,7 +135,7 @@ class RelatedCode:
         texts = await self._sources.texts(self._sources.head, (it.path for it in likely))
         for path, name in likely:
             if name.rpartition(".")[2] in texts.get(path, ""):
-                found = [one for one in await self._names.definitions(path) if symbol(one) == name]
+                found = await self._names.defined_as(path, name)
                 if found:
                     return Span(path, [line for one in found[:2] for line in _abridged(one)])
         return None
@@ -247,9 +247,11 @@ def _edited(
     broken = {symbol(one) for one in changed_signatures(old, new)}
     old = [*old, *constants(split_lines(old_text))]
     existed = set(map(symbol, old))
-    changed = (line for hunk in file.hunks for line in hunk.lines if line.mark != " ")
+    changed = [line for hunk in file.hunks for line in hunk.lines if line.mark != " "]
+    now = surrounding(new, (line.new or 0 for line in changed))
+    before = surrounding(old, (line.old or 0 for line in changed))
     around = dict.fromkeys(
-        reachable(new, line.new) if line.new else reachable(old, line.old or 0) for line in changed
+        reachable(now[line.new] if line.new else before[line.old or 0]) for line in changed
     )
     for name in dict.fromkeys(symbol(one) for one in around if one):
         if name in existed and NAME.fullmatch(name.rpartition(".")[2]):

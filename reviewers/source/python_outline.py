@@ -13,6 +13,8 @@ from cachetools import LRUCache, cached
 
 _MAX_BRACKET_DEPTH = 12
 _CACHE_SIZE = 40_000
+_FILE_WEIGHT = 50
+"""In definitions and statements. It keeps the outlines of small files from piling up."""
 
 _STRING = "|".join(
     rf"{q}{q}{q}(?>[^{q}\\]++|\\[\s\S]|{q}(?!{q}{q}))*+(?:{q}{q}{q})?"
@@ -75,7 +77,7 @@ class Outline:
 
 
 @cached(
-    LRUCache(_CACHE_SIZE, lambda found: 1 + len(found.blocks) + len(found.loose)),
+    LRUCache(_CACHE_SIZE, lambda found: _FILE_WEIGHT + len(found.blocks) + len(found.loose)),
     key=lambda text: (len(text), hash(text)),
     condition=threading.Condition(),
 )

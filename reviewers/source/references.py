@@ -141,16 +141,15 @@ def declared_types(path: str, text: str, name: str) -> list[tuple[str, str]]:
 
 
 def imports_and_constants(path: str, text: str) -> tuple[list[Import], list[Definition]]:
-    return imports(path, text), constants(split_lines(text))
+    return list(dict.fromkeys(imports(path, text))), constants(split_lines(text))
 
 
 def is_type(definition: Definition) -> bool:
     return bool(_TYPE_HEADER.search(definition.signature.partition("(")[0]))
 
 
-def reachable(found: Sequence[Definition], line: int) -> Definition | None:
-    """The innermost definition around a line that code elsewhere can name."""
-    around = [one for one in found if one.first_line <= line <= one.last_line]
+def reachable(around: Sequence[Definition]) -> Definition | None:
+    """The innermost of the definitions around a line that code elsewhere can name."""
     return next((one for one in around if not is_type(one)), around[-1] if around else None)
 
 

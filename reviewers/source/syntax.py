@@ -3,8 +3,9 @@
 import ast
 import posixpath
 import warnings
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reviewers.source.python_outline import outline
@@ -179,9 +180,20 @@ def _nested(nodes: "list[SgNode]") -> list[Definition]:
     return found
 
 
-def enclosing(found: Sequence[Definition], line: int) -> Definition | None:
-    """The innermost of a file's definitions that holds this line."""
-    return next((one for one in reversed(found) if one.first_line <= line <= one.last_line), None)
+def enclosing(found: Sequence[Definition], lines: Iterable[int]) -> dict[int, Definition]:
+    """The innermost definition around each of these lines that has one."""
+    return {line: around[-1] for line, around in surrounding(found, lines).items() if around}
+
+
+def surrounding(found: Sequence[Definition], lines: Iterable[int]) -> dict[int, list[Definition]]:
+    """The definitions that hold each of these lines, in the order of `found`."""
+    in_order = sorted(set(lines))
+    around: dict[int, list[Definition]] = {line: [] for line in in_order}
+    for one in found:
+        first, end = bisect_left(in_order, one.first_line), bisect_right(in_order, one.last_line)
+        for line in in_order[first:end]:
+            around[line].append(one)
+    return around
 
 
 def changed_signatures(old: Sequence[Definition], new: Sequence[Definition]) -> list[Definition]:

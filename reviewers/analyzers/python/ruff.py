@@ -125,10 +125,9 @@ def _diagnostic(source: Source, line: int, code: str, detail: str) -> Diagnostic
     return Diagnostic(source.path, line, code, severity, detail, subject)
 
 
-def _covers(directive: re.Pattern[str], text: str, diagnostic: Diagnostic) -> bool:
-    return diagnostic.code != SYNTAX and any(
-        not match["codes"] or diagnostic.code in match["codes"]
-        for match in directive.finditer(text)
+def _covers(directive: re.Pattern[str], text: str, code: str) -> bool:
+    return code != SYNTAX and any(
+        not match["codes"] or code in match["codes"] for match in directive.finditer(text)
     )
 
 
@@ -136,7 +135,7 @@ def _waives(source: Source, diagnostic: Diagnostic) -> bool:
     line = source.line(diagnostic.line)
     if diagnostic.code in _ABOUT_A_NAME and TYPE_IGNORE.search(line):
         return True
-    return _covers(_LINE_DIRECTIVE, line, diagnostic)
+    return _covers(_LINE_DIRECTIVE, line, diagnostic.code)
 
 
 def _codes() -> list[str]:
@@ -167,5 +166,5 @@ ANALYZER = Analyzer(
     codes=_codes,
     regrade=_regrade,
     waives=_waives,
-    disables=lambda source, diagnostic: _covers(_FILE_DIRECTIVE, source.text, diagnostic),
+    disables=lambda source, code: _covers(_FILE_DIRECTIVE, source.text, code),
 )

@@ -30,7 +30,7 @@ def test_a_definition_has_its_lines_and_its_signature():
     text = "\ufeffclass Café:\r\n  @cached\r\n  def price(\r\n    é,\r\n  ):  # net\r\n   1\r\nx"
     found = definitions("a.py", text)
     assert found[1] == Definition("price", "Café.price", 2, 6, "def price( é, ):")
-    assert [enclosing(found, line) for line in (1, 6, 7)] == [found[0], found[1], None]
+    assert enclosing(found, (7, 1, 6)) == {1: found[0], 6: found[1]}
 
 
 def test_changed_signatures_ignore_bodies_and_layout():
