@@ -173,8 +173,14 @@ async def _analyze_group(services: Services, job: Job) -> None:
     async with services.mirror(job.installation_id, repository) as mirror:
         commits = [group.head, *(member.head_sha for member in group.members)]
         tips = await mirror.fetch(branches={group.branch, default}, commits=commits)
+        clock = stall.own_clock()
+        host = Host(
+            progress=lambda progress: clock.tick(),
+            installation=job.installation_id,
+            cpu_seconds=services.settings.cap_review_cpu_seconds,
+        )
         analyzer = _QueueAnalyzer(
-            mirror.repository, tips[group.branch], tips[default], config.settings.review
+            mirror.repository, tips[group.branch], tips[default], config.settings.review, host
         )
         steps = await analyzer.steps(group, known)
     transient = next((it.problem for it in steps if it.problem and it.problem.transient), None)
@@ -200,6 +206,7 @@ class _QueueAnalyzer:
     tip: str
     trusted: str
     rules: ReviewRules
+    host: Host
 
     async def steps(self, group: Group, known: Mapping[str, Step]) -> tuple[Step, ...]:
         bases, steps = [await self.repo.merge_base(self.tip, group.head)], []
@@ -247,9 +254,7 @@ class _QueueAnalyzer:
         asked = Request(
             base=base, head=head, trusted_commit=self.trusted, rules=self.rules, findings=mistakes
         )
-        clock = stall.own_clock()
-        host = Host(progress=lambda progress: clock.tick())
-        report, ledger = await engine.review(self.repo, asked, Ledger(), host)
+        report, ledger = await engine.review(self.repo, asked, Ledger(), self.host)
         blocking = [it.finding for it in ledger.entries if it.finding.blocking]
         return _Analysis(blocking, report.problems)
 
