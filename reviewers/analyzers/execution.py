@@ -28,8 +28,9 @@ Check = Callable[[Source], Iterable[Diagnostic]]
 TOOL_SECONDS = 120.0
 _BATCH_SIZE = 16
 
-# Because of the GIL, more threads would gain nothing and would starve the event loop.
-_CPU_THREAD = ThreadPoolExecutor(1, "analyzer")
+# Because of the GIL, more threads for one review would gain nothing and starve the event loop.
+_THREAD_TURNS = Turns(1)
+_THREADS = ThreadPoolExecutor(_THREAD_TURNS.most, "analyzer")
 _TOOL_TURNS = Turns(max(2, CORES))
 _TOOL_THREADS = ThreadPoolExecutor(_TOOL_TURNS.most, "analyzer-tool")
 TOOL_INPUT_TURNS = Turns(max(2, CORES))
@@ -41,7 +42,8 @@ _RESULTS: LRUCache[Hashable, list[Diagnostic]] = LRUCache(
 
 async def compute(work: Callable[[], T]) -> T:
     """In this process, so only for work that is quick and linear. The rest is for workers."""
-    return await asyncio.get_running_loop().run_in_executor(_CPU_THREAD, work)
+    async with _THREAD_TURNS.take(current()):
+        return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
 
 
 async def compute_each(work: Callable[[Source], T], sources: Sequence[Source]) -> list[T]:

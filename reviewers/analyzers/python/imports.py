@@ -10,6 +10,7 @@ import keyword
 import re
 from collections.abc import Callable, Iterator, Sequence
 from sys import stdlib_module_names
+from threading import Lock
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -40,8 +41,8 @@ def words_of(text: str) -> set[str]:
 
 
 def _cached_per_source(find: Callable[[Source], T]) -> Callable[[Source], T]:
-    """Caches while the source is alive. Not thread-safe: call it only through `compute`."""
-    return cached(WeakKeyDictionary[Source, T](), key=lambda source: source)(find)
+    """Caches while the source is alive."""
+    return cached(WeakKeyDictionary[Source, T](), key=lambda source: source, lock=Lock())(find)
 
 
 @_cached_per_source
