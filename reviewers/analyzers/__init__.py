@@ -16,7 +16,7 @@ from reviewers.analyzers import (
     workflows,
 )
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
-from reviewers.analyzers.execution import compute
+from reviewers.analyzers.execution import age_cache, compute
 from reviewers.analyzers.findings import find_new
 from reviewers.analyzers.python import ruff, ty
 from reviewers.git.repository import Repository
@@ -56,6 +56,7 @@ async def analyze(
     screened: Sequence[FileChange] = (),
 ) -> Analysis:
     """Run every analyzer on `files`, which are in scope, and look for secrets in `screened` too."""
+    age_cache()
     head = Side("head", repo, change, rules)
     changed = await _sources(head, files)
     with_secrets = await _sources(

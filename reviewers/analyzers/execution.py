@@ -13,7 +13,7 @@ from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, Source
 from reviewers.tasks import batched
@@ -35,8 +35,11 @@ _TOOL_TURNS = Turns(max(2, CORES))
 _TOOL_THREADS = ThreadPoolExecutor(_TOOL_TURNS.most, "analyzer-tool")
 TOOL_INPUT_TURNS = Turns(max(2, CORES))
 """Limits how many reviews hold a tool's input files in memory at once."""
-_RESULTS: LRUCache[Hashable, list[Diagnostic]] = LRUCache(
-    50_000, lambda diagnostics: 1 + len(diagnostics)
+# Results age by reviews, so that many small ones do not fill the room that a large one needs.
+_KEPT_FOR_REVIEWS = 200
+_reviews = 0
+_RESULTS: TTLCache[Hashable, list[Diagnostic]] = TTLCache(
+    50_000, _KEPT_FOR_REVIEWS, lambda: _reviews, lambda diagnostics: 1 + len(diagnostics)
 )
 
 
@@ -86,6 +89,12 @@ def cached_by_blob(scan: Scan) -> Scan:
         return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
 
     return cached
+
+
+def age_cache() -> None:
+    """Called once for each review."""
+    global _reviews
+    _reviews += 1
 
 
 def cache_get(side: Side, key: Hashable) -> list[Diagnostic] | None:
