@@ -47,9 +47,11 @@ _OPENING_TEXT = re.compile(rb"[\t\n\r -~]{40,}")
 _ASSET_OPENINGS = (b"%PDF-", b"!<arch>\n")
 # Git LFS also takes blank lines, extensions' lines, and the versions from before it had its name.
 _LFS_POINTER = re.compile(
-    rb"\s*version https?://[\w.-]+/(?:spec/v1|v/2)\s+(?:ext-\d[\w-]+ sha256:[0-9a-f]{64}\s+)*"
-    rb"oid sha256:[0-9a-f]{64}\s+(?:ext-\d[\w-]+ sha256:[0-9a-f]{64}\s+)*size \+?(\d{1,1000})\s*"
+    r"\s*version https?://[\w.-]+/(?:spec/v1|v/2)\s+(?:ext-\d[\w-]+ sha256:[0-9a-f]{64}\s+)*"
+    r"oid sha256:[0-9a-f]{64}\s+(?:ext-\d[\w-]+ sha256:[0-9a-f]{64}\s+)*size \+?([0-9]+)\s*"
 )
+# A checkout looks no further, so whatever follows these bytes does not keep a file out of Git LFS.
+LFS_POINTER_BYTES = 1024
 _COMMENTS = re.compile(r"^[ \t]*(?:/\*.*?(?:\*/|\Z)|//[^\n]*)", re.MULTILINE | re.DOTALL)
 _LONG_LINE = 200
 # Minified code has a separator or a bracket at least this often. Padding has not.
@@ -70,7 +72,7 @@ class Traits(NamedTuple):
     script: bool = False
     asset: bool = False
     in_lfs: bool = False
-    """The blob is only a Git LFS pointer. `size` is the pointer's own."""
+    """Git LFS takes the blob for a pointer. `size` is the blob's own."""
     lfs_size: int = 0
 
 
@@ -82,7 +84,8 @@ def suffix(path: str) -> str:
 def traits(blob: Object) -> Traits:
     sample = blob.data[:SAMPLE_BYTES]
     has_nul = b"\0" in sample
-    pointer = _LFS_POINTER.fullmatch(sample) if blob.size == len(sample) else None
+    pointer = _LFS_POINTER.fullmatch(sample[:LFS_POINTER_BYTES].decode(errors="replace"))
+    only_pointer = blob.size <= LFS_POINTER_BYTES
     return Traits(
         size=blob.size,
         has_nul=has_nul,
@@ -90,9 +93,9 @@ def traits(blob: Object) -> Traits:
         generated=_says_generated(sample),
         minified=not has_nul and is_minified(decode(sample)),
         script=sample.startswith(b"#!"),
-        asset=has_nul or bool(pointer) or _is_asset(sample),
+        asset=only_pointer if pointer else has_nul or _is_asset(sample),
         in_lfs=bool(pointer),
-        lfs_size=int(pointer[1]) if pointer else 0,
+        lfs_size=int(pointer[1]) if pointer and only_pointer else 0,
     )
 
 

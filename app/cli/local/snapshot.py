@@ -11,7 +11,7 @@ from pathlib import Path
 from stat import S_ISREG
 
 from app.cli.local.checkout import CannotReview, Checkout
-from reviewers.git.content import MAX_FILE_BYTES, SAMPLE_BYTES, traits
+from reviewers.git.content import LFS_POINTER_BYTES, MAX_FILE_BYTES, SAMPLE_BYTES, traits
 from reviewers.git.diff import check_count
 from reviewers.git.objects import Object
 from reviewers.git.process import Git
@@ -155,7 +155,8 @@ def _lfs_pointer(path: Path) -> bytes:
     """Git LFS leaves an empty file as it is, and a pointer too."""
     with path.open("rb") as file:
         size, sample = path.stat().st_size, file.read(SAMPLE_BYTES)
-        if not size or traits(Object("", "blob", size, sample)).in_lfs:
+        in_lfs = traits(Object("", "blob", size, sample)).in_lfs
+        if not size or (in_lfs and size <= LFS_POINTER_BYTES):
             return sample
         file.seek(0)
         oid = hashlib.file_digest(file, "sha256").hexdigest()

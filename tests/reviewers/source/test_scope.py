@@ -93,7 +93,11 @@ async def test_a_git_lfs_pointer_never_counts_as_read(outcomes):
         "requirements.txt": (lfs_pointer(14), lfs_pointer(15), "oversized"),
         "bin/deploy": (body("deploy"), lfs_pointer(16), "oversized"),
         "freed.ckpt": (lfs_pointer(17), body("freed"), "read"),
-        "padded.ckpt": (lfs_pointer(18), lfs_pointer(19) + " " * 9000 + "run()", "read"),
+        # Git LFS takes these for pointers. Where it is not used, the padded ones run as they are.
+        "spaced.py": (body("spaced"), f"\xa0{lfs_pointer(20)}\u2003", "oversized"),
+        "padded.ckpt": (lfs_pointer(18), lfs_pointer(19) + " " * 1000 + "run()", "oversized"),
+        "padded": (lfs_pointer(24), lfs_pointer(21) + "\n" * 1000 + "run\n\0", "oversized"),
+        "followed.ckpt": (lfs_pointer(22), lfs_pointer(23) + "run()", "read"),
     }
     before, after, fates = ({path: it[n] for path, it in cases.items()} for n in range(3))
     assert await outcomes(before, after) == fates
