@@ -75,7 +75,9 @@ class Child:
     async def finish(self, ok: Collection[int] = (0,)) -> int:
         code = await self._process.wait()
         await self._stderr_reader
-        if code not in ok:
+        # A walk of history that meets a lost commit says only this, and gives a wrong answer.
+        lost_commit = self._name != "fetch" and b"error: Could not read " in self._errors
+        if code not in ok or lost_commit:
             message = self._error_message() or f"exit status {code}"
             raise self._git.failure(f"git {self._name}: {message}")
         return code

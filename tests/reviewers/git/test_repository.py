@@ -1,10 +1,12 @@
 import asyncio
 import os
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from reviewers.git.content import MAX_FILE_BYTES
+from reviewers.git.merging import merge
 from reviewers.git.process import Git
 from reviewers.git.repository import Match, Repository
 from reviewers.types.problems import ReviewError
@@ -219,3 +221,14 @@ async def test_a_silent_git_is_stopped_with_its_children(local, tmp_path):
     os.set_blocking(reader, True)
     with open(reader, "rb") as closed_once_dead:
         assert closed_once_dead.read() in (b"\n", b"")
+
+
+async def test_a_lost_commit_is_an_error_and_not_another_answer(local, repo):
+    first, lost, _, last = (local.commit({"a.py": f"x = {it}\n"}) for it in range(4))
+    (local.git_dir / "objects" / lost[:2] / lost[2:]).unlink()
+
+    for ask in (repo.is_ancestor, repo.merge_bases, partial(merge, repo)):
+        with pytest.raises(ReviewError, match="GIT_FAILED"):
+            await ask(first, last)
+    with pytest.raises(ReviewError, match="GIT_FAILED"):
+        await repo.commits(last, first)
