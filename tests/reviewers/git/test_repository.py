@@ -227,8 +227,6 @@ async def test_a_lost_commit_is_an_error_and_not_another_answer(local, repo):
     first, lost, _, last = (local.commit({"a.py": f"x = {it}\n"}) for it in range(4))
     (local.git_dir / "objects" / lost[:2] / lost[2:]).unlink()
 
-    for ask in (repo.is_ancestor, repo.merge_bases, partial(merge, repo)):
+    for ask in (repo.is_ancestor, repo.merge_bases, repo.commits, partial(merge, repo)):
         with pytest.raises(ReviewError, match="GIT_FAILED"):
             await ask(first, last)
-    with pytest.raises(ReviewError, match="GIT_FAILED"):
-        await repo.commits(last, first)
