@@ -169,7 +169,8 @@ async def _analyze(repo: Repository, tip: str, change: Change, head: Head, host:
     unsearched = {it.path for it in head.scope.skipped} - head.secrets_only.keys()
     side = Side("head", repo, change, head.rules)
     try:
-        return await with_removed_secrets(analysis, side, tip, unsearched)
+        with budget_for(host):  # Slow files may have used up the review's own.
+            return await with_removed_secrets(analysis, side, tip, unsearched)
     except ReviewError as error:
         if error.problem.code not in WORKER_CODES:
             raise

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from reviewers.analyzers import (
     conflicts,
@@ -26,7 +26,8 @@ from reviewers.types.host import Progress
 from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.settings import ReviewRules
 from reviewers.types.stages import Analysis
-from reviewers.workers import WORKER_CODES
+from reviewers.workers import WORKER_CODES, FileError
+from reviewers.workers.budget import budget_for, current
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,10 @@ ALL = (
     lockfiles.ANALYZER,
     secrets.ANALYZER,
 )
+_MAX_LEFT_OUT = 3
+"""How often an analyzer runs again without a file that stopped it."""
+
+_Outcome = list[Finding] | ReviewError
 
 
 async def analyze(
@@ -62,25 +67,32 @@ async def analyze(
     with_secrets = await _sources(
         head, await compute(lambda: list(filter(secrets.adds_secret, screened)))
     )
-    outcomes = await asyncio.gather(
-        *(
-            _run(
-                one, head, changed + with_secrets if one is secrets.ANALYZER else changed, progress
-            )
-            for one in ALL
-        )
-    )
+
+    async def run(analyzer: Analyzer, left_out: Collection[str] = ()) -> _Outcome:
+        if analyzer is not secrets.ANALYZER:
+            return await _run(analyzer, head, changed, left_out, progress)
+        # A credential needs revoking at once, so slow files must not use up the time to find it.
+        with budget_for(current().host):
+            return await _run(analyzer, head, changed + with_secrets, left_out, progress)
+
     findings: list[Finding] = []
-    failures: dict[str, Problem] = {}
-    for analyzer, outcome in zip(ALL, outcomes, strict=True):
-        if isinstance(outcome, Problem):
-            failures[analyzer.name] = outcome
+    problems: list[Problem] = []
+    failed: set[str] = set()
+    for analyzer, outcome in zip(ALL, await asyncio.gather(*map(run, ALL)), strict=True):
+        # These runs come last, so that they take no time from the other analyzers.
+        left_out: set[str] = set()
+        while isinstance(outcome, ReviewError):
+            problems.append(outcome.problem)
+            failed.add(analyzer.name)
+            path = outcome.path if isinstance(outcome, FileError) else None
+            if path is None or path in left_out or len(left_out) == _MAX_LEFT_OUT:
+                break
+            left_out.add(path)
+            outcome = await run(analyzer, left_out)
         else:
             findings += outcome
     shortfalls = tuple(sorted(head.shortfalls))
-    return Analysis(
-        _without_redundant(findings), tuple(failures.values()), frozenset(failures), shortfalls
-    )
+    return Analysis(_without_redundant(findings), tuple(problems), frozenset(failed), shortfalls)
 
 
 async def _sources(head: Side, files: Sequence[FileChange]) -> list[Source]:
@@ -89,13 +101,17 @@ async def _sources(head: Side, files: Sequence[FileChange]) -> list[Source]:
 
 
 async def _run(
-    analyzer: Analyzer, head: Side, changed: Sequence[Source], progress: Callable[[Progress], None]
-) -> list[Finding] | Problem:
+    analyzer: Analyzer,
+    head: Side,
+    changed: Sequence[Source],
+    left_out: Collection[str],
+    progress: Callable[[Progress], None],
+) -> _Outcome:
     try:
-        return await find_new(analyzer, head, changed)
+        return await find_new(analyzer, head, changed, left_out)
     except ReviewError as error:
         if error.problem.code in WORKER_CODES:
-            return error.problem
+            return error
         cause = str(error)
     except AnalyzerError as error:
         cause = str(error)
@@ -104,7 +120,7 @@ async def _run(
         cause = type(error).__name__
     finally:
         progress(Progress("pulse", ANALYZERS, analyzer.name))
-    return Problem(code="ANALYZER_FAILED", detail=f"{analyzer.name}: {cause}")
+    return ReviewError("ANALYZER_FAILED", f"{analyzer.name}: {cause}")
 
 
 def _without_redundant(findings: list[Finding]) -> tuple[Finding, ...]:

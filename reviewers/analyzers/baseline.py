@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reviewers.analyzers.analyzer import SYNTAX, Diagnostic, Source
@@ -84,14 +84,25 @@ def new_diagnostics(
     by_old = {diff.file.old_path: diff for diff in diffs if diff.file.old_blob}
     olds = [_at_base(one, by_old.get(one.path), base_sources[one.path]) for one in base]
     news = [_at_head(one, by_new.get(one.path), head_sources[one.path]) for one in head]
+    unparsed_before = {it.path for it in olds if _stops_parsing(it.diagnostic)}
     # A file that did not parse hid its other problems; repairing it does not make them new.
-    unparsed = {
-        it.path for it in olds if it.diagnostic.code == SYNTAX and not it.diagnostic.subject
-    }
-    news = [new for new in news if not (new.line and new.path in unparsed)]
+    news = [new for new in news if not (new.line and new.path in unparsed_before)]
+    # A syntax error breaks a file that parsed, even if its line came from another file.
+    parsed = {it.path for it in files if it.old_blob} - unparsed_before
+    broken = [it for it in news if _stops_parsing(it.diagnostic) and it.path in parsed]
+    news = [it for it in news if not (_stops_parsing(it.diagnostic) and it.path in parsed)]
     for match_key in _MATCH_KEYS:
         olds, news = _unmatched(olds, news, match_key), _unmatched(news, olds, match_key)
-    return [new.diagnostic for new in news]
+    return [new.diagnostic for new in (*broken, *news)]
+
+
+def unparsed(diagnostics: Iterable[Diagnostic]) -> set[str]:
+    """The paths in which a syntax error may hide other problems."""
+    return {diagnostic.path for diagnostic in diagnostics if _stops_parsing(diagnostic)}
+
+
+def _stops_parsing(diagnostic: Diagnostic) -> bool:
+    return diagnostic.code == SYNTAX and not diagnostic.subject
 
 
 def _unmatched(

@@ -1,12 +1,12 @@
 """Runs one analyzer over a change, and turns its new diagnostics into findings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 import templates
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source
-from reviewers.analyzers.baseline import move_sources, new_diagnostics
+from reviewers.analyzers.baseline import move_sources, new_diagnostics, unparsed
 from reviewers.analyzers.execution import compute
 from reviewers.git.repository import decode, split_lines
 from reviewers.source.paths import is_fixture, is_meant_to_be_broken
@@ -20,11 +20,14 @@ _MAX_EVIDENCE = 500
 _SECRET_DIGITS = 10
 
 
-async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) -> list[Finding]:
+async def find_new(
+    analyzer: Analyzer, head: Side, changed: Sequence[Source], left_out: Collection[str]
+) -> list[Finding]:
     """Scans the head, and then the base of only those files that have a diagnostic."""
+    changed = [source for source in changed if source.path not in left_out]
     targets = await compute(lambda: list(filter(analyzer.reads, changed)))
     if analyzer.targets:
-        targets = await analyzer.targets(head, targets)
+        targets = [it for it in await analyzer.targets(head, targets) if it.path not in left_out]
     diagnostics = await analyzer.scan(head, targets) if targets else []
     diagnostics = [
         diagnostic
@@ -45,6 +48,10 @@ async def find_new(analyzer: Analyzer, head: Side, changed: Sequence[Source]) ->
     readable = await compute(lambda: list(filter(analyzer.reads, before.values())))
     old_diagnostics = await analyzer.scan(base, readable) if readable else []
     new = await compute(lambda: new_diagnostics(files, diagnostics, old_diagnostics, now, before))
+    if paths := sorted(unparsed(diagnostics) - unparsed(new)):
+        head.shortfalls.add(
+            templates.phrase("report/evidence.md", "unparsed", analyzer=analyzer.name, paths=paths)
+        )
     earlier = {path: before[old] for path, old in old_paths.items() if old in before}
     if analyzer.regrade:
         new = await analyzer.regrade(head, new, now, earlier)

@@ -13,7 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from reviewers.tasks import run_all
 from reviewers.types.host import Progress
-from reviewers.types.problems import ReviewError
+from reviewers.types.problems import Code, ReviewError
 from reviewers.workers.budget import Budget, current
 from reviewers.workers.pool import POOL, Call, StoppedError
 from reviewers.workers.turns import CORES, Turns
@@ -36,6 +36,14 @@ class Task(Generic[T]):
         self.path = path
         self.work: Callable[[], T] = partial(work, *args, **kwargs)
         self.crashed = False
+
+
+class FileError(ReviewError):
+    """One file passed a limit, or keeps crashing its worker. Work on other files can go on."""
+
+    def __init__(self, path: str, code: Code, detail: str) -> None:
+        super().__init__(code, detail)
+        self.path = path
 
 
 async def in_worker(task: Task[T], otherwise: T = _REQUIRED) -> T:
@@ -92,12 +100,14 @@ async def _run(tasks: list[Task[T]], budget: Budget) -> list[T]:
     return [result for result, _ in done]
 
 
-def _failure(task: Task[T], stopped: StoppedError, budget: Budget) -> ReviewError | None:
+def _failure(task: Task[T], stopped: StoppedError, budget: Budget) -> FileError | None:
     """None after a first crash, which may be no fault of the file's."""
     if stopped.cause != "crash":
-        return ReviewError("ANALYSIS_LIMIT", budget.file_limit(task.path, stopped.cause))
+        return FileError(task.path, "ANALYSIS_LIMIT", budget.file_limit(task.path, stopped.cause))
     if task.crashed:
-        return ReviewError("ANALYZER_FAILED", f"a worker process died twice on {task.path}")
+        return FileError(
+            task.path, "ANALYZER_FAILED", f"a worker process died twice on {task.path}"
+        )
     task.crashed = True
     return None
 

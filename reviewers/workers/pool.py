@@ -166,12 +166,13 @@ class Call(Generic[T]):
         reply = self._exchange(worker.connection, request)
         if reply is None:
             status, index = worker.end()
+            # If it died between two calls, it still names a task of the earlier one.
+            index = min(index, len(self._tasks) - 1)
             if status == -signal.SIGPROF:
                 raise StoppedError("time", index, self._seconds)
             if status == -signal.SIGABRT:
                 raise StoppedError("memory", index, self._seconds)
-            # Killed between two calls, it still names a task of the earlier one.
-            raise StoppedError("crash", min(index, len(self._tasks) - 1))
+            raise StoppedError("crash", index)
         POOL.give_back(worker)
         results: list[tuple[T, float]] | Exception = pickle.loads(reply)
         if isinstance(results, Exception):
