@@ -26,7 +26,7 @@ from unittest import mock
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from dbos import DBOS
-from sqlalchemy import Double, Engine, bindparam, event, func, select
+from sqlalchemy import Double, Engine, bindparam, func, select
 from sqlalchemy.util import LRUCache
 
 from app.credentials import find_credentials
@@ -139,12 +139,17 @@ class _CompiledStatements(LRUCache):
 
 
 _compiled = _CompiledStatements(1000)
+_connect = Engine.connect
 
 
-@event.listens_for(Engine, "engine_connect")
-def _share_compiled_statements(connection):
-    if connection.dialect.name == "sqlite":
-        connection.execution_options(compiled_cache=_compiled)
+def _connect_with_shared_statements(engine):
+    if engine.dialect.name == "sqlite" and "compiled_cache" not in engine.get_execution_options():
+        engine.update_execution_options(compiled_cache=_compiled)
+    return _connect(engine)
+
+
+# Not an event: any listener on Engine sends every statement down a slower path.
+Engine.connect = _connect_with_shared_statements
 
 
 # Validating an RSA key takes 40 ms.

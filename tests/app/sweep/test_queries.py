@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from sqlalchemy import Engine, event
+from sqlalchemy import event
 
 from tests.support.sweep import sweep
 
@@ -19,11 +19,11 @@ def test_pull_requests_are_looked_up_by_repository_whichever_index_came_last(
         if statement.startswith("SELECT") and "FROM pulls" in statement:
             queries[statement] = parameters
 
-    event.listen(Engine, "before_cursor_execute", note)
+    event.listen(ally.database.engine, "before_cursor_execute", note)
     try:
         sweep(ally)
     finally:
-        event.remove(Engine, "before_cursor_execute", note)
+        event.remove(ally.database.engine, "before_cursor_execute", note)
     ally.stop()
 
     with closing(sqlite3.connect(tmp_path / "data" / "ally.db")) as database:
