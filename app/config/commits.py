@@ -2,7 +2,6 @@
 
 import asyncio
 import posixpath
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,9 +15,6 @@ from reviewers.types.findings import ANALYZERS, INVALID_SETTINGS, Finding
 from reviewers.types.problems import Problem, ReviewError
 from reviewers.types.report import Weakening
 from templates import phrase
-
-_ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
-_SYMLINK = "120000"
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,11 +84,11 @@ async def _blobs_after_merge(
 
 async def _settings_blobs(repo: Repository, commit: str) -> dict[str, str]:
     """Blob ids by path. A symlink to a file of the commit is that file, as in GitHub's API."""
-    listing = await repo.git.run("ls-tree", "-z", "--full-tree", commit, f"{FOLDER}/")
+    (files, _), links = await repo.folder(commit, FOLDER), await repo.symlinks(commit, FOLDER)
     sources = {}
-    for mode, blob, path in _ENTRY.findall(listing.decode(errors="replace")):
-        if is_settings_file(path):
-            sources[path] = await _symlink_target(repo, blob) if mode == _SYMLINK else path
+    for name in (*files, *links):
+        if is_settings_file(path := f"{FOLDER}/{name}"):
+            sources[path] = await _symlink_target(repo, links[name]) if name in links else path
     found = await repo.lookup(commit, sources.values())
     return {path: found[source] for path, source in sources.items() if source in found}
 

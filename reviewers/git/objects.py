@@ -28,6 +28,7 @@ class Folder(NamedTuple):
 
     files: dict[str, str]
     folders: dict[str, str]
+    symlinks: dict[str, str]
 
 
 class Objects:
@@ -182,7 +183,7 @@ class Trees:
 
 
 def _parse_tree(tree: Object) -> Folder:
-    folder = Folder({}, {})
+    folder = Folder({}, {}, {})
     entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree.id) // 2), re.DOTALL)
     for mode, name, raw_id in entry.findall(tree.data):
         if name in (b".", b"..") or b"/" in name:
@@ -191,6 +192,8 @@ def _parse_tree(tree: Object) -> Folder:
             folder.files[decode_path(name)] = raw_id.hex()
         elif mode.endswith(b"40000"):
             folder.folders[decode_path(name)] = raw_id.hex()
+        elif mode.startswith(b"120"):
+            folder.symlinks[decode_path(name)] = raw_id.hex()
     return folder
 
 

@@ -162,6 +162,11 @@ class Repository:
         found = (await self._trees.read([tree]))[tree]
         return list(found.files), list(found.folders)
 
+    async def symlinks(self, commit: str, path: str) -> dict[str, str]:
+        """The symlinks directly inside one folder: by name, the blob that holds each target."""
+        tree = await self._tree(commit, _folder_path(path))
+        return dict((await self._trees.read([tree]))[tree].symlinks) if tree else {}
+
     async def folders(self, commit: str, paths: Collection[str]) -> list[str]:
         """Those of the paths that are folders."""
         found = await self._trees.locate(commit, paths)
