@@ -77,6 +77,8 @@ async def _on_pull_request(services: Services, delivery: Delivery) -> None:
         if wake and fresh and announced.open and not announced.draft:
             async with services.mirror(job.installation_id, repository) as mirror:
                 await base_moves.fetch(mirror, announced, announced.base_ref, announced.head_sha)
+                # Until it is cancelled: a fetch is shared only while someone has the mirror open.
+                await asyncio.Event().wait()
 
     def save_and_reconcile(connection: Connection) -> bool:
         record = save(connection, snapshot, wake=wake)

@@ -57,7 +57,8 @@ class Mirror:
         """Fetch these in one round trip, and return each branch's tip.
 
         The server must have `branches` and `commits`. It may have lost the `optional` commits. A
-        running fetch is shared if it covers the same refs and began after the time `since`.
+        fetch that is running, or has just ended, is shared if it covers the same refs and began
+        after the time `since`.
 
         A shallow copy takes more trips, until it has all that relates the branches and `commits`.
         """

@@ -28,6 +28,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _POLL_SECONDS = 0.01
+# For this long after it ends, a fetch is shared as if it were still running.
+_RECENT_SECONDS = 0.5
 _MISSING = re.compile(r"(?:couldn't find remote ref|not our ref|unadvertised object) ([^\s;]+)")
 _DAMAGED = re.compile(
     r"bad object|is corrupt|reference broken|not a git repository|did not send all necessary"
@@ -82,6 +84,12 @@ class _FetchRequest(NamedTuple):
     at: float = 0
 
 
+class _Fetched(NamedTuple):
+    requests: list[_FetchRequest]
+    not_found: set[str]
+    ended: float
+
+
 class Fetcher:
     def __init__(self, git_dir: Path, *, small: bool, depth: Depth | None = None) -> None:
         self.depth = depth
@@ -97,6 +105,7 @@ class Fetcher:
         self._config = {"protocol.version": "0" if small else "2"}
         self._history = _Batcher(self._fetch_history)
         self._contents = _Batcher(self._fetch_contents)
+        self._last_history: _Fetched | None = None
         self._last_blobs: set[str] = set()
 
     async def history(self, remote: Remote, refspecs: Collection[str], since: float) -> set[str]:
@@ -106,6 +115,9 @@ class Fetcher:
             brought = {want for request in requests for want in request.wants}
             return requests[-1].at >= since and brought.issuperset(refspecs)
 
+        last = self._last_history
+        if last and time.monotonic() - last.ended < _RECENT_SECONDS and answers(last.requests):
+            return last.not_found
         return await self._history.join(_FetchRequest(remote, refspecs, time.time()), answers)
 
     async def deepen(self, remote: Remote, whole: bool) -> None:
@@ -130,7 +142,7 @@ class Fetcher:
             for want in request.wants
         }
         config = self._config | (_PROMISOR if self.partial else {})
-        not_found = set()
+        self._last_history, not_found = None, set()
         async with self._writing():
             depth, options = self.depth.wanted if self.depth else WHOLE, []
             if self.depth and (depth < WHOLE or is_shallow(self._git)):
@@ -151,6 +163,7 @@ class Fetcher:
                 refs = await self._git.run("for-each-ref", "--format=%(objectname)")
                 self.depth.tips.update(refs.decode().split(), wants.keys() & wants.values())
                 self.depth.fetched = depth
+        self._last_history = _Fetched(requests, not_found, time.monotonic())
         return not_found
 
     async def _fetch_contents(self, requests: list[_FetchRequest]) -> None:

@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -116,6 +117,21 @@ async def test_many_reviews_share_their_fetches(github, origin, cache, size_kb):
 
     assert found == [{"a.py": f"x = {number}0\n"} for number in range(12)]
     assert packs_sent(github) <= (3 if size_kb == SMALL else 7)
+
+
+@pytest.mark.parametrize(
+    ("recent", "since", "shared"), [(60, 0, True), (0, 0, False), (60, None, False)]
+)
+async def test_an_ended_fetch_is_shared_only_if_it_is_recent_and_began_late_enough(
+    origin, cache, monkeypatch, recent, since, shared
+):
+    monkeypatch.setattr("reviewers.git.fetcher._RECENT_SECONDS", recent)
+    async with cache.open(1, 7, remote(origin), size_kb=SMALL) as mirror:
+        before = await mirror.fetch(branches=["main"])
+        origin.commit("main", {"a.py": "x = 2\n"})
+        after = await mirror.fetch(branches=["main"], since=time.time() if since is None else since)
+
+    assert after == (before if shared else {"main": origin.head})
 
 
 @either_size
