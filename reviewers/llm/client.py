@@ -229,7 +229,9 @@ class Client:
         """The HTTP stack and the SDKs load these only during the first request."""
         import_module("anyio._backends._asyncio")
         sdk = getattr(self._model, "client", None)
-        for resource in ("chat.completions", "responses", "beta.messages"):
+        # OpenAI's SDK has a `beta` too, with 800 modules that no request needs.
+        is_anthropic = self._model.system == "anthropic"
+        for resource in ("beta.messages",) if is_anthropic else ("chat.completions", "responses"):
             with suppress(AttributeError):
                 attrgetter(resource)(sdk)
 

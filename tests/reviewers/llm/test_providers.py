@@ -1,6 +1,7 @@
 """Each provider's wire format, against a local stub."""
 
 import json
+import sys
 
 import pytest
 
@@ -110,6 +111,7 @@ async def test_ping(model, name):
     warm_up(Models(default=name))
     assert model.requests == []
     await ping(Models(default=name))
+    assert "openai.resources.beta" not in sys.modules, "it is large, and never used"
     model.fail(401, message="Incorrect API key provided: stub-model-key")
     with pytest.raises(ReviewError, match=r"MODEL_REFUSED.*Incorrect API key provided: \*\*\*"):
         await ping(Models(default=name))
