@@ -96,8 +96,9 @@ async def with_files_of(repo: Repository, tree: str, other: str, paths: Collecti
 
 async def differences(repo: Repository, old: str, new: str) -> list[DiffEntry]:
     """Reads no blob, and so finds no rename."""
+    old, new = await repo.root(old), await repo.root(new)
     command = ("diff-tree", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
-    return parse_raw(await repo.git.run(*command, old, new, "--"))
+    return parse_raw(await repo.run_once(*command, old, new, "--"))
 
 
 async def renames(repo: Repository, old: str, new: str) -> dict[str, str]:

@@ -1,10 +1,13 @@
 """Read-only access to a repository's commits."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
+
+from cachetools import LRUCache
 
 from reviewers.git.content import MAX_FILE_BYTES, is_binary, traits
 from reviewers.git.diff import compare
@@ -19,6 +22,7 @@ from reviewers.types.problems import ReviewError
 __all__ = ["Match", "Matches", "Repository", "decode", "split_lines"]
 
 _ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
+_KEPT_OUTPUT_BYTES = 2 * 1024 * 1024
 
 
 class Repository:
@@ -41,6 +45,7 @@ class Repository:
         self._trees = Trees(self._objects)
         self._listings: dict[tuple[str, str], dict[str, str]] = {}
         self._histories: dict[tuple[str, ...], list[str]] = {}
+        self._outputs = LRUCache[tuple[str, ...], bytes](_KEPT_OUTPUT_BYTES, sys.getsizeof)
         self._changed: Sequence[str] = ()
         self._scratch: TemporaryDirectory[str] | None = None
 
@@ -65,6 +70,14 @@ class Repository:
                 _ALTERNATES: f'"{self.git.folder / "objects"}"',
             }
         )
+
+    async def run_once(self, *command: str) -> bytes:
+        """For a command that names only object ids, so that its output never changes."""
+        if (output := self._outputs.get(command)) is None:
+            output = await self.git.run(*command)
+            if sys.getsizeof(output) <= _KEPT_OUTPUT_BYTES:
+                self._outputs[command] = output
+        return output
 
     async def resolve_all(self, revs: Iterable[str]) -> dict[str, str]:
         """The full SHA of each that names a commit."""
