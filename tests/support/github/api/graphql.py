@@ -22,6 +22,18 @@ def schema():
     return built
 
 
+@functools.lru_cache(64)
+def _checked(query):
+    """The document and its errors. Validating takes far longer than answering."""
+    import graphql
+
+    try:
+        document = graphql.parse(query)
+    except graphql.GraphQLError as error:
+        return None, [error]
+    return document, graphql.validate(schema(), document)
+
+
 @route("POST", "/graphql", "metadata:read")
 def execute(call):
     import graphql
@@ -33,7 +45,10 @@ def execute(call):
         "unresolveReviewThread": functools.partial(_resolve, call, False),
     }
     variables = call.fields.get("variables")
-    result = graphql.graphql_sync(schema(), call.fields["query"], root, variable_values=variables)
+    document, errors = _checked(call.fields["query"])
+    if errors:
+        return {"errors": [_error(e) for e in errors]}
+    result = graphql.execute_sync(schema(), document, root, variable_values=variables)
     answer = {} if result.data is None else {"data": result.data}
     return answer | ({"errors": [_error(e) for e in result.errors]} if result.errors else {})
 
