@@ -30,6 +30,11 @@ def pytest_configure(config):
             os.sched_setaffinity(0, {cores[int(worker["workerid"][2:]) % len(cores)]})
 
 
+def pytest_collection_modifyitems(items):
+    # The longest tests go first, or one of them would run alone at the end.
+    items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+
+
 def pytest_collection_finish():
     # As the `ally` command does: otherwise the collector keeps walking every imported module.
     gc.freeze()
