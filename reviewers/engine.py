@@ -8,7 +8,7 @@ from importlib import import_module
 
 from reviewers.analyzers import analyze
 from reviewers.analyzers.analyzer import Side
-from reviewers.analyzers.secrets import with_removed_secrets
+from reviewers.analyzers.removed_secrets import with_removed_secrets
 from reviewers.git.repository import Repository
 from reviewers.ledger import Ledger, Related
 from reviewers.ledger.cleared import Recall
@@ -166,11 +166,11 @@ async def _analyze(repo: Repository, tip: str, change: Change, head: Head, host:
         host.progress(Progress("started", ANALYZERS))
         analysis = await analyze(repo, change, files, head.rules, host.progress, secrets_only)
         host.progress(Progress("finished", ANALYZERS))
-    unsearched = {it.path for it in head.scope.skipped} - head.secrets_only.keys()
+    skipped = {it.path for it in head.scope.skipped} - head.secrets_only.keys()
     side = Side("head", repo, change, head.rules)
     try:
         with budget_for(host):  # Slow files may have used up the review's own.
-            return await with_removed_secrets(analysis, side, tip, unsearched)
+            return await with_removed_secrets(analysis, side, tip, skipped)
     except ReviewError as error:
         if error.problem.code not in WORKER_CODES:
             raise

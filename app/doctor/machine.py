@@ -93,7 +93,7 @@ async def native_lens(settings: Settings) -> Results:
 async def _native_lens(name: str) -> Result:
     from reviewers.lenses.native.agent import Unusable, prepare_sandbox
     from reviewers.lenses.native.programs import PROGRAMS
-    from reviewers.lenses.native.sandbox import empty_snapshot
+    from reviewers.lenses.native.snapshot import empty_snapshot
 
     try:
         async with empty_snapshot() as snapshot:

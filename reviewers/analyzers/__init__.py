@@ -58,14 +58,14 @@ async def analyze(
     files: Sequence[FileChange],
     rules: ReviewRules,
     progress: Callable[[Progress], None],
-    screened: Sequence[FileChange] = (),
+    secrets_only: Sequence[FileChange] = (),
 ) -> Analysis:
-    """Run every analyzer on `files`, which are in scope, and look for secrets in `screened` too."""
+    """`files` are in scope. `secrets_only` are not, and are searched only for secrets."""
     age_cache()
     head = Side("head", repo, change, rules)
     changed = await _sources(head, files)
     with_secrets = await _sources(
-        head, await compute(lambda: list(filter(secrets.adds_secret, screened)))
+        head, await compute(lambda: list(filter(secrets.adds_secret, secrets_only)))
     )
 
     async def run(analyzer: Analyzer, left_out: Collection[str] = ()) -> _Outcome:

@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 
 from ast_grep_py import SgNode
 
-from reviewers.git.repository import Repository, split_lines
-from reviewers.git.text import decode, decode_as_declared
+from reviewers.git.repository import Repository
+from reviewers.git.text import decode, decode_as_declared, split_lines
 from reviewers.source.syntax import language_of, parse
 from reviewers.types.change import Change
 from reviewers.types.findings import Severity

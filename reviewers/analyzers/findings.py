@@ -8,7 +8,7 @@ import templates
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Side, Source
 from reviewers.analyzers.baseline import move_sources, new_diagnostics, unparsed
 from reviewers.analyzers.execution import compute
-from reviewers.git.repository import decode, split_lines
+from reviewers.git.text import decode, split_lines
 from reviewers.source.paths import is_fixture, is_meant_to_be_broken
 from reviewers.source.secrets import mask
 from reviewers.source.syntax import Definition, definitions_of, enclosing

@@ -1,4 +1,4 @@
-"""JSON, YAML and TOML files that do not load, and helpers for reading YAML nodes."""
+"""JSON, YAML and TOML files that do not load."""
 
 import json
 import re
@@ -18,12 +18,9 @@ from reviewers.analyzers.analyzer import (
     has_tag_lines,
 )
 from reviewers.analyzers.execution import Check, file_by_file
+from reviewers.analyzers.yaml_nodes import descendants, documents, pairs, scalar
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
-
-# The parser recurses in C, where too deep a document would crash the process.
-_MAX_YAML_DEPTH = 200
-
 
 _ALLOWS_COMMENTS = re.compile(
     r"(?:^|/)(?:\.(?:vscode|devcontainer|zed|cursor)/|(?:[\w.-]{0,60}[tj]sconfig[\w.-]*|\.\w+rc"
@@ -136,40 +133,3 @@ def _analyzer(name: str, check: Check, *suffixes: str) -> Analyzer:
 JSON = _analyzer("json", _json, ".json")
 YAML = _analyzer("yaml", _yaml, ".yml", ".yaml")
 TOML = _analyzer("toml", _toml, ".toml")
-
-
-def documents(source: Source) -> list[yaml.Node]:
-    """Constructs no objects, so any tag is allowed. Raises YAMLError or RecursionError."""
-    depth = 0
-    for event in yaml.parse(source.text, yaml.CBaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MAX_YAML_DEPTH:
-            raise RecursionError
-    return list(yaml.compose_all(source.text, yaml.CBaseLoader))
-
-
-def descendants(root: yaml.Node) -> Iterator[yaml.Node]:
-    """Each node once, however many aliases name it."""
-    stack, seen = [root], set()
-    while stack:
-        if id(node := stack.pop()) not in seen:
-            seen.add(id(node))
-            yield node
-            stack += [value for _, value in pairs(node)] + items(node)
-
-
-def pairs(node: yaml.Node | None) -> list[tuple[yaml.Node, yaml.Node]]:
-    return node.value if isinstance(node, yaml.MappingNode) else []
-
-
-def entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
-    return {scalar(key): value for key, value in pairs(node)}
-
-
-def items(node: yaml.Node | None) -> list[yaml.Node]:
-    return node.value if isinstance(node, yaml.SequenceNode) else []
-
-
-def scalar(node: yaml.Node | None) -> str:
-    return node.value if isinstance(node, yaml.ScalarNode) else ""

@@ -7,7 +7,7 @@ import yaml
 
 from reviewers.analyzers.analyzer import Analyzer, Diagnostic, Source, comment_waiver
 from reviewers.analyzers.execution import file_by_file
-from reviewers.analyzers.formats import descendants, documents, entries, items, pairs, scalar
+from reviewers.analyzers.yaml_nodes import descendants, documents, entries, items, pairs, scalar
 from reviewers.types.findings import Severity
 
 Fields = Mapping[str, yaml.Node]

@@ -8,7 +8,8 @@ from heapq import nsmallest
 from operator import gt
 from typing import Literal
 
-from reviewers.git.repository import Repository, decode, split_lines
+from reviewers.git.repository import Repository
+from reviewers.git.text import decode, split_lines
 from reviewers.ledger.anchors import SIMILAR, LineMatch, SourceFile
 from reviewers.ledger.model import Anchor, Entry, FixLocation, Ledger, pack, tag, unpack
 from reviewers.source.paths import is_fixture

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reviewers.git.repository import Repository
-from reviewers.lenses import run
+from reviewers.lenses import overall
 from reviewers.lenses.candidates import Candidate, to_candidates
 from reviewers.lenses.context import Failed, LensContext
 from reviewers.lenses.prompts import notice
@@ -51,13 +51,13 @@ async def read(
         findings=tuple(findings),
         repeats=tuple(repeats),
         rulings=tuple(rulings),
-        lenses=run.lens_runs(context, assignment, passes.lenses, results),
+        lenses=overall.lens_runs(context, assignment, passes.lenses, results),
         problems=tuple(context.problems.values()),
         answers=tuple(answers),
-        summary=run.summary(results),
-        walkthrough=run.walkthrough(context, results),
-        strengths=await run.strengths(context, results),
-        advice=run.advice(context, results),
+        summary=overall.summary(results),
+        walkthrough=overall.walkthrough(context, results),
+        strengths=await overall.strengths(context, results),
+        advice=overall.advice(context, results),
         dropped=tuple(context.dropped),
         usage=context.caller.budget.counted,
         uncounted=context.caller.budget.uncounted,

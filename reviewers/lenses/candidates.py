@@ -1,47 +1,27 @@
 """Checks what a model proposed against the repository. A proposal that passes is a candidate."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
-from reviewers.git.repository import split_lines
-from reviewers.lenses.catalog import is_prose
 from reviewers.lenses.context import Failed, LensContext, run_in_batches
-from reviewers.lenses.listing import code_section, overview, with_positions, without_spaces
-from reviewers.lenses.outputs import Citation, Corrections, Proposal
+from reviewers.lenses.listing import code_section, overview, with_positions
+from reviewers.lenses.outputs import Corrections, Proposal
 from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.quotes import Location, Span, locate, locate_changed
+from reviewers.lenses.replacements import checked_replacement
 from reviewers.lenses.sources import Sources
 from reviewers.llm.call import Call
-from reviewers.source.secrets import MASK, mask
-from reviewers.source.syntax import enclosing, parses
+from reviewers.source.secrets import mask
+from reviewers.source.syntax import enclosing
 from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding, Place
 from reviewers.types.problems import Problem
-from reviewers.workers import Task, in_worker
 
-_NEAR_LINES = 25
-_MIN_FRAGMENT = 6
-_MARK = re.compile(r"^\s*(?:\d+[+:]|[+-])(?: |$)|^[+-]", re.MULTILINE)
-_REMOVED_ROW = re.compile(r"^- .*$", re.MULTILINE)
-
-_MAX_REPLACEMENT = 20
 _MAX_QUOTE = 1_500
 _MAX_RELIED_ON = 3
 
-Location = tuple[str, int]
-
 _DIFF_SIZE = 24_000
 _MAX_CLAIM = 3_000
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    first: int
-    last: int
-    whole: bool = False
-    """The quote covers these lines completely."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,7 +146,7 @@ async def _check_proposal(
     lines = await sources.lines(path, sources.base if deleted else None)
     span = None if deleted else locate(proposal.quote, lines, proposal.line)
     direct = bool(span and file and _touches(file, span))
-    if not direct and file and (gone := _locate_changed(proposal.quote, file, "-", proposal.line)):
+    if not direct and file and (gone := locate_changed(proposal.quote, file, "-", proposal.line)):
         line = max(min(gone.first, len(lines)), 1)
         span, direct = Span(line, line), True
     if span is None or not proposal.message:
@@ -187,7 +167,7 @@ async def _check_proposal(
         evidence=mask("\n".join(lines[span.first - 1 : span.last])),
         symbol=around.qualified_name if around else "",
         cause=mask(clip(proposal.cause, _MAX_QUOTE)) if named else "",
-        replacement=await _replacement(proposal.replacement, file, text or "", span),
+        replacement=await checked_replacement(proposal.replacement, file, text or "", span),
     )
     pending_paths = paths & {path, cause[0]} or paths
     finding = finding.with_places(await _other_places(sources, proposal, paths))
@@ -236,111 +216,8 @@ def _touches(file: FileChange, span: Span) -> bool:
 def _cause(sources: Sources, quote: str, paths: Sequence[str]) -> Location | None:
     files = [sources.changed[path] for path in paths if quote and path in sources.changed]
     for file in files:
-        if span := _locate_changed(quote, file, "+") or _locate_changed(quote, file, "-"):
+        if span := locate_changed(quote, file, "+") or locate_changed(quote, file, "-"):
             return file.path, span.first
     # A rename, or the deletion of a binary, has no line to quote.
     moved = (file for file in files if file.status in ("renamed", "deleted"))
     return next(((f.path, 1) for f in moved if f.old_path in quote or f.path in quote), None)
-
-
-async def _replacement(code: str, file: FileChange | None, text: str, span: Span) -> str | None:
-    if not (code.strip() and span.whole and file and file.shows(span.first, span.last)):
-        return None
-    lines, new = split_lines(text), split_lines(code)
-    old = lines[span.first - 1 : span.last]
-    if new == old or max(len(old), len(new)) > _MAX_REPLACEMENT:
-        return None
-    if MASK in mask("\n".join([*old, *new])) or not _keeps_indentation(old, new):
-        return None
-    sides = reversed(lines[: span.first - 1]), lines[span.last :]
-    if any(_repeats_neighbour(side, old, new) for side in sides):
-        return None
-    edited = "\n".join([*lines[: span.first - 1], *new, *lines[span.last :], ""])
-    valid = await in_worker(Task(file.path, parses, file.path, edited), otherwise=False)
-    return "\n".join(new) if valid or is_prose(file.path) else None
-
-
-def _keeps_indentation(old: Sequence[str], new: Sequence[str]) -> bool:
-    """It starts at the same depth, and no line leaves the block. Parsing does not show that."""
-    before, after = (
-        [line.removesuffix(line.lstrip()) for line in lines if line.strip()] for lines in (old, new)
-    )
-    outermost = min(before, key=len, default="")
-    return before[:1] == after[:1] and all(indent.startswith(outermost) for indent in after)
-
-
-def _repeats_neighbour(side: Iterable[str], old: Sequence[str], new: Sequence[str]) -> bool:
-    """Models add the lines around their quote, which committing the fix would double."""
-    nearest = next((without_spaces(line) for line in side if re.search(r"\w", line)), None)
-    before, after = (sum(without_spaces(it) == nearest for it in lines) for lines in (old, new))
-    return after > before
-
-
-async def locate_citation(sources: Sources, citation: Citation) -> Location | None:
-    """Where the citation's quote really is at the head."""
-    path = sources.resolve_path(citation.path)
-    span = locate(citation.quote, await sources.lines(path), citation.line)
-    return (path, span.first) if span else None
-
-
-def locate(quote: str, lines: Sequence[str], line: int) -> Span | None:
-    """The match nearest to `line`, or a distant match if it is unique. Spacing is ignored."""
-    start = max(line - _NEAR_LINES, 1)
-    window = lines[start - 1 : max(line + _NEAR_LINES + quote.count("\n"), 0)]
-    if near := _nearest(_matches(quote, window, start), line):
-        return near
-    spans = list(_matches(quote, lines, 1))
-    return spans[0] if len({(span.first, span.last) for span in spans}) == 1 else None
-
-
-def _locate_changed(quote: str, file: FileChange, mark: str, line: int = 0) -> Span | None:
-    """Where the quote has lines that were added ("+") or removed ("-"), as lines of the head.
-
-    In a deleted file, as lines of the base.
-    """
-    found = []
-    for hunk in file.hunks:
-        side = [
-            (position, row) for position, row in with_positions(hunk) if row.mark in (mark, " ")
-        ]
-        for span in _matches(quote, [row.text for _, row in side], 0):
-            changed = [pair for pair in side[span.first : span.last + 1] if pair[1].mark == mark]
-            if changed:
-                position, row = changed[0]
-                position = row.old or 1 if file.status == "deleted" else position
-                found.append(Span(position, position))
-    return _nearest(iter(found), line)
-
-
-def appears(quote: str, lines: Sequence[str]) -> bool:
-    return without_spaces(quote) in without_spaces(mask("\n".join(lines)))
-
-
-def _nearest(spans: Iterator[Span], line: int) -> Span | None:
-    return min(spans, key=lambda span: max(span.first - line, line - span.last, 0), default=None)
-
-
-def _matches(quote: str, lines: Sequence[str], start: int) -> Iterator[Span]:
-    if MASK in quote:
-        lines = mask("\n".join(lines)).split("\n")
-    flat = [without_spaces(line) for line in lines]
-    ends = list(accumulate(map(len, flat)))
-    text = "".join(flat)
-    for needle in _variants(quote):
-        at = text.find(needle)
-        while at >= 0:
-            first, last = bisect_right(ends, at), bisect_right(ends, at + len(needle) - 1)
-            whole = ends[last] - ends[first] + len(flat[first]) == len(needle)
-            if whole or len(needle) >= _MIN_FRAGMENT:
-                yield Span(start + first, start + last, whole)
-            at = text.find(needle, at + len(needle))
-
-
-def _variants(quote: str) -> list[str]:
-    """Models copy the listing's marks although they are told not to."""
-    versions = (quote, _MARK.sub("", quote), _MARK.sub("", _REMOVED_ROW.sub("", quote)))
-    return [
-        needle
-        for needle in dict.fromkeys(map(without_spaces, versions))
-        if re.search(r"\w", needle)
-    ]

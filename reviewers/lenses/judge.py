@@ -5,16 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from reviewers.lenses.background import Background
-from reviewers.lenses.candidates import Location
-from reviewers.lenses.context import (
-    Failed,
-    LensContext,
-    run_in_batches,
-    split_on_overflow,
-)
+from reviewers.lenses.context import Failed, LensContext, run_in_batches, split_on_overflow
 from reviewers.lenses.listing import code_section, display_path, excerpts, overview
 from reviewers.lenses.outputs import Grouping, Judgement, Judgements, Verdict, Verdicts
 from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.quotes import Location
 from reviewers.llm.call import Call, S
 from reviewers.llm.errors import ContextOverflow
 from reviewers.tasks import run_all

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reviewers.git.repository import split_lines
+from reviewers.git.text import split_lines
 from reviewers.lenses.prompts import clip, fence, notice
 from reviewers.lenses.sources import Sources
 from reviewers.source.secrets import mask

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from reviewers.lenses.candidates import Candidate, locate_citation, to_candidates
+from reviewers.lenses.candidates import Candidate, to_candidates
 from reviewers.lenses.context import LensContext
 from reviewers.lenses.judge import confirm
 from reviewers.lenses.listing import code_section, excerpts, overview
 from reviewers.lenses.outputs import FocusAnswers, QuestionAnswer
 from reviewers.lenses.prompts import clip, notice, prompt
+from reviewers.lenses.quotes import locate_citation
 from reviewers.lenses.rulings import evidence_location, resolution_claim
 from reviewers.llm.call import S
 from reviewers.llm.errors import ContextOverflow

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviewers.lenses.candidates import Location, appears, locate_citation
 from reviewers.lenses.context import Failed, LensContext, run_in_batches
 from reviewers.lenses.judge import Claim, confirm
 from reviewers.lenses.listing import code_section, excerpts, overview
 from reviewers.lenses.outputs import Citation, ProposedRuling, ProposedRulings
 from reviewers.lenses.prompts import notice, prompt
+from reviewers.lenses.quotes import Location, appears, locate_citation
 from reviewers.types.change import FileChange
 from reviewers.types.findings import Finding
 from reviewers.types.stages import Ruling

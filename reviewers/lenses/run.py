@@ -1,30 +1,17 @@
-"""Runs the lenses over the assigned files, and collects what they report besides findings."""
+"""Runs the lenses over the assigned files."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
 from typing import Self
 
 from reviewers.lenses.background import Background
-from reviewers.lenses.candidates import locate_citation
 from reviewers.lenses.catalog import Lens, catalog
-from reviewers.lenses.context import (
-    Failed,
-    LensContext,
-    split_on_overflow,
-    with_background,
-)
-from reviewers.lenses.listing import (
-    Section,
-    diff_sections,
-    display_path,
-    listing,
-    without_spaces,
-)
+from reviewers.lenses.context import Failed, LensContext, split_on_overflow, with_background
+from reviewers.lenses.listing import Section, diff_sections, display_path, listing
 from reviewers.lenses.outputs import Findings, FullReview
 from reviewers.lenses.plan import Batch, Pass, halves, plan
 from reviewers.lenses.prompts import clip, notice, prompt
@@ -34,16 +21,12 @@ from reviewers.llm.call import Call, Outcome
 from reviewers.source.lens_files import NATIVE
 from reviewers.tasks import run_all
 from reviewers.types.change import FileChange
-from reviewers.types.findings import ANALYZERS
-from reviewers.types.report import LensRun, Step
 from reviewers.types.stages import Assignment
 
-_WALKTHROUGH_FILES = 10
+WALKTHROUGH_FILES = 10
 _OTHERS_SIZE = 1_500
 
 _Ask = Callable[[Call[Findings], Background], Awaitable[Outcome[Findings]]]
-
-_MAX_STRENGTHS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +146,7 @@ class Passes:
             first_pass=each is batch.passes[0],
             first_batch=batch is self.batches[0],
             issues=self.context.request.pull_context.issues,
-            walkthrough=len(self.context.sources.changed) >= _WALKTHROUGH_FILES,
+            walkthrough=len(self.context.sources.changed) >= WALKTHROUGH_FILES,
         )
         stage = ", ".join(lens.name for lens in each.lenses)
         # The schema precedes the prompt in a provider's cache, so all passes share one.
@@ -173,7 +156,7 @@ class Passes:
 
 
 def _proposals(results: Sequence[PassResult]) -> int:
-    return sum(len(value.findings) for value in _completed(results))
+    return sum(len(value.findings) for value in completed(results))
 
 
 def _unread(batch: Batch, failed: Failed) -> list[PassResult]:
@@ -181,89 +164,5 @@ def _unread(batch: Batch, failed: Failed) -> list[PassResult]:
     return [PassResult(each.lenses, paths, failed) for each in batch.passes]
 
 
-def lens_runs(
-    context: LensContext,
-    assignment: Assignment,
-    lenses: Sequence[Lens],
-    results: Sequence[PassResult],
-) -> tuple[LensRun, ...]:
-    """Each lens's state for the report, including unknown lenses that the settings name."""
-    rules, known = context.request.rules, [*(lens.name for lens in lenses), ANALYZERS, NATIVE]
-    named = dict.fromkeys([*rules.lenses, *(name for rule in rules.paths for name in rule.lenses)])
-    runs = [_lens_run(context, assignment, lens, results) for lens in lenses]
-    for name in (name for name in named if name not in known):
-        note = notice("no_such_lens", meant=get_close_matches(name, known, n=1))
-        runs.append(LensRun(name=name, state="skipped", note=note))
-    return tuple(runs)
-
-
-def _lens_run(
-    context: LensContext, assignment: Assignment, lens: Lens, results: Sequence[PassResult]
-) -> LensRun:
-    outcomes = [result.outcome for result in results if lens in result.lenses]
-    if not outcomes:
-        rules = context.request.rules
-        switches = [rules.for_path(file.path).runs(lens.name) for file in assignment.files]
-        on = any(switches) if switches else rules.lenses.get(lens.name, True)
-        note = notice("nothing_to_read" if on else "switched_off")
-        return LensRun(name=lens.name, state="skipped", note=note)
-    notes = [notice("lens_cut") if lens.cut else "", context.shortfall]
-    for outcome in outcomes:
-        if isinstance(outcome, Failed):
-            return LensRun(name=lens.name, state="failed", note=outcome.problem.code)
-        notes.append(outcome.degraded)
-    note = "; ".join(dict.fromkeys(filter(None, notes)))
-    return LensRun(name=lens.name, state="degraded" if note else "ran", note=note)
-
-
-def _completed(results: Sequence[PassResult]) -> list[Findings]:
+def completed(results: Sequence[PassResult]) -> list[Findings]:
     return [result.outcome.value for result in results if not isinstance(result.outcome, Failed)]
-
-
-def summary(results: Sequence[PassResult]) -> str:
-    return next((value.summary for value in _completed(results) if value.summary), "")
-
-
-def _full_reviews(results: Sequence[PassResult]) -> list[FullReview]:
-    return [value for value in _completed(results) if isinstance(value, FullReview)]
-
-
-def walkthrough(context: LensContext, results: Sequence[PassResult]) -> tuple[Step, ...]:
-    remaining = set(context.sources.changed)
-    if len(remaining) < _WALKTHROUGH_FILES:
-        return ()
-    steps = []
-    for group in (
-        group for review in _full_reviews(results) for group in review.walkthrough if group.summary
-    ):
-        if paths := remaining & set(map(context.sources.resolve_path, group.paths)):
-            steps.append(Step(paths=tuple(sorted(paths)), summary=group.summary))
-            remaining -= paths
-    return tuple(steps)
-
-
-async def strengths(context: LensContext, results: Sequence[PassResult]) -> tuple[str, ...]:
-    kept = []
-    for strength in (
-        each for review in _full_reviews(results) for each in review.strengths if each.text
-    ):
-        location = await locate_citation(context.sources, strength)
-        if location and location[0] in context.sources.changed:
-            kept.append(strength.text)
-        else:
-            context.drop_claim("strength", strength.path, strength.line, strength.text, "misquoted")
-    return tuple(dict.fromkeys(kept))[:_MAX_STRENGTHS]
-
-
-def advice(context: LensContext, results: Sequence[PassResult]) -> tuple[str, ...]:
-    """Unmet acceptance criteria, if a linked issue really contains them."""
-    issues = without_spaces(
-        "".join(issue.text for issue in context.request.pull_context.issues)
-    ).lower()
-    real = {
-        unmet.criterion: unmet.why
-        for review in _full_reviews(results)
-        for unmet in review.unmet
-        if unmet.criterion and without_spaces(unmet.criterion).lower() in issues
-    }
-    return tuple(notice("unmet", criterion=criterion, why=why) for criterion, why in real.items())

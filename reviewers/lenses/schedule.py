@@ -44,7 +44,7 @@ class Schedule:
     def __init__(self, context: LensContext, batches: Sequence[Batch]) -> None:
         self._context, self._batches = context, batches
         self._caps: Sequence[tuple[Cap, Usage]] = ()
-        self._dearest = [_Amount()] * len(batches)
+        self._max_costs = [_Amount()] * len(batches)
         """What each batch costs if it uses all its lookups."""
         self._judging = self._reservation = self._finished = _Amount()
         self._running: set[int] = set()
@@ -62,7 +62,7 @@ class Schedule:
             for index, batch in enumerate(self._batches):
                 for each in batch.passes:
                     cost = await self._cost(each.model, batch.size, TOOL_ROUNDS[batch.effort])
-                    self._dearest[index] += cost
+                    self._max_costs[index] += cost
         except ReviewError:
             return  # The call itself reports an unusable model, or falls back.
         self._caps = await self._context.host.meter.standing()
@@ -90,7 +90,7 @@ class Schedule:
         async def run_one(index: int) -> R:
             result = await read(self._batches[index])
             self._proposals += proposals(result)
-            self._finished += self._dearest[index]
+            self._finished += self._max_costs[index]
             self._running.remove(index)
             ended.set()
             return result
@@ -113,7 +113,7 @@ class Schedule:
         """The cap that this batch, those that run, and judging them all would pass."""
         spent = _Amount.of(self._context.caller.spent)
         judging = self._judging * (1 + self._proposals / _PROPOSALS_PER_CALL)
-        planned = sum((self._dearest[it] for it in (*self._running, index)), judging)
+        planned = sum((self._max_costs[it] for it in (*self._running, index)), judging)
         total = spent + planned * self._share(spent) + self._reservation
         try:
             for cap, before in self._caps:
@@ -124,7 +124,7 @@ class Schedule:
         return None
 
     def _share(self, spent: _Amount) -> float:
-        """How much of its dearest a call is expected to cost, going by those that finished."""
+        """How much of its maximum a call is expected to cost, going by those that finished."""
         if not (self._finished.tokens and spent.tokens):
             return 1
         if spent.dollars and self._finished.dollars:

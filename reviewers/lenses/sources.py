@@ -10,7 +10,8 @@ from functools import cached_property
 from cachetools import LRUCache
 
 from reviewers.git.content import MAX_FILE_BYTES
-from reviewers.git.repository import Matches, Repository, split_lines
+from reviewers.git.repository import Matches, Repository
+from reviewers.git.text import split_lines
 from reviewers.source.scope import is_ignored, scope
 from reviewers.source.syntax import Definition, definitions_of
 from reviewers.types.change import Change, FileChange

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import islice
 from typing import Literal
 
-from reviewers.git.repository import split_lines
+from reviewers.git.text import split_lines
 from reviewers.lenses.listing import display_path, snippet
 from reviewers.lenses.prompts import clip, fence
 from reviewers.lenses.sources import Sources

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
-from reviewers.git.repository import split_lines
+from reviewers.git.text import split_lines
 from reviewers.lenses.listing import Section, listing, snippet
 from reviewers.lenses.names import Names, Origin
 from reviewers.lenses.sources import Sources

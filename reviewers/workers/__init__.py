@@ -59,7 +59,7 @@ async def in_workers(tasks: Iterable[Task[T]], otherwise: T = _REQUIRED) -> list
     results = [otherwise] * len(pending)
     size = min(_BATCH_SIZE, -(-len(pending) // CORES))
 
-    async def lane() -> None:
+    async def run_batches() -> None:
         while pending and not budget.exceeded:
             async with _TURNS.take(budget):
                 batch = [pending.popleft() for _ in range(min(size, len(pending)))]
@@ -76,7 +76,7 @@ async def in_workers(tasks: Iterable[Task[T]], otherwise: T = _REQUIRED) -> list
             pending.extendleft(reversed(batch[len(done) :]))
             budget.host.progress(Progress("pulse"))
 
-    await run_all(lane() for _ in range(min(CORES, len(pending))))
+    await run_all(run_batches() for _ in range(min(CORES, len(pending))))
     if pending and budget.exceeded and otherwise is _REQUIRED:
         raise ReviewError(budget.exceeded.code, budget.exceeded.detail)
     return results

@@ -21,7 +21,11 @@ from multiprocessing.connection import Connection
 
 MEMORY_MIB = 512
 _TURN_SECONDS = 0.05
-_PRELOADED = ("reviewers.analyzers", "reviewers.source.references")
+_PRELOADED = (
+    "reviewers.analyzers",
+    "reviewers.analyzers.removed_secrets",
+    "reviewers.source.references",
+)
 
 
 def serve() -> None:

@@ -10,7 +10,7 @@ import typer
 
 from app.cli.local.subject import Subject
 from app.cli.terminal import printable
-from reviewers.git.repository import split_lines
+from reviewers.git.text import split_lines
 from reviewers.source.secrets import mask
 from reviewers.types.findings import Finding
 from reviewers.types.report import Report

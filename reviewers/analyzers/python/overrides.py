@@ -37,10 +37,7 @@ _Extra = dict[str, str]
 
 
 async def lower_if_overridden(
-    head: Side,
-    diagnostics: Sequence[Diagnostic],
-    now: Mapping[str, Source],
-    before: Mapping[str, Source],
+    head: Side, diagnostics: Sequence[Diagnostic], now: Mapping[str, Source]
 ) -> list[Diagnostic]:
     """A Suggestion remains, since the object may also be of a class that refuses the argument."""
     by_path: dict[str, dict[Diagnostic, _Extra]] = defaultdict(dict)

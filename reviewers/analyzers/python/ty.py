@@ -200,6 +200,6 @@ ANALYZER = Analyzer(
     scan=_scan,
     codes=lambda: _RULES,
     targets=_targets,
-    regrade=lower_if_overridden,
+    regrade=lambda head, diagnostics, now, before: lower_if_overridden(head, diagnostics, now),
     waives=lambda source, diagnostic: bool(TYPE_IGNORE.search(source.line(diagnostic.line))),
 )

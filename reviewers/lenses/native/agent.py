@@ -13,13 +13,8 @@ from reviewers.lenses.background import Background
 from reviewers.lenses.context import LensContext, with_background
 from reviewers.lenses.native.programs import PROGRAMS
 from reviewers.lenses.native.proxy import Proxy, api_key
-from reviewers.lenses.native.sandbox import (
-    PORT,
-    Sandbox,
-    Snapshot,
-    empty_snapshot,
-    private_folders,
-)
+from reviewers.lenses.native.sandbox import PORT, Sandbox, private_folders
+from reviewers.lenses.native.snapshot import Snapshot, empty_snapshot
 from reviewers.lenses.prompts import notice, prompt
 from reviewers.llm.call import Call, Outcome, S, schema
 from reviewers.llm.errors import ModelError, without_keys

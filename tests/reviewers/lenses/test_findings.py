@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewers.lenses.candidates import locate
+from reviewers.lenses.quotes import locate
 from reviewers.types.findings import Finding
 from reviewers.types.request import Note, PullContext, Remark
 from reviewers.types.settings import ReviewRules
