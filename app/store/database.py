@@ -8,9 +8,9 @@ import asyncio
 import sqlite3
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import cache, partial
@@ -40,6 +40,7 @@ _DEADLOCK = "40P01"
 _BUSY_SECONDS = 8
 # GitHub waits ten seconds for a webhook's answer.
 _APPEND_SECONDS = 9
+_MAX_APPENDS = 100
 # PostgreSQL then ends the transaction of a process that froze in it, which frees its locks.
 FROZEN_AFTER = "5s"
 _POSTGRESQL_SETTINGS = {
@@ -67,6 +68,7 @@ class Database:
         readers, writers = (3, 1) if self._on_sqlite else (2, 3)
         self._writers = ThreadPoolExecutor(writers, "db-write")
         self._appender = ThreadPoolExecutor(1, "db-append")
+        self._appends: deque[tuple[Callable[[Connection], object], Future[Any]]] = deque()
         self._heartbeats = ThreadPoolExecutor(1, "db-beat")
         self._readers = ThreadPoolExecutor(readers, "db-read")
         self._turns: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
@@ -119,7 +121,10 @@ class Database:
 
         Raises TimeoutError where the database hangs. The rows may still be added later.
         """
-        adding = _on(self._appender, partial(self._write, None, lambda c: work(c, *args, **kwargs)))
+        added = Future[T]()
+        self._appends.append((lambda c: work(c, *args, **kwargs), added))
+        self._appender.submit(self._append_waiting)
+        adding = _unlogged(asyncio.wrap_future(added))
         return await asyncio.wait_for(asyncio.shield(adding), _APPEND_SECONDS)
 
     async def beat(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -136,6 +141,30 @@ class Database:
         for pool in (self._writers, self._appender, self._heartbeats, self._readers):
             pool.shutdown(cancel_futures=True)
         self.engine.dispose()
+
+    def _append_waiting(self) -> None:
+        """All in one transaction. One at a time, each would wait again for the other writers."""
+        if not self._appends:
+            return
+        batch = [self._appends.popleft()]
+
+        def add_all(connection: Connection) -> list[object]:
+            while self._appends and len(batch) < _MAX_APPENDS:
+                batch.append(self._appends.popleft())
+            return [work(connection) for work, _ in batch]
+
+        try:
+            for (_, added), result in zip(batch, self._write(None, add_all), strict=True):
+                added.set_result(result)
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0][1].set_exception(error)
+                return
+            for work, added in batch:  # Only the one at fault may fail.
+                try:
+                    added.set_result(self._write(None, work))
+                except Exception as own:
+                    added.set_exception(own)
 
     def _write(self, lock: locks.Lock | None, work: Callable[[Connection], T]) -> T:
         while True:
@@ -213,7 +242,10 @@ def _unless_taken(dialect: str, table: Table) -> Insert:
 
 
 def _on(pool: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:
-    future = asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call)
+    return _unlogged(asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call))
+
+
+def _unlogged(future: asyncio.Future[T]) -> asyncio.Future[T]:
     # A shielded write outlives a cancelled caller, and asyncio would log its error as unhandled.
     future.add_done_callback(lambda done: done.cancelled() or done.exception())
     return future

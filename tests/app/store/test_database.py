@@ -175,3 +175,32 @@ async def test_a_write_that_fails_after_its_caller_was_cancelled_logs_nothing(da
     del caller
     gc.collect()
     assert "never retrieved" not in caplog.text
+
+
+async def test_appends_that_wait_share_a_transaction_and_fail_alone(database):
+    began, may_end, connections = threading.Event(), threading.Event(), []
+
+    def hold(connection):
+        began.set()
+        may_end.wait()
+
+    def add(connection, key):
+        connections.append(connection)
+        return kv.mark_seen(connection, key) and key[0]
+
+    async def behind_another(*keys):
+        began.clear()
+        may_end.clear()
+        first = asyncio.create_task(database.append(hold))
+        await asyncio.to_thread(began.wait)
+        rest = asyncio.gather(*(database.append(add, key) for key in keys), return_exceptions=True)
+        await asyncio.sleep(0)
+        may_end.set()
+        await first
+        return await rest
+
+    assert await behind_another("a", "b", "a") == ["a", "b", False]
+    assert len(set(connections)) == 1
+    before, failed, after = await behind_another("c", "", "d")
+    assert (before, type(failed), after) == ("c", IndexError, "d")
+    assert not await database.append(kv.mark_seen, "c")
