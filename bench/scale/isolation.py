@@ -48,7 +48,8 @@ def beside_slow_files(engine, sizes=(80, 1000)):
             rig.wait_until_quiet()
             yield {
                 "slow files": size,
-                "their check": slow.check(CHECK).title,
+                "past their limit": "ANALYSIS_LIMIT" in reports(slow)[-1].body,
+                "their check": conclusion(slow),
                 "usual seconds": round(usual, 2),
                 "reviews beside them": len(beside),
                 "times the usual": {
