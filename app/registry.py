@@ -3,7 +3,7 @@
 from app import deliveries
 from app.commands import events as command_events
 from app.commands import questions
-from app.features import backfill, merge_queue, reminders
+from app.features import backfill, merge_queue, queue_drafts, reminders
 from app.features.description import job as description
 from app.features.installations import events as installations
 from app.features.review import job as review
@@ -40,6 +40,7 @@ JOB_TYPES: dict[str, JobType] = {
         positions.JOB_TYPE,
         *sweep.job_types(ROUTES.keys() - base_moves.ROUTES.keys()),
         *merge_queue.JOB_TYPES,
+        queue_drafts.JOB_TYPE,
         reminders.JOB_TYPE,
         backfill.JOB_TYPE,
         *installations.JOB_TYPES,

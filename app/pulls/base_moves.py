@@ -15,6 +15,7 @@ from app.github.models import Json, Pull
 from app.jobs import queue
 from app.jobs.job import Job, JobType, RetryLater
 from app.pulls import advisory
+from app.pulls.groups import compare_drafts
 from app.pulls.reconcile import reconcile
 from app.pulls.status import covers
 from app.services import Services
@@ -206,6 +207,7 @@ async def _on_push(services: Services, delivery: Delivery) -> None:
         _is_being_fetched, job.repository_id, branch, job.queued_at
     )
     await advisory.on_push(services, delivery)
+    await services.commit(job, compare_drafts, job.repository_id, branch)
     if await services.database.read(_judged_against, job.repository_id, branch):
         name = f"{JOB_TYPE.name}:{job.repository_id}:{branch}"
         await services.commit(

@@ -11,8 +11,9 @@ from app.store import merge_groups, pulls, repositories
 from app.store.merge_groups import Group
 from app.store.records import PullRecord, PullRef
 
-# Stored with each job, so it must outlive a release.
+# Stored with each job, so they must outlive a release.
 MEMBERS_JOB = "merge-group"
+COMPARE_DRAFT_JOB = "compare-queue-draft"
 # Half of the hour for which a queue waits by default, so that the failure can say why.
 TIMEOUT_SECONDS = 1800
 
@@ -31,9 +32,27 @@ def open_group(
     deadline = time.time() + TIMEOUT_SECONDS
     group = Group(**ref._asdict(), head=head, branch=branch, deadline=deadline, is_draft=is_draft)
     merge_groups.save(connection, group)
-    name = f"{MEMBERS_JOB}:{repository.id}:{head}"
+    _enqueue(connection, MEMBERS_JOB, group)
+
+
+def compare_drafts(connection: Connection, repository_id: int, branch: str | None = None) -> None:
+    """After a push to `branch`, or with None to any."""
+    for group in merge_groups.of_repository(connection, repository_id):
+        if group.is_draft and branch in (None, group.branch):
+            _enqueue(connection, COMPARE_DRAFT_JOB, group)
+
+
+def _enqueue(connection: Connection, name: str, group: Group) -> None:
+    """One at a time, so that members found from an older base are stored before a comparison."""
+    key = f"{group.repository_id}:{group.head}"
     queue.enqueue(
-        connection, MEMBERS_JOB, ref, head, queue="deliveries", serial_key=name, dedupe_key=name
+        connection,
+        name,
+        group.ref,
+        group.head,
+        queue="deliveries",
+        serial_key=f"{MEMBERS_JOB}:{key}",
+        dedupe_key=f"{name}:{key}",
     )
 
 

@@ -13,6 +13,7 @@ from app.features import conflicts, reminders, review_requests
 from app.github.models import Pull
 from app.pulls import base_moves
 from app.pulls.decide import Retry
+from app.pulls.groups import compare_drafts
 from app.pulls.jobs import catch_up, refresh_check
 from app.pulls.reconcile import load_status, reconcile
 from app.store import pulls, repositories, sweeps
@@ -175,6 +176,8 @@ async def _read_branches(repo: RepoSweep, state: SweepState, drift: Drift) -> bo
         changed = await base_moves.changed_since(mirror, records, tips, fetched_at)
         for batch in batched(changed, WRITE_BATCH):
             await repo.write(base_moves.act_on, batch)
+        if repo.pushed != state.pushed:
+            await repo.write(compare_drafts, repo.repository.id)
         await repo.update_state(pushed=repo.pushed or "", tips=tips, compared=tips)
         changes = conflicts.check(repo.services, job, repo.api, mirror, candidates, tips)
         async for number, conflicting in changes:

@@ -1,5 +1,9 @@
 """Mergify's queue draft is a merge group."""
 
+from contextlib import nullcontext
+
+import pytest
+
 from app.store import tables
 from tests.support.github.merge_queue import open_queue_draft
 from tests.support.sweep import sweep, unannounced
@@ -140,3 +144,33 @@ def test_an_exempt_member_brings_no_other_branch_with_it(ally, open_pull):
     draft = open_queue_draft([member])
     ally.settle()
     assert (conclusion(member), conclusion(draft)) == ("skipped", "failure")
+
+
+@pytest.mark.parametrize("announced", [True, False])
+def test_a_draft_fails_once_its_base_drops_a_commit_that_it_holds(ally, open_pull, announced):
+    pr = open_pull()
+    repo, before = pr.repo, pr.repo.head
+    repo.commit("main", {"unread.py": "unread = 1\n"})
+    draft = open_queue_draft([pr])
+    ally.settle()
+    runs = len(repo.check_runs[draft.head])
+    repo.commit("main", {"other.py": "other = 1\n"})
+    ally.settle()
+    assert (conclusion(draft), len(repo.check_runs[draft.head])) == ("neutral", runs)
+
+    with nullcontext() if announced else unannounced(repo.github):
+        repo.set_branch("main", before)
+    ally.settle() if announced else sweep(ally)
+    assert conclusion(draft) == "failure"
+
+
+def test_a_draft_fails_once_its_base_reverts_a_merged_member(ally, open_pull):
+    first, second = open_pull({"a.py": "a = 1\n"}), open_pull({"b.py": "b = 1\n"})
+    draft = open_queue_draft([first, second])
+    ally.settle()
+    first.squash_merge()
+    ally.settle()
+    assert conclusion(draft) == "neutral"
+    first.repo.commit("main", {"a.py": None})
+    ally.settle()
+    assert conclusion(draft) == "failure"
