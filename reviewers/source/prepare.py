@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from reviewers.git.attributes import read_attributes
 from reviewers.git.diff import MAX_PATCH_BYTES, as_added, check_count
 from reviewers.git.objects import Object
-from reviewers.git.path_info import Symlinks, read_attributes, read_symlinks
 from reviewers.git.repository import Repository
+from reviewers.git.symlinks import Symlinks, read_symlinks
 from reviewers.git.text import decode_path
 from reviewers.source.scope import Classifier, is_ignored, scope
 from reviewers.types.change import Change, FileChange

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from posixpath import basename
 
+from reviewers.git.attributes import read_attributes
 from reviewers.git.diff import SYMLINK
 from reviewers.git.merging import (
     commit_tree,
@@ -19,8 +20,8 @@ from reviewers.git.merging import (
     renames,
     with_files_of,
 )
-from reviewers.git.path_info import Symlinks, read_attributes, read_symlinks
 from reviewers.git.repository import Repository
+from reviewers.git.symlinks import Symlinks, read_symlinks
 from reviewers.types.change import Attributes, Change
 from reviewers.types.report import Skipped
 from reviewers.types.values import digest
