@@ -1,36 +1,25 @@
 """The server's jobs, adapted to a process that ends when they do."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
 from app import deliveries, stall
+from app.action.statuses import Statuses
 from app.commands import questions
 from app.features import merge_queue
-from app.github.models import Json
-from app.github.repository import RepositoryApi, unless
-from app.github.status_format import Pointer, PullStatus
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls import comments
 from app.pulls import jobs as checks
-from app.pulls.checks import runs
-from app.pulls.checks.lookup import commit_check
 from app.pulls.jobs import REFRESH_JOB, REVIEW_JOB, SUPERSEDE_JOB
 from app.registry import JOB_TYPES
 from app.services import Services
 from app.store.database import Database
-from app.store.records import CheckState
-
-_MAX_STATUS_CHARACTERS = 140
-# GitHub refuses a status that has a character of four bytes, such as an emoji in a path.
-_FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")
 
 Run = Callable[[Services, Job], Awaitable[object]]
 # The sweep's jobs must stay out: they trust markers, which here any workflow can write.
@@ -50,59 +39,6 @@ _MAX_DELAY = 5
 _POLL_SECONDS = 0.05
 
 
-@dataclass
-class Statuses:
-    """Ally's checks as commit statuses.
-
-    A check run that a workflow's token makes is filed under whichever workflow first ran on the
-    commit, and stops counting when that one runs again. A status belongs to the commit alone.
-    """
-
-    database: Database
-    api: RepositoryApi
-    run_url: str
-    number: int | None
-    """The pull request that this run is for."""
-    refused: bool = False
-    """The token may not set statuses."""
-    saved: dict[str, Pointer | None] | None = None
-    """By head, the JSON that this run has published. None until it has saved its state."""
-    _shown: dict[tuple[str, str], Json] = field(default_factory=dict)
-
-    async def run(self, services: Services, job: Job) -> None:
-        """Takes the place of the server's check job, unless the token may only make check runs."""
-        await self.refresh(job.payload["head"], job.payload["name"])
-        if self.refused:
-            await unless((403,), runs.JOB_TYPE.run(services, job))
-
-    async def refresh(self, head: str, name: str) -> None:
-        if target := await self.database.read(commit_check, self.api.repository.id, head, name, 1):
-            is_report = bool(urlsplit(target.url).fragment)
-            url = target.url if is_report else self.run_url
-            pointer = target.status and self._pointer(target.status)
-            await self.show(head, name, target.state, pointer.added_to(url) if pointer else url)
-
-    def _pointer(self, status: PullStatus) -> Pointer | None:
-        if self.saved is not None:
-            return self.saved.get(status.head)
-        return next((Pointer(it.number) for it in status.seen if it.number == self.number), None)
-
-    async def show(self, head: str, name: str, check: CheckState, url: str | None = None) -> None:
-        """A status has room for a title only. The rest is in the run's summary."""
-        status = {
-            "context": name,
-            "state": _state(check),
-            "description": _FOUR_BYTES.sub("\ufffd", check.title[:_MAX_STATUS_CHARACTERS]),
-            "target_url": url or self.run_url,
-        }
-        # Out of the cache during the write, since a failed write may still have taken effect.
-        if self._shown.pop((head, name), None) != status and not self.refused:
-            url = f"{self.api.url}/statuses/{head}"
-            created = await unless((403, 404), self.api.client.post(url, status, repeatable=True))
-            self.refused = created is None
-        self._shown[head, name] = status
-
-
 def job_types(statuses: Statuses) -> dict[str, JobType]:
     needed = [*(JOB_TYPES[name] for name in JOB_NAMES), JobType(checks.CHECK_JOB, statuses.run)]
     return {
@@ -116,14 +52,6 @@ def job_types(statuses: Statuses) -> dict[str, JobType]:
 async def finished(database: Database) -> None:
     """Waits for the jobs that are due soon. The others are saved with the state."""
     await _wait_while(database, _has_work_soon)
-
-
-def _state(check: CheckState) -> str:
-    if check.conclusion is None:
-        return "pending"
-    if check.passes:
-        return "success"
-    return "failure" if check.conclusion == "failure" else "error"
 
 
 async def _after_deliveries(run: Run, services: Services, job: Job) -> object:

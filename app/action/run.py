@@ -12,11 +12,12 @@ from sqlalchemy import Connection
 from app import deliveries, logs
 from app.action import events, jobs, state_comment
 from app.action.events import Event, ListedComment
-from app.action.jobs import Statuses
+from app.action.groups import end_wait, load_draft, load_group
 from app.action.outcome import Outcome, delivery_problem, read_status
-from app.action.related import end_wait, likely_related, load_draft, load_group, load_states
+from app.action.related import likely_related, load_states
 from app.action.state import Lost, State, capture, restore
 from app.action.state_comment import StateComment
+from app.action.statuses import Statuses
 from app.action.workflow import INSTALLATION, ReadOnlyClient, Workflow, WorkflowToken, annotate
 from app.config.default_branch import DefaultBranches
 from app.github.client import Client
@@ -156,15 +157,10 @@ class _Run:
             head = record.pull.head_sha if record.read_at else pull.head_sha
             config = await database.read(repositories.config_of, ref.repository_id)
             await self.statuses.show(head, REVIEW, in_mode(_interrupted(), config))
-        else:
-            await self._conclude(state, comment, others)
-            if (
-                group
-                and group.stands_for(record.pull)
-                and record.pull.draft
-                and not status.override
-            ):
-                await self._read_group_result(group.head)
+            return
+        await self._conclude(state, comment, others)
+        if group and group.stands_for(record.pull) and record.pull.draft and not status.override:
+            await self._read_group_result(group.head)
 
     async def _load_draft(self, pull: Pull) -> Group:
         runtime, github = self.runtime, WorkflowToken(self.api.client)
