@@ -33,8 +33,8 @@ routes = web.RouteTableDef()
 
 
 @dataclass(frozen=True, slots=True)
-class Period:
-    """One day, or all of the days together."""
+class Figures:
+    """Of one day, or of all the days together."""
 
     start: datetime
     reviews: int
@@ -47,8 +47,8 @@ class Period:
 
 @dataclass(frozen=True, slots=True)
 class Trends:
-    days: list[Period]
-    total: Period
+    days: list[Figures]
+    total: Figures
     lenses: list[Outcomes]
 
     @property
@@ -111,8 +111,10 @@ def read_trends(connection: Connection, now: float) -> Trends:
     first = metrics.day_of(now) - DAYS + 1
     times = metrics.read(connection, "seconds", first)
     spend = metrics.read(connection, "spend", first)
-    days = [_period(it, times.get(it, {}), spend.get(it, {})) for it in range(first, first + DAYS)]
-    return Trends(days, _period(first, _sum(times), _sum(spend)), metrics.lens_outcomes(connection))
+    days = [_figures(it, times.get(it, {}), spend.get(it, {})) for it in range(first, first + DAYS)]
+    return Trends(
+        days, _figures(first, _sum(times), _sum(spend)), metrics.lens_outcomes(connection)
+    )
 
 
 def _sum(days: Mapping[int, Mapping[str, float]]) -> Mapping[str, float]:
@@ -122,7 +124,7 @@ def _sum(days: Mapping[int, Mapping[str, float]]) -> Mapping[str, float]:
     return total
 
 
-def _period(day: int, times: Mapping[str, float], spend: Mapping[str, float]) -> Period:
+def _figures(day: int, times: Mapping[str, float], spend: Mapping[str, float]) -> Figures:
     counts = sorted((float(seconds), count) for seconds, count in times.items())
     reviews = sum(times.values())
 
@@ -130,7 +132,7 @@ def _period(day: int, times: Mapping[str, float], spend: Mapping[str, float]) ->
         running = zip(counts, accumulate(count for _, count in counts), strict=True)
         return next((seconds for (seconds, _), seen in running if seen >= share * reviews), 0)
 
-    return Period(
+    return Figures(
         start=datetime.fromtimestamp(metrics.start_of(day), UTC),
         reviews=int(reviews),
         median=quantile(0.5),

@@ -149,10 +149,8 @@ def _read_pull(connection: Connection, ref: PullRef, settings: Settings) -> dict
 @routes.post(f"{_ONE}/{{action:{'|'.join(get_args(Action))}}}")
 async def act(request: web.Request) -> web.Response:
     runtime, ref = request.app[RUNTIME], _ref(request)
-    action, seen = (
-        cast(Action, request.match_info["action"]),
-        (await browser.form(request)).get("seen"),
-    )
+    action = cast(Action, request.match_info["action"])
+    seen = (await browser.form(request)).get("seen")
     done = await runtime.database.write(operations.act, ref, action, runtime.settings, seen)
     if done:
         where = {"repository_id": ref.repository_id, "number": ref.number}

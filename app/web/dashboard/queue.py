@@ -88,14 +88,14 @@ def _read(connection: Connection, settings: Settings) -> dict[str, Any]:
 
 def _remedy(
     connection: Connection, job: listing.JobSummary, review: Review | None, settings: Settings
-) -> Literal["retry", "see", "obsolete"]:
-    """`see`: it still matters, but its pull request needs something other than a retry."""
+) -> Literal["retry", "other", "obsolete"]:
+    """`other`: it still matters, but its pull request needs something other than a retry."""
     if review is None:
         return "obsolete" if job.kind == REVIEW_JOB else "retry"
     if operations.retry_would_help(connection, review, settings):
         return "retry"
     record = pulls.get(connection, review.ref)
-    return "see" if record and load_status(connection, record).review == review else "obsolete"
+    return "other" if record and load_status(connection, record).review == review else "obsolete"
 
 
 @routes.post(f"/jobs/{{job:{ID}}}/{{action:retry|cancel}}")
