@@ -112,9 +112,8 @@ def read_trends(connection: Connection, now: float) -> Trends:
     times = metrics.read(connection, "seconds", first)
     spend = metrics.read(connection, "spend", first)
     days = [_figures(it, times.get(it, {}), spend.get(it, {})) for it in range(first, first + DAYS)]
-    return Trends(
-        days, _figures(first, _sum(times), _sum(spend)), metrics.lens_outcomes(connection)
-    )
+    total = _figures(first, _sum(times), _sum(spend))
+    return Trends(days, total, metrics.lens_outcomes(connection))
 
 
 def _sum(days: Mapping[int, Mapping[str, float]]) -> Mapping[str, float]:
