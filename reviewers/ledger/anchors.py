@@ -71,6 +71,12 @@ class SourceFile:
     def defines(self, owner: str) -> bool:
         return owner in self._definitions
 
+    def may_define(self, anchor: Anchor) -> bool:
+        """A file that could not be parsed has no definitions, so the owner's first line decides."""
+        if self._defined:
+            return self.defines(anchor.owner)
+        return anchor.header in self._lines_by_tag
+
     def locate(
         self, anchor: Anchor, near: int, other_owners: frozenset[str] = frozenset()
     ) -> LineMatch:

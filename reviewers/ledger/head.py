@@ -166,7 +166,7 @@ class Head:
             other for other in self._other_paths(entry, known_paths) if other in self._sources
         ]
         defining = [other for other in others if self._sources[other].defines(anchor.owner)]
-        if defining and not (source and source.defines(anchor.owner)):
+        if defining and not (source and source.may_define(anchor)):
             matches = ((other, self._sources[other].locate(anchor, near)) for other in defining)
             path, match = max(matches, key=_match_quality)
         elif not match.found and not (entry.lost and source):

@@ -29,10 +29,10 @@ class History:
         self.repo.commit(files)
         return await self.review(**fields)
 
-    async def review(self, **fields):
+    async def review(self, host=None, **fields):
         request = Request(base=self.base, head=self.branch, **{"models": self.models} | fields)
         async with Repository(self.repo.git_dir) as repo:
-            report, ledger = await engine.review(repo, request, self.ledger)
+            report, ledger = await engine.review(repo, request, self.ledger, host)
         self.ledger = Ledger.model_validate_json(ledger.model_dump_json())
         self.reports.append(report)
         return report

@@ -3,6 +3,7 @@
 import pytest
 
 from reviewers.markdown import inline_comments, render_report
+from reviewers.types.host import Host
 from reviewers.types.request import PullContext, Remark
 from tests.support.history import dispositions, states
 
@@ -184,3 +185,16 @@ async def test_a_defect_that_a_thread_has_raised_blocks_in_one_line(modelled, mo
     assert "`stats.py:7` — Confirms the open thread by `maintainer`. (" in shown
     assert MESSAGE not in shown
     assert "Correct it." not in shown
+
+
+async def test_a_finding_stays_in_a_file_that_is_too_slow_to_parse(modelled, model):
+    mean = "fn mean(v: &[u32]) -> u32 {\n    sum(v) / size(v)\n}\n"
+    model.finds("/ size(v)", message=MESSAGE)
+    await modelled.open(BASE).push({"stats.rs": mean})
+    model.reset()
+    model.rules("fixed", "max(size", about="copy.rs")
+    slow = {"stats.rs": mean + "*};" * 30_000, "copy.rs": mean.replace("size(v)", "max(size, 1)")}
+
+    report = await modelled.push(slow, host=Host(cpu_seconds=1.2))
+
+    assert dispositions(report) == [("still-present", "stats.rs", 2)]
