@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from app import stall
 from app.config.default_branch import DefaultBranches
+from app.config.load import RepoConfig
 from app.github.addresses import on_same_server
 from app.github.client import Client
 from app.github.models import Identity, Repository
@@ -21,7 +22,7 @@ from app.jobs.job import Job, LeaseLostError
 from app.jobs.liveness import SAFE_FRACTION_OF_LEASE
 from app.jobs.queue import require_lease
 from app.settings import Settings
-from app.store import locks
+from app.store import locks, repositories
 from app.store.database import Database, P, Work
 from app.store.records import PullRef
 from app.warm_up import WarmUp
@@ -95,6 +96,18 @@ class Services:
 
     def api(self, installation_id: int, repository: Repository) -> RepositoryApi:
         return RepositoryApi(self.github.installation(installation_id), repository)
+
+    async def repo_config(self, api: RepositoryApi, since: float | None = None) -> RepoConfig:
+        """As GitHub has it now, or at some moment after `since`."""
+        config, stored = await asyncio.gather(
+            self.default_branches.of(api, since).settings(),
+            self.database.read(repositories.config_of, api.repository.id),
+        )
+        if set(stored.files) <= set(config.files):
+            return config
+        # One 404 can be false, and the defaults may allow more than the missing file did.
+        self.default_branches.forget(api)
+        return await self.default_branches.of(api).settings()
 
     def mirror(
         self, installation_id: int, repository: Repository

@@ -147,7 +147,7 @@ class _Estimator:
             return []
         api = self.services.api(known.installation_id, known.repository)
         try:
-            config = await self.services.default_branches.of(api).settings()
+            config = await self.services.repo_config(api)
             listed = {pull.number: pull for pull in await api.open_pulls()}
         except GitHubError as error:
             self.plan.failures[known.repository.full_name] = str(error)

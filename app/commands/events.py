@@ -160,7 +160,7 @@ async def _on_review_request(services: Services, delivery: Delivery) -> None:
     account = (payload.get("requested_reviewer") or {}).get("login", "")
     names = (team, f"{delivery.repository.owner}/{team}") if team else (account,)
     api = services.api(job.installation_id, delivery.repository)
-    settings = (await services.default_branches.of(api, since=job.queued_at).settings()).settings
+    settings = (await services.repo_config(api, since=job.queued_at)).settings
     if not any(same_login(name, settings.review.request_aliases) for name in names):
         return
     by_ally = payload["sender"]["login"] == (await services.github.identity()).login

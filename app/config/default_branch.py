@@ -250,6 +250,9 @@ class DefaultBranches:
             self._caches[api.client] = _Cache()
         return DefaultBranch(api, self._caches[api.client], since or time.time())
 
+    def forget(self, api: RepositoryApi) -> None:
+        self._caches.pop(api.client, None)
+
 
 def _prefixed(prefixes: Iterable[str], versions: Iterable[Version]) -> Version:
     return {

@@ -169,7 +169,7 @@ async def _analyze_group(services: Services, job: Job) -> None:
     known = {step.commit: step for it in queued for step in it.steps or () if not step.problem}
     repository = stored.repository
     api, default = services.api(job.installation_id, repository), repository.default_branch
-    config = await services.default_branches.of(api, since=job.queued_at).settings()
+    config = await services.repo_config(api, since=job.queued_at)
     async with services.mirror(job.installation_id, repository) as mirror:
         commits = [group.head, *(member.head_sha for member in group.members)]
         tips = await mirror.fetch(branches={group.branch, default}, commits=commits)

@@ -45,6 +45,6 @@ async def on_push(services: Services, delivery: Delivery) -> None:
             await services.commit(job, request_sweep)
         return
     api = services.api(job.installation_id, repository)
-    config = await services.default_branches.of(api, since=job.queued_at).settings()
+    config = await services.repo_config(api, since=job.queued_at)
     if not config.advisory:
         await services.commit(job, save_settings, job.installation_id, repository, config)

@@ -171,7 +171,7 @@ async def read(
     read_at = time.time()
     pull, config, writes = await asyncio.gather(
         api.pull(number),
-        services.default_branches.of(api, since=job.queued_at).settings(),
+        services.repo_config(api, since=job.queued_at),
         author_writes(),
     )
     if pull.repository.id != repository.id:

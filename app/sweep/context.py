@@ -174,7 +174,7 @@ class RepoSweep:
 
     async def reload_config(self, stored: RepoConfig) -> RepoConfig:
         """Read the settings from GitHub, and store them in place of `stored`."""
-        config = await self.services.default_branches.of(self.api).settings()
+        config = await self.services.repo_config(self.api)
         if config != stored:
             await self.write(repositories.replace_config, self.repository.id, stored, config)
         return config

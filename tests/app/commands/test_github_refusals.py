@@ -78,6 +78,18 @@ def test_one_404_does_not_lift_the_limits_in_the_settings(ally, github, open_pul
     assert (refusal.hits, conclusion(pr)) == (1, "queued")
 
 
+def test_nor_does_one_404_after_a_restart(start_ally, github, open_pull):
+    first = start_ally()
+    pr = open_pull(settings="commands: {overriders: [first]}", draft=True)
+    first.settle()
+    first.stop()
+    second = start_ally()
+    refusal = github.fail("GET", r"/widgets/contents/\.github$", 404)
+    pr.comment("/ally override It is urgent.")
+    second.settle()
+    assert (refusal.hits, conclusion(pr)) == (1, "queued")
+
+
 def test_a_reply_outlasts_one_refusal(ally, github, draft):
     github.fail("POST", r"/issues/1/comments$", 404)
     draft.comment("/ally help")
