@@ -38,6 +38,12 @@ _STATEMENT = re.compile(
 )
 _HEADER = re.compile(rf"(?>[^:#'\"(\[{{\\]++|{_ENCLOSED})*+:?")
 _COMMENT = re.compile(rf"({_STRING})|#.*+|\\\r?\n")
+# What needs another statement before or after it, and what can take its place.
+_CLAUSES = {
+    re.compile(r"elif\b|(?:match|case)\b(?=[\s\S]*:\s*+\Z)"): "if",
+    re.compile(r"@|(?:try|else|except|finally)[ \t]*+:[ \t]*+"): "",
+    re.compile(r"except\b\*?"): "with",
+}
 
 
 @dataclass(slots=True)
@@ -150,14 +156,37 @@ class _Reader:
         return self._line
 
 
-def without_functions(text: str, functions: Iterable[Block], keep_headers: bool) -> str:
-    """With `...` in place of each, or of its body, and the same line numbers."""
+def without_bodies(text: str, functions: Iterable[Block]) -> str:
+    """With the same line numbers."""
     pieces, done = [], 0
     for function in sorted(functions, key=lambda function: function.start):
-        start, gap = (function.header_end, " ") if keep_headers else (function.start, "")
-        pieces += [text[done:start], gap, "...", "\n" * text.count("\n", start, function.end)]
+        lines = text.count("\n", function.header_end, function.end)
+        pieces += [text[done : function.header_end], " ...", "\n" * lines]
         done = function.end
     return "".join([*pieces, text[done:]])
+
+
+def statements_at(text: str, offsets: Iterable[int]) -> str:
+    """Only the logical lines at these ascending offsets, with the same line numbers.
+
+    Each is reworded so that it parses by itself.
+    """
+    statements = _STATEMENT.finditer(text, int(text.startswith("\ufeff")))
+    pieces, start, end, done = [], 0, 0, 0
+    for offset in offsets:
+        while end <= offset:
+            start, end = next(statements).span("code")
+        if done <= start <= offset:
+            pieces += ["\n" * text.count("\n", done, start), _standing_alone(text[start:end])]
+            done = end
+    return "".join(pieces)
+
+
+def _standing_alone(code: str) -> str:
+    for clause, opening in _CLAUSES.items():
+        if found := clause.match(code):
+            code = opening + code[found.end() :]
+    return f"{code} ..." if code.rstrip().endswith(":") else code
 
 
 def _on_one_line(code: str) -> str:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from reviewers.git.text import split_lines
 from reviewers.source.imports import Import, imports
-from reviewers.source.python_outline import Block, outline, without_functions
+from reviewers.source.python_outline import statements_at
 from reviewers.source.syntax import (
     CONSTRUCTORS,
     Definition,
@@ -65,21 +65,22 @@ def references(
         return []
     any_name = "|".join(map(re.escape, names))
     if language == "python":
-        # Parsing costs ten times as much as finding the functions that need it.
+        # Parsing costs ten times as much as finding the statements that need it.
         mention = re.compile(rf"\b(?<!def )(?:{any_name})\b")
-        if not mention.search(text):
+        mentions = (it for span in _spans(text, lines) for it in mention.finditer(text, *span))
+        if not (text := statements_at(text, (it.start() for it in mentions))):
             return []
-
-        def is_needless(it: Block) -> bool:
-            if lines:
-                return not any(n in lines for n in range(it.first_line, it.last_line + 1))
-            return not mention.search(text, it.start, it.end)
-
-        needless = filter(is_needless, outline(text).functions)
-        text = without_functions(text, needless, keep_headers=False)
     nodes = parse(language, text).find_all(regex=rf"\A(?:{any_name})\z")
     found = (_reference(node) for node in nodes if node.kind().endswith(_NAME_KINDS))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _spans(text: str, lines: Collection[int]) -> list[tuple[int, int]]:
+    """Where those lines start and end or, without any, the whole text."""
+    if not lines:
+        return [(0, len(text))]
+    spans = pairwise(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
+    return [span for number, span in enumerate(spans, 1) if number in lines]
 
 
 def references_on(path: str, text: str, lines: Mapping[int, str], most: int) -> list[Reference]:

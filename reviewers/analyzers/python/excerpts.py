@@ -14,7 +14,7 @@ from typing import TypeVar
 from reviewers.analyzers.analyzer import Source
 from reviewers.analyzers.python.imports import imports_of, words_of
 from reviewers.analyzers.python.ruff import python_text
-from reviewers.source.python_outline import Block, outline, without_functions
+from reviewers.source.python_outline import Block, outline, without_bodies
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Edit:
         # A function that assigns attributes or globals is kept, since ty infers types from it.
         dropped = [self._now[code] for code in unaffected if not _assigned_names(code)]
         # The byte order mark overrules a `coding` declaration, which is no longer true.
-        data = without_functions(self._text, dropped, keep_headers=True).encode("utf-8-sig")
+        data = without_bodies(self._text, dropped).encode("utf-8-sig")
         lines = [
             range(self._now[code].first_line, self._now[code].last_line + 1) for code in unaffected
         ]
