@@ -58,6 +58,24 @@ def test_a_review_past_its_budget_is_incomplete_once(start_ally, open_pull, file
     assert ally.database.read_now(attempts) == [1]
 
 
+def test_what_was_not_analyzed_neither_passes_later_nor_fixes_a_finding(start_ally, open_pull):
+    ally = start_ally(ALLY_CAP_REVIEW_CPU_SECONDS=1.8)
+    unused_import = 'package a\n\nimport "os"\n'
+    pr = open_pull({"a.go": unused_import})
+    ally.settle()
+    pr.push({"a.go": unused_import + ENDLESS})
+    ally.settle()
+    assert conclusion(pr) == "failure"
+
+    pr.push({"a.go": None, "b.go": ENDLESS})
+    ally.settle()
+    pr.push({"notes.txt": "More.\n"})
+    ally.settle()
+    pr.comment("/ally retry")
+    ally.settle()
+    assert conclusion(pr) == "action_required" and "ANALYSIS_LIMIT" in pr.check(CHECK).summary
+
+
 def attempts(connection):
     return list(
         connection.exec_driver_sql("SELECT attempt FROM jobs WHERE queue = 'reviews'").scalars()
