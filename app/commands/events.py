@@ -18,7 +18,7 @@ from app.github.models import Account, Comment, Identity, Json, Repository, same
 from app.github.repository import RepositoryApi
 from app.github.status_format import is_awaited
 from app.jobs.job import Job
-from app.pulls import events
+from app.pulls import snapshots
 from app.pulls.jobs import DESCRIPTION, REVIEW, check_description, supersede_reports
 from app.services import Services
 from app.store import checks, pulls, repositories
@@ -63,7 +63,7 @@ async def handle_comment(
     elif in_thread and finding_id is None:
         commands = _new_commands(await read(comment.body), earlier, in_thread=False)
     snapshot, actor = await asyncio.gather(
-        events.read(services, job, repository, job.number), _actor(api, comment.author)
+        snapshots.read(services, job, repository, job.number), _actor(api, comment.author)
     )
     in_conversation = surface == "comment" and not comment.path
     source = Source(
@@ -122,7 +122,7 @@ async def _on_approval(services: Services, delivery: Delivery, approval: Comment
     if record and (record.insider or record.unlocked):
         return
     snapshot, actor = await asyncio.gather(
-        events.read(services, job, repository, job.number),
+        snapshots.read(services, job, repository, job.number),
         _actor(services.api(job.installation_id, repository), approval.author),
     )
     if actor.maintainer and not snapshot.insider:
@@ -196,7 +196,7 @@ async def _handle_button(
     job, repository = delivery.job, delivery.repository
     api = services.api(job.installation_id, repository)
     snapshot, actor = await asyncio.gather(
-        events.read(services, job, repository, number),
+        snapshots.read(services, job, repository, number),
         _actor(api, Account.from_api(delivery.payload["sender"])),
     )
     source = Source(f"press-{job.id}-{number}", actor, job.queued_at, job.queued_at)

@@ -14,10 +14,10 @@ from app.commands.verbs import VERBS, unlock
 from app.config.model import RepositorySettings
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
-from app.pulls import events
+from app.pulls import snapshots
 from app.pulls.comments import upsert_comment
-from app.pulls.events import PullSnapshot
 from app.pulls.reconcile import reconcile
+from app.pulls.snapshots import PullSnapshot
 from app.pulls.status import is_trusted
 from app.services import Services
 from app.store import kv, pulls
@@ -53,7 +53,7 @@ async def perform(
     actions = {command.action for command in allowed}
     if actions & {"review", "retry", "reopen", "override"}:
         compare = True if "override" in actions else None
-        snapshot = await events.read_commits(services, snapshot, compare=compare)
+        snapshot = await snapshots.read_commits(services, snapshot, compare=compare)
     api = services.api(snapshot.installation_id, snapshot.pull.repository)
     settings = snapshot.config.settings
     intents = {it.intent for it in taken if source.actor.maintainer}
@@ -120,7 +120,7 @@ def _apply(
     lookups: _Lookups,
 ) -> bool:
     """Returns whether any command was accepted."""
-    record = events.save(connection, snapshot)
+    record = snapshots.save(connection, snapshot)
     if source.awaited > record.last_command:
         pulls.save(connection, record, last_command=source.awaited)
     is_new = kv.mark_seen(
