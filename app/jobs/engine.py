@@ -213,7 +213,8 @@ def _system_database(settings: Settings) -> Engine:
     url = URL.create("sqlite", database=str(settings.data_dir / "workflows.db"))
     engine = create_engine(
         url,
-        connect_args={"timeout": 8, "isolation_level": "IMMEDIATE"},
+        # A deletion is a new, large statement for each number of ids, and 128 are kept by default.
+        connect_args={"timeout": 8, "isolation_level": "IMMEDIATE", "cached_statements": 16},
         pool_size=4,
         max_overflow=0,
     )
