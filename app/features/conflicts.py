@@ -18,7 +18,7 @@ from app.store import locks, pulls, sweeps
 from app.store.records import PullRef
 from app.store.sweeps import Watch
 from reviewers.git.cache import Mirror
-from reviewers.git.merging import Conflict
+from reviewers.git.conflicts import Conflict
 from reviewers.types.problems import ReviewError
 from templates import phrase
 

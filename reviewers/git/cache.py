@@ -14,10 +14,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from reviewers.git import disk
+from reviewers.git.conflicts import Conflict, find_conflict
 from reviewers.git.damage import Inspector
-from reviewers.git.fetcher import Fetcher, Remote
-from reviewers.git.merging import Conflict, find_conflict
+from reviewers.git.fetcher import Fetcher
 from reviewers.git.process import Git, GitError
+from reviewers.git.remote import Remote
 from reviewers.git.repository import Repository
 from reviewers.git.shallow import Depth
 

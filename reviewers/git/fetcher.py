@@ -1,31 +1,24 @@
 """Fetching into a cached repository: one fetch at a time, shared by all who wait for it."""
 
 import asyncio
-import base64
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from typing import NamedTuple
 
 from reviewers.git import disk
+from reviewers.git.batcher import Batcher
 from reviewers.git.process import Git, GitError
+from reviewers.git.remote import Remote
 from reviewers.git.shallow import WHOLE, Depth, is_shallow
 
-FETCH_OPTIONS = (
-    *("--stdin", "--progress", "--no-tags", "--no-write-fetch-head"),
-    *("--no-auto-maintenance", "--no-write-commit-graph", "--no-recurse-submodules"),
-)
 # Set only while fetching. Otherwise other commands would fetch missing blobs one at a time.
 _PROMISOR = {"remote.origin.promisor": "true", "remote.origin.partialCloneFilter": "blob:none"}
 _BLOBS_ONLY = {**_PROMISOR, "fetch.negotiationAlgorithm": "noop", "protocol.version": "2"}
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 _POLL_SECONDS = 0.01
 # For this long after it ends, a fetch is shared as if it were still running.
@@ -35,47 +28,6 @@ _DAMAGED = re.compile(
     r"bad object|is corrupt|reference broken|not a git repository|did not send all necessary"
     r"|unresolved delta|bad config line"
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Remote:
-    """A repository on a server."""
-
-    url: str
-    token: Callable[[], Awaitable[str | None]] | None = None
-    """Called before every fetch, so that a long review outlives any one token."""
-
-    async def fetch(
-        self, git: Git, wants: Collection[str], config: Mapping[str, str], *options: str
-    ) -> None:
-        address = urlsplit(self.url)
-        if address.scheme not in ("http", "https") or "@" in address.netloc:
-            raise GitError("a clone URL must be http or https, with no credentials in it")
-        env = {"GIT_ALLOW_PROTOCOL": address.scheme}
-        secrets = []
-        if token := self.token and await self.token():
-            secrets = [base64.b64encode(f"x-access-token:{token}".encode()).decode(), token]
-            env |= {
-                "GIT_CONFIG_COUNT": "1",
-                "GIT_CONFIG_KEY_0": f"http.{self.url}.extraHeader",
-                "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secrets[0]}",
-            }
-        fixed = {
-            "remote.origin.url": self.url,
-            "http.followRedirects": "false",
-            # Ends a stalled fetch even if its parent process was killed.
-            "http.lowSpeedLimit": "1",
-            "http.lowSpeedTime": "600",
-            # A pack appears whole or not at all, so a commit that is here has all its history.
-            "fetch.unpackLimit": "1",
-        }
-        stdin = "".join(f"{want}\n" for want in wants).encode()
-        try:
-            await git.using({**fixed, **config}, env).run(
-                "fetch", *FETCH_OPTIONS, *options, "origin", stdin=stdin
-            )
-        except GitError as error:
-            raise GitError(_redacted(error.problem.detail, git, secrets)) from None
 
 
 class _FetchRequest(NamedTuple):
@@ -103,8 +55,8 @@ class Fetcher:
         self._unfinished = git_dir / "ally-writing"
         # The old protocol takes a request fewer, but lists every ref that the server has.
         self._config = {"protocol.version": "0" if small else "2"}
-        self._history = _Batcher(self._fetch_history)
-        self._contents = _Batcher(self._fetch_contents)
+        self._history = Batcher(self._fetch_history)
+        self._contents = Batcher(self._fetch_contents)
         self._last_history: _Fetched | None = None
         self._last_blobs: set[str] = set()
 
@@ -213,72 +165,3 @@ class Fetcher:
     def _notify(self) -> None:
         for listener in self.listeners:
             listener()
-
-
-@dataclass
-class _Batch(Generic[_Item, _Result]):
-    task: asyncio.Task[_Result] = field(init=False)
-    requests: list[_Item] = field(default_factory=list)
-    waiting: int = 0
-
-
-class _Batcher(Generic[_Item, _Result]):
-    """Runs one batch at a time. Requests that arrive meanwhile make up the next.
-
-    A running batch could give a stale result, so a caller joins it only by choice.
-    """
-
-    def __init__(self, run: Callable[[list[_Item]], Awaitable[_Result]]) -> None:
-        self._run = run
-        self._lock = asyncio.Lock()
-        self._next: _Batch[_Item, _Result] | None = None
-        self._running: _Batch[_Item, _Result] | None = None
-
-    async def join(
-        self, request: _Item, accepts: Callable[[list[_Item]], bool] | None = None
-    ) -> _Result:
-        """`accepts` is given the running batch's requests, and says whether to share its result."""
-        running = self._running
-        if (
-            running
-            and running.waiting
-            and not running.task.done()
-            and accepts
-            and accepts(running.requests)
-        ):
-            return await self._wait_for(running)
-        batch = self._next
-        if batch is None:
-            batch = self._next = _Batch()
-            batch.task = asyncio.create_task(self._run_batch(batch))
-        batch.requests.append(request)
-        return await self._wait_for(batch)
-
-    async def _wait_for(self, batch: _Batch[_Item, _Result]) -> _Result:
-        batch.waiting += 1
-        try:
-            return await asyncio.shield(batch.task)
-        finally:
-            batch.waiting -= 1
-            if not batch.waiting and not batch.task.done():
-                self._close(batch)
-                batch.task.cancel()
-                await asyncio.wait([batch.task])
-
-    async def _run_batch(self, batch: _Batch[_Item, _Result]) -> _Result:
-        async with self._lock:
-            self._close(batch)
-            self._running = batch
-            return await self._run(batch.requests)
-
-    def _close(self, batch: _Batch[_Item, _Result]) -> None:
-        if self._next is batch:
-            self._next = None
-
-
-def _redacted(detail: str, git: Git, secrets: Collection[str]) -> str:
-    if "could not read Username" in detail:
-        return "git fetch: the server refused the credentials"
-    for secret in secrets:
-        detail = detail.replace(secret, "***")
-    return detail.replace(str(git.folder), "the cache")

@@ -1,42 +1,22 @@
-"""Merging and finding conflicts with git's own merge, without a work tree.
+"""Merging with git's own merge, without a work tree.
 
 The objects that a merge writes last only while the repository is open.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from reviewers.git.diff import DiffEntry, parse_raw
-from reviewers.git.objects import parent
-from reviewers.git.process import Git
 from reviewers.git.repository import Repository
-from reviewers.git.text import decode, decode_path, encode_path, literal
+from reviewers.git.text import decode_path, encode_path
 
 _FIXED_DATES = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
-
-_MAX_BASE_COMMITS = 10
 
 
 class MergeResult(NamedTuple):
     tree: str
     conflicts: tuple[str, ...] | None
     """The files in conflict. None if the merge is clean."""
-
-
-@dataclass(frozen=True, slots=True)
-class Commit:
-    sha: str
-    subject: str
-
-
-@dataclass(frozen=True, slots=True)
-class Conflict:
-    files: tuple[str, ...]
-    commits: tuple[Commit, ...]
-    """The newest commits of the base that touch those files and that the head lacks."""
-    stopped_at: str | None = None
-    """In a rebase, the head's commit that does not apply."""
 
 
 async def merge(repo: Repository, ours: str, theirs: str) -> MergeResult:
@@ -83,14 +63,20 @@ async def commit_tree(repo: Repository, tree: str, parents: Sequence[str] = ()) 
 
 async def with_files_of(repo: Repository, tree: str, other: str, paths: Collection[str]) -> str:
     """`tree`, with these paths as `other` has them."""
-    records = (
-        f"{entry.new_mode} {entry.new_blob or entry.old_blob}\t".encode() + encode_path(entry.path)
+    files = {
+        entry.path: f"{entry.new_mode} {entry.new_blob or entry.old_blob}"
         for entry in await differences(repo, tree, other)
         if entry.path in paths
-    )
+    }
+    return await with_files(repo, tree, files)
+
+
+async def with_files(repo: Repository, tree: str, files: Mapping[str, str]) -> str:
+    """`files` gives each path's `MODE BLOB`. A mode of zeros removes the path."""
+    records = (f"{it}\t".encode() + encode_path(path) + b"\0" for path, it in files.items())
     git = await repo.writer()
     await git.run("read-tree", tree)
-    await git.run("update-index", "-z", "--index-info", stdin=b"".join(r + b"\0" for r in records))
+    await git.run("update-index", "-z", "--index-info", stdin=b"".join(records))
     return (await git.run("write-tree", "--missing-ok")).decode().strip()
 
 
@@ -128,77 +114,3 @@ async def _blobs_to_merge(repo: Repository, ours: Sequence[str], theirs: str) ->
     for place in range(1, len(forks)):
         blobs |= await _blobs_to_merge(repo, forks[:place], forks[place])
     return blobs
-
-
-async def find_conflict(
-    repo: Repository, base: str, head: str, *, by_rebase: bool
-) -> Conflict | None:
-    """None if the head merges into its base or, with `by_rebase`, rebases onto it."""
-    base, head = await repo.require(base, head)
-    fork = await repo.merge_base(base, head)
-    if repo.partial:
-        await _prefetch(repo, fork, base, head, by_rebase=by_rebase)
-    if by_rebase:
-        stopped_at, files = await _rebase(repo, base, head)
-    else:
-        stopped_at, files = None, (await merge_tree(repo, base, head, moved_folders=True)).conflicts
-    if files is None:
-        return None
-    return Conflict(
-        files, await _base_commits(repo.git, base, stopped_at or head, files), stopped_at
-    )
-
-
-async def _rebase(
-    repo: Repository, base: str, head: str
-) -> tuple[str | None, tuple[str, ...] | None]:
-    picks = await repo.git.run(
-        *("rev-list", "--reverse", "--topo-order", "--no-merges", "--parents"),
-        *("--cherry-pick", "--right-only", f"{base}...{head}", "--"),
-    )
-    tree = base
-    for commit, *parents in map(str.split, picks.decode().splitlines()):
-        # Giving the result so far the commit's own parent makes their merge a cherry-pick.
-        onto = await commit_tree(repo, tree, parents)
-        tree, files = await merge_tree(repo, onto, commit, moved_folders=True)
-        if files is not None:
-            return commit, files
-    return None, None
-
-
-async def _base_commits(git: Git, base: str, head: str, files: Iterable[str]) -> tuple[Commit, ...]:
-    output = await git.run(
-        *("rev-list", f"--max-count={_MAX_BASE_COMMITS}", "--no-commit-header", "--format=%H %s"),
-        *(base, f"^{head}", "--"),
-        *map(literal, files),
-    )
-    lines = decode(output).split("\n")
-    return tuple(Commit(*line.partition(" ")[::2]) for line in lines if line)
-
-
-async def _prefetch(repo: Repository, fork: str, base: str, head: str, *, by_rebase: bool) -> None:
-    """Fetch the blobs that merging may read: not all that a busy base has changed."""
-    ours = await _entries(repo.git, f"{base} {fork}\n".encode())
-    theirs = await _entries(repo.git, f"{head} {fork}\n".encode())
-    if by_rebase:
-        theirs += await _entries(repo.git, await repo.git.run("rev-list", head, f"^{base}", "--"))
-    paths = {entry.path for entry in theirs}
-    folders = set(map(parent, paths))
-    moved = any(entry.new_blob is None and parent(entry.path) in folders for entry in ours)
-    needed = theirs + [
-        entry
-        for entry in ours
-        if entry.path in paths or (moved and not (entry.old_blob and entry.new_blob))
-    ]
-    if by_rebase and paths:
-        # To recognise a commit that the base has picked already.
-        touching = ("rev-list", "--full-history", base, f"^{head}", "--")
-        picked = await _entries(repo.git, await repo.git.run(*touching, *map(literal, paths)))
-        needed += [entry for entry in picked if entry.path in paths]
-    await repo.prefetch(blob for entry in needed for blob in entry.blobs)
-
-
-async def _entries(git: Git, commits: bytes) -> list[DiffEntry]:
-    """What each line's commit changes from its parent, or from the commit named after it."""
-    command = ("diff-tree", "--stdin", "-r", "--root", "--raw", "-z", "--no-commit-id")
-    return parse_raw(await git.run(*command, "--no-renames", stdin=commits))

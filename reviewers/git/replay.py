@@ -5,9 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from reviewers.git.diff import DiffEntry
-from reviewers.git.merging import differences, merge_from, with_files_of
+from reviewers.git.merging import differences, merge_from, with_files, with_files_of
 from reviewers.git.repository import Repository
-from reviewers.git.text import encode_path
 
 _NOT_TEXT = 255
 
@@ -23,14 +22,11 @@ async def replay(repo: Repository, start: str, end: str, onto: str) -> str:
         return onto
     tree = await with_files_of(repo, tree, onto, conflicts)
     ours, theirs = [await _edits(repo, start, side, conflicts) for side in (onto, end)]
-    records = b""
+    merged = {}
     for path in ours.keys() & theirs.keys():
         if blob := await _merge_file(repo, ours[path], theirs[path]):
-            records += f"{ours[path].new_mode} {blob}\t".encode() + encode_path(path) + b"\0"
-    git = await repo.writer()
-    await git.run("read-tree", tree)
-    await git.run("update-index", "-z", "--index-info", stdin=records)
-    return (await git.run("write-tree", "--missing-ok")).decode().strip()
+            merged[path] = f"{ours[path].new_mode} {blob}"
+    return await with_files(repo, tree, merged)
 
 
 async def _edits(

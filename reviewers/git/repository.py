@@ -147,7 +147,7 @@ class Repository:
         return {blob_id: blob.data for blob_id, blob in found.items() if blob}
 
     async def blob(self, blob_id: str, limit: int) -> Object:
-        """Its size, and no more than `most` of its first bytes."""
+        """Its size, and no more than `limit` of its first bytes."""
         return (await self._objects.read([blob_id], limit, lambda blob: blob))[blob_id]
 
     async def text(self, commit: str, path: str) -> str | None:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reviewers.git import disk
-from reviewers.git.fetcher import FETCH_OPTIONS
 from reviewers.git.objects import Objects
 from reviewers.git.process import INERT_CONFIG, INERT_ENV, Git, GitError
+from reviewers.git.remote import FETCH_OPTIONS
 from reviewers.git.repository import Repository
 
 _GIT_PATHS = ("objects", "index", "shallow", "info")

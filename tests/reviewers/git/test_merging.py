@@ -1,6 +1,6 @@
 import pytest
 
-from reviewers.git.merging import Commit, Conflict, find_conflict
+from reviewers.git.conflicts import Commit, Conflict, find_conflict
 from reviewers.git.repository import Repository
 from tests.support.repos import LocalRepo
 
