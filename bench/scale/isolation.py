@@ -36,7 +36,7 @@ def beside_slow_files(engine, sizes=(80, 1000)):
         other.pulls[1].comment("Thanks, I will look at this tomorrow.", by="maintainer")
         comment = rig.github.webhooks.deliveries[-1]
         for size in sizes:
-            repo = rig.github.create_repo(f"target{size}/widgets")
+            repo = rig.github.create_repo(f"target/slow{size}")
             rig.wait_until_quiet()
             with probing(rig.github.webhook_url, comment, per_second=5) as answers:
                 usual = statistics.median(seconds_to_review() for _ in range(_SAMPLES))
