@@ -16,8 +16,9 @@ from app.jobs import queue
 from app.jobs.job import Job, JobType, RetryLater
 from app.pulls import advisory
 from app.pulls.groups import compare_drafts
+from app.pulls.jobs import refresh
 from app.pulls.reconcile import reconcile
-from app.pulls.status import covers
+from app.pulls.status import covers, exemption_of
 from app.services import Services
 from app.store import pulls, repositories, reviews
 from app.store.records import ChangeSeen, PullRecord, PullRef
@@ -208,6 +209,8 @@ async def _on_push(services: Services, delivery: Delivery) -> None:
     )
     await advisory.on_push(services, delivery)
     await services.commit(job, compare_drafts, job.repository_id, branch)
+    if delivery.payload["forced"]:
+        await services.commit(job, _inspect_exempt_again, job.repository_id, branch)
     if await services.database.read(_judged_against, job.repository_id, branch):
         name = f"{JOB_TYPE.name}:{job.repository_id}:{branch}"
         await services.commit(
@@ -216,6 +219,14 @@ async def _on_push(services: Services, delivery: Delivery) -> None:
     # Only now, so that the verdicts which are already stored do not wait for that one.
     if early:
         raise RetryLater("a pull request against that branch is being read")
+
+
+def _inspect_exempt_again(connection: Connection, repository_id: int, branch: str) -> None:
+    """The commits that their base has dropped are theirs now, and one may have been blocked."""
+    exempt = repositories.config_of(connection, repository_id).settings.review.exempt
+    for record in pulls.open_against(connection, repository_id, branch):
+        if exemption_of(record.pull, exempt):
+            refresh(connection, record.ref, wake=False)
 
 
 def _judged_against(connection: Connection, repository_id: int, branch: str) -> list[PullRecord]:

@@ -150,7 +150,7 @@ async def poll_merge_queues(repo: RepoSweep, state: SweepState, listing: Collect
     if repo.pushed == state.queues_pushed:
         return
     # A branch that is itself up for merging is part of a stack, and has no queue.
-    stacked = {pull.head_ref for pull in listing if pull.head_repo_id == repo.repository.id}
+    stacked = {pull.head_ref for pull in listing if not pull.is_from_fork}
     branches = {pull.base_ref for pull in listing} - (stacked - {repo.repository.default_branch})
     known = await repo.services.database.read(merge_groups.of_repository, repo.repository.id)
     heads = {group.head for group in known}

@@ -64,7 +64,7 @@ async def open_pull(url: str, progress: Callable[[], None]) -> AsyncIterator[Sub
             trusted=tips[repository.default_branch],
             loaded=loaded,
             pull_context=PullContext(title=pull.title, description=pull.body),
-            from_outside=pull.head_repo_id != repository.id,
+            from_outside=pull.is_from_fork,
         )
 
 

@@ -12,6 +12,21 @@ EXEMPT = "review:\n  exempt: {labels: [skip], base_branches: [release]}\n"
 BROKEN = "print(missing)\n"
 
 
+def test_an_exemption_ends_when_its_base_drops_a_blocked_commit(ally, open_pull):
+    pr = open_pull({"new.py": BROKEN}, settings=EXEMPT)
+    repo, blocked = pr.repo, pr.head
+    ally.settle()
+    pr.close()
+    repo.set_branch("release", blocked)
+    on_top = open_pull({"other.py": "value = 1\n"}, base="release")
+    ally.settle()
+    assert conclusion(on_top) == "skipped"
+
+    repo.set_branch("release", repo.head)
+    ally.settle()
+    assert conclusion(on_top) == "failure"
+
+
 def test_an_exemption_passes_no_commit_that_was_blocked_elsewhere(ally, open_pull):
     pr = open_pull({"new.py": BROKEN}, settings=EXEMPT)
     repo, blocked = pr.repo, pr.head

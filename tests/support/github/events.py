@@ -73,7 +73,7 @@ class Events:
             "after": after or nothing,
             "created": not before,
             "deleted": not after,
-            "forced": False,
+            "forced": bool(before and after) and not repo.git.contains(after, before),
             "base_ref": None,
             "compare": f"{repo.url}/compare/{before}...{after}",
             "commits": [],

@@ -160,6 +160,10 @@ class GitStore:
     def merge_base(self, one, other):
         return self.run("merge-base", one, other).strip()
 
+    def contains(self, tip, commit):
+        is_parent = f"\nparent {commit}\n".encode() in self.read(tip)[2]
+        return is_parent or not self.run("rev-list", "-1", f"{tip}..{commit}")
+
     def show(self, sha):
         headers, _, message = self.read(sha)[2].decode(errors="replace").partition("\n\n")
         fields = [line.partition(" ")[::2] for line in headers.split("\n")]
