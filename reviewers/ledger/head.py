@@ -23,6 +23,8 @@ from reviewers.types.values import digest
 
 Gone = Literal["deleted", "left", "ignored"]
 """`left`: the code is no longer part of the change."""
+_Candidate = tuple[str, LineMatch]
+"""A path, and the match in that file."""
 _MAX_CANDIDATES = 16
 
 
@@ -151,28 +153,45 @@ class Head:
 
     def locate(
         self, entry: Entry, known_paths: Collection[str], other_owners: frozenset[str]
-    ) -> Location:
-        """`other_owners` are those of the ledger's other findings on an equal line."""
+    ) -> list[Location]:
+        """Where its code is. A model's open finding gets two places if either may be the one.
+
+        `other_owners` are those of the ledger's other findings on an equal line.
+        """
         if entry.placeholder:
-            return Location(entry.finding.path, LineMatch(0))
+            return [Location(entry.finding.path, LineMatch(0))]
+        if not entry.anchor.line:  # It is about a file as a whole, such as a deleted one.
+            source = self._sources.get(path := self._own_path(entry))
+            bare = not (source and source.lines)
+            match = LineMatch(entry.finding.line, bare, bare, float(bare), "bare" if bare else "")
+            return [Location(path, match, self._gone(entry, path, match))]
+        candidates = self._candidates(entry, known_paths, other_owners)
+        kept = candidates if _awaits_ruling(entry) else candidates[:1]
+        return [self._location(entry, path, match, known_paths) for path, match in kept]
+
+    def _candidates(
+        self, entry: Entry, known_paths: Collection[str], other_owners: frozenset[str]
+    ) -> list[_Candidate]:
+        """By its owner's name, and by its lines: a name can pass to another function."""
         anchor, path, near = entry.anchor, self._own_path(entry), entry.finding.line
         source = self._sources.get(path)
-        if not anchor.line:  # It is about a file as a whole, such as a deleted one.
-            bare = not (source and source.lines)
-            match = LineMatch(near, bare, bare, float(bare), "bare" if bare else "")
-            return Location(path, match, self._gone(entry, path, match))
         match = source.locate(anchor, near, other_owners) if source else LineMatch(near)
-        others = [
-            other for other in self._other_paths(entry, known_paths) if other in self._sources
-        ]
+        others = [it for it in self._other_paths(entry, known_paths) if it in self._sources]
+        by_lines = path, match
+        by_name = by_lines if match.in_owner else None
         defining = [other for other in others if self._sources[other].defines(anchor.owner)]
         if defining and not (source and source.may_define(anchor)):
             matches = ((other, self._sources[other].locate(anchor, near)) for other in defining)
-            path, match = max(matches, key=_match_quality)
-        elif not match.found and not (entry.lost and source):
+            by_name = max(matches, key=_match_quality)
+        in_doubt = match.in_owner and match.similarity < 1 and _awaits_ruling(entry)
+        if in_doubt or not (match.found or (entry.lost and source)):
             paths = [path, *others] if source else others
-            if moved := self._moved(entry, paths, other_owners, vanished=not source):
-                path, match = moved
+            by_lines = self._moved(entry, paths, other_owners, vanished=not source) or by_lines
+        return _likely(by_name, by_lines) if by_name else [by_lines]
+
+    def _location(
+        self, entry: Entry, path: str, match: LineMatch, known_paths: Collection[str]
+    ) -> Location:
         if path not in self._existing and entry.state == "open":
             path = self._skipped_with_same_name(entry) or path
         gone = self._gone(entry, path, match)
@@ -182,7 +201,7 @@ class Head:
 
     def _may_have_moved(self, entry: Entry, known_paths: Collection[str]) -> bool:
         """A deleted file's code may be in a new file, rewritten. Only a model can tell."""
-        if entry.finding.lens == ANALYZERS or entry.state != "open" or not entry.finding.serious:
+        if not _awaits_ruling(entry):
             return False
         added = (file.path for file in self.scope.files if file.status == "added")
         return any(entry.lost or path not in known_paths for path in added)
@@ -233,7 +252,7 @@ class Head:
 
     def _moved(
         self, entry: Entry, paths: Iterable[str], other_owners: frozenset[str], vanished: bool
-    ) -> tuple[str, LineMatch] | None:
+    ) -> _Candidate | None:
         """Where its lines moved without their owner. If its file is gone, a weak match will do."""
         anchor, likely = entry.anchor, []
         for path in paths:
@@ -298,5 +317,19 @@ def _name_before_suffixes(path: str) -> str:
     return path.rpartition("/")[2].lstrip(".").partition(".")[0]
 
 
-def _match_quality(candidate: tuple[str, LineMatch]) -> tuple[bool, float]:
+def _awaits_ruling(entry: Entry) -> bool:
+    return entry.finding.lens != ANALYZERS and entry.state == "open" and entry.finding.serious
+
+
+def _likely(by_name: _Candidate, by_lines: _Candidate) -> list[_Candidate]:
+    """Those that have the line or, if neither does, its surroundings."""
+    path, match = by_lines
+    if match.in_owner or (path == by_name[0] and not match.found):
+        return [by_name]
+    both = by_name, by_lines
+    found = [it for it in both if it[1].found]
+    return found or [it for it in both if it is by_name or it[1].similarity > SIMILAR]
+
+
+def _match_quality(candidate: _Candidate) -> tuple[bool, float]:
     return candidate[1].found, candidate[1].similarity

@@ -30,10 +30,18 @@ def locate_entries(ledger: Ledger, head: Head) -> list[Located]:
         owners[place.anchor.line].add(place.anchor.owner)
     named = {line: frozenset(its - {""}) for line, its in owners.items()}
 
-    def locate(place: Entry) -> Located:
-        return Located(place, head.locate(place, ledger.read, named[place.anchor.line]))
+    def locate(places: Sequence[Entry]) -> list[Located]:
+        found = [
+            Located(place, location)
+            for place in places
+            for location in head.locate(place, ledger.read, named[place.anchor.line])
+        ]
+        if len(found) == len(places):
+            return found
+        # A place that was in doubt at the last head too has its second location already.
+        return list({(it.location.path, it.location.match.line): it for it in found}.values())
 
-    return [transitions.relocated(list(map(locate, places)), head) for places in entries]
+    return [transitions.relocated(locate(places), head) for places in entries]
 
 
 def reconcile(

@@ -5,6 +5,7 @@ import pytest
 from reviewers.markdown import inline_comments, render_report
 from reviewers.types.host import Host
 from reviewers.types.request import PullContext, Remark
+from reviewers.types.settings import ReviewRules
 from tests.support.history import dispositions, states
 
 BASE = {"stats.py": "def size(values):\n    return len(values)\n", "notes.py": "NOTE = 1\n"}
@@ -198,3 +199,25 @@ async def test_a_finding_stays_in_a_file_that_is_too_slow_to_parse(modelled, mod
     report = await modelled.push(slow, host=Host(cpu_seconds=1.2))
 
     assert dispositions(report) == [("still-present", "stats.rs", 2)]
+
+
+RENAMED = BUGGY["stats.py"].replace("def mean", "def average")
+SOUND_MEAN = "\n\ndef mean(values):\n    return fmean(values or [0])\n"
+GUARDED_MEAN = MEAN.replace("    return", "    values = values or [0]\n    return")
+
+
+@pytest.mark.parametrize(
+    ("files", "places"),
+    [
+        ({"stats.py": RENAMED, "new.py": SOUND_MEAN}, {("stats.py", 7)}),
+        (BASE | {"moved.py": RENAMED, "new.py": SOUND_MEAN}, {("moved.py", 7)}),
+        ({"stats.py": RENAMED, "new.py": GUARDED_MEAN}, {("stats.py", 7), ("new.py", 6)}),
+        ({"stats.py": RENAMED + GUARDED_MEAN}, {("stats.py", 7), ("stats.py", 13)}),
+    ],
+    ids=["renamed", "renamed and moved", "a guarded copy", "a guarded copy in its file"],
+)
+async def test_a_function_that_takes_its_old_name_does_not_settle_it(pull, model, files, places):
+    model.rules("fixed", "or [0]", about="new.py")
+    for more in ({}, ELSEWHERE):
+        report = await pull.push(files | more, rules=ReviewRules(lenses={"analyzers": False}))
+        assert [{(it.path, it.line) for it in f.places} for f in report.open_blocking] == [places]
