@@ -160,10 +160,13 @@ def _score(old: Located, diagnostic: Occurrence) -> tuple[float, ...] | None:
     if match.found and entry.anchor.line:
         fits = distance == 0
     elif same_owner:
-        fits = bool(entry.anchor.owner) or same_line or distance <= _NEAR
+        # A settlement covers an edit of its line, but no new defect elsewhere in its function.
+        fits = same_line or distance <= _NEAR or (bool(entry.anchor.owner) and not entry.waived)
     else:
         fits = distance == 0 and match.similarity >= SIMILAR
-    score = match.found, same_owner, match.similarity, not entry.closed, -distance
+    # An edited line that may be an open entry's or a settled one's is the open one's.
+    edited = distance == 0, entry.state == "open" and not match.found
+    score = match.found, same_owner, *edited, match.similarity, not entry.closed, -distance
     return score if fits else None
 
 

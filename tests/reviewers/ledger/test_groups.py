@@ -73,3 +73,25 @@ async def test_repeats_that_an_earlier_release_stored_keep_their_ids(analyzed):
     ids = [entry.id for entry in analyzed.ledger.entries]
     report = await analyzed.push({"a.py": "y = 1\n" + uses(*range(5))})
     assert ([it.id for it in report.open_blocking], report.findings) == (ids, ())
+
+
+def long_function(**changed):
+    """Each keyword, such as `line3`, gives the value that is assigned on that line."""
+    values = (changed.get(f"line{n}", n) for n in range(2, 32))
+    return "def f(v):\n" + "".join(f"    v[{n}] = {it}\n" for n, it in enumerate(values, 2))
+
+
+async def test_a_dismissed_repeat_that_is_fixed_does_not_cover_an_edited_one(analyzed):
+    code = long_function(line6="nn", line20="nn")
+    report = await analyzed.open({"other.py": "x = 1\n"}).push({"a.py": code})
+    analyzed.settle(report.findings[0])
+    report = await analyzed.push({"a.py": long_function(line19="0", line20="nn + 1")})
+    assert lines(report.open_blocking) == [[20]]
+
+
+async def test_a_dismissed_repeat_that_is_fixed_does_not_cover_a_new_one(analyzed):
+    code = long_function(line3="nn", line4="nn", line5="nn", line6="nn")
+    report = await analyzed.open({"other.py": "x = 1\n"}).push({"a.py": code})
+    analyzed.settle(report.findings[0])
+    report = await analyzed.push({"a.py": long_function(line3="nn + 1", line20="nn")})
+    assert lines(report.open_blocking) == [[20]]
