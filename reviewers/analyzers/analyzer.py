@@ -28,8 +28,8 @@ SYNTAX = "syntax"
 if the rest of the file was checked all the same."""
 
 
-# Template tags of Helm, Jinja, ERB and the like, but not a workflow's `${{ }}`.
-_TAG = r"(?:(?<!\$)\{\{|\{%|<%)"
+# Template tags of Helm, Jinja, ERB and the like, but not a workflow's `${{ }}` or `{{"key":`.
+_TAG = r"""(?:(?<!\$)\{\{(?!\s*+(?:"[^"\n]*+")?:)|\{%|<%)"""
 _TAG_ANYWHERE = re.compile(_TAG)
 _TAG_AT_LINE_START = re.compile(rf"^[ \t]*+(?:{_TAG}|[#%](?:if|for)\b)", re.M)
 _QUOTED = re.compile(r""""(?>[^"\\]|\\.)*+"?|'[^']*+'?""")
@@ -182,7 +182,11 @@ def comment_waiver(directive: str) -> Callable[[Source, Diagnostic], bool]:
 def has_tag_at(source: Source, line: int) -> bool:
     """Whether an unquoted template tag on this line or the one above explains a parse error."""
     near = (_QUOTED.sub("", source.line(number)) for number in (line - 1, line))
-    return any(map(_TAG_ANYWHERE.search, near)) or bool(_TEMPLATE_PATH.search(source.path))
+    return any(map(_TAG_ANYWHERE.search, near)) or is_named_as_template(source.path)
+
+
+def is_named_as_template(path: str) -> bool:
+    return bool(_TEMPLATE_PATH.search(path))
 
 
 def has_tag_lines(source: Source) -> bool:

@@ -16,7 +16,7 @@ _CACHE_SIZE = 40_000
 _FILE_WEIGHT = 50
 """In definitions and statements. It keeps the outlines of small files from piling up."""
 
-_STRING = "|".join(
+STRING = "|".join(
     rf"{q}{q}{q}(?>[^{q}\\]++|\\[\s\S]|{q}(?!{q}{q}))*+(?:{q}{q}{q})?"
     rf"|{q}(?>[^{q}\\\n]++|\\\r?[\s\S])*+{q}?"
     for q in "\"'"
@@ -27,17 +27,17 @@ _KEYWORD = r"(?:async[ \t]++)?(?:def|class)[ \t]"
 def _bracketed(depth: int) -> str:
     """A bracket that is never closed ends at the next definition."""
     inner = _bracketed(depth - 1) if depth else r"[(\[{]"
-    inside = rf"""[^#'"()\[\]{{}}\n]++|\n(?![ \t]*+{_KEYWORD})|{_STRING}|#.*+|{inner}"""
+    inside = rf"""[^#'"()\[\]{{}}\n]++|\n(?![ \t]*+{_KEYWORD})|{STRING}|#.*+|{inner}"""
     return rf"[(\[{{](?>{inside})*+[)\]}}]?"
 
 
-_ENCLOSED = rf"{_STRING}|{_bracketed(_MAX_BRACKET_DEPTH)}|\\\r?\n?"
+_ENCLOSED = rf"{STRING}|{_bracketed(_MAX_BRACKET_DEPTH)}|\\\r?\n?"
 _STATEMENT = re.compile(
     r"(?>[ \t\r\f]*+(?:#.*+)?\n)*+\f*+(?P<indent>[ \t]*+)(?:#.*+)?"
     rf"(?P<code>(?:{_KEYWORD}[ \t]*+(?P<name>\w++))?(?>[^#'\"(\[{{\\\n]++|{_ENCLOSED})*+)"
 )
 _HEADER = re.compile(rf"(?>[^:#'\"(\[{{\\]++|{_ENCLOSED})*+:?")
-_COMMENT = re.compile(rf"({_STRING})|#.*+|\\\r?\n")
+_COMMENT = re.compile(rf"({STRING})|#.*+|\\\r?\n")
 # What needs another statement before or after it, and what can take its place.
 _CLAUSES = {
     re.compile(r"elif\b|(?:match|case)\b(?=[\s\S]*:\s*+\Z)"): "if",

@@ -11,9 +11,16 @@ from itertools import chain
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
-from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Side, Source, has_tag_at
+from reviewers.analyzers.analyzer import (
+    SYNTAX,
+    Analyzer,
+    Diagnostic,
+    Side,
+    Source,
+    is_named_as_template,
+)
 from reviewers.analyzers.execution import cached_by_blob, compute, run_tool
-from reviewers.analyzers.python import notebooks
+from reviewers.analyzers.python import notebooks, tags
 from reviewers.analyzers.python.deletions import without_early_deletions
 from reviewers.analyzers.python.provided import without_provided
 from reviewers.source.paths import is_meant_to_be_broken, is_test
@@ -108,8 +115,10 @@ def _diagnostics(entries: Sequence[_Entry], source: Source) -> list[Diagnostic]:
                 diagnostics.append(_diagnostic(source, line, code, detail))
         elif not unparsed:
             unparsed = True
-            if not has_tag_at(source, line) and not is_meant_to_be_broken(source.path):
-                diagnostics.append(Diagnostic(source.path, line, SYNTAX, "important", detail))
+            if not (is_named_as_template(source.path) or is_meant_to_be_broken(source.path)):
+                tagged = tags.explain_error(python_text(source), line)
+                severity: Severity = "suggestion" if tagged else "important"
+                diagnostics.append(Diagnostic(source.path, line, SYNTAX, severity, detail))
     return without_early_deletions(diagnostics, [source])
 
 
@@ -156,6 +165,7 @@ async def _regrade(
     before: Mapping[str, Source],
 ) -> list[Diagnostic]:
     graded = [notebooks.blocking_outside_notebooks(one, now, before) for one in diagnostics]
+    graded = [tags.blocking_if_it_parsed(one, before) for one in graded]
     return await without_provided(_cached_scan, head, graded, now, before)
 
 

@@ -156,3 +156,26 @@ async def test_unrelated_history_is_incomplete_and_settles_nothing(pull):
     assert (states(report), pull.ledger) == (["still-present"], before)
     pull.settle(before.entries[0])
     assert (await pull.review()).verdict == "incomplete"
+
+
+async def test_template_tags_hide_neither_a_syntax_error_nor_an_earlier_finding(analyzed):
+    tagged = "class {{ name }}Config:\n    pass\n"
+    analyzed.open({"parsed.py": "x = 1\n", "old.py": tagged})
+    await analyzed.push({"found.py": "print(nn)\n"})
+    report = await analyzed.push(
+        {
+            "found.py": "print(nn)\n" + tagged,
+            "parsed.py": tagged,
+            "old.py": "x = 1\n" + tagged,
+            "new.py": tagged,
+            "comment.py": "# Fills in {{ name }}.\ndef f(:\n    pass\n",
+            "string.py": 'x = f"""\n{{ a }}"""\ny = = 1\n',
+            "brace.py": 'x = {{"a": 1}\n',
+            "brace.json": '{{"a": 1}\n',
+        }
+    )
+    assert {it.path: it.rule for it in report.open_blocking} == {
+        **dict.fromkeys(("parsed.py", "comment.py", "string.py", "brace.py"), "ruff/syntax"),
+        "found.py": "ruff/F821",
+        "brace.json": "json/syntax",
+    }
