@@ -146,6 +146,9 @@ def _by_default(
 ) -> None:
     if context.invoked_subcommand is None:
         list_jobs(state, queue, installation, limit, output)
+    else:  # Options that come before the subcommand count as its own.
+        given = {name: value for name, value in context.params.items() if value}
+        context.default_map = {context.invoked_subcommand: given}
 
 
 @jobs.command()

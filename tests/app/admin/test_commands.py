@@ -83,6 +83,9 @@ def test_a_job_is_cancelled_and_retried_and_anything_else_is_refused(run, databa
     job = database.read_now(queue.get, job_id)
     assert (job.state, job.failures, job.problem) == ("waiting", 0, None)
     assert job.due_at <= time.time()
+    assert json.loads(run("jobs", "--format", "json", "cancel", job_id).stdout)["id"] == job_id
+    assert run("jobs", "--state", "cancelled", "--installation", 2, "list").stdout[:2] == "No"
+    assert "tidy" in run("jobs", "--state", "cancelled", "list").stdout
     database.write_now(queue.update, job_id, state="done")
     for words, reason in ((job_id, "nothing to retry"), (999, "no job 999"), (2**70, "no job")):
         refused = run("jobs", "retry", words)
