@@ -103,7 +103,7 @@ class Attempt:
             problem, temporary = error.problem, error.problem.transient
         elif isinstance(error, GitHubError):
             problem = Problem(code="GITHUB_FAILED", detail=str(error))
-            # Not for every try, since a pull request's later deliveries wait behind this one.
+            # A refusal that repeats is final, so the operator sees it before every try is used.
             confirmed = problem == self.job.problem and self.job.failures >= _DOUBTED_REFUSALS
             temporary = error.transient or (error.doubtful and not confirmed)
         else:

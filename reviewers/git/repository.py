@@ -15,11 +15,11 @@ from reviewers.git.objects import Backfill, Object, Objects, Trees, is_safe, joi
 from reviewers.git.process import Git, GitError
 from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
 from reviewers.git.shallow import has_enough, is_shallow
-from reviewers.git.text import decode, decode_path, split_lines
+from reviewers.git.text import decode, decode_path
 from reviewers.types.change import Change, FileChange
 from reviewers.types.problems import ReviewError
 
-__all__ = ["Match", "Matches", "Repository", "decode", "split_lines"]
+__all__ = ["Match", "Matches", "Repository"]
 
 _ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 _KEPT_OUTPUT_BYTES = 2 * 1024 * 1024
