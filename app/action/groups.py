@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from app.action.related import load_states
 from app.action.workflow import INSTALLATION, Workflow
+from app.days import DAY
 from app.features import merge_queue
 from app.github.errors import GitHubError
 from app.github.models import Pull, QueueEntry
@@ -17,7 +18,6 @@ from app.services import Services
 from app.store import merge_groups
 from app.store.database import Database
 from app.store.merge_groups import Group
-from app.store.metrics import DAY
 from reviewers.types.problems import ReviewError
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from app.action.signing import Dropped, Signer, pack, without_coverage
 from app.action.state import Loss, State
 from app.action.workflow import ACTIONS, INSTALLATION
+from app.days import DAY
 from app.github.markers import marked, marker
 from app.github.models import Comment, Pull, Review
 from app.github.repository import RepositoryApi, unless
@@ -15,7 +16,6 @@ from app.pulls.backup import restored
 from app.pulls.checks.status_marker import fitted_marker
 from app.pulls.recovery import findings_in
 from app.store.export import SavedComment, SavedReview
-from app.store.metrics import DAY
 from app.store.records import PullRecord, ReviewSpec
 from templates import phrase
 

@@ -5,10 +5,10 @@ Each is offered only if the rules that `reconcile` follows say that it would hav
 
 from typing import Literal
 
+from app.days import day_start
 from app.pulls.decide import can_retry
 from app.pulls.status import PullState, Status, rules_digest, status_of
 from app.settings import Settings
-from app.store.metrics import day_start
 from app.store.records import ReviewRequest
 from app.store.reviews import Review
 

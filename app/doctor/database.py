@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from app.days import DAY
 from app.doctor.results import Result, Results, note, ok, one_line, problem
 from app.heroku import require_persistent_storage
 from app.jobs import listing, queue
@@ -22,7 +23,6 @@ from app.jobs.listing import Timing
 from app.settings import Settings, SettingsError
 from app.store import kv, schema
 from app.store.database import Database
-from app.store.metrics import DAY
 
 # Nine reviews in ten should start within this many seconds.
 TARGET_WAIT = 120

@@ -7,6 +7,7 @@ from dataclasses import replace
 import aiohttp
 
 from app.credentials import Credentials
+from app.days import DAY
 from app.doctor.results import Result, Results, note, ok, one_line, problem
 from app.github.addresses import site_of
 from app.github.app import GitHubApp
@@ -17,7 +18,6 @@ from app.github.registration import requested
 from app.github.repository import unless
 from app.github.transport import Limits
 from app.settings import Settings
-from app.store.metrics import DAY
 from app.sweep.failed_deliveries import Attempt
 
 _LIMITS = Limits(attempts=2, timeout=10)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from app.days import DAY, day_start
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.pulls.jobs import catch_up
@@ -12,7 +13,6 @@ from app.pulls.reconcile import state_with
 from app.pulls.status import PullState, Status, status_of
 from app.services import Services
 from app.store import pulls, repositories, reviews
-from app.store.metrics import DAY, day_start
 from app.store.records import PullRecord
 from reviewers.tasks import batched
 from reviewers.types.host import Cap

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from app.days import DAY, day_start
 from app.jobs.job import backoff
 from app.pulls.status import PullState, Status, rules_digest
 from app.settings import Settings
-from app.store.metrics import DAY, day_start
 from app.store.records import ReviewRequest, ReviewSpec
 from app.store.reviews import Review
 from reviewers.types.problems import Problem

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from app.days import day_of, start_of
 from app.store import metrics
 from app.store.database import add_amounts
 from app.store.records import PullRef
@@ -56,7 +57,7 @@ def add(
     """A request that the provider refused has used nothing, and is not counted."""
     if not used.tokens:
         return
-    day, amounts = metrics.day_of(at), {"tokens": used.tokens, "dollars": used.cost or 0}
+    day, amounts = day_of(at), {"tokens": used.tokens, "dollars": used.cost or 0}
     key = {"day": day, "repository_id": repository_id, "model": model, "kind": kind}
     row = key | amounts | {"requests": used.requests}
     add_amounts(connection, costs, [row])
@@ -114,7 +115,7 @@ def unattributed(connection: Connection, days: range, by_day: list[Total]) -> It
 
 
 def unsettled(connection: Connection, days: range, repository_ids: Collection[int] | None) -> int:
-    within = (spend.c.at >= metrics.start_of(days.start), spend.c.at < metrics.start_of(days.stop))
+    within = (spend.c.at >= start_of(days.start), spend.c.at < start_of(days.stop))
     # The sum keeps the planner on the index of reservations.
     among = _among(spend.c.repository_id + 0, repository_ids)
     count = select(func.count()).select_from(spend).where(RESERVED, *within, *among)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, func, select
 
+from app.days import day_of
 from app.store import locks
 from app.store.database import add_amounts
 from app.store.records import PullRef
@@ -19,7 +20,6 @@ from reviewers.ledger.model import Entry
 Measure = Literal["seconds", "spend", "estimated", "fixed", "dismissed", "metrics"]
 
 ALL_TIME = 0
-DAY = 86_400
 _STEP = 1.04
 _SHORTEST = 0.1
 # A finding that Ally withdrew cost its reader as much as one that they dismissed.
@@ -44,20 +44,6 @@ class Outcomes:
     @property
     def share(self) -> float:
         return self.fixed / self.settled
-
-
-def day_of(moment: float) -> int:
-    """Days since the epoch, in UTC."""
-    return int(moment // DAY)
-
-
-def start_of(day: int) -> float:
-    return day * DAY
-
-
-def day_start(moment: float) -> float:
-    """The last midnight UTC."""
-    return start_of(day_of(moment))
 
 
 def count_review(connection: Connection, queued_at: float, finished_at: float) -> None:

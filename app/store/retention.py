@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
+from app.days import DAY
 from app.store import locks, pulls, tables
 from app.store.checks import ON_OPEN_HEAD
-from app.store.metrics import DAY
 from app.store.records import PullRef
 from app.store.tables import checks, facts, gates, jobs, memos, merged_changes, repositories, seen
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, Executable, bindparam, func, select
 
+from app.days import day_start
 from app.settings import Settings
-from app.store import costs, metrics
+from app.store import costs
 from app.store.database import Database, upsert
 from app.store.records import PullRef
 from app.store.tables import memos, spend
@@ -58,7 +59,7 @@ class StoredMeter:
         return await self.database.read(self._standing)
 
     def _standing(self, connection: Connection) -> list[tuple[Cap, Usage]]:
-        values = self._scope | {"since": metrics.day_start(time.time())}
+        values = self._scope | {"since": day_start(time.time())}
         return [
             (self.settings.installation_cap, _total(connection, _OF_DAY, values)),
             (self.settings.pull_request_cap, _total(connection, _OF_PULL, values)),
@@ -120,7 +121,7 @@ class StoredMemo:
 
 def of_today(connection: Connection, installation_id: int) -> Usage:
     """What counts towards the installation's cap."""
-    scope = {"installation_id": installation_id, "since": metrics.day_start(time.time())}
+    scope = {"installation_id": installation_id, "since": day_start(time.time())}
     return _total(connection, _OF_DAY, scope)
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from app.commands.events import handle_comment
 from app.commands.parse import parse
 from app.commands.verbs import FOR_MAINTAINERS
+from app.days import DAY
 from app.deliveries import serial_key_of
 from app.github.markers import is_own_output
 from app.github.models import Comment, Identity, Json, Pull, QueueEntry, Resource
@@ -20,7 +21,6 @@ from app.pulls.comments import upsert_comment
 from app.pulls.groups import open_group
 from app.services import Services
 from app.store import merge_groups, pulls, repositories, sweeps
-from app.store.metrics import DAY
 from app.store.records import PullRef
 from app.store.sweeps import Cursor, SweepState
 from app.sweep.context import WRITE_BATCH, RepoSweep

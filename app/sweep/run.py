@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from app import deliveries
 from app.config.default_branch import OWNER_REPOSITORY
+from app.days import DAY
 from app.features import reminders, review_requests
 from app.features.installations.events import relocate
 from app.github.app import GitHubApp
@@ -17,7 +18,6 @@ from app.jobs import queue
 from app.jobs.job import DEFAULT_TRIES
 from app.pulls import comments
 from app.store import merge_groups, repositories, sweeps
-from app.store.metrics import DAY
 from app.store.records import PullRef
 from app.sweep import baseline, dormant, polling
 from app.sweep.context import WRITE_BATCH, Installation, ListedRepository, RepoSweep, Sweep

@@ -2,7 +2,7 @@
 
 import time
 
-from app.store.metrics import DAY
+from app.days import DAY
 from bench.interfaces.cost import Cost, of_command
 from bench.interfaces.stage import Rows, Stage
 from tests.support.server import until

@@ -8,12 +8,12 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from app.days import DAY
 from app.features.installations import access
 from app.jobs import queue
 from app.jobs.job import Job, JobType
 from app.services import Services
 from app.store import locks, repositories, retention
-from app.store.metrics import DAY
 from app.store.records import PullRef
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,7 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from app.admin import operations
+from app.days import day_of, start_of
 from app.jobs import listing
 from app.settings import MAX_CONCURRENCY
 from app.store import dashboard, metrics
@@ -108,7 +109,7 @@ def _read(connection: Connection, fallback: int, most: int | None) -> dict[str, 
 
 
 def read_trends(connection: Connection, now: float) -> Trends:
-    first = metrics.day_of(now) - DAYS + 1
+    first = day_of(now) - DAYS + 1
     times = metrics.read(connection, "seconds", first)
     spend = metrics.read(connection, "spend", first)
     days = [_figures(it, times.get(it, {}), spend.get(it, {})) for it in range(first, first + DAYS)]
@@ -132,7 +133,7 @@ def _figures(day: int, times: Mapping[str, float], spend: Mapping[str, float]) -
         return next((seconds for (seconds, _), seen in running if seen >= share * reviews), 0)
 
     return Figures(
-        start=datetime.fromtimestamp(metrics.start_of(day), UTC),
+        start=datetime.fromtimestamp(start_of(day), UTC),
         reviews=int(reviews),
         median=quantile(0.5),
         slow=quantile(0.9),

@@ -10,6 +10,7 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from app.admin import operations
+from app.days import DAY
 from app.jobs import listing, queue
 from app.jobs.job import State
 from app.pulls.jobs import REVIEW_JOB
@@ -17,7 +18,6 @@ from app.pulls.reconcile import load_status
 from app.registry import JOB_TYPES
 from app.settings import Settings
 from app.store import dashboard, pulls
-from app.store.metrics import DAY
 from app.store.records import PullRef
 from app.store.reviews import Review
 from app.web import RUNTIME

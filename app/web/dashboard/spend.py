@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 from sqlalchemy import Connection
 
+from app.days import day_of
 from app.store import costs, dashboard, metrics
 from app.store.costs import UNKNOWN_MODEL, UNKNOWN_REPOSITORY, Total
 from app.web import RUNTIME
@@ -84,7 +85,7 @@ async def download(request: web.Request) -> web.Response:
 
 
 def _today() -> date:
-    return date_of(metrics.day_of(time.time()))
+    return date_of(day_of(time.time()))
 
 
 def _filter(query: Mapping[str, str]) -> Filter | None:

@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
+from app.days import DAY, day_start
 from app.features import backfill
-from app.store.metrics import DAY, day_start
 from app.sweep import dormant
 from reviewers.types.host import Cap
 from reviewers.types.report import Usage

@@ -2,10 +2,10 @@ import time
 
 from sqlalchemy import func, select
 
+from app.days import DAY
 from app.features.installations import deletion
 from app.jobs import queue
 from app.store import tables
-from app.store.metrics import DAY
 from app.store.records import PullRef
 from tests.support.thread import conclusion, dispositions, reports
 

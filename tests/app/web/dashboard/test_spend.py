@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
+from app.days import day_of
 from app.store import costs, metrics
 from app.store.costs import Amount, Total
 from app.store.records import PullRef
@@ -72,7 +73,7 @@ def test_a_period_has_its_own_days_and_no_guess(ally):
             at = datetime(2024, *day, 23, 59, tzinfo=UTC).timestamp()
             costs.add(connection, 1, "", kind, Usage(requests=1, input_tokens=5, cost=dollars), at)
         # What an erased repository had spent.
-        metrics.add_all(connection, "spend", metrics.day_of(at), {"tokens": 5, "dollars": 1})
+        metrics.add_all(connection, "spend", day_of(at), {"tokens": 5, "dollars": 1})
 
     ally.database.write_now(record)
     operator = Visitor(ally.url).sign_in()
