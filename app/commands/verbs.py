@@ -128,12 +128,24 @@ def _settle(call: Call, state: State) -> None:
         call.reply("already_settled", entry=entry)
     elif not call.command.text:
         call.suggest("incomplete_command", call.command)
+    elif _predates_head(call) and not _is_named_for_any_head(entry, call.command.target):
+        call.reply("finding_may_differ", target=call.command.target, entry=entry)
     elif call.issue_problem:
         call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
     else:
         ledger = settle(call.connection, call.ref, entry.id, state, call.login, _reason(call))
         call.reply("settled", entry=ledger.get(entry.id))
         call.reply_last("still_open", blocking=len(ledger.open_blocking))
+
+
+def _predates_head(call: Call) -> bool:
+    """A command can be carried out long after it was written, when its job is retried."""
+    return call.source.written_at < (call.record.moved_at or 0)
+
+
+def _is_named_for_any_head(entry: Entry, target: str | None) -> bool:
+    """After a push, `path:line` or `critical 1` may name a finding that the writer never saw."""
+    return not target or any(it in target.lower() for it in (entry.id, entry.first_head[:7]))
 
 
 def _reopen(call: Call) -> None:
@@ -153,7 +165,7 @@ def _override(call: Call) -> None:
     record, pull = call.record, call.record.pull
     if not call.command.text:
         call.suggest("incomplete_command", call.command)
-    elif record.moved_at and call.source.written_at < record.moved_at:
+    elif _predates_head(call):
         call.reply("head_moved", head=pull.head_sha)
     else:
         given = Override(
