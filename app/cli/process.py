@@ -28,7 +28,7 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     require_persistent_storage(settings)
     heap.share_between_threads()
     # The database's threads need the interpreter back after every statement.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     credentials = _require_credentials(settings, web=web)
     stop = asyncio.Event()
     runtime = Runtime(settings, reviews=reviews)

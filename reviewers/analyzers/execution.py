@@ -16,6 +16,7 @@ from typing import TypeVar
 from cachetools import TTLCache
 
 from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, Source
+from reviewers.priority import lower_priority
 from reviewers.tasks import batched
 from reviewers.workers import Task, in_workers
 from reviewers.workers.budget import current
@@ -128,6 +129,7 @@ def _run(command: Sequence[str], files: Mapping[str, str], cancelled: threading.
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         ) as process:
+            lower_priority(process.pid)
             output = _wait(process, cancelled)
     if process.returncode:
         raise AnalyzerError(f"exited with status {process.returncode}")

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from reviewers.git.text import decode
+from reviewers.priority import lower_priority
 from reviewers.types.problems import ReviewError
 
 Argument = str | bytes
@@ -170,10 +171,11 @@ class Git:
                 cwd=self.folder,
                 env=self.env,
                 limit=CHUNK_BYTES,
-                start_new_session=True,
+                process_group=0,
             )
         except OSError as error:
             raise GitError(f"git could not start: {error.strerror}") from error
+        lower_priority(process.pid)
         return Child(process, os.fsdecode(arguments[0]), self)
 
     @asynccontextmanager

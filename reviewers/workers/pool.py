@@ -16,6 +16,8 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
+from reviewers.priority import lower_priority
+
 T = TypeVar("T")
 
 _IDLE_SECONDS = 0.5
@@ -52,8 +54,9 @@ class _ForkServer:
                 env={name: it for name, it in os.environ.items() if name == "LD_LIBRARY_PATH"},
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                start_new_session=True,
+                process_group=0,
             )
+        lower_priority(self.process.pid)
 
     @property
     def is_stopped(self) -> bool:

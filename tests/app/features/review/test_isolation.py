@@ -92,6 +92,8 @@ def test_others_go_on_beside_endless_parsing_which_ends_with_its_review_or_the_s
     workers = until(lambda: parsing(server))
     for pid in workers:
         assert b"ALLY_" not in Path(f"/proc/{pid}/environ").read_bytes()
+        assert os.getsid(pid) == os.getsid(server.process.pid)
+        assert os.getpriority(os.PRIO_PROCESS, pid) >= min(os.nice(0) + 1, 19)
 
     files = {"a.ts": "debugger\n"}
     others = open_pull(files), github.create_repo("other/widgets").open_pull(files, body=BODY)

@@ -1,0 +1,15 @@
+"""Child processes do the heavy work, and must leave the server its turn to answer webhooks."""
+
+import os
+from contextlib import suppress
+
+_NICENESS = 10
+
+
+def lower_priority(pid: int) -> None:
+    """Its own children inherit that.
+
+    It must be in this process's session: Linux may share the cores equally between sessions.
+    """
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS)
