@@ -9,6 +9,7 @@ from typing import Self
 
 from cachetools import LRUCache
 
+from reviewers.git.batcher import Batcher
 from reviewers.git.content import MAX_FILE_BYTES, is_binary, traits
 from reviewers.git.diff import compare
 from reviewers.git.objects import Backfill, Object, Objects, Trees, is_safe, join
@@ -46,6 +47,7 @@ class Repository:
         self._listings: dict[tuple[str, str], dict[str, str]] = {}
         self._histories: dict[tuple[str, ...], list[str]] = {}
         self._outputs = LRUCache[tuple[str, ...], bytes](_KEPT_OUTPUT_BYTES, sys.getsizeof)
+        self._searches: dict[tuple[str, ...], Batcher[Query, dict[Query, Matches]]] = {}
         self._changed: Sequence[str] = ()
         self._scratch: TemporaryDirectory[str] | None = None
 
@@ -218,7 +220,14 @@ class Repository:
         query = Query(wanted, globs, under, word, limit)
         if self.partial:
             return await search_nearby(self._objects, self._trees, commit, query, self._changed)
-        return await search_all(self.git, await self.root(commit), query)
+        tree = await self.root(commit)
+        if not query.is_of_words:
+            return (await search_all(self.git, tree, [query]))[query]
+        # Most of a search's cost is in reading every file, so concurrent ones share a pass.
+        shared = self._searches.setdefault(
+            (tree, under, *globs), Batcher(lambda queries: search_all(self.git, tree, queries))
+        )
+        return (await shared.join(query))[query]
 
     async def is_ancestor(self, a: str, b: str) -> bool:
         """False also when either commit is not here, as after a force-push."""

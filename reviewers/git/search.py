@@ -3,8 +3,10 @@
 import asyncio
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -23,6 +25,9 @@ NEAREST_FILES = 500
 _MAX_WALKED_ENTRIES = 25_000
 _MAX_SEARCHED_BYTES = 1024 * 1024
 _MAX_RECORD_BYTES = 64 * 1024
+_MAX_UNWANTED = 20_000
+_WORD = re.compile(r"\w+", re.ASCII)
+_NON_WORD_TO_SPACE = bytes(byte if _WORD.match(chr(byte)) else 32 for byte in range(256))
 _SPECIAL = re.compile(r"[.\[\\()*+?{|^$]")
 _RECORD = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n")
 
@@ -38,13 +43,17 @@ class Matches(list[Match]):
     """Only the files nearest to the change were searched, so there may be more matches."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Query:
     needles: Sequence[str]
     globs: Sequence[str]
     under: str
     word: bool
     limit: int
+
+    @property
+    def is_of_words(self) -> bool:
+        return self.word and all(map(_WORD.fullmatch, self.needles))
 
     def selector(self) -> Callable[[str], bool]:
         try:
@@ -70,29 +79,69 @@ def _match(path: str, line: int, text: bytes) -> Match:
     return Match(path, line, decode(text).removesuffix("\r")[:MAX_LINE_CHARACTERS])
 
 
-async def search_all(git: Git, tree: str, query: Query) -> Matches:
-    selected = query.selector()
+async def search_all(git: Git, tree: str, queries: Sequence[Query]) -> dict[Query, Matches]:
+    """Several queries must be of whole words, in the same files. One pass then serves them all."""
+    found: dict[Query, Matches] = {}
+    while left := [query for query in queries if query not in found]:
+        found |= await _search_once(git, tree, left)
+    return found
+
+
+async def _search_once(git: Git, tree: str, queries: Sequence[Query]) -> dict[Query, Matches]:
+    """Gives up on the other queries if those that are at their limit flood the output."""
+    found = {query: Matches() for query in queries}
+    unfilled = [({it.encode(errors="replace") for it in q.needles}, q, found[q]) for q in queries]
+    unwanted = 0
+    async with aclosing(_lines(git, tree, queries)) as chunks:
+        async for chunk in chunks:
+            for path, line, text, is_cut in chunk:
+                takers = unfilled
+                if len(queries) > 1 and not is_cut:  # Any word may be in the part that was cut.
+                    words = text.translate(_NON_WORD_TO_SPACE).split()
+                    takers = [it for it in unfilled if not it[0].isdisjoint(words)]
+                if not takers:
+                    unwanted += 1
+                    continue
+                match = _match(path, int(line), text)
+                for _, query, matches in takers:
+                    matches.append(match)
+                    if len(matches) == query.limit:
+                        unfilled = [it for it in unfilled if it[1] is not query]
+            if not unfilled or (unwanted > _MAX_UNWANTED and len(unfilled) < len(queries)):
+                return {query: it for query, it in found.items() if len(it) == query.limit}
+    return found
+
+
+async def _lines(
+    git: Git, tree: str, queries: Sequence[Query]
+) -> AsyncGenerator[list[tuple[str, bytes, bytes, bool]]]:
+    """Each line's path, number and text, and whether it is so long that its middle may be lost."""
+    selected = queries[0].selector()
+
+    @lru_cache(1)
+    def chosen(raw: bytes) -> str | None:
+        return path if selected(path := decode_path(raw)) else None
+
+    needles = dict.fromkeys(needle for query in queries for needle in query.needles)
     # One alternation, because git tries fixed strings one after another on every line.
-    any_needle = "|".join(_SPECIAL.sub(r"\\\g<0>", needle) for needle in query.needles)
-    matches, pending = Matches(), b""
+    any_needle = "|".join(_SPECIAL.sub(r"\\\g<0>", needle) for needle in needles)
+    pending = b""
     async with git.running(
         *("grep", "-EInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
-        *("--no-recurse-submodules", "--threads=2", *(["-w"] if query.word else [])),
+        *("--no-recurse-submodules", "--threads=2", *(["-w"] if queries[0].word else [])),
         *("-f", "-", tree, "--"),
-        *query.pathspecs(),
+        *queries[0].pathspecs(),
         stdin=f"{any_needle}\n".encode(errors="replace"),
     ) as child:
         while chunk := await child.read():
-            pending, at = pending + chunk, 0
+            pending, at, lines = pending + chunk, 0, []
             while record := _RECORD.match(pending, at):
-                at = record.end()
-                if selected(path := decode_path(record[1])):
-                    matches.append(_match(path, int(record[2]), record[3]))
-                if len(matches) == query.limit:
-                    return matches
+                is_cut, at = record.end() - at > _MAX_RECORD_BYTES, record.end()
+                if path := chosen(record[1]):
+                    lines.append((path, record[2], record[3], is_cut))
             pending = pending[at : at + _MAX_RECORD_BYTES]
+            yield lines
         await child.finish(ok=(0, 1))
-    return matches
 
 
 async def search_nearby(

@@ -1,6 +1,7 @@
 """Git's bytes as text: file contents, lines and paths."""
 
 import re
+from codecs import BOM_UTF8
 
 _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:[89a-f][0-9a-f]|5c))")
 _ESCAPE = re.compile(rb"\\x([89a-f][0-9a-f]|5c)")
@@ -9,7 +10,7 @@ _CODING = re.compile(rb"(?:[ \t\f]*+(?:#.*+)?\r?\n)??[ \t\f]*+#.*?coding[:=][ \t
 
 def decode(data: bytes) -> str:
     # Without its NULs, UTF-16 source is legible and keeps the line numbers that git gives it.
-    return data.decode("utf-8-sig", errors="replace").replace("\0", "")
+    return data.removeprefix(BOM_UTF8).decode(errors="replace").replace("\0", "")
 
 
 def decode_as_declared(data: bytes) -> str | None:

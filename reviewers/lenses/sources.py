@@ -120,7 +120,8 @@ class Sources:
         self, commit: str, needles: Sequence[str], limit: int, under: str = "", word: bool = False
     ) -> Matches:
         found = await self._repo.grep(commit, needles, under=under, word=word, limit=limit)
-        allowed = Matches(match for match in found if self.is_visible(match.path))
+        visible = set(filter(self.is_visible, {match.path for match in found}))
+        allowed = Matches(match for match in found if match.path in visible)
         allowed.partial = found.partial or len(found) >= limit
         return allowed
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
@@ -26,6 +26,7 @@ from reviewers.source.references import (
     symbol,
 )
 from reviewers.source.syntax import Definition, changed_signatures, definitions_of, surrounding
+from reviewers.tasks import run_both
 from reviewers.types.change import FileChange
 from reviewers.workers import Task, in_workers
 
@@ -91,7 +92,7 @@ class RelatedCode:
         code = [it for it in files if it.path in shown and it.hunks and family_of(it.path)]
         code.sort(key=lambda file: is_test(file.path))
         size = min(max(int(sum(it.size for it in sections) * _SHARE), _MIN_SIZE), _MAX_SIZE)
-        used, uses = await self._definitions(code, shown), await self._uses(code, shown)
+        uses, used = await run_both(self._uses(code, shown), self._definitions(code, shown))
         return Related(await self._list(used, shown, size), await self._list(uses, shown, size))
 
     async def _list(self, spans: Iterable[Span], shown: dict[str, set[int]], size: int) -> str:
@@ -167,8 +168,9 @@ class RelatedCode:
     async def _targets(self, files: Sequence[FileChange]) -> list[_Target]:
         sources = self._sources
         old = await sources.texts(sources.base, (file.old_path for file in files))
-        new = await sources.definitions([file.path for file in files])
-        before = await definitions_of(old)
+        new, before = await run_both(
+            sources.definitions([file.path for file in files]), definitions_of(old)
+        )
         found = await asyncio.to_thread(
             lambda: [
                 list(_edited(f, old.get(f.old_path, ""), before.get(f.old_path, ()), new[f.path]))
@@ -185,8 +187,7 @@ class RelatedCode:
         }
         words: dict[str, set[str]] = defaultdict(set)
         names = sorted({it.name for it in targets})
-        for match in await self._sources.search(self._sources.head, names, _MAX_MATCHES, word=True):
-            words[match.path].update(needles.intersection(NAME.findall(match.text)))
+        matches = await self._sources.search(self._sources.head, names, _MAX_MATCHES, word=True)
 
         def likeliest(target: _Target) -> list[str]:
             home = target.file.path
@@ -200,7 +201,13 @@ class RelatedCode:
             same = (path for path in having if family_of(path) == family_of(home))
             return sorted(same, key=distance)[:_FILES_PER_TARGET]
 
-        return await asyncio.to_thread(lambda: list(map(likeliest, targets)))
+        def choose() -> list[list[str]]:
+            for path, in_file in groupby(matches, lambda match: match.path):
+                lines = "\n".join(match.text for match in in_file)
+                words[path] |= needles.intersection(NAME.findall(lines))
+            return list(map(likeliest, targets))
+
+        return await asyncio.to_thread(choose)
 
     async def _names_of(self, targets: Sequence[_Target], path: str) -> set[str]:
         """With those under which this file imports them."""

@@ -196,6 +196,33 @@ async def test_grep(local, partial):
         assert len((await repo.grep(head, ["-load"]))[0].text) == 500
 
 
+async def test_searches_at_once_share_a_pass_and_find_what_each_would(local, repo, monkeypatch):
+    head = local.commit(
+        {
+            "a.py": "load(x)\nreload(save)\nload_all = save\u00e9\n",
+            "b.py": "common\n" * 30_000,
+            "c.py": "rare, load\n",
+        }
+    )
+    asked = [(["load"], 9), (["save", "load"], 2), (["rare", "load_all"], 9), (["none"], 9)]
+    passes, start = [], Git.start
+
+    def counted(git, arguments, **options):
+        passes.append(arguments[0])
+        return start(git, arguments, **options)
+
+    monkeypatch.setattr(Git, "start", counted)
+    # The second time, a word that is past its limit floods the output, and the rest start again.
+    for searches, expected in (asked, 1), ([*asked, (["common"], 3)], 2):
+        alone = [await repo.grep(head, words, word=True, limit=most) for words, most in searches]
+        passes.clear()
+        together = (repo.grep(head, words, word=True, limit=most) for words, most in searches)
+
+        assert await asyncio.gather(*together) == alone
+        assert [len(found) for found in alone[:4]] == [2, 2, 2, 0]
+        assert passes.count("grep") == expected
+
+
 async def test_cancelled_readers_do_not_disturb_the_others(local, repo):
     contents = {f"f{number}": bytes([65 + number]) * 400_000 for number in range(12)}
     ids = await repo.files(local.commit(contents))
