@@ -15,7 +15,7 @@ from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
@@ -45,6 +45,8 @@ _RECOVERY_SECONDS = 5
 SHORT_JOB_CAPACITY, SHORT_JOB_SLOTS = 128, 32
 # Jobs that wait for a rate limit do not count against the capacity, up to this many in all.
 _MAX_SHORT_JOBS = 2048
+# A review's start changes its check. If the job that writes it is still waiting, one write will do.
+_ADMISSION_ORDER: tuple[Queue, ...] = ("deliveries", "reviews", "chores")
 
 
 @dataclass(eq=False)
@@ -152,7 +154,7 @@ class Worker:
     async def _poll(self) -> bool:
         """Stop the jobs that lost their lease, and admit others. False if a lock prevented that."""
         owned = {run: run.job for run in self._runs if run.job}
-        openings = [self._opening(name) for name in get_args(Queue)]
+        openings = [self._opening(name) for name in _ADMISSION_ORDER]
 
         def look(connection: Connection) -> tuple[list[Queue], set[object]]:
             ready = gate.ready_queues(connection, openings, time.time())
