@@ -105,6 +105,8 @@ async def _with_aliases(head: Side, names: set[str]) -> tuple[set[str], list[Mat
     """The names, with those of their aliases and subclasses, and the lines that have any."""
     known, mentions = set[str](), list[Match]()
     for _ in range(_MAX_ALIAS_DEPTH + 1):
+        if not names:
+            break
         known |= names
         found = await _mentions(head, names)
         mentions += found
@@ -124,6 +126,8 @@ def _aliases(names: set[str], mentions: Sequence[Match]) -> set[str]:
 
 async def _mentions(head: Side, names: set[str]) -> list[Match]:
     needles = sorted(name for name in names if not name.startswith("__") and name != "*")
+    if not needles:
+        return []
     found = await head.repo.grep(
         head.commit, needles, globs=["*.py"], word=True, limit=_MAX_MENTIONS
     )
