@@ -1,7 +1,7 @@
 """Where a file's code, as opposed to its comments and strings, refers to a name."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,6 +27,7 @@ _DECLARING = re.compile(
 )
 _IMPORTING = re.compile(r"import|use_")
 _LAST_WORD = re.compile(r"(\w+)\W*$")
+_WORD_PART = re.compile(r"\w")
 _MAX_QUALIFIER = 80
 _TYPE_HEADER = re.compile(
     r"\b(?:class|struct|interface|impl|trait|enum|object|module|namespace|record|protocol)\b"
@@ -66,13 +67,23 @@ def references(
     any_name = "|".join(map(re.escape, names))
     if language == "python":
         # Parsing costs ten times as much as finding the statements that need it.
-        mention = re.compile(rf"\b(?<!def )(?:{any_name})\b")
-        mentions = (it for span in _spans(text, lines) for it in mention.finditer(text, *span))
-        if not (text := statements_at(text, (it.start() for it in mentions))):
+        found_at = {
+            at for span in _spans(text, lines) for name in names for at in _words(name, text, *span)
+        }
+        mentions = (at for at in sorted(found_at) if not text.endswith("def ", 0, at))
+        if not (text := statements_at(text, mentions)):
             return []
     nodes = parse(language, text).find_all(regex=rf"\A(?:{any_name})\z")
     found = (_reference(node) for node in nodes if node.kind().endswith(_NAME_KINDS))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _words(name: str, text: str, start: int, end: int) -> Iterator[int]:
+    """Where the name is a whole word. A pattern would take longer to compile, and to run."""
+    while name and (at := text.find(name, start, end)) >= 0:
+        start = at + len(name)
+        if not (_WORD_PART.match(text, start) or (at and _WORD_PART.match(text, at - 1))):
+            yield at
 
 
 def _spans(text: str, lines: Collection[int]) -> list[tuple[int, int]]:
@@ -117,7 +128,7 @@ def constants(lines: Sequence[str]) -> list[Definition]:
     """Assignments at the top of a file, and indented ones to names in capitals."""
     found = []
     for number, line in enumerate(lines, 1):
-        if match := _CONSTANT.match(line):
+        if "=" in line and (match := _CONSTANT.match(line)):
             last, depth = number, _depth(line)
             while depth > 0 and last < min(len(lines), number + _MAX_CONSTANT_LINES):
                 last, depth = last + 1, depth + _depth(lines[last])
@@ -132,13 +143,19 @@ def _depth(line: str) -> int:
 
 def declared_types(path: str, text: str, name: str) -> list[tuple[str, str]]:
     """The (module, type) pairs that a variable is given anywhere in the file."""
-    mentions = re.finditer(rf"{re.escape(name)}\b(?<!\w.{{{len(name)}}}).*+", text)
-    near = (text[max(it.start() - _MAX_DECLARATION, 0) : it.end()] for it in mentions)
-    lines = (it.rpartition("\n")[2][: 2 * _MAX_DECLARATION] for it in near)
-    shown = "\n".join(islice(lines, _MAX_MENTIONS))
+    shown = "\n".join(islice(_lines_with(name, text), _MAX_MENTIONS))
     patterns = _DECLARATIONS[: 3 if language_of(path) == "go" else 2]
     found = (it for pattern in patterns for it in pattern.finditer(shown) if it["name"] == name)
     return list(dict.fromkeys((it["module"] or "", it["type"]) for it in found))
+
+
+def _lines_with(name: str, text: str) -> Iterator[str]:
+    """Of a long line, only the part around the first mention."""
+    done = 0
+    while (at := next(_words(name, text, done, len(text)), None)) is not None:
+        done = end if (end := text.find("\n", at)) >= 0 else len(text)
+        near = text[max(at - _MAX_DECLARATION, 0) : done]
+        yield near.rpartition("\n")[2][: 2 * _MAX_DECLARATION]
 
 
 def imports_and_constants(path: str, text: str) -> tuple[list[Import], list[Definition]]:
