@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import NamedTuple, TypeVar
 
-from reviewers.git.process import Child, Git, GitError
+from reviewers.git.process import SMALL_CACHES, Child, Git, GitError
 from reviewers.git.text import decode_path
 
 Backfill = Callable[[Collection[str]], Awaitable[None]]
@@ -84,7 +84,7 @@ class Objects:
         async with self._lock:
             if self._child is None:
                 command = ["cat-file", "--batch-command", "--buffer"]
-                self._child = await self._git.start(command, with_stdin=True)
+                self._child = await self._git.using(SMALL_CACHES).start(command, with_stdin=True)
             try:
                 self._child.send(("".join(f"{verb} {n}\n" for n in asked) + "flush\n").encode())
                 for name in asked:

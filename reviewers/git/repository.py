@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -159,11 +160,14 @@ class Repository:
     async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
         ids = await self.lookup(commit, paths)
         found = await self._objects.read(ids.values(), MAX_FILE_BYTES, _unless_oversized)
-        return {
-            path: decode(blob.data)
-            for path, blob_id in ids.items()
-            if (blob := found[blob_id]) and not is_binary(path, traits(blob))
-        }
+        texts, uses = {}, Counter(ids.values())
+        for path, blob_id in ids.items():
+            uses[blob_id] -= 1
+            # Each blob goes as its text comes, or a large change would be in memory twice.
+            blob = found[blob_id] if uses[blob_id] else found.pop(blob_id)
+            if blob and not is_binary(path, traits(blob)):
+                texts[path] = decode(blob.data)
+        return texts
 
     async def lookup(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
         """The blob id of each path that is a regular file. Reads only the folders on the way."""

@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 
 from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix
 from reviewers.git.objects import Object, Objects, Trees, join, parent
-from reviewers.git.process import Git
+from reviewers.git.process import SMALL_CACHES, Git
 from reviewers.git.text import decode, decode_path, literal
 from reviewers.tasks import batched
 from reviewers.types.settings import GLOB_ERRORS
@@ -126,7 +126,7 @@ async def _lines(
     # One alternation, because git tries fixed strings one after another on every line.
     any_needle = "|".join(_SPECIAL.sub(r"\\\g<0>", needle) for needle in needles)
     pending = b""
-    async with git.running(
+    async with git.using(SMALL_CACHES).running(
         *("grep", "-EInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
         *("--no-recurse-submodules", "--threads=2", *(["-w"] if queries[0].word else [])),
         *("-f", "-", tree, "--"),

@@ -58,7 +58,7 @@ async def diff_sections(sources: Sources, files: Sequence[FileChange]) -> list[S
     """Each file's hunks, with as many enclosing functions as the size of the change allows."""
     edited = [f.path for f in files if f.hunks and f.status in ("modified", "renamed")]
     texts = await sources.texts(sources.head, filter(language_of, edited))
-    definitions = await sources.definitions(list(texts))
+    definitions = await sources.definitions_in(texts)
 
     def lay_out() -> list[Section]:
         size = sum(len(line.text) for file in files for hunk in file.hunks for line in hunk.lines)

@@ -3,13 +3,13 @@
 import json
 import re
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from cachetools import LRUCache
 
-from reviewers.git.content import MAX_FILE_BYTES
 from reviewers.git.repository import Matches, Repository
 from reviewers.git.text import split_lines
 from reviewers.source.scope import is_ignored, scope
@@ -18,8 +18,7 @@ from reviewers.types.change import Change, FileChange
 from reviewers.types.settings import ReviewRules
 
 _PATH = re.compile(r"[\w.@+~/-]{1,500}")
-_KEPT_BYTES = 5 * MAX_FILE_BYTES
-"""Room for the largest file, at four bytes a character."""
+_KEPT_BYTES = 8 * 1024 * 1024
 
 
 class Sources:
@@ -75,7 +74,9 @@ class Sources:
         if missing := [path for path in wanted if path not in known]:
             found = await self._repo.texts(commit, missing)
             for path in missing:
-                known[path] = self._texts[commit, path] = found.get(path, self._shown(commit, path))
+                known[path] = found.get(path, self._shown(commit, path))
+                with suppress(ValueError):  # It is larger than the cache.
+                    self._texts[commit, path] = known[path]
         return {path: text for path in wanted if (text := known[path]) is not None}
 
     def _shown(self, commit: str, path: str) -> str | None:
@@ -95,8 +96,14 @@ class Sources:
 
     async def definitions(self, paths: Sequence[str]) -> dict[str, list[Definition]]:
         texts = await self.texts(self.head, (p for p in paths if p not in self._definitions))
-        self._definitions |= await definitions_of(texts)
+        await self.definitions_in(texts)
         return {path: self._definitions.get(path, []) for path in paths}
+
+    async def definitions_in(self, texts: Mapping[str, str]) -> dict[str, list[Definition]]:
+        """For a caller that has read these files at the head."""
+        new = {path: text for path, text in texts.items() if path not in self._definitions}
+        self._definitions |= await definitions_of(new)
+        return {path: self._definitions[path] for path in texts}
 
     async def existing(self, paths: Iterable[str]) -> set[str]:
         """Those that are files at the head. Reads none of them."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -33,7 +34,7 @@ environment = {{ root = ["."], python = "env", python-version = "3.14", python-p
 src = {{ include = {checked}, respect-ignore-files = false }}
 rules = {{ all = "ignore", {rules} }}
 """
-_RUN_SIZE = 5_000_000
+_RUN_SIZE = 2_000_000
 """Bytes of code to check in one run. ty keeps about forty times as much in memory."""
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 # A `# ty:` directive, or a script's inline metadata block.
@@ -98,10 +99,11 @@ async def _check(project: Project, checked: Sequence[Source]) -> list[Diagnostic
 
 
 def _parts(checked: Sequence[Source]) -> Iterable[list[Source]]:
-    """Neighbours stay together, since they import the same files."""
-    parts, size = defaultdict(list), 0
+    """Of about equal size. Neighbours stay together, since they import the same files."""
+    total = 1 + sum(len(source.data) for source in checked)
+    parts, size, count = defaultdict(list), 0, math.ceil(total / _RUN_SIZE)
     for source in sorted(checked, key=lambda source: source.path):
-        parts[size // _RUN_SIZE].append(source)
+        parts[size * count // total].append(source)
         size += len(source.data)
     return parts.values()
 
