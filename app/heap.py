@@ -1,8 +1,12 @@
 """Keeps the server's memory near what it uses. With a C library other than glibc, does nothing."""
 
+import asyncio
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_ARENA_MAX = -8
+_RELEASE_SECONDS = 1.5
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
 
@@ -17,3 +21,19 @@ def release_unused() -> None:
     """By default, a freed page that lies below one in use is never returned to the system."""
     if _IS_GLIBC:
         _LIBC.malloc_trim(0)
+
+
+@contextmanager
+def releasing_meanwhile() -> Iterator[None]:
+    """What one step of a large review has freed then leaves room for the next step's programs."""
+
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(_RELEASE_SECONDS)
+            await asyncio.to_thread(release_unused)
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()

@@ -95,9 +95,11 @@ class Runtime:
         self.services = services
 
         async def run(job: Job) -> object:
-            result = await job_types[job.type].run(services, job)
-            if job.queue == "reviews":
-                await asyncio.to_thread(heap.release_unused)
+            if job.queue != "reviews":
+                return await job_types[job.type].run(services, job)
+            with heap.releasing_meanwhile():
+                result = await job_types[job.type].run(services, job)
+            await asyncio.to_thread(heap.release_unused)
             return result
 
         worker = Worker(self.database, settings, job_types, run, reviews=self._reviews)

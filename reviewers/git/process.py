@@ -34,7 +34,7 @@ INERT_CONFIG = {
 # For reading many files. By default, git keeps every pack mapped, and 96 MiB of unpacked objects.
 SMALL_CACHES = {
     "core.packedGitWindowSize": "1m",
-    "core.packedGitLimit": "8m",
+    "core.packedGitLimit": "4m",
     "core.deltaBaseCacheLimit": "8m",
 }
 INERT_ENV = {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}

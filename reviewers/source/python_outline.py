@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache, cached
 
 _MAX_BRACKET_DEPTH = 12
-_CACHE_SIZE = 40_000
+_CACHE_SIZE = 10_000
 _FILE_WEIGHT = 50
 """In definitions and statements. It keeps the outlines of small files from piling up."""
 

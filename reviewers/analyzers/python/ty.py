@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePosixPath
@@ -34,7 +34,7 @@ environment = {{ root = ["."], python = "env", python-version = "3.14", python-p
 src = {{ include = {checked}, respect-ignore-files = false }}
 rules = {{ all = "ignore", {rules} }}
 """
-_RUN_SIZE = 2_000_000
+_RUN_SIZE = 1_400_000
 """Bytes of code to check in one run. ty keeps about forty times as much in memory."""
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 # A `# ty:` directive, or a script's inline metadata block.
@@ -57,22 +57,25 @@ async def _targets(head: Side, changed: Sequence[Source]) -> list[Source]:
         return whole
     excerpts += [Excerpt(source, source, unaffected=()) for source in whole]
     by_path = {excerpt.whole.path: excerpt for excerpt in excerpts}
-    diagnostics = await _scan(head, [it.source for it in excerpts], [it.whole for it in excerpts])
-    flagged = {
-        diagnostic.path: excerpt.whole
-        for diagnostic in diagnostics
-        if (excerpt := by_path.get(diagnostic.path)) and excerpt.affects(diagnostic.line)
-    }
-    return list(flagged.values())
+    diagnostics = await _scan(
+        head,
+        [it.source for it in excerpts],
+        [it.whole for it in excerpts],
+        lambda it: it.path in by_path and by_path[it.path].affects(it.line),
+    )
+    return [by_path[path].whole for path in dict.fromkeys(it.path for it in diagnostics)]
 
 
 async def _scan(
-    side: Side, checked: Sequence[Source], whole: Sequence[Source] = ()
+    side: Side,
+    checked: Sequence[Source],
+    whole: Sequence[Source] = (),
+    matters: Callable[[Diagnostic], bool] | None = None,
 ) -> list[Diagnostic]:
     project = Project(side)
     await project.gather(checked, whole or checked)
     async with TOOL_INPUT_TURNS.take(current()):
-        diagnostics = await _check(project, checked)
+        diagnostics = list(filter(matters, await _check(project, checked)))
     if not diagnostics:
         return []
     names = await compute(lambda: ty_filters.NameChecker(project, ty_filters.removals(side.change)))

@@ -1,5 +1,7 @@
 import pytest
 
+from reviewers.analyzers.python import ty
+
 SEND = "def send(to):\n    return to\n"
 SEND_MORE = "def send(to, body):\n    return to\n"
 CLIENT = "class Client:\n    def send(self, to):\n        return to\n"
@@ -215,3 +217,10 @@ async def test_a_removed_constant_is_reported(found_in, code):
     before = {"a.py": code, "b.py": "from a import HIGH\n"}
     found = await found_in(before, {"a.py": code.replace("HIGH", "TOP")})
     assert found == ["b.py:1 ty/missing-module-member"]
+
+
+async def test_a_change_that_is_checked_in_parts_loses_no_file(found_in, monkeypatch):
+    monkeypatch.setattr(ty, "_RUN_SIZE", 70)
+    callers = {f"app{number}.py": "from mail import send\nsend(1)\n" for number in range(5)}
+    found = await found_in({"mail.py": SEND} | callers, {"mail.py": SEND_MORE})
+    assert found == [f"{path}:2 ty/missing-argument" for path in callers]
