@@ -35,7 +35,7 @@ INERT_CONFIG = {
 SMALL_CACHES = {
     "core.packedGitWindowSize": "1m",
     "core.packedGitLimit": "4m",
-    "core.deltaBaseCacheLimit": "8m",
+    "core.deltaBaseCacheLimit": "4m",
 }
 INERT_ENV = {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
 

@@ -125,10 +125,11 @@ async def _lines(
     needles = dict.fromkeys(needle for query in queries for needle in query.needles)
     # One alternation, because git tries fixed strings one after another on every line.
     any_needle = "|".join(_SPECIAL.sub(r"\\\g<0>", needle) for needle in needles)
-    pending = b""
+    # Each thread compiles the pattern for itself, and a review with many searches fills the cores.
+    threads, pending = 2 if len(queries) == 1 else 1, b""
     async with git.using(SMALL_CACHES).running(
         *("grep", "-EInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
-        *("--no-recurse-submodules", "--threads=2", *(["-w"] if queries[0].word else [])),
+        *("--no-recurse-submodules", f"--threads={threads}", *(["-w"] if queries[0].word else [])),
         *("-f", "-", tree, "--"),
         *queries[0].pathspecs(),
         stdin=f"{any_needle}\n".encode(errors="replace"),
