@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
@@ -77,19 +77,28 @@ def cached_by_blob(scan: Scan) -> Scan:
     """For a scan whose result for a file depends on that file alone."""
 
     async def cached(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
-        known = {
-            source.path: cache_get(side, (scan, source.path, source.blob)) for source in sources
-        }
-        unknown = [source for source in sources if known[source.path] is None]
-        fresh = defaultdict(list)
-        for diagnostic in await scan(side, unknown) if unknown else ():
-            fresh[diagnostic.path].append(diagnostic)
-        for source in unknown:
-            known[source.path] = fresh[source.path]
-            cache_put(side, (scan, source.path, source.blob), fresh[source.path])
-        return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
+        keys = {source.path: (scan, source.path, source.blob) for source in sources}
+        return await scan_unknown(side, sources, keys, partial(scan, side))
 
     return cached
+
+
+async def scan_unknown(
+    side: Side,
+    sources: Sequence[Source],
+    keys: Mapping[str, Hashable],
+    scan: Callable[[Sequence[Source]], Awaitable[list[Diagnostic]]],
+) -> list[Diagnostic]:
+    """`keys`, by path, must cover all that a file's result depends on."""
+    known = {source.path: cache_get(side, keys[source.path]) for source in sources}
+    unknown = [source for source in sources if known[source.path] is None]
+    fresh = defaultdict(list)
+    for diagnostic in await scan(unknown) if unknown else ():
+        fresh[diagnostic.path].append(diagnostic)
+    for source in unknown:
+        known[source.path] = fresh[source.path]
+        cache_put(side, keys[source.path], fresh[source.path])
+    return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
 
 
 def age_cache() -> None:

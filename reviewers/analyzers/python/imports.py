@@ -25,10 +25,12 @@ from reviewers.source.imports import PYTHON_IMPORT, Import, aliases, python_impo
 T = TypeVar("T")
 
 PACKAGE = "ally_tree"
+EVERY_FILE = ""
 _MAX_DEPTH = 3
 """Rounds of imports to follow. Anything deeper has an unknown type and is not reported."""
 
 _BASES = re.compile(r"^[ \t]*+class \w++(\([^()]*+)", re.M)
+_RELATIVE = re.compile(r"from[\s\\]*+\.")
 WORD = re.compile(r"\w+")
 _NON_WORD_TO_SPACE = bytes(
     byte if byte > 127 or WORD.match(chr(byte)) else 32 for byte in range(256)
@@ -58,6 +60,15 @@ def _base_names(source: Source) -> list[str]:
 @_cached_per_source
 def imports_of(source: Source) -> list[Import]:
     return list(python_imports(_statements(source)))
+
+
+def _has_unread_import(source: Source) -> bool:
+    """Such as `if x: from . import y`. An absolute import resolves only once it is rewritten."""
+    text, read = python_text(source), _statements(source)
+    relative = sum((it["module"] or "").startswith(".") for it in read)
+    # Python takes some letters outside ASCII for those within it.
+    is_plain = all(it[0].isascii() for it in read) and PACKAGE not in text
+    return len(_RELATIVE.findall(text)) > relative or not is_plain
 
 
 def copy_name(path: str) -> str:
@@ -90,6 +101,7 @@ class Project:
         self._roots_of: dict[str, list[str]] = {}
         self._resolved: dict[str, dict[str, str]] = {}
         self._changed_roots: list[str] = []
+        self._imported: dict[str, set[str]] = {}
 
     async def gather(self, checked: Sequence[Source], whole: Sequence[Source]) -> None:
         """Follow only the imports that lead to a name which the `whole` checked files use."""
@@ -111,7 +123,13 @@ class Project:
                         wanted.add(one.name)
                         needed |= paths
                     needed |= paths & changed
+                    self._imported.setdefault(source.path, set()).update(paths)
             fresh, depth = await self.side.open(sorted(needed - self.sources.keys())), depth + 1
+
+    def imported(self) -> dict[str, set[str]]:
+        """The files that each may read, or EVERY_FILE if it has an import that was not followed."""
+        unsure = (path for path, source in self.sources.items() if _has_unread_import(source))
+        return self._imported | {it: {EVERY_FILE} for it in unsure} | {EVERY_FILE: {*self.sources}}
 
     def copy(self, source: Source) -> str:
         roots = self._resolved.get(source.path, {})

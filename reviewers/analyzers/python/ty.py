@@ -13,14 +13,24 @@ from pathlib import PurePosixPath
 from ty import find_ty_bin
 
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
-from reviewers.analyzers.execution import TOOL_INPUT_TURNS, cache_get, cache_put, compute, run_tool
+from reviewers.analyzers.execution import TOOL_INPUT_TURNS, compute, run_tool, scan_unknown
 from reviewers.analyzers.python import ty_filters
 from reviewers.analyzers.python.excerpts import Excerpt
-from reviewers.analyzers.python.imports import WORD, Project, copy_name, imports_of, words_of
+from reviewers.analyzers.python.imports import (
+    EVERY_FILE,
+    WORD,
+    Project,
+    copy_name,
+    imports_of,
+    words_of,
+)
 from reviewers.analyzers.python.overrides import lower_if_overridden
+from reviewers.analyzers.python.reach import reach_digests
 from reviewers.analyzers.python.ruff import TYPE_IGNORE
 from reviewers.analyzers.python.targets import affected_files
+from reviewers.git.objects import parent
 from reviewers.source.scope import is_ignored
+from reviewers.types.values import digest
 from reviewers.workers import Task, in_workers
 from reviewers.workers.budget import current
 
@@ -90,15 +100,17 @@ async def _scan(
 
 async def _check(project: Project, checked: Sequence[Source]) -> list[Diagnostic]:
     copies = await compute(lambda: _copies(project))
-    key = ("ty", await compute(lambda: _digest(copies)), *(source.path for source in checked))
-    if (diagnostics := cache_get(project.side, key)) is None:
+
+    async def run(unknown: Sequence[Source]) -> list[Diagnostic]:
         diagnostics = []
-        for part in _parts(checked):
+        for part in _parts(unknown):
             settings = {"ty.toml": _configuration(part)}
             output = await run_tool([_program(), *_OPTIONS], copies | settings)
             diagnostics += await compute(partial(_diagnostics, output, project))
-        cache_put(project.side, key, diagnostics)
-    return diagnostics
+        return diagnostics
+
+    keys = await compute(lambda: _cache_keys(project, copies))
+    return await scan_unknown(project.side, checked, keys, run)
 
 
 def _parts(checked: Sequence[Source]) -> Iterable[list[Source]]:
@@ -137,11 +149,12 @@ def _copy(project: Project, source: Source) -> str:
     return _DIRECTIVE.sub("# -", _TYPED_KEYWORDS.sub(r"\1", code))
 
 
-def _digest(copies: dict[str, str]) -> bytes:
-    digest = hashlib.sha256()
-    for name, text in sorted(copies.items()):
-        digest.update(f"{name}\0{text}\0".encode())
-    return digest.digest()
+def _cache_keys(project: Project, copies: dict[str, str]) -> dict[str, tuple[str, ...]]:
+    """A file's result stands until the copy of it, or of something that it imports, changes."""
+    own = {it: hashlib.sha256(copies[copy_name(it)].encode()).digest() for it in project.sources}
+    digests = reach_digests(own | {EVERY_FILE: b""}, project.imported())
+    folders = digest(*sorted(set(map(parent, copies))))  # A folder alone can satisfy an import.
+    return {path: ("ty", path, digests[path], folders) for path in own}
 
 
 def _diagnostics(output: bytes, project: Project) -> list[Diagnostic]:

@@ -1,0 +1,65 @@
+"""After a push, ty checks again just the files that the push can affect."""
+
+import tomllib
+
+import pytest
+
+from reviewers.analyzers import analyze
+from reviewers.analyzers.python import ty
+from reviewers.git.repository import Repository
+from reviewers.types.settings import ReviewRules
+from tests.support.repos import LocalRepo
+
+SEND = "def send(to):\n    return to\n"
+SEND_MORE = "def send(to, body):\n    return to\n"
+
+
+@pytest.fixture
+def push(tmp_path, monkeypatch):
+    """Adds a commit to one pull request. Gives its findings, and the files that ty checked."""
+    checkout, run_tool, checked = LocalRepo(tmp_path / "checkout"), ty.run_tool, set()
+    base = checkout.commit({"pkg/__init__.py": ""})
+
+    async def recording(command, files):
+        included = tomllib.loads(files["ty.toml"])["src"]["include"]
+        checked.update(name.rpartition("/")[2] for name in included)
+        return await run_tool(command, files)
+
+    async def run(files):
+        checked.clear()
+        async with Repository(checkout.git_dir) as repo:
+            change = await repo.change(base, checkout.commit(files))
+            analysis = await analyze(repo, change, change.files, ReviewRules(), lambda _: None)
+        assert analysis.problems == ()
+        return [f"{it.path} {it.rule}" for it in analysis.findings], checked
+
+    monkeypatch.setattr(ty, "run_tool", recording)
+    return run
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from pkg.mail import send\nsend(1)\n",
+        "from .first import send\nsend(1)\n",
+        "from .second import send\nsend(1)\n",
+        "if True: from .mail import send\nsend(1)\n",
+        "from . import \N{FULLWIDTH LATIN SMALL LETTER M}ail\nmail.send(1)\n",
+    ],
+)
+async def test_a_push_breaks_a_caller_that_was_clean(push, code):
+    cycle = {
+        "pkg/first.py": "from . import second\nfrom .mail import send\n",
+        "pkg/second.py": "from .first import send\n",
+    }
+    found, _ = await push(cycle | {"pkg/mail.py": SEND, "pkg/app.py": code, "alone.py": SEND})
+    assert found == []
+    found, checked = await push({"pkg/mail.py": SEND_MORE})
+    assert found == ["pkg/app.py ty/missing-argument"]
+    assert checked == {"mail.py", "first.py", "second.py", "app.py"}
+
+
+async def test_a_finding_stays_although_its_file_is_not_checked_again(push):
+    wrong = {"mail.py": SEND, "app.py": "from mail import send\nsend()\n", "alone.py": SEND}
+    await push(wrong)
+    assert await push({"alone.py": SEND_MORE}) == (["app.py ty/missing-argument"], {"alone.py"})
