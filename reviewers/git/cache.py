@@ -13,6 +13,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from reviewers.git import disk
 from reviewers.git.conflicts import Conflict, find_conflict
 from reviewers.git.damage import Inspector
@@ -21,12 +23,14 @@ from reviewers.git.process import Git, GitError
 from reviewers.git.remote import Remote
 from reviewers.git.repository import Repository
 from reviewers.git.shallow import Depth
+from reviewers.git.word_index import WordIndex
 
 __all__ = ["GitCache", "Mirror", "Remote"]
 
 # Up to this size, fetching everything is quicker than a second round trip for the blobs.
 SMALL_KB = 20 * 1024
 _TEMP_SECONDS = 60
+_INDEXES_BYTES = 16 * 1024 * 1024
 _SHA = re.compile(r"[0-9a-f]{40}")
 _NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^/|[/.]$|^$")
 
@@ -35,7 +39,12 @@ class Mirror:
     """One user's view of a cached repository."""
 
     def __init__(
-        self, git_dir: Path, fetcher: Fetcher, remote: Remote, progress: Callable[[], None] | None
+        self,
+        git_dir: Path,
+        fetcher: Fetcher,
+        remote: Remote,
+        progress: Callable[[], None] | None,
+        words: WordIndex,
     ) -> None:
         self._fetcher = fetcher
         self._remote = remote
@@ -44,6 +53,7 @@ class Mirror:
             git_dir,
             backfill=self._backfill if fetcher.partial else None,
             deepen=self._deepen if fetcher.depth else None,
+            words=words,
         )
 
     async def fetch(
@@ -117,6 +127,7 @@ class GitCache:
         self._max_bytes = max_bytes
         self._fetchers: dict[tuple[Path, int], Fetcher] = {}
         self._inspector = Inspector()
+        self._indexes = LRUCache[Path, WordIndex](_INDEXES_BYTES, lambda index: index.size)
 
     @asynccontextmanager
     async def open(
@@ -142,8 +153,9 @@ class GitCache:
             self._fetchers[key] = Fetcher(git_dir, small=small, depth=depth)
         fetcher = self._fetchers[key]
         fetcher.users += 1
+        words = self._indexes.setdefault(git_dir, WordIndex())
         try:
-            mirror = Mirror(git_dir, fetcher, remote, progress)
+            mirror = Mirror(git_dir, fetcher, remote, progress, words)
             async with (
                 self._healing(mirror.repository.git, descriptor, progress),
                 mirror.repository,
@@ -156,6 +168,7 @@ class GitCache:
             with suppress(OSError):
                 os.utime(descriptor)
             os.close(descriptor)
+            self._indexes[git_dir] = words  # At its new size.
 
     @asynccontextmanager
     async def _healing(

@@ -18,6 +18,7 @@ from reviewers.git.process import Git, GitError
 from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
 from reviewers.git.shallow import has_enough, is_shallow
 from reviewers.git.text import decode, decode_path
+from reviewers.git.word_index import WordIndex
 from reviewers.types.change import Change, FileChange
 from reviewers.types.problems import ReviewError
 
@@ -37,9 +38,11 @@ class Repository:
         *,
         backfill: Backfill | None = None,
         deepen: Callable[[bool], Awaitable[None]] | None = None,
+        words: WordIndex | None = None,
     ) -> None:
         """`deepen` fetches more of a shallow history, or with True all of it."""
         self._deepen = deepen
+        self._words = words or WordIndex()
         self.git = Git.isolated(Path(git_dir), env)
         self.partial = backfill is not None
         """Blobs are fetched when first read, so ask for many at once, and never for all."""
@@ -229,9 +232,15 @@ class Repository:
             return (await search_all(self.git, tree, [query]))[query]
         # Most of a search's cost is in reading every file, so concurrent ones share a pass.
         shared = self._searches.setdefault(
-            (tree, under, *globs), Batcher(lambda queries: search_all(self.git, tree, queries))
+            (tree, under, *globs), Batcher(lambda queries: self._search_words(commit, queries))
         )
         return (await shared.join(query))[query]
+
+    async def _search_words(self, commit: str, queries: list[Query]) -> dict[Query, Matches]:
+        words, within = {word for query in queries for word in query.needles}, None
+        if self._words.is_worthwhile(words):
+            within = await self._words.files_with(words, await self.files(commit), self._objects)
+        return await search_all(self.git, await self.root(commit), queries, within)
 
     async def is_ancestor(self, a: str, b: str) -> bool:
         """False also when either commit is not here, as after a force-push."""

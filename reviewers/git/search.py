@@ -15,6 +15,7 @@ from reviewers.git.content import ASSET_SUFFIXES, SAMPLE_BYTES, suffix
 from reviewers.git.objects import Object, Objects, Trees, join, parent
 from reviewers.git.process import SMALL_CACHES, Git
 from reviewers.git.text import decode, decode_path, literal
+from reviewers.git.word_index import WORD, words_in
 from reviewers.tasks import batched
 from reviewers.types.settings import GLOB_ERRORS
 
@@ -26,8 +27,7 @@ _MAX_WALKED_ENTRIES = 25_000
 _MAX_SEARCHED_BYTES = 1024 * 1024
 _MAX_RECORD_BYTES = 64 * 1024
 _MAX_UNWANTED = 20_000
-_WORD = re.compile(r"\w+", re.ASCII)
-_NON_WORD_TO_SPACE = bytes(byte if _WORD.match(chr(byte)) else 32 for byte in range(256))
+_MAX_PATHSPEC_CHARACTERS = 10_000
 _SPECIAL = re.compile(r"[.\[\\()*+?{|^$]")
 _RECORD = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n")
 
@@ -53,7 +53,7 @@ class Query:
 
     @property
     def is_of_words(self) -> bool:
-        return self.word and all(map(_WORD.fullmatch, self.needles))
+        return self.word and all(map(WORD.fullmatch, self.needles))
 
     def selector(self) -> Callable[[str], bool]:
         try:
@@ -79,25 +79,37 @@ def _match(path: str, line: int, text: bytes) -> Match:
     return Match(path, line, decode(text).removesuffix("\r")[:MAX_LINE_CHARACTERS])
 
 
-async def search_all(git: Git, tree: str, queries: Sequence[Query]) -> dict[Query, Matches]:
-    """Several queries must be of whole words, in the same files. One pass then serves them all."""
+async def search_all(
+    git: Git, tree: str, queries: Sequence[Query], within: Sequence[str] | None = None
+) -> dict[Query, Matches]:
+    """Several queries must be of whole words, in the same files. One pass then serves them all.
+
+    `within` are the only paths that can match, if those are known.
+    """
+    pathspecs = queries[0].pathspecs()
+    if within is not None and sum(map(len, within)) <= _MAX_PATHSPEC_CHARACTERS:
+        pathspecs = list(map(literal, filter(queries[0].selector(), within)))
+        if not pathspecs:
+            return {query: Matches() for query in queries}
     found: dict[Query, Matches] = {}
     while left := [query for query in queries if query not in found]:
-        found |= await _search_once(git, tree, left)
+        found |= await _search_once(git, tree, left, pathspecs)
     return found
 
 
-async def _search_once(git: Git, tree: str, queries: Sequence[Query]) -> dict[Query, Matches]:
+async def _search_once(
+    git: Git, tree: str, queries: Sequence[Query], pathspecs: Sequence[bytes]
+) -> dict[Query, Matches]:
     """Gives up on the other queries if those that are at their limit flood the output."""
     found = {query: Matches() for query in queries}
     unfilled = [({it.encode(errors="replace") for it in q.needles}, q, found[q]) for q in queries]
     unwanted = 0
-    async with aclosing(_lines(git, tree, queries)) as chunks:
+    async with aclosing(_lines(git, tree, queries, pathspecs)) as chunks:
         async for chunk in chunks:
             for path, line, text, is_cut in chunk:
                 takers = unfilled
                 if len(queries) > 1 and not is_cut:  # Any word may be in the part that was cut.
-                    words = text.translate(_NON_WORD_TO_SPACE).split()
+                    words = words_in(text)
                     takers = [it for it in unfilled if not it[0].isdisjoint(words)]
                 if not takers:
                     unwanted += 1
@@ -113,7 +125,7 @@ async def _search_once(git: Git, tree: str, queries: Sequence[Query]) -> dict[Qu
 
 
 async def _lines(
-    git: Git, tree: str, queries: Sequence[Query]
+    git: Git, tree: str, queries: Sequence[Query], pathspecs: Sequence[bytes]
 ) -> AsyncGenerator[list[tuple[str, bytes, bytes, bool]]]:
     """Each line's path, number and text, and whether it is so long that its middle may be lost."""
     selected = queries[0].selector()
@@ -131,7 +143,7 @@ async def _lines(
         *("grep", "-EInz", "--no-color", "--no-column", "--no-textconv", "--full-name"),
         *("--no-recurse-submodules", f"--threads={threads}", *(["-w"] if queries[0].word else [])),
         *("-f", "-", tree, "--"),
-        *queries[0].pathspecs(),
+        *pathspecs,
         stdin=f"{any_needle}\n".encode(errors="replace"),
     ) as child:
         while chunk := await child.read():

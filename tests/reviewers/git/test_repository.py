@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from reviewers.git import word_index
 from reviewers.git.content import MAX_FILE_BYTES
 from reviewers.git.merging import merge
 from reviewers.git.process import Git
@@ -221,6 +222,37 @@ async def test_searches_at_once_share_a_pass_and_find_what_each_would(local, rep
         assert await asyncio.gather(*together) == alone
         assert [len(found) for found in alone[:4]] == [2, 2, 2, 0]
         assert passes.count("grep") == expected
+
+
+@pytest.mark.parametrize("room", [4_000_000, 900])
+async def test_an_index_of_words_changes_no_result(local, monkeypatch, room):
+    monkeypatch.setattr(word_index, "_MAX_INDEX_BYTES", room)
+    files = {
+        "a.py": "load(x)\nreload(x)\n",
+        "lib/[b].py": "x = 1\n\N{SECTION SIGN}load\n",
+        "lib/c.js": "save\n",
+        "large.txt": "x\n" * 600_000 + "load\n",
+        "logo.png": PNG + b" load",
+    }
+    commits = [local.commit(files), local.commit({"a.py": "x\n", "lib/c.js": "load\n"})]
+    asked = [
+        (commit, words, options)
+        for commit in commits
+        for words in (["load"], ["reload", "save"], ["absent"])
+        for options in ({}, {"globs": ["*.py"]}, {"under": "lib"})
+    ]
+
+    async def results(searches_without):
+        monkeypatch.setattr(word_index, "SEARCHES_WITHOUT", searches_without)
+        index = word_index.WordIndex()
+        empty = index.size
+        async with Repository(local.git_dir, words=index) as repo:
+            found = [await repo.grep(at, words, word=True, **it) for at, words, it in asked]
+        return found, index.size > empty
+
+    plain, _ = await results(len(asked))
+    assert [match.path for match in plain[0]] == ["a.py", "large.txt", "lib/[b].py"]
+    assert await results(0) == (plain, True)
 
 
 async def test_cancelled_readers_do_not_disturb_the_others(local, repo):
