@@ -123,7 +123,7 @@ class Project:
                         wanted.add(one.name)
                         needed |= paths
                     needed |= paths & changed
-                    self._imported.setdefault(source.path, set()).update(paths)
+                self._imported[source.path] = await self._read_by_copy(source.path, found)
             fresh, depth = await self.side.open(sorted(needed - self.sources.keys())), depth + 1
 
     def imported(self) -> dict[str, set[str]]:
@@ -161,10 +161,19 @@ class Project:
             self._folders[folder] = set(files), set(folders)
         return self._folders[folder]
 
+    async def _read_by_copy(self, importer: str, imports: Sequence[Import]) -> set[str]:
+        """Imports are rewritten by module, so even an ambiguous name may be read from its root."""
+        roots, found = self._resolved.get(importer, {}), set[str]()
+        for one in imports:
+            if one.module.startswith("."):
+                found |= await self._resolve(importer, one)
+            elif (root := roots.get(one.module)) is not None:
+                found |= await self._inits(root) | await self._along(root, _parts(one))
+        return found
+
     async def _resolve(self, importer: str, one: Import) -> set[str]:
         """The files that an import reads. Ambiguous or third-party: none."""
-        module = one.module.lstrip(".")
-        parts = [part for part in [*module.split("."), one.name] if part.isidentifier()]
+        module, parts = one.module.lstrip("."), _parts(one)
         if dots := len(one.module) - len(module):
             root = "/".join(importer.split("/")[:-dots])
             return await self._inits(root) | await self._along(root, parts)
@@ -216,6 +225,10 @@ class Project:
         files, _ = await self.listing(project)
         is_new = folder not in self._changed_roots
         return [folder] if is_new and files & {"pyproject.toml", "setup.py"} else []
+
+
+def _parts(one: Import) -> list[str]:
+    return [part for part in [*one.module.split("."), one.name] if part.isidentifier()]
 
 
 def _plain_imports(modules: str, roots: dict[str, str]) -> Iterator[str]:

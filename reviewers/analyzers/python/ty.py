@@ -28,7 +28,6 @@ from reviewers.analyzers.python.overrides import lower_if_overridden
 from reviewers.analyzers.python.reach import reach_digests
 from reviewers.analyzers.python.ruff import TYPE_IGNORE
 from reviewers.analyzers.python.targets import affected_files
-from reviewers.git.objects import parent
 from reviewers.source.scope import is_ignored
 from reviewers.types.values import digest
 from reviewers.workers import Task, in_workers
@@ -133,10 +132,14 @@ def _configuration(checked: Sequence[Source]) -> str:
 def _copies(project: Project) -> dict[str, str]:
     copies = {copy_name(path): _copy(project, it) for path, it in project.sources.items()}
     # In a folder that is no package, ty would resolve imports by rules of its own.
-    for folder in {str(above) for name in copies for above in PurePosixPath(name).parents[:-1]}:
+    for folder in _folders(copies):
         if f"{folder}.py" not in copies:
             copies.setdefault(f"{folder}/__init__.py", "")
     return copies | _EMPTY_ENVIRONMENT
+
+
+def _folders(names: Iterable[str]) -> set[str]:
+    return {str(above) for name in names for above in PurePosixPath(name).parents[:-1]}
 
 
 def _copy(project: Project, source: Source) -> str:
@@ -150,11 +153,18 @@ def _copy(project: Project, source: Source) -> str:
 
 
 def _cache_keys(project: Project, copies: dict[str, str]) -> dict[str, tuple[str, ...]]:
-    """A file's result stands until the copy of it, or of something that it imports, changes."""
+    """A file's result stands until its copy or one that it imports changes, or one comes or goes.
+
+    That a module exists matters without an import: it is an attribute of its package, and it can
+    hide a folder of the same name.
+    """
     own = {it: hashlib.sha256(copies[copy_name(it)].encode()).digest() for it in project.sources}
     digests = reach_digests(own | {EVERY_FILE: b""}, project.imported())
-    folders = digest(*sorted(set(map(parent, copies))))  # A folder alone can satisfy an import.
-    return {path: ("ty", path, digests[path], folders) for path in own}
+    names = digest(*sorted(copies))
+    # In a hidden folder, ty resolves imports by rules of its own, so any file may be read.
+    if any(f"{folder}.py" in copies for folder in _folders(copies)):
+        digests = dict.fromkeys(own, digests[EVERY_FILE])
+    return {path: ("ty", path, digests[path], names) for path in own}
 
 
 def _diagnostics(output: bytes, project: Project) -> list[Diagnostic]:

@@ -18,7 +18,7 @@ SEND_MORE = "def send(to, body):\n    return to\n"
 def push(tmp_path, monkeypatch):
     """Adds a commit to one pull request. Gives its findings, and the files that ty checked."""
     checkout, run_tool, checked = LocalRepo(tmp_path / "checkout"), ty.run_tool, set()
-    base = checkout.commit({"pkg/__init__.py": ""})
+    base = checkout.commit({"pkg/__init__.py": "", "pkg/old.py": SEND})
 
     async def recording(command, files):
         included = tomllib.loads(files["ty.toml"])["src"]["include"]
@@ -63,3 +63,39 @@ async def test_a_finding_stays_although_its_file_is_not_checked_again(push):
     wrong = {"mail.py": SEND, "app.py": "from mail import send\nsend()\n", "alone.py": SEND}
     await push(wrong)
     assert await push({"alone.py": SEND_MORE}) == (["app.py ty/missing-argument"], {"alone.py"})
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        pytest.param(
+            {"box.py": "", "box/mail.py": SEND, "box/app.py": "from .mail import send\nsend()\n"},
+            {"box.py": None},
+            id="a module hid the folder",
+        ),
+        pytest.param(
+            dict.fromkeys(("box.py", "mail.py", "box/mail.py"), SEND)
+            | {"box/app.py": "from mail import send\nsend(1)\n"},
+            {"box/mail.py": SEND_MORE},
+            id="ty resolves the import by itself",
+        ),
+        pytest.param(
+            dict.fromkeys(("ns/one.py", "ns/mail.py", "src/ns/mail.py"), SEND)
+            | {"app.py": "from ns import one, mail\nmail.send(1)\n"},
+            {"ns/mail.py": SEND_MORE},
+            id="one name of an import is ambiguous",
+        ),
+    ],
+)
+async def test_a_push_breaks_a_file_through_one_that_it_does_not_plainly_import(
+    push, first, second
+):
+    assert not [it for it in (await push(first))[0] if " ty/" in it]
+    found, _ = await push(second)
+    assert [it for it in found if it.endswith("app.py ty/missing-argument")]
+
+
+async def test_a_push_deletes_a_module_that_is_used_through_its_package(push):
+    app = {"pkg/__init__.py": "NAME = 1\n", "app.py": "import pkg\npkg.old.send(1)\n"}
+    assert (await push(app | {"pkg/old.py": f"{SEND}\n\nLIMIT = 1\n"}))[0] == []
+    assert (await push({"pkg/old.py": None}))[0] == ["app.py ty/missing-attribute"]
