@@ -150,9 +150,13 @@ class RelatedCode:
         paths = list(dict.fromkeys(_in_turns(candidates)))[:_MAX_FILES]
         texts = await self._sources.texts(self._sources.head, paths)
         found: dict[_Target, list[list[Span]]] = {target: [] for target in targets}
-        await self._names.load(texts)
         pairs = list(zip(targets, candidates, strict=True))
-        here = {path: [it for it, among in pairs if path in among] for path in texts}
+        here = {
+            path: [it for it, among in pairs if path in among and _may_use(it, text)]
+            for path, text in texts.items()
+        }
+        texts = {path: text for path, text in texts.items() if here[path]}
+        await self._names.load(texts)
         tasks = [
             Task(path, references, path, text, await self._names_of(here[path], path))
             for path, text in texts.items()
@@ -231,6 +235,11 @@ class RelatedCode:
             or [it.line for it in uses if target.broken]
             for target, uses in found.items()
         }
+
+
+def _may_use(target: _Target, text: str) -> bool:
+    """A method with a plain name, such as `close`, is only found where its type is named."""
+    return target.owner in text or bool(_COMPOUND.search(target.name))
 
 
 def _is_likely_use(target: _Target, reference: Reference, text: str) -> bool:

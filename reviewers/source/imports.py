@@ -10,7 +10,7 @@ from sys import stdlib_module_names
 from reviewers.git.objects import join, parent
 from reviewers.source.syntax import language_of
 
-PYTHON_IMPORT = re.compile(
+_PYTHON_IMPORT = re.compile(
     r"^[ \t]*+(?:from[ \t]++(?P<module>[\w.]++)[ \t]*+import\b[ \t]*+"
     r"(?P<names>\((?>#.*+|[^()#])*+\)|(?>\\\n|[^#;\n])*+)|import[ \t]++(?P<modules>[\w., \t]++))",
     re.M,
@@ -67,6 +67,16 @@ def aliases(text: str) -> list[tuple[str, str]]:
     return [(name, alias) for name, alias in _ALIAS.findall(text) if name]
 
 
+def python_import_statements(text: str) -> Iterator[re.Match[str]]:
+    """Tries only the lines that have the keyword, which is many times faster than trying all."""
+    done = 0
+    while (at := text.find("import", done)) >= 0:
+        statement = _PYTHON_IMPORT.match(text, text.rfind("\n", 0, at) + 1)
+        if statement:
+            yield statement
+        done = text.find("\n", statement.end() - 1 if statement else at) + 1 or len(text)
+
+
 def python_imports(statements: Iterable[re.Match[str]]) -> Iterator[Import]:
     for match in statements:
         for name, alias in aliases(match["names"] or match["modules"] or ""):
@@ -109,7 +119,7 @@ def _rust_imports(text: str) -> Iterator[Import]:
 
 
 _READERS: dict[str, Callable[[str], Iterable[Import]]] = {
-    "python": lambda text: python_imports(PYTHON_IMPORT.finditer(text)),
+    "python": lambda text: python_imports(python_import_statements(text)),
     "script": _script_imports,
     "go": _go_imports,
     "jvm": _jvm_imports,

@@ -20,7 +20,7 @@ from reviewers.analyzers.analyzer import Side, Source
 from reviewers.analyzers.execution import compute_each
 from reviewers.analyzers.python.ruff import python_text
 from reviewers.git.objects import join, parent
-from reviewers.source.imports import PYTHON_IMPORT, Import, aliases, python_imports
+from reviewers.source.imports import Import, aliases, python_import_statements, python_imports
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def _cached_per_source(find: Callable[[Source], T]) -> Callable[[Source], T]:
 
 @_cached_per_source
 def _statements(source: Source) -> list[re.Match[str]]:
-    return list(PYTHON_IMPORT.finditer(python_text(source)))
+    return list(python_import_statements(python_text(source)))
 
 
 @_cached_per_source
