@@ -20,7 +20,8 @@ from reviewers.priority import lower_priority
 
 T = TypeVar("T")
 
-_IDLE_SECONDS = 0.5
+# A worker keeps the memory of its largest file, and a new one costs little.
+_IDLE_SECONDS, _MAX_TURNS = 0.5, 32
 _PROGRAM = (
     "import sys; sys.path += sys.argv[1:]; from reviewers.workers import child; child.serve()"
 )
@@ -94,6 +95,7 @@ class _Worker:
     pid: int
     connection: Connection
     idle_since: float = 0
+    turns: int = 0
 
     def end(self) -> tuple[int, int]:
         with self.connection:
@@ -131,7 +133,10 @@ class _Pool:
             return self._idle.pop() if self._idle else None
 
     def give_back(self, worker: _Worker) -> None:
-        worker.idle_since = time.monotonic()
+        worker.idle_since, worker.turns = time.monotonic(), worker.turns + 1
+        if worker.turns == _MAX_TURNS:
+            worker.end()
+            return
         with self._lock:
             self._idle.append(worker)
             if not self._retiring:
@@ -139,7 +144,6 @@ class _Pool:
                 threading.Thread(target=self._retire, name="idle-workers", daemon=True).start()
 
     def _retire(self) -> None:
-        """A worker keeps the memory of its largest file, and a new one costs little."""
         more = True
         while more:
             time.sleep(_IDLE_SECONDS)

@@ -43,7 +43,7 @@ environment = {{ root = ["."], python = "env", python-version = "3.14", python-p
 src = {{ include = {checked}, respect-ignore-files = false }}
 rules = {{ all = "ignore", {rules} }}
 """
-_RUN_SIZE = 1_400_000
+_RUN_SIZE = 800_000
 """Bytes of code to check in one run. ty keeps about forty times as much in memory."""
 _EMPTY_ENVIRONMENT = {"env/lib/python3.14/site-packages/empty": ""}
 # A `# ty:` directive, or a script's inline metadata block.
