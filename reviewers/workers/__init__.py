@@ -61,7 +61,8 @@ async def in_workers(tasks: Iterable[Task[T]], otherwise: T = _REQUIRED) -> list
 
     async def run_batches() -> None:
         while pending and not budget.exceeded:
-            async with _TURNS.take(budget):
+            # The model waits for its context, and the checks can run while it answers.
+            async with _TURNS.take(budget, urgent=otherwise is not _REQUIRED):
                 batch = [pending.popleft() for _ in range(min(size, len(pending)))]
                 try:
                     done = await _run([task for _, task in batch], budget)

@@ -30,10 +30,12 @@ class Turns:
         self._waiting: dict[int, dict[Budget, deque[Future[None]]]] = {}
 
     @asynccontextmanager
-    async def take(self, budget: Budget) -> AsyncIterator[None]:
+    async def take(self, budget: Budget, *, urgent: bool = False) -> AsyncIterator[None]:
+        """An urgent turn comes before its own review's other turns."""
         turn = Future[None]()
         with self._lock:
-            self._waiting.setdefault(budget.owner, {}).setdefault(budget, deque()).append(turn)
+            line = self._waiting.setdefault(budget.owner, {}).setdefault(budget, deque())
+            line.insert(0 if urgent else len(line), turn)
             self._admit()
         try:
             if not turn.done():
