@@ -75,3 +75,19 @@ async def test_installations_take_turns_however_many_reviews_each_has():
     await asyncio.gather(*map(work, [*flood, Budget(Host(installation=4))]))
     assert order.index(4) < 10
     assert all(order[:40].count(number) >= 10 for number in (1, 2, 3))
+
+
+async def test_an_urgent_turn_passes_only_its_own_review():
+    turns, order = Turns(cores=1), []
+    own, other = Budget(Host(installation=1)), Budget(Host(installation=2))
+
+    async def work(name, budget):
+        async with turns.take(budget, urgent=name == "urgent"):
+            order.append(name)
+            await asyncio.sleep(0)
+
+    await asyncio.gather(*(work("plain", own) for _ in range(5)), work("urgent", own))
+    assert order.index("urgent") == 1
+    order.clear()
+    await asyncio.gather(*(work("urgent", own) for _ in range(5)), work("plain", other))
+    assert order.index("plain") == 1
