@@ -44,6 +44,11 @@ class Source:
     awaited: int = 0
     """The comment's id, if `ally status` waits until it has been acted on."""
 
+    @property
+    def order(self) -> tuple[float, float]:
+        """GitHub's times are in whole seconds, so the arrival breaks a tie."""
+        return self.written_at, self.at
+
 
 @dataclass(frozen=True, slots=True)
 class Call:

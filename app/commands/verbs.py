@@ -93,9 +93,8 @@ def _resume(call: Call) -> None:
 
 def _pause_or_resume(call: Call, macro: str, **changes: object) -> None:
     """Deliveries can arrive out of order, so the comment that was written last wins."""
-    at = call.source.written_at, call.source.at
-    if at >= call.record.switched_at:
-        pulls.save(call.connection, call.record, switched_at=at, **changes)
+    if call.source.order >= call.record.switched_at:
+        pulls.save(call.connection, call.record, switched_at=call.source.order, **changes)
         call.reply(macro)
 
 
@@ -121,10 +120,23 @@ def _named_finding(call: Call, *, settled: bool = False) -> Entry | None:
     return None
 
 
+def _is_outdated(call: Call, entry: Entry) -> bool:
+    """With a reply, if a command about this finding that was written later came first."""
+    if outdated := call.source.order < call.record.decided_at.get(entry.id, (0, 0)):
+        call.reply("outdated_command", entry=entry)
+    return outdated
+
+
+def _note_decision(call: Call, entry: Entry) -> None:
+    decided_at = call.record.decided_at | {entry.id: call.source.order}
+    pulls.save(call.connection, call.record, decided_at=decided_at)
+
+
 def _settle(call: Call, state: State) -> None:
-    if (entry := _named_finding(call)) is None:
+    if (entry := _named_finding(call)) is None or _is_outdated(call, entry):
         return
     if entry.waived:
+        _note_decision(call, entry)
         call.reply("already_settled", entry=entry)
     elif not call.command.text:
         call.suggest("incomplete_command", call.command)
@@ -133,6 +145,7 @@ def _settle(call: Call, state: State) -> None:
     elif call.issue_problem:
         call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
     else:
+        _note_decision(call, entry)
         ledger = settle(call.connection, call.ref, entry.id, state, call.login, _reason(call))
         call.reply("settled", entry=ledger.get(entry.id))
         call.reply_last("still_open", blocking=len(ledger.open_blocking))
@@ -151,9 +164,11 @@ def _is_named_for_any_head(entry: Entry, target: str | None) -> bool:
 def _reopen(call: Call) -> None:
     if not call.record.pull.open:
         call.reply("closed")
-    elif (entry := _named_finding(call, settled=True)) is None:
         return
-    elif not entry.waived:
+    if (entry := _named_finding(call, settled=True)) is None or _is_outdated(call, entry):
+        return
+    _note_decision(call, entry)
+    if not entry.waived:
         call.reply("not_reopened", entry=entry)
     else:
         ledger = reopen(call.connection, call.ref, entry.id, call.login)

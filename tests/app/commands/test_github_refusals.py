@@ -133,3 +133,30 @@ def test_a_dismissal_that_is_retried_after_a_push_settles_no_other_finding(ally,
 
     assert conclusion(pr) == "failure"
     assert f"is now `{finding_id(pr.review_comments[-1])}`" in replies(pr)[-1].body
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "expected"),
+    [
+        ("dismiss new.py:1 the host injects it", "reopen new.py:1", "failure"),
+        ("reopen new.py:1", "dismiss new.py:1 the host injects it", "neutral"),
+    ],
+)
+def test_a_retried_command_does_not_undo_a_later_one(
+    ally, github, open_pull, early, late, expected
+):
+    pr = open_pull({"new.py": "print(injected)\n"})
+    ally.settle()
+    refusal = github.fail("GET", r"/permission$", 403, times=None)
+    pr.comment(f"/ally {early}")
+    ally.settle()
+    refusal.clear()
+    pr.comment(f"/ally {late}")
+    ally.settle()
+
+    (failed,) = ally.database.read_now(queue.find, states=["failed"])
+    ally.command("jobs", "retry", str(failed.id))
+    ally.settle()
+
+    assert conclusion(pr) == expected
+    assert "A later comment" in replies(pr)[-1].body
