@@ -60,7 +60,7 @@ class Liveness:
         draft.rename(self._folder / self._id)
 
     def _look_after_folder(self) -> None:
-        trouble = data_folder.restore(self._settings)
+        trouble = data_folder.restore(self._settings, self._database)
         if trouble and trouble != self._folder_trouble:
             log.error("%s", trouble)
         self._folder_trouble = trouble

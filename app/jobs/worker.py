@@ -200,7 +200,8 @@ class Worker:
     def _opening(self, name: Queue) -> gate.Opening:
         own = [attempt for attempt in self._attempts() if attempt.job.queue == name]
         if name == "reviews":
-            free = 0 if data_folder.restore(self._settings) else self.capacity - len(own)
+            trouble = data_folder.restore(self._settings, self._database)
+            free = 0 if trouble else self.capacity - len(own)
             slots = self._settings.concurrency
         else:
             active = sum(not attempt.clock.pauses for attempt in own)
@@ -208,11 +209,7 @@ class Worker:
                 min(SHORT_JOB_CAPACITY - active, _MAX_SHORT_JOBS - len(own)),
                 SHORT_JOB_SLOTS,
             )
-        if (
-            self._halted
-            or not self._liveness.lease_valid
-            or data_folder.has_lost_database(self._settings)
-        ):
+        if self._halted or not self._liveness.lease_valid or self._database.has_lost_file():
             free = 0
         isolating = any(gate.needs_isolation(attempt.job) for attempt in own)
         return gate.Opening(name, free, slots, tuple(self._job_types), isolating)

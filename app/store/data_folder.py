@@ -4,12 +4,8 @@ import os
 
 from app.credentials import credentials_file
 from app.settings import Settings
+from app.store.database import Database
 from app.store.outage import disk_is_full
-
-
-def has_lost_database(settings: Settings) -> bool:
-    """SQLite goes on writing to a deleted file, and all of that is gone at the next start."""
-    return not (settings.database_url or os.path.exists(settings.sqlite_file))
 
 
 def has_lost_credentials(settings: Settings) -> bool:
@@ -17,9 +13,9 @@ def has_lost_credentials(settings: Settings) -> bool:
     return not (settings.app_id or os.path.exists(credentials_file(settings)))
 
 
-def restore(settings: Settings) -> str | None:
+def restore(settings: Settings, database: Database) -> str | None:
     """Make a deleted folder again, unless the database was in it. Returns what is still wrong."""
-    if has_lost_database(settings):
+    if database.has_lost_file():
         return "ALLY_DATA_DIR has lost its database: restore it, and restart"
     try:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ functions that cannot await anything.
 """
 
 import asyncio
+import os
 import sqlite3
 import threading
 import time
@@ -62,6 +63,10 @@ class Database:
             raise SettingsError(f"ALLY_DATA_DIR must be a folder to write in: {error}") from None
         self._on_sqlite = not settings.database_url
         self.engine = _sqlite(settings) if self._on_sqlite else postgresql_engine(settings)
+        self._file = settings.sqlite_file
+        self._opened: os.stat_result | None = None
+        if self._on_sqlite:
+            event.listen(self.engine, "first_connect", lambda *_: self._note_file())
         self.on_notify: Callable[[], object] = lambda: None
         self._lock_use: Counter[str] = Counter()
         self._counting = threading.Lock()
@@ -136,6 +141,16 @@ class Database:
         """This process's locking writes, and the microseconds for which each kind was held."""
         with self._counting:
             return self._lock_use.copy()
+
+    def has_lost_file(self) -> bool:
+        """SQLite goes on writing to a deleted or replaced file, and a restart loses all of that."""
+        try:
+            return bool(self._opened and not os.path.samestat(self._opened, self._file.stat()))
+        except OSError:
+            return True
+
+    def _note_file(self) -> None:
+        self._opened = self._file.stat()
 
     def close(self) -> None:
         for pool in (self._writers, self._appender, self._heartbeats, self._readers):

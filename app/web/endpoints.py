@@ -29,7 +29,7 @@ async def ready(request: web.Request) -> web.Response:
     runtime = request.app[RUNTIME]
     if runtime.worker is None:
         return _not_ready("no App is set up")
-    if trouble := data_folder.restore(runtime.settings):
+    if trouble := data_folder.restore(runtime.settings, runtime.database):
         return _not_ready(trouble)
     try:
         await _probes.share(runtime, partial(runtime.database.append, kv.prove_writable))

@@ -107,6 +107,10 @@ def test_a_deleted_sqlite_database_is_named_and_not_replaced_by_an_empty_one(spa
     assert (status, "ALLY_DATA_DIR has lost its database" in text) == (503, True)
     assert not (tmp_path / "data").exists()
 
+    # The process still has the old file open, so a copy in its place is no cure.
+    shutil.copytree(tmp_path / "deleted", tmp_path / "data")
+    assert ally.request("GET", "/readyz") == (status, text)
+
 
 def test_a_stop_does_not_wait_for_a_database_that_hangs(spawn_ally, start_ally, github, open_pull):
     first = spawn_ally()
