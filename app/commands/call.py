@@ -43,11 +43,13 @@ class Source:
     """Added to `key` after an edit, so that the new commands count as a new request."""
     awaited: int = 0
     """The comment's id, if `ally status` waits until it has been acted on."""
+    edited_at: float = 0
+    """When an edit added the commands. They may still be about the head of `written_at`."""
 
     @property
     def order(self) -> tuple[float, float]:
         """GitHub's times are in whole seconds, so the arrival breaks a tie."""
-        return self.written_at, self.at
+        return max(self.written_at, self.edited_at), self.at
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from datetime import datetime
 from functools import partial
 
 from sqlalchemy import Connection
@@ -35,6 +36,7 @@ async def handle_comment(
     previous_body: str | None = None,
     *,
     surface: str = "comment",
+    edited_at: float = 0,
 ) -> None:
     """`previous_body` is the text before an edit."""
     identity = await services.github.identity()
@@ -75,6 +77,7 @@ async def handle_comment(
         finding_id=finding_id,
         edit=f"-{digest(commands)}" if earlier or unaddressed else "",
         awaited=comment.id if in_conversation and is_awaited(comment.body) else 0,
+        edited_at=edited_at,
     )
     # GitHub's REST API takes no reaction to a review.
     acknowledge = None if surface == "review" else partial(api.react, comment)
@@ -145,13 +148,16 @@ async def _on_comment(services: Services, delivery: Delivery) -> None:
     payload = delivery.payload
     if "issue" in payload and not payload["issue"].get("pull_request"):
         return
-    comment, previous_body = Comment.from_api(payload["comment"]), None
+    comment, previous_body, edited_at = Comment.from_api(payload["comment"]), None, 0.0
     if delivery.action == "edited":
         previous_body = payload.get("changes", {}).get("body", {}).get("from")
         # Whoever can write may edit other people's comments, but cannot speak for them.
         if previous_body is None or payload["sender"]["id"] != comment.author.id:
             return
-    await handle_comment(services, delivery.job, delivery.repository, comment, previous_body)
+        edited_at = datetime.fromisoformat(payload["comment"]["updated_at"]).timestamp()
+    await handle_comment(
+        services, delivery.job, delivery.repository, comment, previous_body, edited_at=edited_at
+    )
 
 
 async def _on_review_request(services: Services, delivery: Delivery) -> None:

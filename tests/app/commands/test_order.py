@@ -1,0 +1,48 @@
+"""Commands about a finding take effect as if they had come in the order of writing."""
+
+import time
+
+import pytest
+
+from app.jobs import queue
+from tests.support.thread import conclusion, finding_id, replies
+
+BROKEN = {"new.py": "print(injected)\n"}
+
+
+@pytest.fixture
+def delay(github):
+    """Posts a comment whose job fails. Gives the function that retries it."""
+
+    def post(ally, pr, body):
+        refusal = github.fail("GET", r"/permission$", 403, times=None)
+        pr.comment(body)
+        ally.settle()
+        refusal.clear()
+
+        def retry():
+            (failed,) = ally.database.read_now(queue.find, states=["failed"])
+            ally.command("jobs", "retry", str(failed.id))
+            ally.settle()
+
+        return retry
+
+    return post
+
+
+def test_a_command_counts_from_the_edit_that_added_it(ally, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    doubt = pr.comment("Let me check who defines this.")
+    time.sleep(1)  # GitHub's times are in whole seconds.
+    pr.comment("/ally dismiss new.py:1 the host injects it\n/ally pause")
+    ally.settle()
+
+    doubt.edit("Nobody does.\n\n/ally reopen new.py:1\n/ally resume")
+    ally.settle()
+
+    assert conclusion(pr) == "failure"
+    assert "A later comment" not in replies(pr)[-1].body
+    pr.push({"new.py": "print(1)\n"})
+    ally.settle()
+    assert conclusion(pr) == "neutral"
