@@ -120,15 +120,21 @@ def _named_finding(call: Call, *, settled: bool = False) -> Entry | None:
     return None
 
 
+def _entry_ids(call: Call, entry: Entry) -> set[str]:
+    """One command may name a group of repeats, and another only one of them."""
+    return pulls.ledger(call.connection, call.ref).ids_under(entry.id)
+
+
 def _is_outdated(call: Call, entry: Entry) -> bool:
     """With a reply, if a command about this finding that was written later came first."""
-    if outdated := call.source.order < call.record.decided_at.get(entry.id, (0, 0)):
+    last = max(call.record.decided_at.get(it, (0, 0)) for it in _entry_ids(call, entry))
+    if outdated := call.source.order < last:
         call.reply("outdated_command", entry=entry)
     return outdated
 
 
 def _note_decision(call: Call, entry: Entry) -> None:
-    decided_at = call.record.decided_at | {entry.id: call.source.order}
+    decided_at = call.record.decided_at | dict.fromkeys(_entry_ids(call, entry), call.source.order)
     pulls.save(call.connection, call.record, decided_at=decided_at)
 
 

@@ -108,7 +108,7 @@ class PullRecord(Value):
     switched_at: tuple[float, float] = (0, 0)
     """When the last pause or resume was written and arrived. An older one may still arrive."""
     decided_at: dict[str, tuple[float, float]] = {}
-    """By finding id, the same for its last dismiss, track or reopen."""
+    """By ledger entry, the same for its last dismiss, track or reopen."""
     pending_request: ReviewRequest | None = Field(default=None, alias="owed")
     """A request that waits for the description to pass."""
     dormant_head: str | None = None

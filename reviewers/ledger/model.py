@@ -206,10 +206,13 @@ class Ledger(Value):
     def get(self, finding_id: str) -> Entry | None:
         return next((it for it in (*self.shown, *self.entries) if it.id == finding_id), None)
 
-    def _changing(self, finding_id: str, **changes: Any) -> Self:
-        """With these changes to one entry, or to each that is shown under this id."""
+    def ids_under(self, finding_id: str) -> set[str]:
+        """Of one entry, or of each that is shown under this id."""
         groups = (members for it, members in _with_members(self.entries) if it.id == finding_id)
-        ids = {it.id for it in next(groups, ())} or {finding_id}
+        return {it.id for it in next(groups, ())} or {finding_id}
+
+    def _changing(self, finding_id: str, **changes: Any) -> Self:
+        ids = self.ids_under(finding_id)
         entries = (it.having(**changes) if it.id in ids else it for it in self.entries)
         return self.model_copy(update={"entries": tuple(entries)})
 

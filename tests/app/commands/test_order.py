@@ -46,3 +46,18 @@ def test_a_command_counts_from_the_edit_that_added_it(ally, open_pull):
     pr.push({"new.py": "print(1)\n"})
     ally.settle()
     assert conclusion(pr) == "neutral"
+
+
+def test_a_late_dismissal_of_a_group_does_not_undo_the_reopening_of_a_repeat(
+    ally, open_pull, delay
+):
+    pr = open_pull({"new.py": "".join(f"print(injected, {n})\n" for n in range(4))})
+    ally.settle()
+    (group,) = map(finding_id, pr.review_comments)
+    retry = delay(ally, pr, f"/ally dismiss {group} the host injects it")
+    pr.comment("/ally reopen new.py:3")
+    ally.settle()
+
+    retry()
+
+    assert conclusion(pr) == "failure"
