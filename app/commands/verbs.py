@@ -141,12 +141,15 @@ def _note_decision(call: Call, entry: Entry) -> None:
 def _settle(call: Call, state: State) -> None:
     if (entry := _named_finding(call)) is None or _is_outdated(call, entry):
         return
+    may_differ = _predates_head(call) and not _is_named_for_any_head(entry, call.command.target)
     if entry.waived:
-        _note_decision(call, entry)
+        # It outdates a late `reopen` only if it would have settled the finding after that.
+        if call.command.text and not (may_differ or call.issue_problem):
+            _note_decision(call, entry)
         call.reply("already_settled", entry=entry)
     elif not call.command.text:
         call.suggest("incomplete_command", call.command)
-    elif _predates_head(call) and not _is_named_for_any_head(entry, call.command.target):
+    elif may_differ:
         call.reply("finding_may_differ", target=call.command.target, entry=entry)
     elif call.issue_problem:
         call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)

@@ -61,3 +61,20 @@ def test_a_late_dismissal_of_a_group_does_not_undo_the_reopening_of_a_repeat(
     retry()
 
     assert conclusion(pr) == "failure"
+
+
+@pytest.mark.parametrize("unusable", ["dismiss new.py:1", "track new.py:1 #999"])
+def test_a_command_that_could_settle_nothing_does_not_outdate_a_reopening(
+    ally, open_pull, delay, unusable
+):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    pr.comment("/ally dismiss new.py:1 the host injects it")
+    ally.settle()
+    retry = delay(ally, pr, "/ally reopen new.py:1")
+    pr.comment(f"/ally {unusable}")
+    ally.settle()
+
+    retry()
+
+    assert conclusion(pr) == "failure"
