@@ -78,3 +78,23 @@ def test_a_command_that_could_settle_nothing_does_not_outdate_a_reopening(
     retry()
 
     assert conclusion(pr) == "failure"
+
+
+def test_no_reply_withdraws_a_finding_whose_reopening_overtook_its_dismissal(
+    reviewer, model, open_pull, delay
+):
+    model.finds("divide")
+    pr = open_pull({"a.py": "count = 4\ndivide = 8 / count\n"})
+    reviewer.settle()
+    (comment,) = pr.review_comments
+    retry = delay(reviewer, pr, "/ally dismiss a.py:2 it is never zero")
+    pr.comment("/ally reopen a.py:2")
+    reviewer.settle()
+    retry()
+
+    model.answers("You are right.", "count = 4", withdraw=True)
+    pr.reply(comment, "This is wrong, because count is never zero.", by="author")
+    reviewer.settle()
+
+    assert conclusion(pr) == "failure"
+    assert f"/ally dismiss {finding_id(comment)} <reason>" in pr.threads[0].comments[-1].body
