@@ -51,6 +51,7 @@ class Findings:
     """Of the report that they were taken from."""
     exact: bool
     """False where the ledger only has a stand-in for them."""
+    posted_at: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,10 @@ def findings_in(
 ) -> Findings | None:
     """A report that blocks, and has no copy of its findings, leaves a stand-in for them."""
     if backup := last_backup(posts, identity):
-        return Findings(backup[1], key_in(backup[0], "report", identity) or "", exact=True)
+        report, ledger = backup
+        at = report.submitted_at if isinstance(report, models.Review) else report.created_at
+        key = key_in(report, "report", identity) or ""
+        return Findings(ledger, key, exact=True, posted_at=at.timestamp() if at else 0)
     for found in filter(None, (_report(it, identity) for it in reversed(posts))):
         head, count = found.marker.head, found.marker.critical + found.marker.important
         if found.marker.verdict == "blocked" or (found.marker.verdict == "overridden" and count):
@@ -127,6 +131,7 @@ def restore(connection: Connection, record: PullRecord, history: History) -> Pul
         comments.restore(connection, ref, topic, comment)
     if history.findings:
         _restore_findings(connection, ref, history.findings)
+        record = _with_reopenings(record, history.findings)
     elif not history.reports:
         return record
     serving = _restore_reports(connection, record, history)
@@ -146,6 +151,14 @@ def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> 
     if is_known or (stored.head and not found.exact):
         return
     pulls.save_ledger(connection, ref, restored(stored, found.ledger))
+
+
+def _with_reopenings(record: PullRecord, found: Findings) -> PullRecord:
+    """GitHub can deliver a dismissal again. A reopening is dated by the report that shows it."""
+    at, known = (found.posted_at, time.time()), record.decided_at
+    reopened = (it.id for it in found.ledger.entries if it.reopened_by and not it.waived)
+    decided_at = known | {it: max(at, known.get(it, at)) for it in reopened}
+    return record.model_copy(update={"decided_at": decided_at})
 
 
 def _restore_reports(

@@ -2,8 +2,10 @@
 
 import random
 import re
+import time
 import zlib
 from base64 import b64decode, b64encode
+from functools import partial
 
 import pytest
 
@@ -261,3 +263,29 @@ def test_a_reopening_outlasts_an_edited_report_and_a_lost_database(
     ally.settle()
     assert conclusion(pr) == "failure"
     assert "only a maintainer can settle it" in pr.threads[0].comments[-1].body
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+def test_a_redelivered_dismissal_does_not_undo_a_reopening(
+    github, reviewer, lose_database, open_pull, in_thread
+):
+    pr = open_pull(BAD)
+    reviewer.settle()
+    (thread,) = pr.review_comments
+    say = partial(pr.reply, thread) if in_thread else pr.comment
+    dismissal = say(f"/ally dismiss {finding_id(thread)} it is never run")
+    reviewer.settle()
+    say(f"/ally reopen {finding_id(thread)}")
+    ally = lose_database()
+
+    sent = github.webhooks.deliveries
+    github.webhooks.redeliver(
+        next(it for it in sent if it.payload.get("comment", {}).get("id") == dismissal.id)
+    )
+    ally.settle()
+    assert conclusion(pr) == "failure"
+
+    time.sleep(1)  # GitHub's times are in whole seconds.
+    say(f"/ally dismiss {finding_id(thread)} it is never run, after all")
+    ally.settle()
+    assert conclusion(pr) == "success"
