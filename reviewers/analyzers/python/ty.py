@@ -37,10 +37,11 @@ _program = cache(find_ty_bin)
 _RULES = ty_filters.CALL_RULES + ty_filters.NAME_RULES
 _OPTIONS = ("check", "--config-file=ty.toml", "--output-format=gitlab", "--exit-zero")
 # Without an empty environment of its own, ty would resolve imports to Ally's dependencies.
+# By default it skips folders such as `dist` and `_build`, even for a file that is named.
 _CONFIGURATION = """
 analysis.respect-type-ignore-comments = false
 environment = {{ root = ["."], python = "env", python-version = "3.14", python-platform = "all" }}
-src = {{ include = {checked}, respect-ignore-files = false }}
+src = {{ include = {checked}, exclude = ["!**"], respect-ignore-files = false }}
 rules = {{ all = "ignore", {rules} }}
 """
 _RUN_SIZE = 800_000

@@ -99,3 +99,9 @@ async def test_a_push_deletes_a_module_that_is_used_through_its_package(push):
     app = {"pkg/__init__.py": "NAME = 1\n", "app.py": "import pkg\npkg.old.send(1)\n"}
     assert (await push(app | {"pkg/old.py": f"{SEND}\n\nLIMIT = 1\n"}))[0] == []
     assert (await push({"pkg/old.py": None}))[0] == ["app.py ty/missing-attribute"]
+
+
+async def test_a_file_is_checked_in_a_folder_that_ty_skips_by_default(push):
+    paths = [f"pkg/{folder}/app.py" for folder in ("__pypackages__", "_build", "dist", "venv")]
+    found, _ = await push(dict.fromkeys(paths, "from pkg.old import send\nsend()\n"))
+    assert sorted(found) == [f"{path} ty/missing-argument" for path in paths]
