@@ -119,7 +119,7 @@ def test_a_refusal_that_lasts_is_shown_to_the_operator_who_can_retry(ally, githu
 def test_a_dismissal_that_is_retried_after_a_push_settles_no_other_finding(ally, github, open_pull):
     pr = open_pull({"new.py": "print(injected)\n"})
     ally.settle()
-    refusal = github.fail("GET", r"/permission$", 403, times=None)
+    refusal = github.fail("GET", r"/maintainer/permission$", 403, times=None)
     pr.comment("/ally dismiss new.py:1 the host injects it")
     ally.settle()
     refusal.clear()
@@ -147,7 +147,7 @@ def test_a_retried_command_does_not_undo_a_later_one(
 ):
     pr = open_pull({"new.py": "print(injected)\n"})
     ally.settle()
-    refusal = github.fail("GET", r"/permission$", 403, times=None)
+    refusal = github.fail("GET", r"/maintainer/permission$", 403, times=None)
     pr.comment(f"/ally {early}")
     ally.settle()
     refusal.clear()

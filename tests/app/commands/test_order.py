@@ -15,7 +15,7 @@ def delay(github):
     """Posts a comment whose job fails. Gives the function that retries it."""
 
     def post(ally, pr, body):
-        refusal = github.fail("GET", r"/permission$", 403, times=None)
+        refusal = github.fail("GET", r"/maintainer/permission$", 403, times=None)
         pr.comment(body)
         ally.settle()
         refusal.clear()
