@@ -112,9 +112,7 @@ class Database:
         self, lock: locks.Lock, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         write = partial(self._write, lock, lambda c: work(c, *args, **kwargs))
-        if self._on_sqlite:
-            return await _on(self._writers, write)
-        # An installation's writes keep their order, and take one thread however many wait.
+        # An installation's writes keep their order, and however many wait, others wait for one.
         turn = self._turns.setdefault(lock.installation_id, asyncio.Lock())
         await turn.acquire()
         writing = _on(self._writers, write)
