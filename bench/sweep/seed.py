@@ -1,5 +1,6 @@
 """Open pull requests on the fake GitHub, and the records of their clear reviews."""
 
+import asyncio
 import time
 
 from app.config.load import load
@@ -9,8 +10,17 @@ from app.pulls.status import description_version
 from app.settings import Settings
 from app.store import checks, pulls, repositories, reviews
 from app.store.database import Database
-from app.store.records import CheckState, DescriptionResult, Post, PullRecord, ReviewSpec
+from app.store.records import (
+    ChangeSeen,
+    CheckState,
+    DescriptionResult,
+    Post,
+    PullRecord,
+    ReviewSpec,
+)
 from app.store.schema import migrate
+from reviewers.git.repository import Repository
+from reviewers.source.stack import change_key
 from reviewers.types.report import Report
 from tests.support.github import shapes
 
@@ -26,7 +36,7 @@ def seed(github, data_dir, count):
         files = {".github/ally.yml": f"sweep:\n  remind_after: {index + 1}h\n"}
         repo = github.create_repo(f"org/part-{index}", files)
         _give_commits(repo, repo.add_pulls(count // REPOSITORIES))
-        database.write_now(_record, repo, load(files))
+        database.write_now(_record, repo, load(files), asyncio.run(_change_keys(repo)))
         repos.append(repo)
     database.close()
     return repos
@@ -45,22 +55,30 @@ def _give_commits(repo, added):
         pr.head = head
 
 
-def _record(connection, repo, config):
-    now = time.time()
+async def _change_keys(repo):
+    """A review stores one. Without it, the sweep would rewrite the pull request's checks."""
+    base = repo.head
+    async with Repository(repo.git.folder) as git:
+        return {pr: await change_key(git, base, pr.head) for pr in repo.open_pulls}
+
+
+def _record(connection, repo, config, keys):
+    now, base = time.time(), repo.head
     for pr in repo.open_pulls:
         record = PullRecord.new(repo.installation.id, Pull.from_api(shapes.pull(pr)), now)
         repositories.save(connection, repo.installation.id, record.pull.repository, config)
         described = DescriptionResult(
             of=description_version(record, config), head=pr.head, check=PASSED
         )
-        pulls.save(connection, record, description=described)
+        change = ChangeSeen(head=pr.head, base_ref=pr.base, key=keys[pr], at=now, tip=base)
+        pulls.save(connection, record, description=described, change=change)
         reviews.add(
             connection,
             record.ref,
             ReviewSpec(head=pr.head, base_ref=pr.base, trusted=True),
             status="done",
             verdict="clear",
-            report=Report(head=pr.head, base=repo.head, verdict="clear"),
+            report=Report(head=pr.head, base=base, verdict="clear", change_key=keys[pr]),
             post=Post(id=pr.id, url=pr.url),
             queued_at=now,
             finished_at=now,
