@@ -54,11 +54,12 @@ _TIMELINE = [
 
 def fill(connection: Connection, count: int) -> None:
     """Two reviews for each pull request, and one repository for each 200, or five at least."""
-    chance, now = random.Random(1), time.time()
+    # The calendar decides how many moments are drawn, and must not change the rest of the sample.
+    chance, timing, now = random.Random(1), random.Random(2), time.time()
     places = [_repository(connection, index) for index in range(max(len(_NAMES), count // 200))]
     # Weekends are quieter.
-    moments = (now - chance.random() * _MONTH for _ in iter(int, 1))
-    busy = (it for it in moments if time.gmtime(it).tm_wday < 5 or chance.random() < 0.3)
+    moments = (now - timing.random() * _MONTH for _ in iter(int, 1))
+    busy = (it for it in moments if time.gmtime(it).tm_wday < 5 or timing.random() < 0.3)
     times = sorted(islice(busy, count))
     numbers: Counter[int] = Counter()
     for start in range(0, count, 2):
@@ -66,7 +67,7 @@ def fill(connection: Connection, count: int) -> None:
         numbers[repository.id] += 1
         pull = _pull(repository, numbers[repository.id], chance)
         findings = [_finding(index, chance) for index in range(chance.choice((0, 0, 1, 2, 3)))]
-        record = _record(installation_id, pull, start // 2, chance)
+        record = _record(installation_id, pull, start // 2)
         _store_pull(connection, record, findings, times[start], chance)
         waits = record.pull.draft or record.paused or record.dormant_head
         heads = (chance.randbytes(20).hex(), chance.randbytes(20).hex() if waits else pull.head_sha)
@@ -74,7 +75,7 @@ def fill(connection: Connection, count: int) -> None:
             _store_review(connection, installation_id, pull, head, found, at, chance)
 
 
-def _record(installation_id: int, pull: Pull, index: int, chance: random.Random) -> PullRecord:
+def _record(installation_id: int, pull: Pull, index: int) -> PullRecord:
     changes: dict[str, object] = {}
     # The shift spreads the open ones over the repositories.
     if (index + index // _OPEN_EVERY) % _OPEN_EVERY == 0:
@@ -84,7 +85,7 @@ def _record(installation_id: int, pull: Pull, index: int, chance: random.Random)
             "paused": wait == "paused",
             "dormant_head": pull.head_sha if wait == "dormant" else None,
         }
-    if chance.random() < 0.01:
+    if index % 100 == 99:
         changes["override"] = Override(
             head=pull.head_sha, base_ref="main", by="maintainer", reason="A hotfix for the outage."
         )
