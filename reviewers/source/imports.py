@@ -10,12 +10,15 @@ from sys import stdlib_module_names
 from reviewers.git.objects import join, parent
 from reviewers.source.syntax import language_of
 
-_PYTHON_IMPORT = re.compile(
-    r"^[ \t]*+(?:from[ \t]++(?P<module>[\w.]++)[ \t]*+import\b[ \t]*+"
-    r"(?P<names>\((?>#.*+|[^()#])*+\)|(?>\\\n|[^#;\n])*+)|import[ \t]++(?P<modules>[\w., \t]++))",
-    re.M,
+_SPACE = r"(?:[ \t]|\\\n)"
+# An import, or other code up to where a statement can start: after `;`, `:` or a line's end.
+_PYTHON_CODE = re.compile(
+    rf"[ \t]*+(?:from{_SPACE}++(?P<module>[\w.]++){_SPACE}*+import\b{_SPACE}*+"
+    r"(?P<names>\((?>#.*+|[^()#])*+\)|(?>\\\n|[^#;\n])*+)"
+    rf"|import{_SPACE}++(?P<modules>(?:[\w.,]++|{_SPACE})++))"
+    r"""|(?:[^#'"\\;:\n]++|\\\n?|"(?>\\.|[^"\n])*+"?|'(?>\\.|[^'\n])*+'?|#.*+)*+[;:\n]?"""
 )
-_ALIAS = re.compile(r"#.*|([\w.*]+)(?:\s+as\s+(\w+))?")
+_ALIAS = re.compile(r"#.*|([\w.*]+)(?:[\s\\]+as[\s\\]+(\w+))?")
 _SCRIPT_IMPORT = re.compile(
     r"^[ \t]*+(?:import|export|const|let|var)\b(?P<names>[\w\s,*{}:$]{1,2000}?)"
     r"""(?:\bfrom|=\s*+require\()\s*+['"](?P<module>[^'"\n]++)""",
@@ -71,10 +74,14 @@ def python_import_statements(text: str) -> Iterator[re.Match[str]]:
     """Tries only the lines that have the keyword, which is many times faster than trying all."""
     done = 0
     while (at := text.find("import", done)) >= 0:
-        statement = _PYTHON_IMPORT.match(text, text.rfind("\n", 0, at) + 1)
-        if statement:
-            yield statement
-        done = text.find("\n", statement.end() - 1 if statement else at) + 1 or len(text)
+        start = text.rfind("\n", done, at)
+        while start > done and text[start - 1] == "\\":
+            start = text.rfind("\n", done, start)
+        for code in _PYTHON_CODE.finditer(text, max(start + 1, done)):
+            if code.lastgroup:
+                yield code
+            if (done := code.end()) > at:
+                break
 
 
 def python_imports(statements: Iterable[re.Match[str]]) -> Iterator[Import]:

@@ -63,7 +63,7 @@ def imports_of(source: Source) -> list[Import]:
 
 
 def _has_unread_import(source: Source) -> bool:
-    """Such as `if x: from . import y`. An absolute import resolves only once it is rewritten."""
+    """Such as `from.x import y`. An absolute import resolves only once it is rewritten."""
     text, read = python_text(source), _statements(source)
     relative = sum((it["module"] or "").startswith(".") for it in read)
     # Python takes some letters outside ASCII for those within it.
@@ -135,12 +135,15 @@ class Project:
         roots = self._resolved.get(source.path, {})
 
         def rewrite(match: re.Match[str]) -> str:
-            indent = match[0][: -len(match[0].lstrip())]
+            code = match[0]
             if (module := match["module"]) in roots:
-                return match[0].replace(f" {module}", f" {_dotted(roots[module])}.{module}", 1)
+                at = match.start("module") - match.start()
+                return f"{code[:at]}{_dotted(roots[module])}.{code[at:]}"
             if module or not any(name in roots for name, _ in aliases(match["modules"])):
-                return match[0]
-            return indent + "; ".join(_plain_imports(match["modules"], roots)) + " "
+                return code
+            indent, breaks = code[: -len(code.lstrip())], "\\\n" * code.count("\n")
+            plain = "; ".join(_plain_imports(match["modules"], roots))
+            return indent + plain.replace(" ", f" {breaks}", 1) + " "
 
         text, pieces, done = python_text(source), [], 0
         for match in _statements(source):

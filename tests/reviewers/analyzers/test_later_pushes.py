@@ -44,6 +44,7 @@ def push(tmp_path, monkeypatch):
         "from .first import send\nsend(1)\n",
         "from .second import send\nsend(1)\n",
         "if True: from .mail import send\nsend(1)\n",
+        "from.mail import send\nsend(1)\n",
         "from . import \N{FULLWIDTH LATIN SMALL LETTER M}ail\nmail.send(1)\n",
     ],
 )

@@ -67,6 +67,22 @@ async def test_each_way_to_break_a_user(found_in, old, new, code, found):
     assert await found_in(before, {"mail.py": new}) == [f"app.py:2 ty/{found}"]
 
 
+async def test_an_import_is_followed_however_it_is_laid_out(found_in):
+    callers = [
+        "import pkg.other; import pkg.mail\npkg.mail.send(1)",
+        "x = '#'; from pkg.mail import send\nsend(1)",
+        "def f(): from pkg.mail import send; send(1)",
+        "import pkg.other, \\\n  pkg.mail \\\n  as post\npost.send(1)",
+        "from \\\npkg.mail \\\n  import \\\n  (other,\n  send)\nsend(1)",
+        "# C:\\\nfrom\tpkg.mail import send\nsend(1)",
+    ]
+    files = {f"app{number}.py": code for number, code in enumerate(callers)}
+    library = {"pkg/__init__.py": "", "pkg/other.py": "", "pkg/mail.py": SEND}
+    assert await found_in(library | files, {"pkg/mail.py": SEND_MORE}) == [
+        f"{path}:{len(code.splitlines())} ty/missing-argument" for path, code in files.items()
+    ]
+
+
 async def test_a_method_is_followed_through_a_file_between(found_in):
     before = {
         "mail.py": CLIENT,
