@@ -25,15 +25,7 @@ _SHEBANG = re.compile(r"#!.{0,80}?\b(?:(?P<python>python[\d.]*)|(?P<bash>(?:ba|d
 
 SYNTAX = "syntax"
 """The code for a file that does not parse. It is reported once per file, and has a subject only
-if the rest of the file was checked all the same."""
-
-
-# Template tags of Helm, Jinja, ERB and the like, but not a workflow's `${{ }}` or `{{"key":`.
-_TAG = r"""(?:(?<!\$)\{\{(?!\s*+(?:"[^"\n]*+")?:)|\{%|<%)"""
-_TAG_ANYWHERE = re.compile(_TAG)
-_TAG_AT_LINE_START = re.compile(rf"^[ \t]*+(?:{_TAG}|[#%](?:if|for)\b)", re.M)
-_QUOTED = re.compile(r""""(?>[^"\\]|\\.)*+"?|'[^']*+'?""")
-_TEMPLATE_PATH = re.compile(r"cookiecutter|\{\{|[._-](?:template|tmpl|tpl)\.\w+$", re.I)
+if the rest of the file was checked all the same, or if the file may be a template."""
 
 
 @dataclass(frozen=True)
@@ -177,18 +169,3 @@ def comment_waiver(directive: str) -> Callable[[Source, Diagnostic], bool]:
         return bool(pattern.search(source.line(diagnostic.line)) or pattern.search(comment))
 
     return waives
-
-
-def has_tag_at(source: Source, line: int) -> bool:
-    """Whether an unquoted template tag on this line or the one above explains a parse error."""
-    near = (_QUOTED.sub("", source.line(number)) for number in (line - 1, line))
-    return any(map(_TAG_ANYWHERE.search, near)) or is_named_as_template(source.path)
-
-
-def is_named_as_template(path: str) -> bool:
-    return bool(_TEMPLATE_PATH.search(path))
-
-
-def has_tag_lines(source: Source) -> bool:
-    """A template tag that starts a line, such as an `if`, can cause an error anywhere below."""
-    return bool(_TAG_AT_LINE_START.search(source.text))

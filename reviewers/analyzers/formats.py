@@ -9,15 +9,9 @@ from functools import partial
 
 import yaml
 
-from reviewers.analyzers.analyzer import (
-    SYNTAX,
-    Analyzer,
-    Diagnostic,
-    Source,
-    has_tag_at,
-    has_tag_lines,
-)
+from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Source
 from reviewers.analyzers.execution import Check, file_by_file
+from reviewers.analyzers.templated import has_tag_lines, unless_explained, without_templates
 from reviewers.analyzers.yaml_nodes import descendants, documents, pairs, scalar
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
@@ -111,10 +105,11 @@ def _toml(source: Source) -> Iterator[Diagnostic]:
 
 
 def _syntax_error(source: Source, line: int, problem: str) -> Iterator[Diagnostic]:
-    is_template = has_tag_lines(source) or has_tag_at(source, line)
-    if not is_template and not _SUBSTITUTION.search(source.line(line)):
+    if not _SUBSTITUTION.search(source.line(line)):
         severity: Severity = "suggestion" if is_test(source.path) else "important"
-        yield Diagnostic(source.path, line, SYNTAX, severity, problem)
+        yield from unless_explained(
+            source, Diagnostic(source.path, line, SYNTAX, severity, problem)
+        )
 
 
 def _within_limits(check: Check, source: Source) -> Iterator[Diagnostic]:
@@ -127,7 +122,8 @@ def _analyzer(name: str, check: Check, *suffixes: str) -> Analyzer:
         return source.path.lower().endswith(suffixes) and not is_meant_to_be_broken(source.path)
 
     codes = (SYNTAX, "duplicate-key") if name == "yaml" else (SYNTAX,)
-    return Analyzer(name, reads, file_by_file(partial(_within_limits, check)), lambda: codes)
+    scan = file_by_file(partial(_within_limits, check))
+    return Analyzer(name, reads, scan, lambda: codes, regrade=partial(without_templates, scan))
 
 
 JSON = _analyzer("json", _json, ".json")

@@ -4,20 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from functools import partial
 
 from ast_grep_py import SgNode
 
-from reviewers.analyzers.analyzer import (
-    SYNTAX,
-    Analyzer,
-    Diagnostic,
-    Side,
-    Source,
-    comment_waiver,
-    has_tag_at,
-    has_tag_lines,
-)
+from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Side, Source, comment_waiver
 from reviewers.analyzers.execution import cached_by_blob, check_each, run_tool
+from reviewers.analyzers.templated import unless_explained, without_templates
 from reviewers.analyzers.tree_rules import Rules, kind, parts, text
 from reviewers.source.paths import is_meant_to_be_broken
 from reviewers.source.syntax import line_of
@@ -106,7 +99,7 @@ def _possible_syntax_error(source: Source, root: SgNode, error: SgNode) -> list[
 
 def _check(source: Source) -> list[Diagnostic]:
     exempt = {
-        SYNTAX: has_tag_lines(source) or is_meant_to_be_broken(source.path),
+        SYNTAX: is_meant_to_be_broken(source.path),
         "unguarded-removal": _NOUNSET.search(source.text),
     }
     return [
@@ -134,17 +127,18 @@ async def _scan(side: Side, sources: Sequence[Source]) -> list[Diagnostic]:
     for index, (line, problem) in {name: rest for name, *rest in reversed(errors)}.items():
         candidate = unconfirmed[int(index)]
         line = candidate.line if "end of file" in problem else int(line)
-        if not has_tag_at(by_path[candidate.path], line):
-            diagnostics.append(
-                Diagnostic(candidate.path, line, SYNTAX, "important", problem.replace("`", "'"))
-            )
+        error = Diagnostic(candidate.path, line, SYNTAX, "important", problem.replace("`", "'"))
+        diagnostics += unless_explained(by_path[candidate.path], error)
     return diagnostics
 
+
+_cached_scan = cached_by_blob(_scan)
 
 ANALYZER = Analyzer(
     "shell",
     reads=lambda source: source.language == "bash" and not _OTHER_SHEBANG.match(source.text),
-    scan=cached_by_blob(_scan),
+    scan=_cached_scan,
     codes=RULES.codes,
+    regrade=partial(without_templates, _cached_scan),
     waives=comment_waiver(r"# ?shellcheck disable"),
 )

@@ -11,18 +11,12 @@ from itertools import chain
 
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
-from reviewers.analyzers.analyzer import (
-    SYNTAX,
-    Analyzer,
-    Diagnostic,
-    Side,
-    Source,
-    is_named_as_template,
-)
+from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Side, Source
 from reviewers.analyzers.execution import cached_by_blob, compute, run_tool
 from reviewers.analyzers.python import notebooks, tags
 from reviewers.analyzers.python.deletions import without_early_deletions
 from reviewers.analyzers.python.provided import without_provided
+from reviewers.analyzers.templated import is_named_as_template
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
 from reviewers.workers import Task, in_workers

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 OLD = "def total(items):\n    return sum(items) + missing\n"
@@ -49,6 +52,31 @@ async def test_repairing_syntax_does_not_make_hidden_problems_new(found_in):
 
 async def test_a_file_that_never_parsed_is_not_reported_again(found_in):
     assert await found_in({"a.py": FILLER + "print 1\n"}, {"a.py": "print 2\n" + FILLER}) == []
+
+
+@pytest.mark.skipif(not shutil.which("bash", path=os.defpath), reason="needs bash")
+async def test_tags_that_were_only_text_excuse_no_new_syntax_error(found_in):
+    """Each case: a file that parses, and the lines that the change adds."""
+    broken = {
+        "a.sh": ("cat <<E\n{{ a }}\nE\n", "if a; then\n"),
+        "a.toml": ('a = """\n{% if a %}\n"""\n', "b =\n"),
+        "a.yml": ("a: |\n  {{ a }}\nb: ${{ b }}\n", "c: d: e\n"),
+        "b.yml": ("#for example\na: '{{ a }}'\nb: 1\n", "c: d: e\n"),
+    }
+    templates = {
+        "first-tag.yml": ("a: b\n", "  {{- if .c }}\n\n  c: d\n  {{- end }}\n"),
+        "mapping.yml": ("a:\n  {{ toYaml .a }}\n", "\n  b: c\n"),
+        "command.sh": ("{% if a %}\n\n", "if a; then\n"),
+    }
+    cases = broken | templates
+    before = {path: text for path, (text, _) in cases.items()}
+    found = await found_in(before, {path: "".join(texts) for path, texts in cases.items()})
+    assert found == [
+        "a.sh:4 shell/syntax",
+        "a.toml:4 toml/syntax",
+        "a.yml:4 yaml/syntax",
+        "b.yml:4 yaml/syntax",
+    ]
 
 
 async def test_a_finding_reads_the_same_after_its_line_moves(analysis_of):
