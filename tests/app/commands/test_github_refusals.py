@@ -1,7 +1,6 @@
 """GitHub sometimes refuses a request that it grants a moment later."""
 
 import json
-import time
 
 import pytest
 
@@ -114,49 +113,3 @@ def test_a_refusal_that_lasts_is_shown_to_the_operator_who_can_retry(ally, githu
     operator.post(retry)
     ally.settle()
     assert len(reports(draft)) == 1
-
-
-def test_a_dismissal_that_is_retried_after_a_push_settles_no_other_finding(ally, github, open_pull):
-    pr = open_pull({"new.py": "print(injected)\n"})
-    ally.settle()
-    refusal = github.fail("GET", r"/maintainer/permission$", 403, times=None)
-    pr.comment("/ally dismiss new.py:1 the host injects it")
-    ally.settle()
-    refusal.clear()
-    time.sleep(1)  # GitHub's times are in whole seconds.
-    pr.push({"new.py": "print(mistyped)\n"})
-    ally.settle()
-
-    (failed,) = ally.database.read_now(queue.find, states=["failed"])
-    ally.command("jobs", "retry", str(failed.id))
-    ally.settle()
-
-    assert conclusion(pr) == "failure"
-    assert f"is now `{finding_id(pr.review_comments[-1])}`" in replies(pr)[-1].body
-
-
-@pytest.mark.parametrize(
-    ("early", "late", "expected"),
-    [
-        ("dismiss new.py:1 the host injects it", "reopen new.py:1", "failure"),
-        ("reopen new.py:1", "dismiss new.py:1 the host injects it", "neutral"),
-    ],
-)
-def test_a_retried_command_does_not_undo_a_later_one(
-    ally, github, open_pull, early, late, expected
-):
-    pr = open_pull({"new.py": "print(injected)\n"})
-    ally.settle()
-    refusal = github.fail("GET", r"/maintainer/permission$", 403, times=None)
-    pr.comment(f"/ally {early}")
-    ally.settle()
-    refusal.clear()
-    pr.comment(f"/ally {late}")
-    ally.settle()
-
-    (failed,) = ally.database.read_now(queue.find, states=["failed"])
-    ally.command("jobs", "retry", str(failed.id))
-    ally.settle()
-
-    assert conclusion(pr) == expected
-    assert "A later comment" in replies(pr)[-1].body

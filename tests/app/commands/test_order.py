@@ -98,3 +98,37 @@ def test_no_reply_withdraws_a_finding_whose_reopening_overtook_its_dismissal(
 
     assert conclusion(pr) == "failure"
     assert f"/ally dismiss {finding_id(comment)} <reason>" in pr.threads[0].comments[-1].body
+
+
+def test_a_dismissal_that_is_retried_after_a_push_settles_no_other_finding(ally, open_pull, delay):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    retry = delay(ally, pr, "/ally dismiss new.py:1 the host injects it")
+    time.sleep(1)  # GitHub's times are in whole seconds.
+    pr.push({"new.py": "print(mistyped)\n"})
+    ally.settle()
+
+    retry()
+
+    assert conclusion(pr) == "failure"
+    assert f"is now `{finding_id(pr.review_comments[-1])}`" in replies(pr)[-1].body
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "expected"),
+    [
+        ("dismiss new.py:1 the host injects it", "reopen new.py:1", "failure"),
+        ("reopen new.py:1", "dismiss new.py:1 the host injects it", "neutral"),
+    ],
+)
+def test_a_retried_command_does_not_undo_a_later_one(ally, open_pull, delay, early, late, expected):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    retry = delay(ally, pr, f"/ally {early}")
+    pr.comment(f"/ally {late}")
+    ally.settle()
+
+    retry()
+
+    assert conclusion(pr) == expected
+    assert "A later comment" in replies(pr)[-1].body
