@@ -20,7 +20,7 @@ from app.pulls.status import status_of
 from app.store import kv, notes, pulls, reviews
 from app.store.records import Override, ReviewRequest
 from app.store.reviews import Review
-from reviewers.ledger import Entry, State
+from reviewers.ledger import Entry, Ledger, State
 from reviewers.markdown import Links
 from reviewers.source.secrets import mask
 from reviewers.types.request import Note
@@ -106,9 +106,8 @@ def _track(call: Call) -> None:
     _settle(call, "tracked")
 
 
-def _named_finding(call: Call, *, settled: bool = False) -> Entry | None:
+def _named_finding(call: Call, ledger: Ledger, *, settled: bool = False) -> Entry | None:
     """None, with a reply that lists the open or the `settled` ones, unless exactly one fits."""
-    ledger = pulls.ledger(call.connection, call.ref)
     target = call.command.target or call.source.finding_id
     matches = ledger.find(target) if target else []
     if len(matches) == 1:
@@ -120,32 +119,34 @@ def _named_finding(call: Call, *, settled: bool = False) -> Entry | None:
     return None
 
 
-def _entry_ids(call: Call, entry: Entry) -> set[str]:
-    """One command may name a group of repeats, and another only one of them."""
-    return pulls.ledger(call.connection, call.ref).ids_under(entry.id)
+def _is_outdated(call: Call, entry: Entry, ids: set[str]) -> bool:
+    """With a reply, if a command about this finding that was written later came first.
 
-
-def _is_outdated(call: Call, entry: Entry) -> bool:
-    """With a reply, if a command about this finding that was written later came first."""
-    last = max(call.record.decided_at.get(it, (0, 0)) for it in _entry_ids(call, entry))
+    It goes by `ids`, since one command may name a group of repeats, and another only one of them.
+    """
+    last = max(call.record.decided_at.get(it, (0, 0)) for it in ids)
     if outdated := call.source.order < last:
         call.reply("outdated_command", entry=entry)
     return outdated
 
 
-def _note_decision(call: Call, entry: Entry) -> None:
-    decided_at = call.record.decided_at | dict.fromkeys(_entry_ids(call, entry), call.source.order)
+def _note_decision(call: Call, ids: set[str]) -> None:
+    decided_at = call.record.decided_at | dict.fromkeys(ids, call.source.order)
     pulls.save(call.connection, call.record, decided_at=decided_at)
 
 
 def _settle(call: Call, state: State) -> None:
-    if (entry := _named_finding(call)) is None or _is_outdated(call, entry):
+    ledger = pulls.ledger(call.connection, call.ref)
+    if (entry := _named_finding(call, ledger)) is None:
+        return
+    ids = ledger.ids_under(entry.id)
+    if _is_outdated(call, entry, ids):
         return
     may_differ = _predates_head(call) and not _is_named_for_any_head(entry, call.command.target)
     if entry.waived:
         # It outdates a late `reopen` only if it would have settled the finding after that.
         if call.command.text and not (may_differ or call.issue_problem):
-            _note_decision(call, entry)
+            _note_decision(call, ids)
         call.reply("already_settled", entry=entry)
     elif not call.command.text:
         call.suggest("incomplete_command", call.command)
@@ -154,7 +155,7 @@ def _settle(call: Call, state: State) -> None:
     elif call.issue_problem:
         call.reply("unusable_issue", issue=call.command.text, problem=call.issue_problem)
     else:
-        _note_decision(call, entry)
+        _note_decision(call, ids)
         ledger = settle(call.connection, call.ref, entry.id, state, call.login, _reason(call))
         call.reply("settled", entry=ledger.get(entry.id))
         call.reply_last("still_open", blocking=len(ledger.open_blocking))
@@ -174,9 +175,13 @@ def _reopen(call: Call) -> None:
     if not call.record.pull.open:
         call.reply("closed")
         return
-    if (entry := _named_finding(call, settled=True)) is None or _is_outdated(call, entry):
+    ledger = pulls.ledger(call.connection, call.ref)
+    if (entry := _named_finding(call, ledger, settled=True)) is None:
         return
-    _note_decision(call, entry)
+    ids = ledger.ids_under(entry.id)
+    if _is_outdated(call, entry, ids):
+        return
+    _note_decision(call, ids)
     if not entry.waived:
         call.reply("not_reopened", entry=entry)
     else:
