@@ -126,12 +126,10 @@ def _post_answer(
 ) -> None:
     ref, head = asked_of.ref, asked_of.pull.head_sha
     entry = pulls.ledger(connection, ref).get(finding_id or "")
-    record = pulls.require(connection, ref)
-    same_head = record.pull.head_sha == head
+    same_head = pulls.require(connection, ref).pull.head_sha == head
     refuted = entry if entry and entry.state == "open" and reply.withdraws and same_head else None
     text = mask(reply.text)
-    # A `reopen` that found it still open has left no mark in the ledger.
-    withdrawn = refuted and refuted.refutable and refuted.id not in record.decided_at
+    withdrawn = refuted and refuted.refutable
     if refuted and withdrawn:
         reason = phrase("report/evidence.md", "refuted", by=question.by, reason=text[:500])
         settle(connection, ref, refuted.id, "withdrawn", "Ally", reason, fix)

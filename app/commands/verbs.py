@@ -183,6 +183,7 @@ def _reopen(call: Call) -> None:
         return
     _note_decision(call, ids)
     if not entry.waived:
+        pulls.save_ledger(call.connection, call.ref, ledger.uphold(entry.id, call.login))
         call.reply("not_reopened", entry=entry)
     else:
         ledger = reopen(call.connection, call.ref, entry.id, call.login)

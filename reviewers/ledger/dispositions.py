@@ -28,7 +28,7 @@ def with_findings(report: Report, ledger: Ledger, before: Ledger) -> Report:
 
 
 def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Report, Ledger]:
-    """Apply what people settled in `newer` to a review's result, and derive the verdict again."""
+    """Apply what people decided in `newer` to a review's result, and derive the verdict again."""
     entries = {entry.id: entry for entry in ledger.entries}
     for theirs in (entry for entry in newer.entries if entry.waived):
         ours = entries.setdefault(theirs.id, theirs)
@@ -37,6 +37,8 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
         if not knew or (ours.state != theirs.state and theirs.state != "withdrawn"):
             settled = theirs.model_dump(include={"state", "by", "reason"})
             entries[ours.id] = ours.having(**settled, fix=theirs.fix, round=ledger.round)
+    for theirs in (entry for entry in newer.entries if entry.reopened_by and entry.id in entries):
+        entries[theirs.id] = entries[theirs.id].having(reopened_by=theirs.reopened_by)
     ledger = ledger.model_copy(update={"entries": tuple(entries.values())})
 
     shown = ledger.shown

@@ -95,7 +95,7 @@ class Entry(Value):
     reason: str = ""
     """Who settled it, and why."""
     reopened_by: str = ""
-    """The maintainer who last undid its settlement."""
+    """The maintainer who last asked to reopen it, whether or not it was settled then."""
     evidence: str = ""
     """Why the last review left it in this state."""
     round: int = 0
@@ -241,6 +241,10 @@ class Ledger(Value):
         return self._changing(
             finding_id, **_REOPENED, round=self.round, evidence=evidence, reopened_by=by
         )
+
+    def uphold(self, finding_id: str, by: str) -> Self:
+        """Record a request to reopen a finding that nobody has settled. Reports do not show it."""
+        return self._changing(finding_id, reopened_by=by)
 
     def _matching(self, reference: str) -> list[Entry]:
         if entry := self.get(reference.lower().removeprefix("#")):

@@ -78,6 +78,14 @@ def test_settlements_are_applied_to_a_result():
     assert with_settlements(unread, LEDGER, newer)[0].verdict == "incomplete"
 
 
+def test_a_finding_upheld_during_a_review_stays_irrefutable_and_the_report_is_the_same():
+    report, ledger = with_settlements(REPORT, LEDGER, LEDGER.uphold("h5b2w", "maintainer"))
+    upheld, other = ledger.entries
+    assert (upheld.refutable, other.refutable) == (False, True)
+    assert upheld.having(reopened_by="") == LEDGER.entries[0]
+    assert report == with_settlements(REPORT, LEDGER, LEDGER)[0]
+
+
 @pytest.mark.parametrize("ledger", [Ledger(), LEDGER])
 def test_the_stored_form_is_versioned_and_complete(ledger):
     assert ledger.model_dump_json().startswith('{"version":1')
