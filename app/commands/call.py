@@ -18,6 +18,7 @@ MAX_REASON_CHARACTERS = 1000
 _MAX_BOT_REQUESTS = 3
 
 IssueProblem = Literal["missing", "pull", "closed", "foreign"]
+Order = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +46,26 @@ class Source:
     """The comment's id, if `ally status` waits until it has been acted on."""
     edited_at: float = 0
     """When an edit added the commands. They may still be about the head of `written_at`."""
+    comment_id: int = 0
+    """Zero for a review's summary, whose id dates from its draft and not from its submission."""
 
     @property
-    def order(self) -> tuple[float, float]:
-        """GitHub's times are in whole seconds, so the arrival breaks a tie."""
-        return max(self.written_at, self.edited_at), self.at
+    def order(self) -> Order:
+        """The second in which it was written, and its place within that second.
+
+        Ids rise, but threads and the conversation count separately, so the one gets odd places and
+        the other even ones. No id dates an edit: its arrival, a fraction, only identifies it.
+        """
+        if self.edited_at or not self.comment_id:
+            return max(self.written_at, self.edited_at), self.at
+        return self.written_at, 2 * self.comment_id + bool(self.thread)
+
+    def precedes(self, other: Order, *, if_unknown: bool = False) -> bool:
+        """Whether it was written before the request with that `order`."""
+        second, place = self.order
+        if second == other[0] and (place - other[1]) % 2:
+            return if_unknown
+        return (second, place) < other
 
 
 @dataclass(frozen=True, slots=True)

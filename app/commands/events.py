@@ -78,6 +78,7 @@ async def handle_comment(
         edit=f"-{digest(commands)}" if earlier or unaddressed else "",
         awaited=comment.id if in_conversation and is_awaited(comment.body) else 0,
         edited_at=edited_at,
+        comment_id=0 if surface == "review" else comment.id,
     )
     # GitHub's REST API takes no reaction to a review.
     acknowledge = None if surface == "review" else partial(api.react, comment)

@@ -93,7 +93,7 @@ def _resume(call: Call) -> None:
 
 def _pause_or_resume(call: Call, macro: str, **changes: object) -> None:
     """Deliveries can arrive out of order, so the comment that was written last wins."""
-    if call.source.order >= call.record.switched_at:
+    if not call.source.precedes(call.record.switched_at):
         pulls.save(call.connection, call.record, switched_at=call.source.order, **changes)
         call.reply(macro)
 
@@ -123,9 +123,11 @@ def _is_outdated(call: Call, entry: Entry, ids: set[str]) -> bool:
     """With a reply, if a command about this finding that was written later came first.
 
     It goes by `ids`, since one command may name a group of repeats, and another only one of them.
+    Where the order is unknown, the finding stays open.
     """
-    last = max(call.record.decided_at.get(it, (0, 0)) for it in ids)
-    if outdated := call.source.order < last:
+    closes = call.command.action != "reopen" and not entry.waived
+    decisions = (call.record.decided_at.get(it, (0, 0)) for it in ids)
+    if outdated := any(call.source.precedes(it, if_unknown=closes) for it in decisions):
         call.reply("outdated_command", entry=entry)
     return outdated
 

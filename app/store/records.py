@@ -106,7 +106,7 @@ class PullRecord(Value):
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
     switched_at: tuple[float, float] = (0, 0)
-    """When the last pause or resume was written and arrived. An older one may still arrive."""
+    """The `Source.order` of the last pause or resume. An older one may still arrive."""
     decided_at: dict[str, tuple[float, float]] = {}
     """By ledger entry, the same for its last dismiss, track or reopen."""
     pending_request: ReviewRequest | None = Field(default=None, alias="owed")

@@ -1,6 +1,8 @@
 """Commands about a finding take effect as if they had come in the order of writing."""
 
 import time
+from functools import partial
+from itertools import count
 
 import pytest
 
@@ -132,3 +134,33 @@ def test_a_retried_command_does_not_undo_a_later_one(ally, open_pull, delay, ear
 
     assert conclusion(pr) == expected
     assert "A later comment" in replies(pr)[-1].body
+
+
+def test_commands_of_one_second_go_by_their_ids_or_leave_the_finding_open(ally, github, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    in_thread = partial(pr.reply, pr.review_comments[0])
+    dismiss, reopen = "/ally dismiss new.py:1 the host injects it", "/ally reopen new.py:1"
+    seconds = count(int(time.time()))
+
+    def deliver(*comments):
+        second = next(seconds)
+        for comment in comments:
+            comment.created_at = second
+            comment.announce("created")
+        ally.settle()
+        return conclusion(pr)
+
+    def write(say, body):
+        with github.webhooks.dropped():
+            return say(body)
+
+    first, second = write(pr.comment, dismiss), write(pr.comment, reopen)
+    outcomes = [deliver(second, first)]
+    first, second = write(in_thread, reopen), write(in_thread, dismiss)
+    outcomes += [deliver(second, first)]
+    # The conversation and the threads number their comments separately.
+    outcomes += [deliver(write(pr.comment, reopen), write(in_thread, dismiss))]
+    first, second = write(pr.comment, reopen), write(in_thread, dismiss)
+    outcomes += [deliver(second, first)]
+    assert outcomes == ["failure", "neutral", "failure", "failure"]
