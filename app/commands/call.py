@@ -40,8 +40,6 @@ class Source:
     thread: int | None = None
     finding_id: str | None = None
     """The finding whose thread it is in."""
-    edit: str = ""
-    """Added to `key` after an edit, so that the new commands count as a new request."""
     awaited: int = 0
     """The comment's id, if `ally status` waits until it has been acted on."""
     edited_at: float = 0

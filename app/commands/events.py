@@ -14,7 +14,7 @@ from app.commands.perform import perform
 from app.commands.unaddressed import follows_ally, read_reply
 from app.deliveries import Delivery, Routes
 from app.features.review.hints import may_need_hint
-from app.github.markers import digest, is_own_output, key_in
+from app.github.markers import is_own_output, key_in
 from app.github.models import Account, Comment, Identity, Json, Repository, same_login
 from app.github.repository import RepositoryApi
 from app.github.status_format import is_awaited
@@ -75,7 +75,6 @@ async def handle_comment(
         written_at=comment.created_at.timestamp() if comment.created_at else job.queued_at,
         thread=(comment.in_reply_to_id or comment.id) if comment.path else None,
         finding_id=finding_id,
-        edit=f"-{digest(commands)}" if earlier or unaddressed else "",
         awaited=comment.id if in_conversation and is_awaited(comment.body) else 0,
         edited_at=edited_at,
         comment_id=0 if surface == "review" else comment.id,
@@ -96,9 +95,9 @@ def is_echo(payload: Json, identity: Identity | None) -> bool:
 def _new_commands(
     commands: list[Command], earlier: list[Command], in_thread: bool
 ) -> list[Command]:
-    """An edit counts if the comment had no command, or if it corrects one that may have failed."""
-    replaced = (it for it in earlier if it not in commands)
-    if earlier and not any(_is_correctable(it, in_thread) for it in replaced):
+    """An edit counts if it only adds commands, or if it corrects one that may have failed."""
+    replaced = [it for it in earlier if it not in commands]
+    if replaced and not any(_is_correctable(it, in_thread) for it in replaced):
         return []
     return [command for command in commands if command not in earlier]
 

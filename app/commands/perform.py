@@ -12,6 +12,7 @@ from app.commands.call import Call, IssueProblem, Source
 from app.commands.command import Command
 from app.commands.verbs import VERBS, unlock
 from app.config.model import RepositorySettings
+from app.github.markers import digest
 from app.github.repository import RepositoryApi, unless
 from app.jobs.job import Job
 from app.pulls import snapshots
@@ -123,9 +124,7 @@ def _apply(
     record = snapshots.save(connection, snapshot)
     if source.awaited > record.last_command:
         pulls.save(connection, record, last_command=source.awaited)
-    is_new = kv.mark_seen(
-        connection, f"request:{snapshot.ref.repository_id}:{source.key}{source.edit}"
-    )
+    is_new = _mark_seen(connection, snapshot.ref.repository_id, source, commands)
     accepted = False
     replies: dict[str, str] = {}
     for command in commands[:_MAX_COMMANDS]:
@@ -156,6 +155,15 @@ def _apply(
         upsert_comment(connection, snapshot.ref, f"reply-{source.key}", reply, thread=source.thread)
     reconcile(connection, pulls.require(connection, snapshot.ref), at=source.at)
     return accepted
+
+
+def _mark_seen(
+    connection: Connection, repository_id: int, source: Source, commands: Sequence[Command]
+) -> bool:
+    """Whether it is new. A comment counts once, and again for each edit with other commands."""
+    key = f"request:{repository_id}:{source.key}"
+    has_new_commands = kv.mark_seen(connection, f"{key}-{digest(commands)}")
+    return has_new_commands and (bool(source.edited_at) or kv.mark_seen(connection, key))
 
 
 def _run(call: Call, refused: Refusal | None) -> None:

@@ -10,6 +10,7 @@ from app.features.review.remarks import Audience
 from app.features.review.request import with_settings
 from app.features.review.settlements import settle
 from app.github.conversation import Post
+from app.github.markers import digest
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
 from app.jobs import queue
@@ -47,7 +48,7 @@ def ask(call: Call) -> None:
     elif call.count_paid_request():
         asked = _Question(
             text=text,
-            topic=f"answer-{source.key}",
+            topic=f"answer-{source.key}-{digest(text)}",
             thread=source.thread,
             finding_id=source.finding_id,
             by=call.login,

@@ -164,3 +164,18 @@ def test_commands_of_one_second_go_by_their_ids_or_leave_the_finding_open(ally, 
     first, second = write(pr.comment, reopen), write(in_thread, dismiss)
     outcomes += [deliver(second, first)]
     assert outcomes == ["failure", "neutral", "failure", "failure"]
+
+
+def test_each_edit_that_adds_a_command_runs_it(ally, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    comment = pr.comment("Let me check who defines this.")
+    dismiss, reopen = "/ally dismiss new.py:1 the host injects it", "/ally reopen new.py:1"
+    outcomes = []
+    for bodies in ([dismiss], ["Or does it?", reopen], [f"{reopen}\n/ally override it is urgent"]):
+        for body in bodies:
+            comment.edit(body)
+        ally.settle()
+        outcomes.append(conclusion(pr))
+    assert outcomes == ["neutral", "failure", "neutral"]
+    assert "it is urgent" in pr.check("Ally review").summary
