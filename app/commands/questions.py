@@ -10,6 +10,7 @@ from app.features.review.remarks import Audience
 from app.features.review.request import with_settings
 from app.features.review.settlements import settle
 from app.github.conversation import Post
+from app.github.markers import digest
 from app.github.models import Pull
 from app.github.repository import RepositoryApi
 from app.jobs import queue
@@ -47,7 +48,7 @@ def ask(call: Call) -> None:
     elif call.count_paid_request():
         asked = _Question(
             text=text,
-            topic=f"answer-{source.key}",
+            topic=f"answer-{source.key}-{digest(text)}",
             thread=source.thread,
             finding_id=source.finding_id,
             by=call.login,
@@ -126,12 +127,10 @@ def _post_answer(
 ) -> None:
     ref, head = asked_of.ref, asked_of.pull.head_sha
     entry = pulls.ledger(connection, ref).get(finding_id or "")
-    record = pulls.require(connection, ref)
-    same_head = record.pull.head_sha == head
+    same_head = pulls.require(connection, ref).pull.head_sha == head
     refuted = entry if entry and entry.state == "open" and reply.withdraws and same_head else None
     text = mask(reply.text)
-    # A `reopen` that found it still open has left no mark in the ledger.
-    withdrawn = refuted and refuted.refutable and refuted.id not in record.decided_at
+    withdrawn = refuted and refuted.refutable
     if refuted and withdrawn:
         reason = phrase("report/evidence.md", "refuted", by=question.by, reason=text[:500])
         settle(connection, ref, refuted.id, "withdrawn", "Ally", reason, fix)

@@ -1,6 +1,8 @@
 """Commands about a finding take effect as if they had come in the order of writing."""
 
 import time
+from functools import partial
+from itertools import count
 
 import pytest
 
@@ -98,3 +100,82 @@ def test_no_reply_withdraws_a_finding_whose_reopening_overtook_its_dismissal(
 
     assert conclusion(pr) == "failure"
     assert f"/ally dismiss {finding_id(comment)} <reason>" in pr.threads[0].comments[-1].body
+
+
+def test_a_dismissal_that_is_retried_after_a_push_settles_no_other_finding(ally, open_pull, delay):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    retry = delay(ally, pr, "/ally dismiss new.py:1 the host injects it")
+    time.sleep(1)  # GitHub's times are in whole seconds.
+    pr.push({"new.py": "print(mistyped)\n"})
+    ally.settle()
+
+    retry()
+
+    assert conclusion(pr) == "failure"
+    assert f"is now `{finding_id(pr.review_comments[-1])}`" in replies(pr)[-1].body
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "expected"),
+    [
+        ("dismiss new.py:1 the host injects it", "reopen new.py:1", "failure"),
+        ("reopen new.py:1", "dismiss new.py:1 the host injects it", "neutral"),
+    ],
+)
+def test_a_retried_command_does_not_undo_a_later_one(ally, open_pull, delay, early, late, expected):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    retry = delay(ally, pr, f"/ally {early}")
+    pr.comment(f"/ally {late}")
+    ally.settle()
+
+    retry()
+
+    assert conclusion(pr) == expected
+    assert "A later comment" in replies(pr)[-1].body
+
+
+def test_commands_of_one_second_go_by_their_ids_or_leave_the_finding_open(ally, github, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    in_thread = partial(pr.reply, pr.review_comments[0])
+    dismiss, reopen = "/ally dismiss new.py:1 the host injects it", "/ally reopen new.py:1"
+    seconds = count(int(time.time()))
+
+    def deliver(*comments):
+        second = next(seconds)
+        for comment in comments:
+            comment.created_at = second
+            comment.announce("created")
+        ally.settle()
+        return conclusion(pr)
+
+    def write(say, body):
+        with github.webhooks.dropped():
+            return say(body)
+
+    first, second = write(pr.comment, dismiss), write(pr.comment, reopen)
+    outcomes = [deliver(second, first)]
+    first, second = write(in_thread, reopen), write(in_thread, dismiss)
+    outcomes += [deliver(second, first)]
+    # The conversation and the threads number their comments separately.
+    outcomes += [deliver(write(pr.comment, reopen), write(in_thread, dismiss))]
+    first, second = write(pr.comment, reopen), write(in_thread, dismiss)
+    outcomes += [deliver(second, first)]
+    assert outcomes == ["failure", "neutral", "failure", "failure"]
+
+
+def test_each_edit_that_adds_a_command_runs_it(ally, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    comment = pr.comment("Let me check who defines this.")
+    dismiss, reopen = "/ally dismiss new.py:1 the host injects it", "/ally reopen new.py:1"
+    outcomes = []
+    for bodies in ([dismiss], ["Or does it?", reopen], [f"{reopen}\n/ally override it is urgent"]):
+        for body in bodies:
+            comment.edit(body)
+        ally.settle()
+        outcomes.append(conclusion(pr))
+    assert outcomes == ["neutral", "failure", "neutral"]
+    assert "it is urgent" in pr.check("Ally review").summary
