@@ -19,7 +19,7 @@ from sqlalchemy import URL, Engine, create_engine, event, func, select
 
 from app.jobs.job import BACKOFF_RATE, MAX_BACKOFF
 from app.settings import Settings
-from app.store.database import FROZEN_AFTER, Database, postgresql_engine, use_write_ahead_log
+from app.store.database import FROZEN_AFTER, Database, configure_sqlite, postgresql_engine
 from app.store.outage import is_outage
 
 _KEEP_WORKFLOWS = timedelta(minutes=5)
@@ -221,7 +221,7 @@ def _system_database(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
-        use_write_ahead_log(connection)
+        configure_sqlite(connection)
         connection.executescript("PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON")
 
     return engine

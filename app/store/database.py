@@ -296,13 +296,19 @@ def _sqlite(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
-        use_write_ahead_log(connection)
+        configure_sqlite(connection)
         connection.execute("PRAGMA synchronous=FULL")
 
     return engine
 
 
-def use_write_ahead_log(connection: sqlite3.Connection) -> None:
+def configure_sqlite(connection: sqlite3.Connection) -> None:
+    _use_write_ahead_log(connection)
+    # In KiB. Another connection's write empties this cache, and the system caches the file anyway.
+    connection.execute("PRAGMA cache_size=-128")
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
     # SQLite skips its busy timeout for this one, so processes that start together must retry.
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:

@@ -25,7 +25,7 @@ def is_fixture(path: str) -> bool:
     return bool(_FIXTURE.search(path))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def is_test(path: str) -> bool:
     return is_fixture(path) or bool(_TEST.search(path))
 

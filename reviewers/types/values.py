@@ -11,7 +11,12 @@ class Value(BaseModel):
     its stored name as an alias."""
 
     model_config = ConfigDict(
-        frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True
+        frozen=True,
+        defer_build=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        # By default, pydantic also keeps 16,384 of the values that it has read, such as SHAs.
+        cache_strings="keys",
     )
 
 
