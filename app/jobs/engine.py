@@ -216,6 +216,7 @@ def _system_database(settings: Settings) -> Engine:
         # A deletion is a new, large statement for each number of ids, and 128 are kept by default.
         connect_args={"timeout": 8, "isolation_level": "IMMEDIATE", "cached_statements": 16},
         pool_size=4,
+        pool_use_lifo=True,
         max_overflow=0,
     )
 

@@ -232,9 +232,9 @@ def _open_gates(connection: Connection, opening: Opening, due: _Due, now: float)
         return []
     enough = opening.free + _SPARE_GATES
     values = _values(opening, now) | {"default": opening.default_slots, "free": enough}
-    named, idle, busy = _gates_with_room(opening.queue, opening.job_types)
+    of_due, idle, busy = _gates_with_room(opening.queue, opening.job_types)
     if sum(counts.values()) < FEW_JOBS:
-        rows = [*connection.execute(named, values | {"named": [*counts]})]
+        rows = [*connection.execute(of_due, values)]
         return sorted(_Turn._make((*row, counts[row.installation_id])) for row in rows)
     rows = [*connection.execute(idle, values)]
     if len(rows) < enough:
@@ -251,7 +251,7 @@ def _values(opening: Opening, now: float, isolating: bool = False) -> dict[str, 
 def _gates_with_room(
     queue: Queue, job_types: tuple[str, ...]
 ) -> tuple[Select[*tuple[Any, ...]], ...]:
-    """Three views of them: those named, the idle ones from the longest unserved, and the busy."""
+    """Three views of them: with a job due, the idle from the longest unserved, and the busy."""
     active, shared = jobs.alias(), gates.alias()
     in_progress = (active.c.state == "running") & (active.c.queue == queue)
     own = active.c.installation_id == gates.c.installation_id
@@ -267,8 +267,9 @@ def _gates_with_room(
     )
     is_busy = gates.c.installation_id.in_(select(active.c.installation_id).where(in_progress))
     in_turn = (gates.c.served_at, gates.c.installation_id)
+    due = _first_due((queue,), FEW_JOBS).subquery()
     return (
-        ready.where(gates.c.installation_id.in_(bindparam("named", expanding=True))),
+        ready.where(gates.c.installation_id.in_(select(due.c.installation_id))),
         ready.where(~is_busy).order_by(*in_turn).limit(bindparam("free")),
         ready.where(is_busy),
     )

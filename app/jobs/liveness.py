@@ -8,8 +8,9 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
+from app.jobs import queue
 from app.jobs.job import Job
 from app.settings import Settings
 from app.store import data_folder
@@ -23,12 +24,8 @@ log = logging.getLogger(__name__)
 # A worker that is cut off stops its jobs before any other may take them.
 SAFE_FRACTION_OF_LEASE = 0.8
 _LEASES = select(workers.c.id, workers.c.heartbeat_at + workers.c.lease)
-_ORPHANS = select(jobs).where(
-    jobs.c.worker_id.is_not(None),
-    jobs.c.worker_id.not_in(bindparam("live", expanding=True))
-    # A live worker has lost a job if its connection broke just as the admission committed.
-    | (jobs.c.worker_id == bindparam("me"))
-    & jobs.c.workflow_id.not_in(bindparam("own", expanding=True)),
+_OWNED = select(jobs.c.id, jobs.c.worker_id, jobs.c.workflow_id).where(
+    jobs.c.worker_id.is_not(None)
 )
 
 
@@ -106,7 +103,7 @@ class Liveness:
         self._last_beat, self._reported = sent_at, use
 
     def find_lost(
-        self, connection: Connection, own_workflows: list[str]
+        self, connection: Connection, own_workflows: set[str]
     ) -> tuple[set[str], list[Job]]:
         """The dead workers that are not forgotten yet, and the jobs that no live worker runs."""
         leases = dict(connection.execute(_LEASES).all())
@@ -121,8 +118,15 @@ class Liveness:
         if now - self._last_beat < self._lease / 2 <= now - self._beating_since:
             dead |= {name for name, until in leases.items() if until < time.time()}
         dead.discard(self._id)
-        values = {"live": [*{self._id, *leases} - dead], "me": self._id, "own": own_workflows}
-        return dead, [Job.from_row(row) for row in connection.execute(_ORPHANS, values)]
+        others = leases.keys() - dead - {self._id}
+        # A live worker has lost a job if its connection broke just as the admission committed.
+        lost = [
+            job_id
+            for job_id, worker_id, workflow_id in connection.execute(_OWNED)
+            if worker_id not in others
+            and (worker_id != self._id or workflow_id not in own_workflows)
+        ]
+        return dead, queue.find(connection, ids=lost) if lost else []
 
     async def forget(self, worker_ids: set[str]) -> None:
         # On the heartbeat's thread, since a beat still under way would put this worker's row back.

@@ -338,7 +338,7 @@ class Worker:
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _recover(self) -> None:
-        workflow_ids = [run.workflow_id for run in self._runs]
+        workflow_ids = {run.workflow_id for run in self._runs}
         dead, orphans = await self._database.read(self._liveness.find_lost, workflow_ids)
         if dead:
             await engine.recover(dead)

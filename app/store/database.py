@@ -290,6 +290,8 @@ def _sqlite(settings: Settings) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(settings.sqlite_file)),
         pool_size=_CONNECTIONS,
+        # Each connection prepares and keeps its own statements, so use as few as will do.
+        pool_use_lifo=True,
         hide_parameters=True,
         connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
     )

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 
 from reviewers.analyzers import (
+    cache,
     conflicts,
     focus,
     formats,
@@ -16,7 +17,7 @@ from reviewers.analyzers import (
     workflows,
 )
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Side, Source
-from reviewers.analyzers.execution import age_cache, compute
+from reviewers.analyzers.execution import compute
 from reviewers.analyzers.findings import find_new
 from reviewers.analyzers.python import ruff, ty
 from reviewers.git.repository import Repository
@@ -61,7 +62,7 @@ async def analyze(
     secrets_only: Sequence[FileChange] = (),
 ) -> Analysis:
     """`files` are in scope. `secrets_only` are not, and are searched only for secrets."""
-    age_cache()
+    cache.age()
     head = Side("head", repo, change, rules)
     changed = await _sources(head, files)
     with_secrets = await _sources(

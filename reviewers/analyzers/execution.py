@@ -13,8 +13,7 @@ from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from cachetools import TTLCache
-
+from reviewers.analyzers import cache
 from reviewers.analyzers.analyzer import AnalyzerError, Diagnostic, Scan, Side, Source
 from reviewers.priority import lower_priority
 from reviewers.tasks import batched
@@ -22,6 +21,7 @@ from reviewers.workers import Task, in_workers
 from reviewers.workers.budget import current
 from reviewers.workers.turns import CORES, Turns
 
+K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 Check = Callable[[Source], Iterable[Diagnostic]]
 """A module's function, since it runs in a worker."""
@@ -36,12 +36,6 @@ _TOOL_TURNS = Turns(max(2, CORES))
 _TOOL_THREADS = ThreadPoolExecutor(_TOOL_TURNS.most, "analyzer-tool")
 TOOL_INPUT_TURNS = Turns(max(2, CORES))
 """Limits how many reviews hold a tool's input files in memory at once."""
-# Results age by reviews, so that many small ones do not fill the room that a large one needs.
-_KEPT_FOR_REVIEWS = 200
-_reviews = 0
-_RESULTS: TTLCache[Hashable, list[Diagnostic]] = TTLCache(
-    50_000, _KEPT_FOR_REVIEWS, lambda: _reviews, lambda diagnostics: 1 + len(diagnostics)
-)
 
 
 async def compute(work: Callable[[], T]) -> T:
@@ -90,30 +84,25 @@ async def scan_unknown(
     scan: Callable[[Sequence[Source]], Awaitable[list[Diagnostic]]],
 ) -> list[Diagnostic]:
     """`keys`, by path, must cover all that a file's result depends on."""
-    known = {source.path: cache_get(side, keys[source.path]) for source in sources}
+    known = {source.path: cache.get(side, keys[source.path]) for source in sources}
     unknown = [source for source in sources if known[source.path] is None]
     fresh = defaultdict(list)
     for diagnostic in await scan(unknown) if unknown else ():
         fresh[diagnostic.path].append(diagnostic)
     for source in unknown:
         known[source.path] = fresh[source.path]
-        cache_put(side, keys[source.path], fresh[source.path])
+        cache.put(side, keys[source.path], fresh[source.path])
     return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
 
 
-def age_cache() -> None:
-    """Called once for each review."""
-    global _reviews
-    _reviews += 1
-
-
-def cache_get(side: Side, key: Hashable) -> list[Diagnostic] | None:
-    return _RESULTS.get((side.repo.git.folder, key))
-
-
-def cache_put(side: Side, key: Hashable, diagnostics: list[Diagnostic]) -> None:
-    if len(diagnostics) < _RESULTS.maxsize:
-        _RESULTS[side.repo.git.folder, key] = diagnostics
+async def once_in_workers(side: Side, tasks: Mapping[K, Task[T]]) -> list[T]:
+    """Each task's result. Its key must cover all that the result depends on."""
+    known = {key: cache.get(side, key) for key in tasks}
+    unknown = [key for key, found in known.items() if found is None]
+    for key, result in zip(unknown, await in_workers(map(tasks.__getitem__, unknown)), strict=True):
+        known[key] = [result]
+        cache.put(side, key, [result])
+    return [result for found in known.values() for result in found or ()]
 
 
 async def run_tool(command: Sequence[str], files: Mapping[str, str]) -> bytes:

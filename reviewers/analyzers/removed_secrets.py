@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from reviewers.analyzers import cache
 from reviewers.analyzers.analyzer import Diagnostic, Side, Source
-from reviewers.analyzers.execution import cache_get, cache_put, check_each, compute
+from reviewers.analyzers.execution import check_each, compute
 from reviewers.analyzers.findings import as_findings
 from reviewers.analyzers.secrets import ANALYZER, check
 from reviewers.git import history
@@ -109,7 +110,7 @@ def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[
 
 async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list[Diagnostic]]:
     """Scans in order until a limit is reached. Cached results do not count toward the limits."""
-    results = {it: found for it in versions if (found := cache_get(head, it)) is not None}
+    results = {it: found for it in versions if (found := cache.get(head, it)) is not None}
     pending = [version for version in versions if version not in results][:MAX_VERSIONS]
     # Assets can be huge, so they are fetched batch by batch, and only within the limit.
     await head.repo.prefetch(it.blob for it in pending if not _has_asset_name(it))
@@ -127,7 +128,7 @@ async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list
         for source, found in zip(sources, await check_each(_graded, sources), strict=True):
             version = _Version(source.path, source.blob)
             results[version] = found
-            cache_put(head, version, found)
+            cache.put(head, version, found)
     return results
 
 

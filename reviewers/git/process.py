@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from reviewers.git.text import decode
-from reviewers.priority import lower_priority
+from reviewers.priority import GIT, lower_priority
 from reviewers.types.problems import ReviewError
 
 Argument = str | bytes
@@ -181,7 +181,7 @@ class Git:
             )
         except OSError as error:
             raise GitError(f"git could not start: {error.strerror}") from error
-        lower_priority(process.pid)
+        lower_priority(process.pid, GIT)
         return Child(process, os.fsdecode(arguments[0]), self)
 
     @asynccontextmanager

@@ -19,7 +19,7 @@ from reviewers.lenses.schedule import Schedule
 from reviewers.lenses.uses import Related
 from reviewers.llm.call import Call, Outcome
 from reviewers.source.lens_files import NATIVE
-from reviewers.tasks import run_all
+from reviewers.tasks import run_all, run_both
 from reviewers.types.change import FileChange
 from reviewers.types.stages import Assignment
 
@@ -91,8 +91,10 @@ class Passes:
             yield agent.ask
 
     async def _shared(self, batch: Batch) -> tuple[Background, str]:
-        background = await self.context.background({section.path for section in batch.sections})
-        related = await self.context.related.of(self.files, batch.sections)
+        background, related = await run_both(
+            self.context.background({section.path for section in batch.sections}),
+            self.context.related.of(self.files, batch.sections),
+        )
         return background, await asyncio.to_thread(self._code_text, batch.sections, related)
 
     async def _read_batch(self, batch: Batch, native: _Ask) -> list[PassResult]:

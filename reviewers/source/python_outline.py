@@ -156,13 +156,12 @@ class _Reader:
         return self._line
 
 
-def without_bodies(text: str, functions: Iterable[Block]) -> str:
-    """With the same line numbers."""
+def without_bodies(text: str, bodies: Iterable[tuple[int, int]]) -> str:
+    """Each is a function's `header_end` and `end`. The line numbers stay the same."""
     pieces, done = [], 0
-    for function in sorted(functions, key=lambda function: function.start):
-        lines = text.count("\n", function.header_end, function.end)
-        pieces += [text[done : function.header_end], " ...", "\n" * lines]
-        done = function.end
+    for start, end in sorted(bodies):
+        pieces += [text[done:start], " ...", "\n" * text.count("\n", start, end)]
+        done = end
     return "".join([*pieces, text[done:]])
 
 

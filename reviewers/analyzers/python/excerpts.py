@@ -48,6 +48,19 @@ class Excerpt:
         return not index or line not in self.unaffected[index - 1]
 
 
+@dataclass(frozen=True, slots=True)
+class Cuts:
+    """What makes an excerpt of a file. It is small enough to keep."""
+
+    bodies: Sequence[tuple[int, int]]
+    unaffected: Sequence[range]
+
+    def apply(self, whole: Source) -> Excerpt:
+        # The byte order mark overrules a `coding` declaration, which is no longer true.
+        data = without_bodies(python_text(whole), self.bodies).encode("utf-8-sig")
+        return Excerpt(whole, Source(whole.path, whole.blob, data), self.unaffected)
+
+
 class Edit:
     """Two versions of one file."""
 
@@ -70,7 +83,7 @@ class Edit:
     def is_inside_functions(self) -> bool:
         return self._before.loose == self._after.loose and not self._altered_headers()
 
-    def excerpt(self) -> Excerpt | None:
+    def cuts(self) -> Cuts | None:
         """None where the edit may affect any part of the file."""
         if (changed := self._changed_names()) is None:
             return None
@@ -79,13 +92,11 @@ class Edit:
             return None
         # A function that assigns attributes or globals is kept, since ty infers types from it.
         dropped = [self._now[code] for code in unaffected if not _assigned_names(code)]
-        # The byte order mark overrules a `coding` declaration, which is no longer true.
-        data = without_bodies(self._text, dropped).encode("utf-8-sig")
         lines = [
             range(self._now[code].first_line, self._now[code].last_line + 1) for code in unaffected
         ]
         lines.sort(key=lambda each: each.start)
-        return Excerpt(self.new, Source(self.new.path, self.new.blob, data), lines)
+        return Cuts([(it.header_end, it.end) for it in dropped], lines)
 
     def _changed_names(self) -> set[str] | None:
         """The names to which the edit itself may give a new meaning."""

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from keyword import iskeyword
@@ -11,15 +11,15 @@ from sys import stdlib_module_names
 from typing import NamedTuple
 
 from reviewers.analyzers.analyzer import Side, Source
-from reviewers.analyzers.execution import compute, compute_each
-from reviewers.analyzers.python.excerpts import Edit, Excerpt
+from reviewers.analyzers.execution import compute, compute_each, once_in_workers
+from reviewers.analyzers.python.excerpts import Cuts, Edit, Excerpt
 from reviewers.analyzers.python.imports import WORD, imports_of
 from reviewers.git.repository import Match
 from reviewers.source.paths import is_test
 from reviewers.source.python_outline import outline
 from reviewers.source.scope import is_ignored
 from reviewers.source.syntax import python_ast
-from reviewers.workers import Task, in_workers
+from reviewers.workers import Task
 from templates import phrase
 
 # Indented, only constants, such as those under an `if`.
@@ -54,28 +54,34 @@ async def affected_files(
         elif file.path in now and file.old_blob and file.status == "modified":
             edited[file.path] = file.old_blob
     whole = {path: source for path, source in now.items() if path not in edited}
-    excerpts: list[Excerpt] = []
+    cuts: dict[str, Cuts] = {}
     altered: dict[str, list[str]] = {}
 
     olds = await head.read(edited)
-    effects = await in_workers(Task(old.path, _effect, old, now[old.path]) for old in olds)
-    for old, effect in zip(olds, effects, strict=True):
-        if isinstance(effect, Excerpt):
-            excerpts.append(replace(effect, whole=now[old.path]))
+    tasks = {
+        (_effect, old.path, old.blob, now[old.path].blob): Task(
+            old.path, _effect, old, now[old.path]
+        )
+        for old in olds
+    }
+    for old, effect in zip(olds, await once_in_workers(head, tasks), strict=True):
+        if isinstance(effect, Cuts):
+            cuts[old.path] = effect
         elif effect is not None:
             whole[old.path] = now[old.path]
             altered |= {old.path: effect} if effect else {}
     whole |= {source.path: source for source in await _users(head, altered, gone)}
-    return list(whole.values()), [it for it in excerpts if it.whole.path not in whole]
+    in_part = [now[path] for path in cuts if path not in whole]
+    return list(whole.values()), await compute_each(lambda it: cuts[it.path].apply(it), in_part)
 
 
-def _effect(old: Source, new: Source) -> Excerpt | list[str] | None:
+def _effect(old: Source, new: Source) -> Cuts | list[str] | None:
     """None if the edit affects nothing. If it affects the whole file, the names that it breaks."""
     edit = Edit(old, new)
     if edit.is_irrelevant:
         return None
     names = [] if edit.is_inside_functions else _breaking_changes(old, new)
-    return names or edit.excerpt() or []
+    return names or edit.cuts() or []
 
 
 async def _users(head: Side, altered: dict[str, list[str]], gone: set[str]) -> list[Source]:

@@ -13,7 +13,13 @@ from pathlib import PurePosixPath
 from ty import find_ty_bin
 
 from reviewers.analyzers.analyzer import Analyzer, AnalyzerError, Diagnostic, Side, Source
-from reviewers.analyzers.execution import TOOL_INPUT_TURNS, compute, run_tool, scan_unknown
+from reviewers.analyzers.execution import (
+    TOOL_INPUT_TURNS,
+    compute,
+    once_in_workers,
+    run_tool,
+    scan_unknown,
+)
 from reviewers.analyzers.python import ty_filters
 from reviewers.analyzers.python.excerpts import Excerpt
 from reviewers.analyzers.python.imports import (
@@ -30,7 +36,7 @@ from reviewers.analyzers.python.ruff import TYPE_IGNORE
 from reviewers.analyzers.python.targets import affected_files
 from reviewers.source.scope import is_ignored
 from reviewers.types.values import digest
-from reviewers.workers import Task, in_workers
+from reviewers.workers import Task
 from reviewers.workers.budget import current
 
 _program = cache(find_ty_bin)
@@ -188,10 +194,13 @@ async def _without_false_calls(diagnostics: list[Diagnostic], project: Project) 
     by_path = defaultdict(list)
     for diagnostic in diagnostics:
         by_path[diagnostic.path].append(diagnostic)
-    usages = await in_workers(
-        Task(path, ty_filters.usage, project.sources[path], {it.line for it in in_file})
-        for path, in_file in by_path.items()
-    )
+    tasks = {}
+    for path, in_file in by_path.items():
+        source, lines = project.sources[path], frozenset(it.line for it in in_file)
+        # By content, since an excerpt has the blob of its whole file.
+        key = ty_filters.usage, path, hashlib.sha256(source.data).digest(), lines
+        tasks[key] = Task(path, ty_filters.usage, source, {*lines})
+    usages = await once_in_workers(project.side, tasks)
 
     def real() -> list[Diagnostic]:
         classes = ty_filters.Classes(project.sources.values())
