@@ -14,7 +14,8 @@ _SPACE = r"(?:[ \t]|\\\n)"
 # An import, or other code up to where a statement can start: after `;`, `:` or a line's end.
 _PYTHON_CODE = re.compile(
     rf"[ \t]*+(?:from{_SPACE}++(?P<module>[\w.]++){_SPACE}*+import\b{_SPACE}*+"
-    r"(?P<names>\((?>#.*+|[^()#])*+\)|(?>\\\n|[^#;\n])*+)"
+    # A quote ends the search for `)`, or a `#` in a string would hide the next import's `(`.
+    r"""(?P<names>\((?>#.*+|[^()#'"])*+\)|(?>\\\n|[^#;\n])*+)"""
     rf"|import{_SPACE}++(?P<modules>(?:[\w.,]++|{_SPACE})++))"
     r"""|(?:[^#'"\\;:\n]++|\\\n?|"(?>\\.|[^"\n])*+"?|'(?>\\.|[^'\n])*+'?|#.*+)*+[;:\n]?"""
 )
