@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from datetime import datetime
 from functools import partial
 
@@ -95,11 +96,21 @@ def is_echo(payload: Json, identity: Identity | None) -> bool:
 def _new_commands(
     commands: list[Command], earlier: list[Command], in_thread: bool
 ) -> list[Command]:
-    """An edit counts if it only adds commands, or if it corrects one that may have failed."""
-    replaced = [it for it in earlier if it not in commands]
-    if replaced and not any(_is_correctable(it, in_thread) for it in replaced):
-        return []
-    return [command for command in commands if command not in earlier]
+    """An edit counts if it removes no command, or if it corrects one that may have failed.
+
+    A command with other words, such as a longer reason, is still the one that was carried out.
+    """
+    now, before = set(commands), set(earlier)
+    replaced = before - now
+    failed = {it for it in replaced if _is_correctable(it, in_thread)}
+    missing = Counter((it.action, it.target) for it in replaced - failed)
+    added = []
+    for command in (it for it in commands if it not in before):
+        if missing[command.action, command.target]:
+            missing[command.action, command.target] -= 1
+        else:
+            added.append(command)
+    return added if failed or not missing.total() else []
 
 
 def _is_correctable(command: Command, in_thread: bool) -> bool:

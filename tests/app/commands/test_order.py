@@ -179,3 +179,32 @@ def test_each_edit_that_adds_a_command_runs_it(ally, open_pull):
         outcomes.append(conclusion(pr))
     assert outcomes == ["neutral", "failure", "neutral"]
     assert "it is urgent" in pr.check("Ally review").summary
+
+
+def test_rewording_a_command_neither_repeats_it_nor_stops_an_added_one(ally, open_pull):
+    pr = open_pull(BROKEN)
+    ally.settle()
+    dismiss = "/ally dismiss new.py:1 the host injects it"
+    comment = pr.comment(dismiss)
+    ally.settle()
+    # The added words lengthen the reason.
+    comment.edit(f"{dismiss}\nNo, it does not.\n/ally reopen new.py:1\n/ally hlep")
+    ally.settle()
+    outcomes = [conclusion(pr)]
+    time.sleep(1)  # GitHub's times are in whole seconds.
+    comment.edit(f"{dismiss}\nNo, it doesn't.\n/ally reopen new.py:1\n/ally help")
+    ally.settle()
+    assert [*outcomes, conclusion(pr)] == ["failure", "failure"]
+
+
+def test_an_edit_among_thousands_of_commands_holds_nothing_up(ally, open_pull):
+    pr = open_pull(BROKEN)
+    body = "".join(f"/ally forget {number}\n" for number in range(3600))
+    with pr.github.webhooks.dropped():
+        comment = pr.comment(body)
+    ally.settle()
+    started = time.process_time()
+    comment.edit(f"{body}/ally override it is urgent")
+    ally.settle()
+    assert time.process_time() - started < 5
+    assert conclusion(pr) == "neutral"
