@@ -13,11 +13,12 @@ from reviewers.analyzers.execution import cached_by_blob, check_each, run_tool
 from reviewers.analyzers.templated import unless_explained, without_templates
 from reviewers.analyzers.tree_rules import Rules, kind, parts, text
 from reviewers.source.paths import is_meant_to_be_broken
-from reviewers.source.syntax import line_of
+from reviewers.source.syntax import line_of, select
 
 RULES = Rules()
 
 _READERS = ("awk", "cat", "cut", "envsubst", "grep", "head", "jq", "sed", "sort", "tail", "uniq")
+_RESERVED = ("then", "elif", "else", "fi", "do", "done", "in", "esac", "}", "]]")
 _UNGUARDED = re.compile(r'"?\$(?:\w+|\{\w+\})"?/"?\*?"?')
 _NOUNSET = re.compile(r"^(?:#!.*|[ \t]*set) -(?:[a-z]*u|o nounset)", re.M)
 _OTHER_SHEBANG = re.compile(r"#!(?!.{0,80}\b(?:ba|da)?sh\b)")
@@ -91,6 +92,12 @@ def _unguarded_removal(command: SgNode) -> bool:
     words = [word.text() for word in command.field_children("argument")]
     is_recursive = any(re.fullmatch(r"-[a-z]{0,4}[rR][a-z]{0,4}", word) for word in words)
     return is_recursive and any(map(_UNGUARDED.fullmatch, words))
+
+
+@RULES.finds(SYNTAX, "program")
+def _stray_reserved_word(script: SgNode) -> list[SgNode]:
+    """The grammar takes it for a command. One is enough, since bash then reads the whole file."""
+    return [name for name in select(script, "command_name") if name.text() in _RESERVED][:1]
 
 
 def _possible_syntax_error(source: Source, root: SgNode, error: SgNode) -> list[Diagnostic]:

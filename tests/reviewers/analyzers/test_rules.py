@@ -110,6 +110,10 @@ DEFECTS = [
     ("go/loop-direction", "a.go", go(f"for i := n; i >= 0; i++ {{ g(i) }}{HERE}")),
     ("go/unreachable?", "a.go", go(f"return\ng(){HERE}")),
     ("shell/syntax", "a.sh", f"if true; then\n  echo\ndone{HERE}\n"),
+    ("shell/syntax", "a.sh", f"if true; then\n  echo\nfi\nfi{HERE}\nfi"),
+    ("shell/syntax", "a.sh", f"echo\ndone < list{HERE}"),
+    ("shell/syntax", "a.sh", f"f() {{\n  echo\n  esac{HERE}\n}}"),
+    ("shell/syntax", "a.sh", f"f() {{\n  echo\n}}\n}}{HERE}"),
     ("shell/spaced-assignment", "run", f"#!/bin/sh\nname = x{HERE}"),
     ("shell/spaced-assignment", "a.sh", f"echo\nexport name = x{HERE}"),
     ("shell/dollar-assignment", "a.sh", f"echo\n$name=x{HERE}"),
@@ -202,6 +206,7 @@ SOUND = {
     "new.go": go('g(T{A: new("(")})'),
     "a.sh": 'set -eu\nrm -rf "$a"/*\n[[ $a > b && -f c ]]\n[ "$a" \\> b ]\necho = a\n'
     'case ",$a," in\n*,b,*) ;;\n??*) cat <<E && for a do :; done\n)\nE\nesac\n',
+    "words.sh": "echo done\n'fi'\na=1 done\ntime { a; }\ncoproc b { c; }\n",
     "zsh.sh": "#!/bin/zsh\nfor a (b c) print $a\n",
     "tsconfig.build.json": '{ /* a */ "url": "http://a", }',
     "commented.json": '// a\n{"a": 1,}',
