@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from ast_grep_py import SgNode
+from cachetools import cached
 
 from reviewers.analyzers.analyzer import SYNTAX, Diagnostic, Source
 from reviewers.source.paths import is_meant_to_be_broken
@@ -67,11 +68,13 @@ class Rules:
         root = source.tree()
         if error := first_error(root):
             yield from (on_error or syntax_diagnostic)(source, root, error)
+        # By span, since thousands of faults can have one parent.
+        has_error = cached({}, key=_span)(first_error)
         for node in select(root, self._kinds(source.language)):
             for rule in self._by_kind[node.kind()]:
                 for fault in rule.search(node):
                     # Around a parse error the tree may not be what the author wrote.
-                    if not (error and first_error(node.parent() or node)):
+                    if not (error and has_error(node.parent() or node)):
                         quote = fault.text().partition("\n")[0]
                         yield Diagnostic(
                             source.path, line_of(fault), rule.code, rule.severity, quote
@@ -82,6 +85,11 @@ class Rules:
 
     def _kinds(self, language: str) -> str:
         return " ".join(name for name in self._by_kind if _has_kind(language, name))
+
+
+def _span(node: SgNode) -> tuple[int, int, str]:
+    span = node.range()
+    return span.start.index, span.end.index, node.kind()
 
 
 @cache

@@ -260,6 +260,12 @@ async def test_sound_code_raises_nothing(found_in):
     assert await found_in({}, SOUND) == []
 
 
+async def test_faults_beside_a_parse_error_do_not_each_search_the_file(found_in):
+    script = "a = b\n" * 5000 + "if a\n"
+    found = await found_in({}, {"a.sh": script}, cpu_seconds=5)
+    assert all(it.endswith("shell/syntax") for it in found)
+
+
 async def test_no_defect_is_new_after_lines_move(found_in):
     files = {place(i, name): text.replace(HERE, "") for i, (_, name, text) in enumerate(DEFECTS)}
     moved = {path: text.replace("\n", "\n\n\n", 1) + "\n" for path, text in files.items()}
