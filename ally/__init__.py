@@ -14,8 +14,7 @@ def main() -> None:
     sys.path.insert(0, str(here if installed else here.parent))
 
     # Most of what Ally allocates lasts, or is freed by count. The default, 700, suits neither.
-    # Without the other two, a server would collect its older garbage once in 3,000 reviews.
-    gc.set_threshold(20_000, 1, 1)
+    gc.set_threshold(20_000)
     # Collecting the libraries' objects at exit would take a fifth of a short review's time.
     atexit.register(gc.freeze)
 

@@ -1,7 +1,8 @@
-"""Keeps the server's memory near what it uses. With a C library other than glibc, does nothing."""
+"""Keeps the server's memory near what it uses. Of the C libraries, only glibc is adjusted."""
 
 import asyncio
 import ctypes
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,12 @@ def share_between_threads() -> None:
     """By default each thread has a heap of its own, and cannot reuse what another has freed."""
     if _IS_GLIBC:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def collect_sooner() -> None:
+    """For when all is imported. Until then, older garbage is collected once in 3,000 reviews."""
+    gc.freeze()  # A full collection stops every thread, so it must not walk the libraries.
+    gc.set_threshold(4_000, 1, 1)
 
 
 def release_unused() -> None:

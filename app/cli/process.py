@@ -1,7 +1,6 @@
 """Running as a server or a worker until told to stop."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -56,8 +55,7 @@ async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
                 print_link(runtime, port)
         log.info("started", extra={"model": settings.model or "none", "reviews": reviews})
         if runtime.services:
-            # A full collection stops every thread, and would walk all that was imported.
-            runtime.services.warm_up.start().add_done_callback(lambda _: gc.freeze())
+            runtime.services.warm_up.start().add_done_callback(lambda _: heap.collect_sooner())
         await stop.wait()
         log.info("stopping")
 

@@ -55,7 +55,7 @@ class Import:
     bound: str
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def family_of(path: str) -> str | None:
     """Languages of one family can use each other's definitions."""
     language = language_of(path)
