@@ -60,6 +60,15 @@ async def test_a_push_breaks_a_caller_that_was_clean(push, code):
     assert checked == {"mail.py", "first.py", "second.py", "app.py"}
 
 
+@pytest.mark.parametrize(
+    "harmless", [SEND + "# Soon.\n", SEND + "try:\n    send()\nexcept TypeError:\n    pass\n"]
+)
+async def test_an_edit_that_was_harmless_is_judged_again_after_a_push(push, harmless):
+    assert (await push({"pkg/old.py": harmless}))[0] == []
+    found, _ = await push({"pkg/old.py": SEND + "try:\n    send()\nexcept KeyError:\n    pass\n"})
+    assert found == ["pkg/old.py ty/missing-argument"]
+
+
 async def test_a_finding_stays_although_its_file_is_not_checked_again(push):
     wrong = {"mail.py": SEND, "app.py": "from mail import send\nsend()\n", "alone.py": SEND}
     await push(wrong)
