@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
 
@@ -40,7 +40,7 @@ async def review(
     request: Request,
     ledger: Ledger,
     host: Host | None = None,
-    related: Sequence[Related] = (),
+    related: Iterable[Related] = (),
     memory: Memory | None = None,
 ) -> tuple[Report, Ledger]:
     """Raises a ReviewError only when git fails; any other problem is in the report."""
@@ -89,7 +89,7 @@ async def _review(
     request: Request,
     before: Ledger,
     host: Host,
-    related: Sequence[Related],
+    related: Iterable[Related],
     memory: Memory | None,
 ) -> tuple[Report, Ledger]:
     change, head = await _load_change(repo, request)

@@ -1,6 +1,6 @@
 """The ledgers of the other pull requests that may have had the same code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, Text, func, select, type_coerce
 
@@ -14,8 +14,11 @@ _MAX_COMMITS = 250
 _MAX_LEDGERS = 200
 
 
-def find(connection: Connection, pull: Pull, commits: Sequence[str]) -> tuple[Related, ...]:
-    """Of the unmerged ones with a serious finding: those at one of `commits`, and the latest."""
+def find(connection: Connection, pull: Pull, commits: Sequence[str]) -> Iterator[Related]:
+    """Of the unmerged ones with a serious finding: those at one of `commits`, and the latest.
+
+    Each is parsed when it is asked for, so that a review holds only those that concern it.
+    """
     of_repository = pulls.c.repository_id == pull.repository.id
     ledger = type_coerce(pulls.c.ledger, Text)
     # Inside a JSON string a quotation mark is escaped, so nobody's text can match these.
@@ -33,15 +36,14 @@ def find(connection: Connection, pull: Pull, commits: Sequence[str]) -> tuple[Re
     rows = {
         row.number: row for it in searches for row in connection.execute(it.limit(_MAX_LEDGERS))
     }
-    related = []
-    for _, row in sorted(rows.items(), reverse=True):
-        theirs = PullRecord.model_validate_json(row.record).pull
-        related.append(
-            Related(
-                ledger=Ledger.model_validate_json(row.ledger),
-                same_base=theirs.base_ref == pull.base_ref,
-                # Every deleted account has the id 0.
-                same_author=theirs.author.id == pull.author.id != 0,
-            )
-        )
-    return tuple(related)
+    return (_parsed(pull, it.record, it.ledger) for _, it in sorted(rows.items(), reverse=True))
+
+
+def _parsed(pull: Pull, record: str, ledger: str) -> Related:
+    theirs = PullRecord.model_validate_json(record).pull
+    return Related(
+        ledger=Ledger.model_validate_json(ledger),
+        same_base=theirs.base_ref == pull.base_ref,
+        # Every deleted account has the id 0.
+        same_author=theirs.author.id == pull.author.id != 0,
+    )

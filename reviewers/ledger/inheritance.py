@@ -60,7 +60,7 @@ def _still_applying(theirs: Ledger, head: Head) -> Iterator[tuple[Entry, Located
 
 
 async def inherit(
-    repo: Repository, request: Request, head: Head, ledger: Ledger, related: Sequence[Related]
+    repo: Repository, request: Request, head: Head, ledger: Ledger, related: Iterable[Related]
 ) -> Ledger:
     """`ledger` with the others' serious findings on this code, as if from an earlier head."""
     if not related:
