@@ -55,12 +55,14 @@ class Api:
 
 
 def as_app(url, credentials):
-    def sign():
+    # Each signature loads and validates the key, which takes far longer than a request to the fake.
+    @cache
+    def sign(_minute):
         now = int(time.time())
         claims = {"iss": credentials.app_id, "iat": now - 60, "exp": now + 300}
         return jwt.encode(claims, credentials.private_key, "RS256")
 
-    return Api(url, sign)
+    return Api(url, lambda: sign(time.time() // 60))
 
 
 def as_installation(url, app, installation):
