@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import templates
 from app.cli import cli
+from tests.support import once
 from tests.support.server import ALLY, outside_environment
 
 SECRET = "0123456789abcdef" * 4
@@ -52,7 +53,11 @@ class Runner:
     def __call__(self, event=None, *, code=0, **variables):
         """In this process, which saves the imports."""
         env, root = self.environment(event, **variables), logging.getLogger()
-        with mock.patch.dict(os.environ, env, clear=True), mock.patch.object(root, "handlers", []):
+        with (
+            mock.patch.dict(os.environ, env, clear=True),
+            mock.patch.object(root, "handlers", []),
+            mock.patch("app.action.run.Runtime", once.migrated_runtime),
+        ):
             result = CliRunner().invoke(cli, ["action"], catch_exceptions=False)
         return self._ran(env, result.exit_code, result.output, code)
 

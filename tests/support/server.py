@@ -17,26 +17,19 @@ import threading
 import time
 import urllib.error
 import urllib.request
-from contextlib import ExitStack, closing
-from functools import cache
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest import mock
 
 import pytest
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from dbos import DBOS
-from sqlalchemy import Double, Engine, bindparam, func, select
-from sqlalchemy.util import LRUCache
+from sqlalchemy import Double, bindparam, func, select
 
 from app.credentials import find_credentials
-from app.runtime import Runtime
 from app.settings import Settings, from_environment
 from app.store.database import Database
-from app.store.schema import migrate
 from app.store.tables import jobs
 from app.web.server import listening
-from tests.support.postgres import settings_for
+from tests.support import once
 
 ALLY = str(Path(sys.executable).with_name("ally"))
 ADMIN_TOKEN = "a-token-for-tests"
@@ -115,58 +108,13 @@ def _unfinished(connection):
     return connection.scalar(_UNFINISHED, {"now": time.time()})
 
 
-# A process starts one server, and a test run starts hundreds. What follows is done once for all.
-
-
-@cache
-def _empty_databases():
-    """SQLite's files, by name. Spawned servers make their own."""
-    with TemporaryDirectory() as folder:
-        DBOS.migrate(f"sqlite:///{folder}/workflows.db")
-        with closing(Database(settings_for(Path(folder), {}))) as database:
-            database.write_now(migrate)
-        return {name: Path(folder, name).read_bytes() for name in ("workflows.db", "ally.db")}
-
-
-class _CompiledStatements(LRUCache):
-    """SQLAlchemy's keys begin with the engine's own dialect object, which is left out here."""
-
-    def get(self, key):
-        return super().get(key[1:])
-
-    def __setitem__(self, key, compiled):
-        super().__setitem__(key[1:], compiled)
-
-
-_compiled = _CompiledStatements(1000)
-_connect = Engine.connect
-
-
-def _connect_with_shared_statements(engine):
-    if engine.dialect.name == "sqlite" and "compiled_cache" not in engine.get_execution_options():
-        engine.update_execution_options(compiled_cache=_compiled)
-    return _connect(engine)
-
-
-# Not an event: any listener on Engine sends every statement down a slower path.
-Engine.connect = _connect_with_shared_statements
-
-
-# Validating an RSA key takes 40 ms.
-_load_key = cache(load_pem_private_key)
-
-
 class ThreadedServer(_Server):
     def __enter__(self):
         # Model providers read their variables when first used, so these stay set while it runs.
         self._environment = mock.patch.dict(os.environ, self.env, clear=True)
         self._environment.start()
         self.settings = from_environment(Settings)
-        folder = self.settings.data_dir
-        if not (self.settings.database_url or any(folder.glob("*.db"))):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for name, content in _empty_databases().items():
-                (folder / name).write_bytes(content)
+        self.runtime = once.migrated_runtime(self.settings)
         self._started = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
         self._thread.start()
@@ -186,7 +134,7 @@ class ThreadedServer(_Server):
     async def _serve(self):
         self.loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
         try:
-            async with Runtime(self.settings) as self.runtime, listening(self.runtime) as port:
+            async with self.runtime, listening(self.runtime) as port:
                 if credentials := find_credentials(self.settings):
                     await self.runtime.connect(credentials)
                 self.database = self.runtime.database
@@ -245,8 +193,7 @@ class ProcessServer(_Server):
 
 
 @pytest.fixture
-def start_ally(github, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("app.github.credentials.load_pem_private_key", _load_key)
+def start_ally(github, tmp_path, caplog):
     with ExitStack() as servers:
         yield lambda **variables: servers.enter_context(
             ThreadedServer(github, tmp_path / "data", variables)
