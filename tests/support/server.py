@@ -30,6 +30,7 @@ from app.store.database import Database
 from app.store.tables import jobs
 from app.web.server import listening
 from tests.support import once
+from tests.support.command import run_here
 
 ALLY = str(Path(sys.executable).with_name("ally"))
 ADMIN_TOKEN = "a-token-for-tests"
@@ -124,6 +125,12 @@ class ThreadedServer(_Server):
 
     def __exit__(self, *_):
         self.stop()
+
+    def jobs(self, *arguments):
+        """The output of `ally jobs`, run in this process."""
+        status, output, errors = run_here(["jobs", *arguments], self.env)
+        assert status == 0, errors
+        return output
 
     def stop(self):
         if self._thread.is_alive():

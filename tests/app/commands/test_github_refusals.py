@@ -107,7 +107,7 @@ def test_a_refusal_that_lasts_is_shown_to_the_operator_who_can_retry(ally, githu
     operator = Visitor(ally.url).sign_in()
     page = operator.get("/queue")
     assert "GitHub answered 403: Not accessible" in page.text
-    (failed,) = json.loads(ally.command("jobs", "--state", "failed", "--format", "json").stdout)
+    (failed,) = json.loads(ally.jobs("--state", "failed", "--format", "json"))
     retry = f"/jobs/{failed['id']}/retry"
     assert page.tags("form", action=retry)
     operator.post(retry)

@@ -24,7 +24,7 @@ def delay(github):
 
         def retry():
             (failed,) = ally.database.read_now(queue.find, states=["failed"])
-            ally.command("jobs", "retry", str(failed.id))
+            ally.jobs("retry", str(failed.id))
             ally.settle()
 
         return retry
