@@ -16,8 +16,8 @@ _PYTHON_CODE = re.compile(
     rf"[ \t]*+(?:from{_SPACE}++(?P<module>[\w.]++){_SPACE}*+import\b{_SPACE}*+"
     # A quote ends the search for `)`, or a `#` in a string would hide the next import's `(`.
     r"""(?P<names>\((?>#.*+|[^()#'"])*+\)|(?>\\\n|[^#;\n])*+)"""
-    rf"|import{_SPACE}++(?P<modules>(?:[\w.,]++|{_SPACE})++))"
-    r"""|(?:[^#'"\\;:\n]++|\\\n?|"(?>\\.|[^"\n])*+"?|'(?>\\.|[^'\n])*+'?|#.*+)*+[;:\n]?"""
+    rf"|import{_SPACE}++(?P<modules>(?>[\w.,]++|{_SPACE})++))"
+    r"""|(?>[^#'"\\;:\n]++|\\\n?|"(?>\\.|[^"\n])*+"?|'(?>\\.|[^'\n])*+'?|#.*+)*+[;:\n]?"""
 )
 _ALIAS = re.compile(r"#.*|([\w.*]+)(?:[\s\\]+as[\s\\]+(\w+))?")
 _SCRIPT_IMPORT = re.compile(
