@@ -86,11 +86,12 @@ def test_a_base_rewritten_in_mid_review_never_shows_green(reviewer, model, open_
     repo = open_pull(draft=True).repo
     clean = repo.head
     repo.commit("main", {"dropped.py": "danger = 1\n"})
+    reviewer.settle()  # Or this push's comparison could be taken for the rewrite's.
     model.hold()
     pr = open_pull({"own.py": "value = 1\n"})
     model.wait_for(1)
     repo.set_branch("main", clean)
-    until(lambda: "compare" in reviewer.command("jobs", "--state", "done").stdout)
+    until(lambda: "compare" in reviewer.jobs("--state", "done"))
     model.release()
     reviewer.settle()
     assert [verdict(it)["verdict"] for it in pr.reviews] == ["blocked"]
