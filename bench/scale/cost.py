@@ -47,7 +47,7 @@ def of_a_review(engine, count=40):
             yield {"at once": at_once, "for each review": each}
 
 
-def memory(engine, count=2000, step=250):
+def memory(engine, count=6000, step=500):
     with Rig(engine) as rig:
         server, traffic, resident = rig.start("serve"), Traffic(rig), {}
         while len(traffic.pulls) < count:
