@@ -19,7 +19,7 @@ def share_between_threads() -> None:
 
 
 def collect_sooner() -> None:
-    """For when all is imported. Until then, older garbage is collected once in 3,000 reviews."""
+    """For when all is imported. Otherwise older garbage is collected once in 3,000 reviews."""
     gc.freeze()  # A full collection stops every thread, so it must not walk the libraries.
     gc.set_threshold(4_000, 3, 6)
 
