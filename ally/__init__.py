@@ -5,8 +5,13 @@ import gc
 import sys
 from pathlib import Path
 
+from ally import allocator
+
 
 def main() -> None:
+    if sys.argv[1:2] in (["serve"], ["worker"]):
+        allocator.restart_tuned()
+
     # `app` and `templates` are common names. Ally's own must come first on the path, or running
     # it with PYTHONPATH=. would import the code that it was asked to review.
     here = Path(__file__).resolve().parent

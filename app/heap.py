@@ -6,16 +6,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_M_ARENA_MAX = -8
 _RELEASE_SECONDS = 1.5
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
-
-
-def share_between_threads() -> None:
-    """By default each thread has a heap of its own, and cannot reuse what another has freed."""
-    if _IS_GLIBC:
-        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def collect_sooner() -> None:

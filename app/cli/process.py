@@ -25,7 +25,6 @@ _STOP_SECONDS = 9
 async def run(settings: Settings, *, web: bool, reviews: bool) -> None:
     logs.configure(settings.log_level)
     require_persistent_storage(settings)
-    heap.share_between_threads()
     # The database's threads need the interpreter back after every statement.
     sys.setswitchinterval(0.0002)
     credentials = _require_credentials(settings, web=web)
