@@ -100,6 +100,21 @@ def repeated(act, count):
     return steps
 
 
+def commanded(count):
+    """An edit adds one command to a comment that has many."""
+
+    def steps(create_repo):
+        pull = create_repo({}).open_pull({"a.py": "print(nn)\n"}, body=BODY)
+        yield pull
+        body = numbered("/ally forget @\n", count)
+        with pull.github.webhooks.dropped():
+            comment = pull.comment(body)
+        comment.edit(f"{body}/ally dismiss a.py:1 It is injected.")
+        yield pull
+
+    return steps
+
+
 def commits(count):
     def steps(create_repo):
         repo = create_repo({})
@@ -154,6 +169,7 @@ DIMENSIONS = {
         lambda n: added("a.go", "func f@() int { return @ }\n", n, "package a\n{}"),
     ),
     "shell lines": (300, lambda n: added("a.sh", "rm -rf $a@/\n", n)),
+    "shell faults before a parse error": (500, lambda n: added("a.sh", "a = b\n", n, "{}if a\n")),
     "YAML keys": (1000, lambda n: added("a.yml", "k@: @\n", n)),
     "files": (100, lambda n: reviewed_twice({}, files("m@.py", "a = @\n", n))),
     "files with a finding": (100, lambda n: reviewed_twice({}, files("m@.py", "a@ = nn\n", n))),
@@ -174,12 +190,15 @@ DIMENSIONS = {
             files("m@.py", "a@ = 1\n", n), {"a.py": numbered("from m@ import a@\n", n)}
         ),
     ),
+    "unclosed imports": (1000, lambda n: added("a.py", "x = '#'; from a import (\n", n)),
     "calling files": (100, lambda n: callers(files("m@.py", _CALLER, n))),
     "calls in a file": (300, lambda n: callers({"m.py": numbered(_CALLER, n)})),
     "commits": (30, commits),
     # With more, these two would wait for GitHub's limit of 80 posts a minute.
     "pushes": (7, lambda n: repeated(lambda it, at: it.push({"b.py": f"b = {at}\n"}), n)),
     "comments": (7, lambda n: repeated(lambda it, at: it.comment(f"/ally help {at}"), n)),
+    # Ten times as many nearly fill a comment.
+    "commands in an edited comment": (360, commanded),
     "description": (150, lambda n: described(numbered("Fixes #@, see `m@.py` and more.\n\n", n))),
     "template": (
         100,

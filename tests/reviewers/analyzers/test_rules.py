@@ -260,10 +260,11 @@ async def test_sound_code_raises_nothing(found_in):
     assert await found_in({}, SOUND) == []
 
 
-async def test_faults_beside_a_parse_error_do_not_each_search_the_file(found_in):
+@pytest.mark.skipif(not shutil.which("bash", path=os.defpath), reason="needs bash")
+async def test_a_parse_error_after_thousands_of_faults_is_the_only_finding(found_in):
     script = "a = b\n" * 5000 + "if a\n"
-    found = await found_in({}, {"a.sh": script}, cpu_seconds=5)
-    assert all(it.endswith("shell/syntax") for it in found)
+    # The grammar rejects the whole file, and bash names only its end.
+    assert await found_in({}, {"a.sh": script}) == ["a.sh:1 shell/syntax"]
 
 
 async def test_no_defect_is_new_after_lines_move(found_in):
