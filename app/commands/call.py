@@ -10,7 +10,7 @@ from app.config.load import RepoConfig
 from app.github.models import Account
 from app.pulls.comments import upsert_comment
 from app.store import pulls
-from app.store.records import PullRecord, PullRef
+from app.store.records import Order, PullRecord, PullRef
 from reviewers.source.secrets import mask
 from templates import phrase
 
@@ -18,7 +18,6 @@ MAX_REASON_CHARACTERS = 1000
 _MAX_BOT_REQUESTS = 3
 
 IssueProblem = Literal["missing", "pull", "closed", "foreign"]
-Order = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,21 +48,9 @@ class Source:
 
     @property
     def order(self) -> Order:
-        """The second in which it was written, and its place within that second.
-
-        Ids rise, but threads and the conversation count separately, so the one gets odd places and
-        the other even ones. No id dates an edit: its arrival, a fraction, only identifies it.
-        """
         if self.edited_at or not self.comment_id:
-            return max(self.written_at, self.edited_at), self.at
-        return self.written_at, 2 * self.comment_id + bool(self.thread)
-
-    def precedes(self, other: Order, *, if_unknown: bool = False) -> bool:
-        """Whether it was written before the request with that `order`."""
-        second, place = self.order
-        if second == other[0] and (place - other[1]) % 2:
-            return if_unknown
-        return (second, place) < other
+            return Order.without_id(max(self.written_at, self.edited_at), arrived_at=self.at)
+        return Order.of_comment(self.written_at, self.comment_id, in_thread=bool(self.thread))
 
 
 @dataclass(frozen=True, slots=True)

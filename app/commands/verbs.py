@@ -18,7 +18,7 @@ from app.pulls.jobs import REVIEW, refresh_checks, supersede_reports
 from app.pulls.reconcile import load_state, reconcile
 from app.pulls.status import status_of
 from app.store import kv, notes, pulls, reviews
-from app.store.records import Override, ReviewRequest
+from app.store.records import Order, Override, ReviewRequest
 from app.store.reviews import Review
 from reviewers.ledger import Entry, Ledger, State
 from reviewers.markdown import Links
@@ -77,7 +77,7 @@ def _use_existing_review(call: Call, review: Review) -> None:
 
 def unlock(call: Call) -> None:
     """For a maintainer's approval. A pause that was written with it or later has revoked it."""
-    if call.source.written_at > call.record.switched_at[0]:
+    if call.source.written_at > call.record.switched_at.second:
         pulls.save(call.connection, call.record, unlocked=True, dormant_head=None)
 
 
@@ -93,7 +93,7 @@ def _resume(call: Call) -> None:
 
 def _pause_or_resume(call: Call, macro: str, **changes: object) -> None:
     """Deliveries can arrive out of order, so the comment that was written last wins."""
-    if not call.source.precedes(call.record.switched_at):
+    if not call.source.order.precedes(call.record.switched_at):
         pulls.save(call.connection, call.record, switched_at=call.source.order, **changes)
         call.reply(macro)
 
@@ -126,8 +126,8 @@ def _is_outdated(call: Call, entry: Entry, ids: set[str]) -> bool:
     Where the order is unknown, the finding stays open.
     """
     closes = call.command.action != "reopen" and not entry.waived
-    decisions = (call.record.decided_at.get(it, (0, 0)) for it in ids)
-    if outdated := any(call.source.precedes(it, if_unknown=closes) for it in decisions):
+    decisions = (call.record.decided_at.get(it, Order()) for it in ids)
+    if outdated := any(call.source.order.precedes(it, if_unknown=closes) for it in decisions):
         call.reply("outdated_command", entry=entry)
     return outdated
 

@@ -16,7 +16,7 @@ from app.pulls.backup import last_backup, restored
 from app.pulls.jobs import DESCRIPTION, REVIEW
 from app.pulls.reminders import restore_reminder
 from app.store import checks, comments, pulls, reviews
-from app.store.records import ChangeSeen, Event, Post, PullRecord, PullRef, ReviewSpec
+from app.store.records import ChangeSeen, Event, Order, Post, PullRecord, PullRef, ReviewSpec
 from reviewers.ledger import Ledger, placeholder
 from reviewers.types.values import Value
 
@@ -154,10 +154,12 @@ def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> 
 
 
 def _with_reopenings(record: PullRecord, found: Findings) -> PullRecord:
-    """GitHub can deliver a dismissal again. A reopening is dated by the report that shows it."""
-    at, known = (found.posted_at, time.time()), record.decided_at
-    reopened = (it.id for it in found.ledger.entries if it.reopened_by and not it.waived)
-    decided_at = known | {it: max(at, known.get(it, at)) for it in reopened}
+    """GitHub can deliver a dismissal again, so each reopening needs a date."""
+    decided_at = dict(record.decided_at)
+    for entry in found.ledger.entries:
+        if entry.reopened_by and not entry.waived:
+            at = Order.without_id(found.posted_at, arrived_at=time.time())
+            decided_at[entry.id] = max(at, decided_at.get(entry.id, at))
     return record.model_copy(update={"decided_at": decided_at})
 
 

@@ -26,6 +26,32 @@ class PullRef(NamedTuple):
         return {"repository_id": self.repository_id, "number": self.number}
 
 
+class Order(NamedTuple):
+    """When a command was written: the second by GitHub's clock, and its place within that second.
+
+    Places compare only within one series, which is the place modulo 2: 0 for the conversation,
+    1 for threads, and a fraction of its own for a command that no id dates. A third field would
+    be plainer, but the workers of an earlier release could not read it during an upgrade.
+    """
+
+    second: float = 0
+    place: float = 0
+
+    @classmethod
+    def of_comment(cls, second: float, comment_id: int, *, in_thread: bool) -> Self:
+        """Ids rise, but threads and the conversation count separately."""
+        return cls(second, 2 * comment_id + in_thread)
+
+    @classmethod
+    def without_id(cls, second: float, *, arrived_at: float) -> Self:
+        """The arrival only identifies it, by its fraction of a second."""
+        return cls(second, arrived_at)
+
+    def precedes(self, other: "Order", *, if_unknown: bool = False) -> bool:
+        same_series = self.place % 2 == other.place % 2
+        return self < other if same_series or self.second != other.second else if_unknown
+
+
 class CheckState(Value):
     """What a check run shows. With no conclusion it is pending."""
 
@@ -105,9 +131,9 @@ class PullRecord(Value):
     unlocked: bool = False
     """A maintainer asked for a review of this outsider's pull request."""
     paused: bool = False
-    switched_at: tuple[float, float] = (0, 0)
-    """The `Source.order` of the last pause or resume. An older one may still arrive."""
-    decided_at: dict[str, tuple[float, float]] = {}
+    switched_at: Order = Order()
+    """Of the last pause or resume. An older one may still arrive."""
+    decided_at: dict[str, Order] = {}
     """By ledger entry, the same for its last dismiss, track or reopen."""
     pending_request: ReviewRequest | None = Field(default=None, alias="owed")
     """A request that waits for the description to pass."""
