@@ -1,12 +1,14 @@
 """What the analyzers found in recent reviews, so that a push costs only what it changed."""
 
 import pickle
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
 from reviewers.analyzers.analyzer import Side
+
+K = TypeVar("K", bound=Hashable)
 
 _MAX_BYTES = 24 * 1024 * 1024
 _BYTES_PER_ENTRY = 500
@@ -25,11 +27,11 @@ def age() -> None:
     _reviews += 1
 
 
-def get(side: Side, key: Hashable) -> list[Any] | None:
-    found = _RESULTS.get((side.repo.git.folder, key))
-    return pickle.loads(found) if found else None
+def known(side: Side, keys: Iterable[K]) -> dict[K, Any]:
+    folder = side.repo.git.folder
+    return {key: pickle.loads(found) for key in keys if (found := _RESULTS.get((folder, key)))}
 
 
-def put(side: Side, key: Hashable, results: list[Any]) -> None:
-    if _RESULTS.getsizeof(pickled := pickle.dumps(results)) <= _MAX_BYTES:
+def put(side: Side, key: Hashable, result: object) -> None:
+    if _RESULTS.getsizeof(pickled := pickle.dumps(result)) <= _MAX_BYTES:
         _RESULTS[side.repo.git.folder, key] = pickled

@@ -23,6 +23,7 @@ from reviewers.workers.turns import CORES, Turns
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
+V = TypeVar("V")
 Check = Callable[[Source], Iterable[Diagnostic]]
 """A module's function, since it runs in a worker."""
 
@@ -83,26 +84,32 @@ async def scan_unknown(
     keys: Mapping[str, Hashable],
     scan: Callable[[Sequence[Source]], Awaitable[list[Diagnostic]]],
 ) -> list[Diagnostic]:
-    """`keys`, by path, must cover all that a file's result depends on."""
-    known = {source.path: cache.get(side, keys[source.path]) for source in sources}
-    unknown = [source for source in sources if known[source.path] is None]
-    fresh = defaultdict(list)
-    for diagnostic in await scan(unknown) if unknown else ():
-        fresh[diagnostic.path].append(diagnostic)
-    for source in unknown:
-        known[source.path] = fresh[source.path]
-        cache.put(side, keys[source.path], fresh[source.path])
-    return [diagnostic for diagnostics in known.values() for diagnostic in diagnostics or ()]
+    """`keys`, by path, must cover all that a file's result depends on, its path included."""
+
+    async def scan_each(unknown: Sequence[Source]) -> list[list[Diagnostic]]:
+        by_path = defaultdict(list)
+        for diagnostic in await scan(unknown):
+            by_path[diagnostic.path].append(diagnostic)
+        return [by_path[source.path] for source in unknown]
+
+    return list(chain(*await _once(side, {keys[it.path]: it for it in sources}, scan_each)))
 
 
 async def once_in_workers(side: Side, tasks: Mapping[K, Task[T]]) -> list[T]:
     """Each task's result. Its key must cover all that the result depends on."""
-    known = {key: cache.get(side, key) for key in tasks}
-    unknown = [key for key, found in known.items() if found is None]
-    for key, result in zip(unknown, await in_workers(map(tasks.__getitem__, unknown)), strict=True):
-        known[key] = [result]
-        cache.put(side, key, [result])
-    return [result for found in known.values() for result in found or ()]
+    return await _once(side, tasks, in_workers)
+
+
+async def _once(
+    side: Side, inputs: Mapping[K, V], work: Callable[[list[V]], Awaitable[list[T]]]
+) -> list[T]:
+    """Each input's result. `work` is given only those whose key is not in the cache."""
+    results = cache.known(side, inputs)
+    if unknown := [key for key in inputs if key not in results]:
+        for key, result in zip(unknown, await work([inputs[it] for it in unknown]), strict=True):
+            results[key] = result
+            cache.put(side, key, result)
+    return [results[key] for key in inputs]
 
 
 async def run_tool(command: Sequence[str], files: Mapping[str, str]) -> bytes:

@@ -110,7 +110,7 @@ def _versions(edits: Iterable[history.Edit]) -> tuple[dict[_Version, str], list[
 
 async def _scan(head: Side, versions: Sequence[_Version]) -> dict[_Version, list[Diagnostic]]:
     """Scans in order until a limit is reached. Cached results do not count toward the limits."""
-    results = {it: found for it in versions if (found := cache.get(head, it)) is not None}
+    results: dict[_Version, list[Diagnostic]] = cache.known(head, versions)
     pending = [version for version in versions if version not in results][:MAX_VERSIONS]
     # Assets can be huge, so they are fetched batch by batch, and only within the limit.
     await head.repo.prefetch(it.blob for it in pending if not _has_asset_name(it))
