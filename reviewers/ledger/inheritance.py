@@ -62,9 +62,10 @@ def _still_applying(theirs: Ledger, head: Head) -> Iterator[tuple[Entry, Located
 async def inherit(
     repo: Repository, request: Request, head: Head, ledger: Ledger, related: Iterable[Related]
 ) -> Ledger:
-    """`ledger` with the others' serious findings on this code, as if from an earlier head."""
-    if not related:
-        return ledger
+    """`ledger` with the others' serious findings on this code, as if from an earlier head.
+
+    `related` is read once, and may parse each ledger only then.
+    """
     current = _CurrentChange(head, set(await repo.commits(request.base, request.head)))
     narrowed = await asyncio.to_thread(lambda: [it for it in map(current.narrow, related) if it])
     if not narrowed:

@@ -1,9 +1,14 @@
 """A blocking finding follows its code into another pull request."""
 
 import pytest
+from pydantic import ValidationError
+from sqlalchemy import text
 
+from app.jobs import queue
+from app.store.tables import jobs
 from tests.app.features.installations.test_expiry import expire_after
-from tests.support.thread import conclusion, dispositions, finding_id, standing
+from tests.support.server import until
+from tests.support.thread import CHECK, conclusion, dispositions, finding_id, standing
 
 CODE = "def pay(order):\n    total = order.total\n    broken = total * 2\n    return broken\n"
 BAD = {"pay.py": CODE}
@@ -137,3 +142,35 @@ def test_an_override_stays_behind_and_merged_work_hands_on_nothing(reviewer, blo
     restacked = open_pull({"next.py": "following = 1\n"}, head=first.head)
     reviewer.settle()
     assert (conclusion(restacked), priors(restacked)) == ("success", [])
+
+
+def test_a_second_try_inherits_from_each_of_the_others(reviewer, model, block, open_pull):
+    other = {"other.py": "wrong = 1\n"}
+    block()
+    block({"unrelated.py": "faulty = 1\n"}, "faulty =")
+    block(other, "wrong =")
+    model.fail(503)
+    pr = open_pull(BAD | other)
+    until(lambda: reviewer.database.read_now(queue.find, jobs.c.failures > 0))
+    model.reset()
+    for job in reviewer.database.read_now(queue.find, jobs.c.failures > 0):
+        reviewer.database.write_now(queue.run_now, job.id)
+    reviewer.settle()
+    assert conclusion(pr) == "failure"
+    assert sorted(priors(pr)) == [("still-present", "other.py:1"), *OPEN]
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"), [(None, "action_required"), ("review: {exempt: {labels: [a]}}", None)]
+)
+def test_a_ledger_that_cannot_be_read_gives_no_pass(
+    reviewer, block, open_pull, caplog, settings, shown
+):
+    first = block(settings=settings)
+    damage = text("UPDATE pulls SET ledger = replace(ledger, 'first_head', 'damaged')")
+    reviewer.database.write_now(lambda it: it.execute(damage))
+    pr = open_pull({"more.py": "more = 1\n"}, head=first.head, labels=["a"])
+    reviewer.settle()
+    assert (pr.check(CHECK) and conclusion(pr)) == shown
+    assert {it.exc_info[0] for it in caplog.records if it.exc_info} == {ValidationError}
+    caplog.clear()
