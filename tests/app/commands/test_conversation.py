@@ -149,6 +149,36 @@ def test_a_question_is_answered_from_the_code_as_plain_text(reviewer, model, ope
     assert len(reports(pr)) == 1
 
 
+def test_a_question_that_an_edit_adds_is_answered_once(reviewer, model, open_pull):
+    pr = open_pull()
+    comment = pr.comment("Let me read this.")
+    reviewer.settle()
+    model.answers("It is one.", "value = 1")
+    comment.edit("Let me read this.\n\n@ally what is the value?")
+    reviewer.settle()
+    paid = len(model.requests)
+    comment.announce("created")  # As a late delivery or a sweep shows it.
+    reviewer.settle()
+    (answer,) = replies(pr)
+    assert "It is one." in answer.body
+    assert len(model.requests) == paid
+
+
+def test_an_answer_to_a_question_that_an_edit_adds_can_withdraw_a_finding(
+    reviewer, model, open_pull
+):
+    model.finds("divide")
+    pr = open_pull({"new.py": "count = 4\ndivide = 8 / count\n"})
+    reviewer.settle()
+    reply = pr.reply(pr.review_comments[0], "I will look.", by="author")
+    reviewer.settle()
+    model.answers("You are right.", "count = 4", withdraw=True)
+    reply.edit("@ally count is never zero, is it?", by="author")
+    reviewer.settle()
+    assert conclusion(pr) == "success"
+    assert "You are right." in pr.threads[0].comments[-1].body
+
+
 @pytest.mark.parametrize(("borne_out", "ending"), [(True, "success"), (False, "failure")])
 def test_a_refuted_finding_is_withdrawn_only_if_the_code_bears_it_out(
     reviewer, model, open_pull, borne_out, ending
