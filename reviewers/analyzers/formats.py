@@ -11,7 +11,12 @@ import yaml
 
 from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Source
 from reviewers.analyzers.execution import Check, file_by_file
-from reviewers.analyzers.templated import has_tag_lines, unless_explained, without_templates
+from reviewers.analyzers.templated import (
+    has_tag_lines,
+    unless_explained,
+    unquoted,
+    without_templates,
+)
 from reviewers.analyzers.yaml_nodes import descendants, documents, pairs, scalar
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
@@ -105,7 +110,7 @@ def _toml(source: Source) -> Iterator[Diagnostic]:
 
 
 def _syntax_error(source: Source, line: int, problem: str) -> Iterator[Diagnostic]:
-    if not _SUBSTITUTION.search(source.line(line)):
+    if not _SUBSTITUTION.search(unquoted(source.line(line))):
         severity: Severity = "suggestion" if is_test(source.path) else "important"
         yield from unless_explained(
             source, Diagnostic(source.path, line, SYNTAX, severity, problem)

@@ -20,9 +20,14 @@ _NOT_CODE = "@ & & "
 """Where a tag could stand, each format accepts this only in a string or a comment."""
 
 
+def unquoted(line: str) -> str:
+    """With its strings emptied, since what is in one explains no parse error."""
+    return _QUOTED.sub('""', line)
+
+
 def _has_tag_at(source: Source, line: int) -> bool:
     """Whether an unquoted template tag on this line or the one above explains a parse error."""
-    near = (_QUOTED.sub("", source.line(number)) for number in (line - 1, line))
+    near = (unquoted(source.line(number)) for number in (line - 1, line))
     return any(map(_TAG_ANYWHERE.search, near)) or is_named_as_template(source.path)
 
 

@@ -79,6 +79,25 @@ async def test_tags_that_were_only_text_excuse_no_new_syntax_error(found_in):
     ]
 
 
+async def test_only_an_unquoted_placeholder_excuses_a_syntax_error(found_in):
+    broken = {
+        "a.json": '{\n"a": "b = $B" "c": 1\n}\n',
+        "a.toml": 'a = 1\nb = "c - ${C}\n',
+        "a.yml": 'a: 1\nb: "echo - $NAME" c\n',
+    }
+    templates = {
+        "b.json": '{\n"a": $A\n}\n',
+        "b.toml": 'a = 1\n"b" = ${B}\n',
+        "b.yml": "a: 1\nb: @project.version@\n",
+        "c.yml": "a: 1\n$MORE\nb: 2\n",
+    }
+    assert await found_in({}, broken | templates) == [
+        "a.json:2 json/syntax",
+        "a.toml:2 toml/syntax",
+        "a.yml:2 yaml/syntax",
+    ]
+
+
 async def test_a_finding_reads_the_same_after_its_line_moves(analysis_of):
     twice = "def f():\n    pass\ndef f():\n    pass\n"
     [first] = (await analysis_of({}, {"a.py": twice})).findings
