@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from app.commands.call import MAX_REASON_CHARACTERS, Call
 from app.config.document import glob_mistake
 from app.config.write import quotable_yaml
-from app.features.review.settlements import reopen, settle
+from app.features.review.settlements import reopen, settle, uphold
 from app.jobs import queue
 from app.pulls.checks.lookup import commit_check
 from app.pulls.checks.text import review_check
@@ -185,7 +185,7 @@ def _reopen(call: Call) -> None:
         return
     _note_decision(call, ids)
     if not entry.waived:
-        pulls.save_ledger(call.connection, call.ref, ledger.uphold(entry.id, call.login))
+        uphold(call.connection, call.ref, entry.id, call.login, call.source.order.second)
         call.reply("not_reopened", entry=entry)
     else:
         ledger = reopen(call.connection, call.ref, entry.id, call.login)

@@ -158,7 +158,7 @@ def _with_reopenings(record: PullRecord, found: Findings) -> PullRecord:
     decided_at = dict(record.decided_at)
     for entry in found.ledger.entries:
         if entry.reopened_by and not entry.waived:
-            at = Order.without_id(found.posted_at, arrived_at=time.time())
+            at = Order.without_id(max(found.posted_at, entry.upheld_at), arrived_at=time.time())
             decided_at[entry.id] = max(at, decided_at.get(entry.id, at))
     return record.model_copy(update={"decided_at": decided_at})
 

@@ -38,7 +38,8 @@ def with_settlements(report: Report, ledger: Ledger, newer: Ledger) -> tuple[Rep
             settled = theirs.model_dump(include={"state", "by", "reason"})
             entries[ours.id] = ours.having(**settled, fix=theirs.fix, round=ledger.round)
     for theirs in (entry for entry in newer.entries if entry.reopened_by and entry.id in entries):
-        entries[theirs.id] = entries[theirs.id].having(reopened_by=theirs.reopened_by)
+        mark = theirs.model_dump(include={"reopened_by", "upheld_at"})
+        entries[theirs.id] = entries[theirs.id].having(**mark)
     ledger = ledger.model_copy(update={"entries": tuple(entries.values())})
 
     shown = ledger.shown

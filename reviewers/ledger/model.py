@@ -96,6 +96,8 @@ class Entry(Value):
     """Who settled it, and why."""
     reopened_by: str = ""
     """The maintainer who last asked to reopen it, whether or not it was settled then."""
+    upheld_at: float = 0
+    """When that was last asked while it was not settled. No new report dates such a request."""
     evidence: str = ""
     """Why the last review left it in this state."""
     round: int = 0
@@ -242,9 +244,9 @@ class Ledger(Value):
             finding_id, **_REOPENED, round=self.round, evidence=evidence, reopened_by=by
         )
 
-    def uphold(self, finding_id: str, by: str) -> Self:
+    def uphold(self, finding_id: str, by: str, at: float) -> Self:
         """Record a request to reopen a finding that nobody has settled. Reports do not show it."""
-        return self._changing(finding_id, reopened_by=by)
+        return self._changing(finding_id, reopened_by=by, upheld_at=at)
 
     def _matching(self, reference: str) -> list[Entry]:
         if entry := self.get(reference.lower().removeprefix("#")):

@@ -59,7 +59,9 @@ def conclude(
         drop_memos(connection, ref)
     others = any(it.posting and it not in rewrote for it in earlier)
     retargeted = any(it.spec.base_ref != spec.base_ref or it.spec.outdated for it in rewrote[-1:])
-    if others or retargeted or record.threads or report != shown:
+    # It may have been upheld after the report's copy of the ledger was made.
+    upheld = any(it.upheld_at for it in ledger.entries)
+    if others or retargeted or upheld or record.threads or report != shown:
         supersede_reports(connection, ref)
 
 

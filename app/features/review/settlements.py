@@ -52,6 +52,12 @@ def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str) -> Le
     return ledger
 
 
+def uphold(connection: Connection, ref: PullRef, finding_id: str, by: str, at: float) -> None:
+    """Reopen what is not settled. Only the report's copy of the ledger has to change."""
+    pulls.save_ledger(connection, ref, pulls.ledger(connection, ref).uphold(finding_id, by, at))
+    supersede_reports(connection, ref)
+
+
 def _reopened(ledger: Ledger, finding_id: str, by: str) -> Ledger:
     evidence = phrase("report/evidence.md", "reopened", by=by)
     return ledger.reopen(finding_id, by, evidence)

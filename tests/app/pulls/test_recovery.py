@@ -9,12 +9,16 @@ from functools import partial
 
 import pytest
 
+from app.jobs import queue
+from app.pulls.jobs import SUPERSEDE_JOB
+from app.store.tables import jobs
 from tests.support.server import until
 from tests.support.sweep import BEARER, said, sweep, unannounced
 from tests.support.thread import (
     conclusion,
     dispositions,
     finding_id,
+    replies,
     reports,
     reviewed_head,
     standing,
@@ -276,7 +280,7 @@ def test_a_redelivered_dismissal_does_not_undo_a_reopening(
     dismissal = say(f"/ally dismiss {finding_id(thread)} it is never run")
     reviewer.settle()
     say(f"/ally reopen {finding_id(thread)}")
-    ally = lose_database()
+    ally = lose_database(pr)
 
     sent = github.webhooks.deliveries
     github.webhooks.redeliver(
@@ -289,3 +293,87 @@ def test_a_redelivered_dismissal_does_not_undo_a_reopening(
     say(f"/ally dismiss {finding_id(thread)} it is never run, after all")
     ally.settle()
     assert conclusion(pr) == "success"
+
+
+def test_reopening_an_open_finding_bars_its_withdrawal_after_a_lost_database(
+    reviewer, lose_database, model, open_pull
+):
+    pr = open_pull(BAD)
+    reviewer.settle()
+    (comment,) = pr.review_comments
+    pr.reply(comment, "/ally reopen")
+    ally = lose_database(pr)
+
+    model.reset()
+    model.answers("You are right.", "broken = 1", withdraw=True)
+    pr.reply(comment, "This is wrong, because it is never read.", by="author")
+    ally.settle()
+    assert conclusion(pr) == "failure"
+    assert "only a maintainer can settle it" in pr.threads[0].comments[-1].body
+
+
+def test_reopening_an_open_finding_outdates_a_dismissal_that_comes_after_a_lost_database(
+    github, reviewer, lose_database, open_pull
+):
+    pr = open_pull(BAD)
+    reviewer.settle()
+    time.sleep(1)  # GitHub's times are in whole seconds.
+    with github.webhooks.dropped():
+        dismissal = pr.comment("/ally dismiss bad.py:1 it is never run")
+    pr.comment("/ally reopen bad.py:1")
+    ally = lose_database(pr)
+
+    dismissal.announce("created")
+    ally.settle()
+    assert conclusion(pr) == "failure"
+
+    time.sleep(1)
+    pr.comment("/ally dismiss bad.py:1 it is never run, after all")
+    ally.settle()
+    assert conclusion(pr) == "success"
+
+
+def test_a_reopening_while_the_report_is_edited_outlasts_a_lost_database(
+    github, reviewer, lose_database, model, open_pull
+):
+    first = open_pull(BAD)
+    reviewer.settle()
+    model.reset()
+    # An inherited finding has no thread, whose upkeep would update the report anyway.
+    pr = open_pull({"more.py": "value = 1\n"}, head=first.head)
+    reviewer.settle()
+    (finding,) = open_ids(pr)
+    editing = github.gate("PUT", r"/reviews/\d+$", after_write=True)
+    pr.push({"more.py": "value = 2\n"})
+    assert editing.reached.wait(30)
+    pr.comment(f"/ally reopen {finding}")
+    updating = (jobs.c.kind == SUPERSEDE_JOB) & (jobs.c.state != "done")
+    until(lambda: replies(pr) and not reviewer.database.read_now(queue.find, updating))
+    editing.release()
+    ally = lose_database(pr)
+
+    model.answers("You are right.", "broken = 1", withdraw=True)
+    pr.comment(f"@ally is {finding} not harmless?", by="author")
+    ally.settle()
+    assert conclusion(pr) == "failure"
+    assert "only a maintainer can settle it" in replies(pr)[-1].body
+
+
+def test_a_reopening_whose_review_posted_nothing_outlasts_a_lost_database(
+    github, reviewer, lose_database, model, open_pull
+):
+    pr = open_pull(BAD)
+    reviewer.settle()
+    pr.comment("/ally dismiss bad.py:1 it is never run")
+    reviewer.settle()
+    refusal = github.fail("POST", r"/reviews$", 403, times=None)
+    pr.comment("/ally reopen bad.py:1")
+    ally = lose_database(pr)
+    refusal.clear()
+    assert len(reports(pr)) == 1
+
+    model.reset()
+    sweep(ally)
+    pr.push({"other.py": "value = 1\n"})
+    ally.settle()
+    assert conclusion(pr) == "failure"

@@ -79,10 +79,11 @@ def test_settlements_are_applied_to_a_result():
 
 
 def test_a_finding_upheld_during_a_review_stays_irrefutable_and_the_report_is_the_same():
-    report, ledger = with_settlements(REPORT, LEDGER, LEDGER.uphold("h5b2w", "maintainer"))
+    report, ledger = with_settlements(REPORT, LEDGER, LEDGER.uphold("h5b2w", "maintainer", 7))
     upheld, other = ledger.entries
     assert (upheld.refutable, other.refutable) == (False, True)
-    assert upheld.having(reopened_by="") == LEDGER.entries[0]
+    assert upheld.upheld_at == 7
+    assert upheld.having(reopened_by="", upheld_at=0) == LEDGER.entries[0]
     assert report == with_settlements(REPORT, LEDGER, LEDGER)[0]
 
 
