@@ -40,6 +40,8 @@ class Section:
     path: str
     heading: str
     rows: tuple[str, ...]
+    part: int = 0
+    """Counts from 0 where a file is too long for one batch."""
 
     @property
     def size(self) -> int:

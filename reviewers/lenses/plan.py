@@ -77,7 +77,11 @@ def halves(sections: Sequence[Section]) -> Sequence[Sequence[Section]]:
 
 def _batches(sections: Sequence[Section]) -> list[list[Section]]:
     """Batches of about equal size, so that no prompt is spent on a tiny remainder."""
-    parts = [part for section in sections for part in _within(section, _BATCH_SIZE)]
+    parts = [
+        replace(part, part=number)
+        for section in sections
+        for number, part in enumerate(_within(section, _BATCH_SIZE))
+    ]
     total = _size_of(parts)
     share = total / math.ceil(total / _BATCH_SIZE) if parts else 0
     packed: list[list[Section]] = []

@@ -35,6 +35,8 @@ T = TypeVar("T")
 _MIN_SIZE = 4_000
 _MAX_SIZE = 8_000
 _SHARE = 0.3
+# Each part's lookup parses the whole file, so without a limit the cost would be quadratic.
+_MAX_PARTS = 4
 _MAX_TARGETS = 40
 _MAX_MATCHES = 4_000
 _MAX_FILES = 80
@@ -89,7 +91,8 @@ class RelatedCode:
         shown: dict[str, set[int]] = defaultdict(set)
         for section in sections:
             shown[section.path] |= section.numbers
-        code = [it for it in files if it.path in shown and it.hunks and family_of(it.path)]
+        paths = {section.path for section in sections if section.part < _MAX_PARTS}
+        code = [it for it in files if it.path in paths and it.hunks and family_of(it.path)]
         code.sort(key=lambda file: is_test(file.path))
         size = min(max(int(sum(it.size for it in sections) * _SHARE), _MIN_SIZE), _MAX_SIZE)
         uses, used = await run_both(self._uses(code, shown), self._definitions(code, shown))

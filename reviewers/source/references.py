@@ -87,11 +87,13 @@ def _words(name: str, text: str, start: int, end: int) -> Iterator[int]:
 
 
 def _spans(text: str, lines: Collection[int]) -> list[tuple[int, int]]:
-    """Where those lines start and end or, without any, the whole text."""
+    """Where each run of those lines starts and ends or, without any, the whole text."""
     if not lines:
         return [(0, len(text))]
     spans = pairwise(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
-    return [span for number, span in enumerate(spans, 1) if number in lines]
+    wanted = [span for number, span in enumerate(spans, 1) if number in lines]
+    starts, ends = {start for start, _ in wanted}, {end for _, end in wanted}
+    return list(zip(sorted(starts - ends), sorted(ends - starts), strict=True))
 
 
 def references_on(path: str, text: str, lines: Mapping[int, str], most: int) -> list[Reference]:

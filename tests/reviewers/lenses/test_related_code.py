@@ -94,3 +94,18 @@ async def test_related_code_is_bounded(pull, model):
     shown = [row.text for row in model.requests[0].rows if row.path == "helpers.py"]
     assert "def helper1():" in shown
     assert sum(map(len, shown)) < 4_000
+
+
+async def test_a_very_long_file_is_read_whole_but_only_its_first_parts_get_related_code(
+    pull, model
+):
+    calls = "from helpers import helper\n" + "".join(f"helper({n})\n" for n in range(15_000))
+    pull.change({"helpers.py": "def helper(a):\n    return 'wanted'\n"}, {"a.py": calls})
+    await pull.read()
+    parts = {
+        int(re.search(r"helper\((\d+)\)", it.prompt)[1]): "'wanted'" in it.prompt
+        for it in model.requests
+    }
+    assert [parts[first] for first in sorted(parts)] == [True] * 4 + [False] * 4
+    shown = {row.text for it in model.requests for row in it.rows if row.path == "a.py"}
+    assert shown == set(calls.splitlines())
