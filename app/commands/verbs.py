@@ -188,7 +188,7 @@ def _reopen(call: Call) -> None:
         uphold(call.connection, call.ref, entry.id, call.login, call.source.order.second)
         call.reply("not_reopened", entry=entry)
     else:
-        ledger = reopen(call.connection, call.ref, entry.id, call.login)
+        ledger = reopen(call.connection, call.ref, entry.id, call.login, call.source.order.second)
         call.reply("reopened", entry=entry, by=call.login)
         call.reply_last("still_open", blocking=len(ledger.open_blocking))
 

@@ -60,6 +60,33 @@ def restored(stored: Ledger, copy: Ledger) -> Ledger:
     return newer.model_copy(update={"entries": entries})
 
 
+def with_reopenings(ledger: Ledger, other: Ledger) -> Ledger:
+    """`ledger` with the reopenings that only `other` knows of."""
+    theirs = {it.id: it for it in other.entries}
+
+    def updated(entry: Entry) -> Entry:
+        known = theirs.get(entry.id, entry)
+        if known.upheld_at <= entry.upheld_at:
+            return entry
+        if entry.waived and not known.waived:
+            entry = entry.reopened().having(round=ledger.round)
+        return entry.having(reopened_by=known.reopened_by, upheld_at=known.upheld_at)
+
+    return ledger.model_copy(update={"entries": tuple(map(updated, ledger.entries))})
+
+
+def body_with_reopenings(
+    posted: Sequence[Review], identity: Identity, ledger: Ledger
+) -> tuple[int, str] | None:
+    """The id and new text of the report that holds the copy, if it lacks one of `ledger`'s."""
+    if backup := last_backup(posted, identity):
+        report, copy = backup
+        if (updated := with_reopenings(copy, ledger)) != copy:
+            old = marker(_KIND, key_in(report, _KIND, identity) or "")
+            return report.id, report.body.replace(old, backup_marker(updated))
+    return None
+
+
 def _shortened(entry: Entry) -> Entry:
     """Masked before it is cut, since half a secret is no longer recognised."""
     finding = masked(entry.finding)

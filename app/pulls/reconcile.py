@@ -6,6 +6,7 @@ same transaction.
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -27,8 +28,9 @@ from app.pulls.status import (
     status_of,
 )
 from app.store import pulls, repositories, reviews
-from app.store.records import PullRecord, ReviewRequest, ReviewSpec
+from app.store.records import PullRecord, PullRef, ReviewRequest, ReviewSpec
 from app.store.reviews import Review
+from reviewers.ledger import Ledger
 
 # A push that supersedes an unfinished review is often one of several.
 _DEBOUNCE_SECONDS = 3
@@ -119,6 +121,17 @@ def cancel(connection: Connection, review: Review) -> None:
     reviews.update(connection, review.id, status="cancelled", finished_at=time.time())
     if review.posting:
         jobs.look_for_unconfirmed_posts(connection, review.ref)
+
+
+def void_verdicts(connection: Connection, ref: PullRef, amend: Callable[[Ledger], Ledger]) -> None:
+    """For when a finding has opened between reviews. `amend` opens it in a ledger."""
+    for review in reviews.history(connection, ref):
+        # Of any head, since a push may bring that one back.
+        if review.spec.current:
+            reviews.update_spec(connection, review, outdated=True)
+        # A review that was stopped while posting hands its ledger to the next.
+        if result := reviews.unpublished(connection, review.id):
+            reviews.update(connection, review.id, ledger=amend(result[1]))
 
 
 def _record_status(

@@ -97,7 +97,7 @@ class Entry(Value):
     reopened_by: str = ""
     """The maintainer who last asked to reopen it, whether or not it was settled then."""
     upheld_at: float = 0
-    """When that was last asked while it was not settled. No new report dates such a request."""
+    """When that was, by GitHub's clock. Of two copies of an entry, it tells which knows more."""
     evidence: str = ""
     """Why the last review left it in this state."""
     round: int = 0
@@ -245,7 +245,7 @@ class Ledger(Value):
         )
 
     def uphold(self, finding_id: str, by: str, at: float) -> Self:
-        """Record a request to reopen a finding that nobody has settled. Reports do not show it."""
+        """Record a request to reopen a finding, settled or not. Reports do not show it."""
         return self._changing(finding_id, reopened_by=by, upheld_at=at)
 
     def _matching(self, reference: str) -> list[Entry]:

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from app.pulls.jobs import supersede_reports
-from app.pulls.reconcile import reconcile
+from app.pulls.reconcile import reconcile, void_verdicts
 from app.store import pulls, reviews
 from app.store.records import PullRef, ReviewRequest
 from reviewers.ledger import FixLocation, Ledger, State, with_settlements
@@ -36,18 +36,17 @@ def settle(
     return ledger
 
 
-def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str) -> Ledger:
+def reopen(connection: Connection, ref: PullRef, finding_id: str, by: str, at: float) -> Ledger:
     """Undo a settlement. No earlier verdict stands, and a new review derives the next one."""
-    ledger = _reopened(pulls.ledger(connection, ref), finding_id, by)
+    evidence = phrase("report/evidence.md", "reopened", by=by)
+
+    def reopened(ledger: Ledger) -> Ledger:
+        return ledger.reopen(finding_id, by, evidence).uphold(finding_id, by, at)
+
+    ledger = reopened(pulls.ledger(connection, ref))
     pulls.save_ledger(connection, ref, ledger)
+    void_verdicts(connection, ref, reopened)
     record = pulls.require(connection, ref)
-    for review in reviews.history(connection, ref):
-        # Of any head, since a push may bring that one back.
-        if review.spec.current:
-            reviews.update_spec(connection, review, outdated=True)
-        # A review that was stopped while posting hands its ledger to the next.
-        if result := reviews.unpublished(connection, review.id):
-            reviews.update(connection, review.id, ledger=_reopened(result[1], finding_id, by))
     reconcile(connection, record, ReviewRequest(by=by, maintainer=True))
     return ledger
 
@@ -56,8 +55,3 @@ def uphold(connection: Connection, ref: PullRef, finding_id: str, by: str, at: f
     """Reopen what is not settled. Only the report's copy of the ledger has to change."""
     pulls.save_ledger(connection, ref, pulls.ledger(connection, ref).uphold(finding_id, by, at))
     supersede_reports(connection, ref)
-
-
-def _reopened(ledger: Ledger, finding_id: str, by: str) -> Ledger:
-    evidence = phrase("report/evidence.md", "reopened", by=by)
-    return ledger.reopen(finding_id, by, evidence)

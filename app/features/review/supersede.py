@@ -16,6 +16,7 @@ from app.github.markers import key_in
 from app.github.repository import RepositoryApi, unless
 from app.github.transport import Guard
 from app.jobs.job import Job, JobType
+from app.pulls.backup import body_with_reopenings
 from app.pulls.jobs import SUPERSEDE_JOB, supersede_reports
 from app.pulls.reconcile import load_status
 from app.pulls.status import Status, base_changed, covers
@@ -92,14 +93,18 @@ def _outdated_reports(
     by_key = {review.spec.key: review for review in stored.history}
     newest = stored.newest
     being_rewritten = any(it.pending and it.posting for it in stored.history)
+    amended = body_with_reopenings(listed, identity, stored.ledger)
     for posted in listed:
         key = key_in(posted, "report", identity)
         review = by_post.get(posted.id) or by_key.get(key or "")
-        if not key or not review or review.pending:
+        if not key or (review and review.pending):
             continue
-        if review.id not in stored.reports:
-            if key_in(posted, "verdict", identity) and (newer := _successor(stored, review)):
+        if not review or review.id not in stored.reports:
+            standing = key_in(posted, "verdict", identity)
+            if review and standing and (newer := _successor(stored, review)):
                 yield posted, superseded_text(posted.body, review.spec, stored.ledger, *newer)
+            elif amended and amended[0] == posted.id:
+                yield posted, amended[1]
             continue
         report, post = stored.reports[review.id], review.post
         if post and post.id == posted.id and (review is newest or not review.spec.current):

@@ -377,3 +377,24 @@ def test_a_reopening_whose_review_posted_nothing_outlasts_a_lost_database(
     pr.push({"other.py": "value = 1\n"})
     ally.settle()
     assert conclusion(pr) == "failure"
+
+
+def assert_cannot_be_withdrawn(ally, model, pr):
+    model.reset()
+    model.answers("You are right.", "broken = 1", withdraw=True)
+    pr.reply(pr.review_comments[0], "This is wrong, because it is never read.", by="author")
+    ally.settle()
+    assert conclusion(pr) == "failure"
+    assert "only a maintainer can settle it" in pr.threads[0].comments[-1].body
+
+
+def test_a_reopening_between_two_lost_databases_outlasts_the_second(
+    lose_database, start_ally, model, open_pull, tmp_path
+):
+    pr = open_pull(BAD)
+    ally = lose_database(pr)
+    pr.comment("/ally reopen bad.py:1")
+    ally.settle()
+    ally.stop()
+    ally = start_ally(**model.env, ALLY_DATA_DIR=tmp_path / "third")
+    assert_cannot_be_withdrawn(ally, model, pr)
