@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping
 from typing import Self
 
@@ -76,7 +77,7 @@ class Runtime:
         self.app = GitHubApp(
             self.session, self.settings.github_api_url, credentials.app_id, credentials.private_key
         )
-        await self.work_as(self.app)
+        await self.work_as(self.app, started_at=int(time.time()))
         assert self.services
         # Only now, since imports hold the GIL and would slow the rest of the start.
         self.services.warm_up.start()
@@ -85,13 +86,17 @@ class Runtime:
         self._janitor = asyncio.create_task(Janitor(self.services).run())
         self.credentials = credentials
 
-    async def work_as(self, github: GitHub, job_types: Mapping[str, JobType] = JOB_TYPES) -> None:
+    async def work_as(
+        self, github: GitHub, job_types: Mapping[str, JobType] = JOB_TYPES, started_at: int = 0
+    ) -> None:
         settings = self.settings
         if self._reviews:
             workers.warm_up()
         warm_up = WarmUp(settings.models())
         prefetcher = Prefetcher(_MAX_PREFETCHES if self._reviews else 0)
-        services = Services(settings, self.database, github, self.cache, warm_up, prefetcher)
+        services = Services(
+            settings, self.database, github, self.cache, warm_up, prefetcher, started_at=started_at
+        )
         self.services = services
 
         async def run(job: Job) -> object:

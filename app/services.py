@@ -93,6 +93,8 @@ class Services:
     default_branches: DefaultBranches = field(default_factory=DefaultBranches)
     keeps_commits: bool = True
     """False where the git cache starts empty each time, so no fetch is a small one."""
+    started_at: int = 0
+    """The database may have been replaced by an older backup before then. 0 in the Action."""
 
     def api(self, installation_id: int, repository: Repository) -> RepositoryApi:
         return RepositoryApi(self.github.installation(installation_id), repository)

@@ -12,8 +12,9 @@ from sqlalchemy import Connection
 from app.github import models
 from app.github.markers import digest, key_in, marked
 from app.github.repository import RepositoryApi
-from app.pulls.backup import last_backup, restored
-from app.pulls.jobs import DESCRIPTION, REVIEW
+from app.pulls.backup import last_backup, restored, with_reopenings
+from app.pulls.jobs import DESCRIPTION, REVIEW, refresh
+from app.pulls.reconcile import void_verdicts
 from app.pulls.reminders import restore_reminder
 from app.store import checks, comments, pulls, reviews
 from app.store.records import ChangeSeen, Event, Order, Post, PullRecord, PullRef, ReviewSpec
@@ -125,13 +126,13 @@ def _report(
 
 
 def restore(connection: Connection, record: PullRecord, history: History) -> PullRecord:
-    ref = record.ref
+    ref, record = record.ref, pulls.save(connection, record, restored_at=time.time())
     restore_reminder(connection, record, history.comments)
     for topic, comment in history.comments.items():
         comments.restore(connection, ref, topic, comment)
     if history.findings:
-        _restore_findings(connection, ref, history.findings)
-        record = _with_reopenings(record, history.findings)
+        if _restore_findings(connection, ref, history.findings):
+            record = _with_reopening_dates(record, history.findings)
     elif not history.reports:
         return record
     serving = _restore_reports(connection, record, history)
@@ -144,16 +145,25 @@ def restore(connection: Connection, record: PullRecord, history: History) -> Pul
     return pulls.save(connection, record, threads=threads, dormant_head=None)
 
 
-def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> None:
-    """The stored ledger may be empty, from an old backup, or all that expiry has left."""
-    stored = pulls.ledger(connection, ref)
-    is_known = any(it.spec.key == found.key for it in reviews.history(connection, ref))
-    if is_known or (stored.head and not found.exact):
-        return
-    pulls.save_ledger(connection, ref, restored(stored, found.ledger))
+def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> bool:
+    """Whether the stored ledger lacked any: it may be empty, from an old backup, or expired."""
+    stored, history = pulls.ledger(connection, ref), reviews.history(connection, ref)
+    is_known = any(it.spec.key == found.key for it in history)
+    ledger = (
+        stored if is_known or (stored.head and not found.exact) else restored(stored, found.ledger)
+    )
+    # A reopening changes the copy in a report that the records may already know.
+    ledger = with_reopenings(ledger, found.ledger)
+    if ledger == stored:
+        return False
+    pulls.save_ledger(connection, ref, ledger)
+    if history and {it.id for it in ledger.open_blocking} - {it.id for it in stored.open_blocking}:
+        void_verdicts(connection, ref, lambda it: with_reopenings(restored(it, ledger), ledger))
+        refresh(connection, ref, wake=False)
+    return True
 
 
-def _with_reopenings(record: PullRecord, found: Findings) -> PullRecord:
+def _with_reopening_dates(record: PullRecord, found: Findings) -> PullRecord:
     """GitHub can deliver a dismissal again, so each reopening needs a date."""
     decided_at = dict(record.decided_at)
     for entry in found.ledger.entries:

@@ -75,16 +75,19 @@ async def read(
         writes = await api.can_write(pull.author.login)
     insider = pull.is_by_own_bot or writes
     history = None
-    if pull.updated_at > pull.created_at and await services.database.read(_predates_records, pull):
+    was_touched = pull.updated_at > pull.created_at
+    if was_touched and await services.database.read(_may_lack_posts, pull, services.started_at):
         history = await recovery.read_history(api, number, await services.github.identity())
     return PullSnapshot(job.installation_id, pull, config, insider, read_at, history)
 
 
-def _predates_records(connection: Connection, pull: Pull) -> bool:
-    """If it is older than the records, GitHub may hold reports that they have lost."""
+def _may_lack_posts(connection: Connection, pull: Pull, started_at: int) -> bool:
+    """GitHub may hold what the records have lost, if it is older than they or this process are."""
+    created_at = pull.created_at.timestamp()
+    if record := pulls.get(connection, PullRef(0, pull.repository.id, pull.number)):
+        return max(created_at, record.restored_at) < started_at
     known = repositories.get(connection, pull.repository.id)
-    older = known is None or pull.created_at.timestamp() < known.first_seen_at
-    return older and pulls.get(connection, PullRef(0, pull.repository.id, pull.number)) is None
+    return known is None or created_at < max(known.first_seen_at, started_at)
 
 
 async def read_commits(

@@ -122,6 +122,8 @@ class PullRecord(Value):
     pull: Pull
     read_at: float
     """When GitHub was asked for `pull`. An earlier answer never replaces a later one."""
+    restored_at: float = 0
+    """When it was last compared with Ally's own posts."""
     due_since: float
     """Since when this head has been due for a review."""
     moved_at: float | None = None
