@@ -22,8 +22,10 @@ _RESERVED = ("then", "elif", "else", "fi", "do", "done", "in", "esac", "}", "]]"
 _UNGUARDED = re.compile(r'"?\$(?:\w+|\{\w+\})"?/"?\*?"?')
 _NOUNSET = re.compile(r"^(?:#!.*|[ \t]*set) -(?:[a-z]*u|o nounset)", re.M)
 _OTHER_SHEBANG = re.compile(r"#!(?!.{0,80}\b(?:ba|da)?sh\b)")
-# With -n, bash reads a script and runs none of it.
-_PARSE_ONLY = 'for script in *; do "$0" --norc -O extglob -n "$script" 2>&1; done; exit 0'
+# With -n, bash reads a script and runs none of it. One that a signal ends has confirmed nothing.
+_PARSE_ONLY = (
+    'for script in *; do "$0" --norc -O extglob -n "$script" 2>&1; [ $? -le 128 ] || exit 1; done'
+)
 _BASH_ERROR = re.compile(r"^(\d+): line (\d+): (?!warning)(.*?)(?: on line \d+)?$", re.M)
 
 

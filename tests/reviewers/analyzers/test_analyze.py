@@ -168,3 +168,15 @@ async def test_a_text_that_would_hang_the_parser_fails_its_analyzer_alone(analys
     assert [(finding.rule, finding.line) for finding in analysis.findings] == [
         ("javascript/debugger", 501)
     ]
+
+
+@pytest.mark.skipif(not shutil.which("bash", path=os.defpath), reason="needs bash")
+async def test_a_script_whose_parser_is_killed_is_not_taken_for_valid(
+    analysis_of, tmp_path, monkeypatch
+):
+    real, killed = shutil.which("bash", path=os.defpath), tmp_path / "bash"
+    killed.write_text(f'#!{real}\n[ "$2" = -c ] || kill -KILL $$\nexec {real} "$@"\n')
+    killed.chmod(0o700)
+    monkeypatch.setattr(os, "defpath", str(tmp_path))
+    analysis = await analysis_of({"a.sh": "echo a\n"}, {"a.sh": "if true; then\necho a\n"})
+    assert [problem.code for problem in analysis.problems] == ["ANALYZER_FAILED"]
