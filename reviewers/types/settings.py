@@ -38,6 +38,12 @@ def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
         return _compile(filter(_compiles, globs))
 
 
+@lru_cache(maxsize=64)
+def _specs(lists: tuple[tuple[str, ...], ...]) -> list[GitIgnoreSpec]:
+    """Kept together, since a longer run than `_spec` keeps would be compiled for every path."""
+    return list(map(_spec, lists))
+
+
 def _compile(globs: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(line for glob in globs for line in _lines(glob))
 
@@ -75,8 +81,12 @@ def matches(globs: tuple[str, ...], path: str) -> bool:
     name a folder `a.md`. An exact path, such as `lib/three.js`, matches either. An invalid glob
     matches nothing.
     """
+    return bool(globs) and _covers(_spec(globs), path)
+
+
+def _covers(spec: GitIgnoreSpec, path: str) -> bool:
     # The matcher's patterns stop at a newline, which a file's name may hold.
-    return bool(globs) and _spec(globs).match_file(path.replace("\n", "\r") + _END)
+    return spec.match_file(path.replace("\n", "\r") + _END)
 
 
 def with_folders(globs: tuple[str, ...], folders: Sequence[str]) -> tuple[str, ...]:
@@ -146,8 +156,9 @@ class ReviewRules(Section):
 
     def for_path(self, path: str) -> PathSettings:
         lenses, effort, block_on = self.lenses, self.effort, self.block_on
-        for rule in self.paths:
-            if matches(rule.match, path):
+        specs = _specs(tuple(rule.match for rule in self.paths))
+        for rule, spec in zip(self.paths, specs, strict=True):
+            if _covers(spec, path):
                 lenses = lenses | rule.lenses
                 effort = rule.effort or effort
                 block_on = rule.block_on or block_on
