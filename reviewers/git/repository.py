@@ -15,7 +15,7 @@ from reviewers.git.content import MAX_FILE_BYTES, is_binary, traits
 from reviewers.git.diff import compare
 from reviewers.git.objects import Backfill, Object, Objects, Trees, is_safe, join
 from reviewers.git.process import Git, GitError
-from reviewers.git.search import Match, Matches, Query, search_all, search_nearby
+from reviewers.git.search import Match, Matches, Query, merged, search_all, search_nearby
 from reviewers.git.shallow import has_enough, is_shallow
 from reviewers.git.text import decode, decode_path
 from reviewers.git.word_index import WordIndex
@@ -227,12 +227,16 @@ class Repository:
         query = Query(wanted, globs, under, word, limit)
         if self.partial:
             return await search_nearby(self._objects, self._trees, commit, query, self._changed)
+        return merged([await self._search(commit, part) for part in query.parts()], limit)
+
+    async def _search(self, commit: str, query: Query) -> Matches:
         tree = await self.root(commit)
         if not query.is_of_words:
             return (await search_all(self.git, tree, [query]))[query]
         # Most of a search's cost is in reading every file, so concurrent ones share a pass.
         shared = self._searches.setdefault(
-            (tree, under, *globs), Batcher(lambda queries: self._search_words(commit, queries))
+            (tree, query.under, *query.globs),
+            Batcher(lambda queries: self._search_words(commit, queries)),
         )
         return (await shared.join(query))[query]
 

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ _MAX_WALKED_ENTRIES = 25_000
 _MAX_SEARCHED_BYTES = 1024 * 1024
 _MAX_RECORD_BYTES = 64 * 1024
 _MAX_UNWANTED = 20_000
+# Git's memory grows with the square of a pattern's alternatives: 8,000 of them take a gigabyte.
+_MAX_NEEDLES = 1_000
 _MAX_PATHSPEC_CHARACTERS = 10_000
 _SPECIAL = re.compile(r"[.\[\\()*+?{|^$]")
 _RECORD = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n")
@@ -55,6 +57,9 @@ class Query:
     def is_of_words(self) -> bool:
         return self.word and all(map(WORD.fullmatch, self.needles))
 
+    def parts(self) -> list["Query"]:
+        return [replace(self, needles=part) for part in batched(self.needles, _MAX_NEEDLES)]
+
     def selector(self) -> Callable[[str], bool]:
         try:
             spec = GitIgnoreSpec.from_lines(self.globs)
@@ -73,6 +78,11 @@ class Query:
         if all(re.fullmatch(r"(\*\*/)?\*[\w.]+", glob) for glob in self.globs):
             return [glob.removeprefix("**/").encode() for glob in self.globs]
         return []
+
+
+def merged(parts: Sequence[Matches], limit: int) -> Matches:
+    """What one search for all of their needles would have found."""
+    return parts[0] if len(parts) == 1 else Matches(sorted(set[Match]().union(*parts))[:limit])
 
 
 def _match(path: str, line: int, text: bytes) -> Match:

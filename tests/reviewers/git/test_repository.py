@@ -224,6 +224,25 @@ async def test_searches_at_once_share_a_pass_and_find_what_each_would(local, rep
         assert passes.count("grep") == expected
 
 
+@pytest.mark.parametrize("word", [True, False])
+async def test_thousands_of_needles_are_found_without_one_huge_pattern(
+    local, repo, monkeypatch, word
+):
+    head = local.commit({"a.py": "n2400x\nn1x, n1200x\nother\n", "b.py": "n0x\nn2499x\n"})
+    needles, patterns, running = [f"n{it}x" for it in range(2500)], [], Git.running
+
+    def recorded(git, *arguments, **options):
+        if arguments[0] == "grep":
+            patterns.append(options["stdin"])
+        return running(git, *arguments, **options)
+
+    monkeypatch.setattr(Git, "running", recorded)
+    found = await repo.grep(head, needles, word=word, limit=3)
+
+    assert found == [("a.py", 1, "n2400x"), ("a.py", 2, "n1x, n1200x"), ("b.py", 1, "n0x")]
+    assert [len(it.split(b"|")) for it in patterns] == [1000, 1000, 500]
+
+
 @pytest.mark.parametrize("room", [4_000_000, 900])
 async def test_an_index_of_words_changes_no_result(local, monkeypatch, room):
     monkeypatch.setattr(word_index, "_MAX_INDEX_BYTES", room)
