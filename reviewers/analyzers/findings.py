@@ -1,6 +1,7 @@
 """Runs one analyzer over a change, and turns its new diagnostics into findings."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -14,7 +15,12 @@ from reviewers.source.secrets import mask
 from reviewers.source.syntax import Definition, definitions_of, enclosing
 from reviewers.types.findings import ANALYZERS, Finding
 from reviewers.types.settings import ReviewRules
+from reviewers.workers import FileError
 
+# Findings are matched and stored in the process that serves everyone, outside any worker's budget.
+_MAX_FINDINGS = 5_000
+_MAX_LINE_CHARACTERS = 50_000_000
+"""Of the lines that have a diagnostic. Each diagnostic reads its whole line."""
 _MAX_DETAIL = 200
 _MAX_EVIDENCE = 500
 _SECRET_DIGITS = 10
@@ -38,6 +44,10 @@ async def find_new(
         return []
     files, base = head.change.files, replace(head, name="base")
     now = {source.path: source for source in targets}
+    long_lines = f"{analyzer.name} reports too much on very long lines"
+    _limit(
+        diagnostics, _MAX_LINE_CHARACTERS, long_lines, lambda it: len(now[it.path].line(it.line))
+    )
     old_paths = {diagnostic.path: diagnostic.path for diagnostic in diagnostics}
     if analyzer.targets:
         # What is resolved across files depends on which are scanned together.
@@ -63,7 +73,21 @@ async def find_new(
         kept = (_with_waivers(analyzer, one, now) for one in enabled)
         return list(filter(None, (_at_level(analyzer, one, head.rules) for one in kept if one)))
 
-    return await as_findings(analyzer.name, await compute(wanted), now)
+    kept = await compute(wanted)
+    _limit(kept, _MAX_FINDINGS, f"{analyzer.name} has over {_MAX_FINDINGS:,} findings", lambda _: 1)
+    return await as_findings(analyzer.name, kept, now)
+
+
+def _limit(
+    diagnostics: Sequence[Diagnostic], most: int, cause: str, cost: Callable[[Diagnostic], int]
+) -> None:
+    """Names the costliest file, so that the others can be analyzed without it."""
+    by_path = Counter[str]()
+    for diagnostic in diagnostics:
+        by_path[diagnostic.path] += cost(diagnostic)
+    if by_path.total() > most:
+        [(path, _)] = by_path.most_common(1)
+        raise FileError(path, "ANALYSIS_LIMIT", f"{cause}, and {path} has the most")
 
 
 def _at_level(analyzer: Analyzer, diagnostic: Diagnostic, rules: ReviewRules) -> Diagnostic | None:

@@ -158,6 +158,32 @@ async def test_tools_run_only_for_what_they_have_not_seen(found_in, tool, monkey
     assert await found_in(before, after) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x = nn\n" * 5000, "ruff has over 5,000 findings"),
+        (f"a = [{'nn, ' * 4000}]\n" + "b = 1\n" * 999, "ruff reports too much on very long lines"),
+    ],
+    ids=["many", "on one line"],
+)
+async def test_a_file_with_too_many_findings_is_named_and_the_rest_is_analyzed(
+    analysis_of, text, cause
+):
+    analysis = await analysis_of({}, {"a.py": "print(missing)\n", "b.py": text})
+    assert [(problem.code, problem.detail) for problem in analysis.problems] == [
+        ("ANALYSIS_LIMIT", f"{cause}, and b.py has the most")
+    ]
+    assert analysis.failed == {"ruff"}
+    assert [finding.path for finding in analysis.findings] == ["a.py"]
+
+
+async def test_old_problems_and_rules_that_are_off_do_not_count_as_too_many(found_in):
+    old = "x = nn\n" * 5001
+    after = {"a.py": old + "y = other\n", "b.js": "debugger\n" * 5001}
+    found = await found_in({"a.py": old}, after, analyzer_rules={"javascript/debugger": "off"})
+    assert found == ["a.py:5002 ruff/F821"]
+
+
 async def test_a_text_that_would_hang_the_parser_fails_its_analyzer_alone(analysis_of):
     after = {"a.go": "*};" * 30_000, "a.js": "f()\n" * 500 + "debugger\n"}
     analysis = await analysis_of({}, after, cpu_seconds=3)
