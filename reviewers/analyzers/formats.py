@@ -11,12 +11,8 @@ import yaml
 
 from reviewers.analyzers.analyzer import SYNTAX, Analyzer, Diagnostic, Source
 from reviewers.analyzers.execution import Check, file_by_file
-from reviewers.analyzers.templated import (
-    has_tag_lines,
-    unless_explained,
-    unquoted,
-    without_templates,
-)
+from reviewers.analyzers.placeholders import despite_placeholders
+from reviewers.analyzers.templated import has_tag_lines, unless_explained, without_templates
 from reviewers.analyzers.yaml_nodes import descendants, documents, pairs, scalar
 from reviewers.source.paths import is_meant_to_be_broken, is_test
 from reviewers.types.findings import Severity
@@ -31,7 +27,6 @@ _STRICT_JSON = re.compile(r"(?:^|/)(?:package|composer)\.json$")
 _STRING = r'"(?>[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
-_SUBSTITUTION = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z_]+__)")
 _TOML_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _TOML_1_1 = re.compile(r"\\e|\\x[0-9A-Fa-f]{2}|\d\d:\d\d(?!:)|,\s*\}|\{\s*(?:#.*)?$")
 # The TOML parser takes quadratic time over the parts of one key.
@@ -110,16 +105,13 @@ def _toml(source: Source) -> Iterator[Diagnostic]:
 
 
 def _syntax_error(source: Source, line: int, problem: str) -> Iterator[Diagnostic]:
-    if not _SUBSTITUTION.search(unquoted(source.line(line))):
-        severity: Severity = "suggestion" if is_test(source.path) else "important"
-        yield from unless_explained(
-            source, Diagnostic(source.path, line, SYNTAX, severity, problem)
-        )
+    severity: Severity = "suggestion" if is_test(source.path) else "important"
+    yield from unless_explained(source, Diagnostic(source.path, line, SYNTAX, severity, problem))
 
 
 def _within_limits(check: Check, source: Source) -> Iterator[Diagnostic]:
     with suppress(RecursionError):
-        yield from check(source)
+        yield from despite_placeholders(check, source)
 
 
 def _analyzer(name: str, check: Check, *suffixes: str) -> Analyzer:

@@ -98,6 +98,42 @@ async def test_only_an_unquoted_placeholder_excuses_a_syntax_error(found_in):
     ]
 
 
+async def test_a_placeholder_excuses_no_error_that_outlasts_its_value(found_in):
+    broken = {
+        "a.json": '{\n"a": $A,\n"b": 1\n"c": 2\n}\n',
+        "a.toml": "a = 1\nb = oops # default: $B\n",
+        "a.yml": "a: 1\nimage: $REGISTRY: latest\n",
+        "b.toml": "a = ${A}\nb = 1\nb = 2\n",
+        "b.yml": "a: 1\nb: c: d # or: $B\n",
+        "c.yml": "a: @project.version@\nb: 1\nc: d: e\n",
+        "d.yml": "a: 1\n$MORE\nb: 2\nc: d: e\n",
+    }
+    assert await found_in({}, broken) == [
+        "a.json:4 json/syntax",
+        "a.toml:2 toml/syntax",
+        "a.yml:2 yaml/syntax",
+        "b.toml:3 toml/syntax",
+        "b.yml:2 yaml/syntax",
+        "c.yml:3 yaml/syntax",
+        "d.yml:4 yaml/syntax",
+    ]
+
+
+async def test_placeholders_may_be_keys_parts_of_values_or_whole_entries(found_in):
+    templates = {
+        "a.json": '{\n"a": ${A:-${B}},\n"b": [$B,-$C.5e3],\n${KEY}: "\\n$D",\n"c": __C__\n}\n',
+        "b.json": '{\n"a": %A%,\n\n${MORE}\n}\n',
+        "c.json": '[\n${FIRST},\n${SOME} {"a": 1},\n$LAST\n]\n',
+        "d.json": '{\n"a": $A,\n"b":\n  $B\n}\n',
+        "a.toml": "a = ${A}.${B}.0\n$K = 1\n$L = '$M'\n$MORE\n[b.$C]\nd = $(D)\n",
+        "b.toml": 'a = @a@\nb = """\n$B and "$C"\n$D"""\n"$E" = 1\n"$F" = 2\n',
+        "a.yml": "a: @a@-@b@ (beta)\nb: [${B}, '$C d']\n@key@: 1\nc: |\n  $RUN it\n  $D\n",
+        "b.yml": "a: 1\n${PARENT}\n  b: 2\n",
+        "c.yml": "a: %A%\nb:\n  ${MORE} # optional\n  c: 1\n  d: ${D:http://e}/f\n",
+    }
+    assert await found_in({}, templates) == []
+
+
 async def test_a_finding_reads_the_same_after_its_line_moves(analysis_of):
     twice = "def f():\n    pass\ndef f():\n    pass\n"
     [first] = (await analysis_of({}, {"a.py": twice})).findings
