@@ -18,6 +18,7 @@ from app.pulls.reconcile import void_verdicts
 from app.pulls.reminders import restore_reminder
 from app.store import checks, comments, pulls, reviews
 from app.store.records import ChangeSeen, Event, Order, Post, PullRecord, PullRef, ReviewSpec
+from app.store.reviews import Review
 from reviewers.ledger import Ledger, placeholder
 from reviewers.types.values import Value
 
@@ -141,14 +142,16 @@ def restore(connection: Connection, record: PullRecord, history: History) -> Pul
         pull, key = record.pull, serving.change_key
         change = ChangeSeen(head=pull.head_sha, base_ref=pull.base_ref, key=key, at=0)
         record = record.model_copy(update={"change": change})
-    threads = dict.fromkeys(history.threads, "unknown") | record.threads
+    # A review that is posting notes its own threads, and plans by those that came before it.
+    is_posting = any(it.posting for it in reviews.unfinished(connection, ref))
+    threads = dict.fromkeys(() if is_posting else history.threads, "unknown") | record.threads
     return pulls.save(connection, record, threads=threads, dormant_head=None)
 
 
 def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> bool:
     """Whether the stored ledger lacked any: it may be empty, from an old backup, or expired."""
     stored, history = pulls.ledger(connection, ref), reviews.history(connection, ref)
-    is_known = any(it.spec.key == found.key for it in history)
+    is_known = found.key in _posted_keys(history)
     ledger = (
         stored if is_known or (stored.head and not found.exact) else restored(stored, found.ledger)
     )
@@ -161,6 +164,11 @@ def _restore_findings(connection: Connection, ref: PullRef, found: Findings) -> 
         void_verdicts(connection, ref, lambda it: with_reopenings(restored(it, ledger), ledger))
         refresh(connection, ref, wake=False)
     return True
+
+
+def _posted_keys(history: Sequence[Review]) -> set[str]:
+    """A backup can hold a review that had yet to get its result, and went on to post it."""
+    return {it.spec.key for it in history if it.posting or it.status == "done"}
 
 
 def _with_reopening_dates(record: PullRecord, found: Findings) -> PullRecord:
@@ -179,11 +187,15 @@ def _restore_reports(
     """Each becomes a review with a post and no Report. Gives the one that serves the head."""
     ref, pull, now = record.ref, record.pull, time.time()
     stored = reviews.history(connection, ref)
-    keys = {it.spec.key for it in stored}
+    keys = _posted_keys(stored)
     last_post = max((it.post.id for it in stored if it.post), default=0)
     unknown = [it for it in history.reports if it.key not in keys and it.post.id >= last_post]
     head_is_known = any(it.spec.head == pull.head_sha for it in stored)
     serving = None if head_is_known else history.report_on(pull)
+    # A review that began before these reports would count as older than they are.
+    for review in stored if unknown else ():
+        if review.pending and review.spec.current:
+            reviews.update_spec(connection, review, outdated=True)
     for found in sorted(unknown, key=lambda it: it is serving):
         base_ref = pull.base_ref if found.fits_base(pull) else ""
         spec = ReviewSpec(key=found.key, head=found.marker.head, base_ref=base_ref, trusted=True)

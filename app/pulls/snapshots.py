@@ -76,12 +76,12 @@ async def read(
     insider = pull.is_by_own_bot or writes
     history = None
     was_touched = pull.updated_at > pull.created_at
-    if was_touched and await services.database.read(_may_lack_posts, pull, services.started_at):
+    if was_touched and await services.database.read(may_lack_posts, pull, services.started_at):
         history = await recovery.read_history(api, number, await services.github.identity())
     return PullSnapshot(job.installation_id, pull, config, insider, read_at, history)
 
 
-def _may_lack_posts(connection: Connection, pull: Pull, started_at: int) -> bool:
+def may_lack_posts(connection: Connection, pull: Pull, started_at: int) -> bool:
     """GitHub may hold what the records have lost, if it is older than they or this process are."""
     created_at = pull.created_at.timestamp()
     if record := pulls.get(connection, PullRef(0, pull.repository.id, pull.number)):

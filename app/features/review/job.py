@@ -17,9 +17,11 @@ from app.features.review.publish import publish
 from app.features.review.request import with_settings
 from app.github.markers import key_in
 from app.github.repository import RepositoryApi
-from app.jobs.job import Job, JobType
-from app.pulls import base_moves
+from app.jobs.job import Job, JobType, LeaseLostError
+from app.pulls import base_moves, recovery
 from app.pulls.jobs import REVIEW, REVIEW_JOB, refresh_check
+from app.pulls.reconcile import reconcile
+from app.pulls.snapshots import may_lack_posts
 from app.services import Services
 from app.settings import Settings
 from app.store import costs, kv, pulls, related, repositories, reviews
@@ -56,6 +58,12 @@ async def _run(services: Services, job: Job) -> None:
     if (work := await services.database.read(_left_to_do, job)) is None:
         return
     inputs, stored = work
+    if await services.database.read(may_lack_posts, inputs.record.pull, services.started_at):
+        api = services.api(job.installation_id, inputs.record.pull.repository)
+        history = await recovery.read_history(api, job.number, await services.github.identity())
+        if (work := await services.commit(job, _left_after_restoring, job, history)) is None:
+            raise LeaseLostError
+        inputs, stored = work
     logs.bind(sha=inputs.review.spec.head)
     report, ledger = stored or await _review(services, job, inputs)
     if inputs.review.spec.after_merge:
@@ -73,6 +81,15 @@ def _left_to_do(
     if review is None or not review.pending:
         return None
     return _load(connection, review), reviews.unpublished(connection, review.id)
+
+
+def _left_after_restoring(
+    connection: Connection, job: Job, history: recovery.History
+) -> tuple[_Inputs, tuple[Report, Ledger] | None] | None:
+    """None if what the records lacked has cancelled this review."""
+    record = recovery.restore(connection, pulls.require(connection, job.ref), history)
+    reconcile(connection, record)
+    return _left_to_do(connection, job)
 
 
 def _load(connection: Connection, review: Review) -> _Inputs:
