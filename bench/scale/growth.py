@@ -147,17 +147,17 @@ _SCRIPT = "export function f@(a) {\n  const b = a + 1;\n\n\n\n\n\n  return {};\n
 _CALLER = "from lib import total\n\ntotal(@)\n"
 _SECTION = "## Part @\n\n{}\n\n- [{}] Box @ is done\n\n"
 
-# Each has its n, and gives the steps for a size.
+# Each has its n, and gives the steps for a size. A small n would hide growth behind the fixed cost.
 DIMENSIONS = {
-    "lines in a file": (2000, lambda n: added("a.py", "a@ = @\n", n)),
+    "lines in a file": (6000, lambda n: added("a.py", "a@ = @\n", n)),
     "lines in a function": (2000, lambda n: added("a.py", "    f(@)\n", n, "def f(a):\n{}")),
     "length of a line": (2000, lambda n: added("a.py", "@, ", n, "a = [{}]\n" + "b = 1\n" * 999)),
     "hunks in Python": (
-        300,
+        900,
         lambda n: edited("a.py", *(_FUNCTION.format(f"    return {it}") for it in ("e", "-e")), n),
     ),
     "hunks in TypeScript": (
-        300,
+        1200,
         lambda n: edited("a.ts", *(_SCRIPT.replace("{}", it) for it in ("b", "-b")), n),
     ),
     "hunks with a finding": (
@@ -165,12 +165,12 @@ DIMENSIONS = {
         lambda n: edited("a.py", *(_FUNCTION.format(f"    return {it}") for it in ("e", "nn")), n),
     ),
     "Go functions": (
-        300,
+        2500,
         lambda n: added("a.go", "func f@() int { return @ }\n", n, "package a\n{}"),
     ),
-    "shell lines": (300, lambda n: added("a.sh", "rm -rf $a@/\n", n)),
+    "shell lines": (500, lambda n: added("a.sh", "rm -rf $a@/\n", n)),
     "shell faults before a parse error": (500, lambda n: added("a.sh", "a = b\n", n, "{}if a\n")),
-    "YAML keys": (1000, lambda n: added("a.yml", "k@: @\n", n)),
+    "YAML keys": (6000, lambda n: added("a.yml", "k@: @\n", n)),
     "files": (100, lambda n: reviewed_twice({}, files("m@.py", "a = @\n", n))),
     "files with a finding": (100, lambda n: reviewed_twice({}, files("m@.py", "a@ = nn\n", n))),
     "equal findings": (400, lambda n: added("a.py", "x = nn\n", n)),
@@ -190,7 +190,7 @@ DIMENSIONS = {
             files("m@.py", "a@ = 1\n", n), {"a.py": numbered("from m@ import a@\n", n)}
         ),
     ),
-    "unclosed imports": (1000, lambda n: added("a.py", "x = '#'; from a import (\n", n)),
+    "unclosed imports": (2000, lambda n: added("a.py", "x = '#'; from a import (\n", n)),
     "calling files": (100, lambda n: callers(files("m@.py", _CALLER, n))),
     "calls in a file": (300, lambda n: callers({"m.py": numbered(_CALLER, n)})),
     "commits": (30, commits),
@@ -208,10 +208,10 @@ DIMENSIONS = {
         ),
     ),
     "path rules": (
-        50,
+        200,
         lambda n: configured(paths=[{"match": [f"d{it}/**"], "effort": "fast"} for it in range(n)]),
     ),
-    "ignore globs": (100, lambda n: configured(ignore=[f"d{it}/**" for it in range(n)])),
+    "ignore globs": (800, lambda n: configured(ignore=[f"d{it}/**" for it in range(n)])),
 }
 
 
