@@ -9,12 +9,12 @@ from reviewers.analyzers.execution import Check
 from reviewers.analyzers.templated import unquoted
 
 _NAME = (
-    r"(?:\$\{\w(?:[^{}\n]|\{[^{}\n]*+\})*+\}|\$\([\w.-]++\)|\$\w++"
+    r"(?>\$\{\w(?>[^{}\n]|\{[^{}\n]*+\})*+\}|\$\([\w.-]++\)|\$\w++"
     r"|@[\w.-]++@|%\w++%|__[A-Z_]{1,80}__)"
 )
 _PLACEHOLDER = re.compile(_NAME)
 _STARTS_VALUE = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z_]+__)")
-_WORD = rf"(?:{_NAME}|[\w./+-])++"
+_WORD = rf"(?>{_NAME}|[\w./+-])++"
 _WORD_OR_STRING = re.compile(rf'"(?>[^"\\\n]|\\.)*+"?|{_WORD}')
 _OWN_LINE = re.compile(rf"^[ \t]*+{_NAME}++[ \t]*+(?:#.*)?$", re.M)
 # It starts a line and is no key, so it may stand for any number of entries, or for part of one.
