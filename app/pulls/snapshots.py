@@ -187,7 +187,8 @@ def save(connection: Connection, snapshot: PullSnapshot, *, wake: bool = False) 
     record = pulls.get(connection, snapshot.ref)
     if record is None:
         record = PullRecord.new(snapshot.installation_id, pull, read_at)
-        if pull.created_at.timestamp() < known.first_seen_at:
+        # GitHub's times are in whole seconds, so one opened just after would look older.
+        if pull.created_at.timestamp() < int(known.first_seen_at):
             record = record.model_copy(update={"dormant_head": pull.head_sha})
     changes: dict[str, object] = {"dormant_head": None} if wake else {}
     if read_at >= record.read_at:

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from app.store.tables import repositories
 from app.web.dashboard import pulls
 from app.web.dashboard.search import Search
 from bench.dashboard.sample import fill
@@ -123,6 +124,21 @@ def test_only_an_action_that_will_work_is_offered(github, start_ally, model, ope
     ally.settle()
     assert (conclusion(missed), len(reports(missed))) == ("success", 1)
     assert not [it for it in model.requests if "b.py" in it.prompt]
+
+
+def test_one_opened_in_the_second_that_ally_first_saw_its_repository_is_not_old(
+    github, reviewer, open_pull
+):
+    open_pull()
+    reviewer.settle()
+    with github.webhooks.dropped():
+        missed = open_pull({"d.py": "d = 1\n"})
+    seen = repositories.update().values(first_seen_at=int(missed.created_at) + 0.5)
+    reviewer.database.write_now(lambda connection: connection.execute(seen))
+
+    Visitor(reviewer.url).sign_in().post(f"{path_of(missed)}/find")
+    reviewer.settle()
+    assert conclusion(missed) == "success"
 
 
 def test_an_advisory_result_is_shown_and_a_review_after_the_merge_can_be_retried(
