@@ -9,7 +9,7 @@ from bench.scale import cost, depth, gate, growth, isolation, locks
 ENGINES = ("sqlite", "postgresql")
 PARTS = {
     "fairness": gate.fairness,
-    "isolation": isolation.beside_slow_files,
+    "isolation": isolation.beside_slow_changes,
     "takeover": gate.takeover,
     "depth": depth.compare,
     "cost": cost.of_a_review,

@@ -1,4 +1,4 @@
-"""What a pull request that is slow to parse costs another installation."""
+"""What a pull request that is slow to parse, or full of findings, costs another installation."""
 
 import itertools
 import statistics
@@ -6,6 +6,7 @@ import time
 
 from bench.chaos.rig import Rig, change
 from bench.scale.gate import start_deployment
+from bench.scale.growth import files, numbered
 from bench.speed.probe import probing
 from bench.speed.scenes import LATENCY
 from tests.support.server import until
@@ -14,10 +15,16 @@ from tests.support.thread import BODY, CHECK, conclusion, reports
 SLOW_TEXT = "};a<-" * 120
 _SAMPLES = 5
 _PATIENCE_SECONDS = 1800
+_CHANGES = {
+    "80 slow files": files("slow@.ts", SLOW_TEXT, 80),
+    "1,000 slow files": files("slow@.ts", SLOW_TEXT, 1000),
+    "5,000 findings": {"a.py": numbered("x = n@\n", 5000)},
+    "100,000 findings": {"a.py": numbered("x = n@\n", 100_000)},
+}
 
 
-def beside_slow_files(engine, sizes=(80, 1000)):
-    """The usual time is taken anew for each size, since the machine's load may have changed."""
+def beside_slow_changes(engine, names=tuple(_CHANGES)):
+    """The usual time is taken anew for each, since the machine's load may have changed."""
     with Rig(engine) as rig:
         rig.github.latency, rig.github.limits.enabled = LATENCY, False
         start_deployment(rig)
@@ -25,8 +32,8 @@ def beside_slow_files(engine, sizes=(80, 1000)):
 
         def seconds_to_review():
             number = next(numbers)
-            files = change(other.id, number) | {"part.ts": f"export const part = {number};\n"}
-            pull = other.open_pull(files, body=BODY)
+            parts = change(other.id, number) | {"part.ts": f"export const part = {number};\n"}
+            pull = other.open_pull(parts, body=BODY)
             opened = rig.github.webhooks.deliveries[-1]
             until(lambda: pull.check(CHECK) and pull.check(CHECK).conclusion, _PATIENCE_SECONDS)
             assert conclusion(pull) == "success", pull.check(CHECK).summary
@@ -35,19 +42,18 @@ def beside_slow_files(engine, sizes=(80, 1000)):
         seconds_to_review()
         other.pulls[1].comment("Thanks, I will look at this tomorrow.", by="maintainer")
         comment = rig.github.webhooks.deliveries[-1]
-        for size in sizes:
-            repo = rig.github.create_repo(f"target/slow{size}")
+        for index, name in enumerate(names):
+            repo = rig.github.create_repo(f"target/slow{index}")
             rig.wait_until_quiet()
             with probing(rig.github.webhook_url, comment, per_second=5) as answers:
                 usual = statistics.median(seconds_to_review() for _ in range(_SAMPLES))
-                files = {f"slow{number}.ts": SLOW_TEXT for number in range(size)}
-                slow, beside = repo.open_pull(files, body=BODY, fork=True), []
+                slow, beside = repo.open_pull(_CHANGES[name], body=BODY, fork=True), []
                 while not reports(slow):
                     beside.append(seconds_to_review())
                     time.sleep(usual)
             rig.wait_until_quiet()
             yield {
-                "slow files": size,
+                "beside": name,
                 "past their limit": "ANALYSIS_LIMIT" in reports(slow)[-1].body,
                 "their check": conclusion(slow),
                 "usual seconds": round(usual, 2),
