@@ -17,14 +17,20 @@ _STARTS_VALUE = re.compile(r"(?:[:=-] |^[ \t]*)(?:\$\{?\w|@[\w.-]+@|%\w+%|__[A-Z
 _WORD = rf"(?>{_NAME}|[\w./+-])++"
 _WORD_OR_STRING = re.compile(rf'"(?>[^"\\\n]|\\.)*+"?|{_WORD}')
 _OWN_LINE = re.compile(rf"^[ \t]*+{_NAME}++[ \t]*+(?:#.*)?$", re.M)
-# It starts a line and is no key, so it may stand for any number of entries, or for part of one.
-_FRAGMENT = re.compile(rf"[ \t]*+(?={_NAME}){_WORD}(?![ \t]*+[:=])")
+# Alone on its line, it may stand for any number of entries, or for part of one.
+_FRAGMENT = re.compile(rf"[ \t]*+(?={_NAME}){_WORD}[ \t,]*+(?:#|$)")
+# Their tools read them as they are, unless they belong to a project's template.
+_NEVER_FILLED = re.compile(
+    r"(?!.*(?i:templ|skel|scaffold))(?:\.github/workflows/|(?:.*/)?"
+    r"(?:action\.ya?ml|package\.json|composer\.json|pyproject\.toml|Cargo\.toml)$)"
+)
 
 
 def despite_placeholders(check: Check, source: Source) -> Iterator[Diagnostic]:
     """A syntax error at a placeholder gives way to the first one that no value would mend."""
     for found in check(source):
-        if found.code == SYNTAX and _STARTS_VALUE.search(unquoted(source.line(found.line))):
+        may_be_filled = found.code == SYNTAX and not _NEVER_FILLED.match(source.path)
+        if may_be_filled and _STARTS_VALUE.search(unquoted(source.line(found.line))):
             errors = (it for it in check(_filled(source)) if it.code == SYNTAX)
             yield from (it for it in errors if not _is_beside_fragment(source, it.line))
         else:

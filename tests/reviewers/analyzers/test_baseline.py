@@ -134,6 +134,25 @@ async def test_placeholders_may_be_keys_parts_of_values_or_whole_entries(found_i
     assert await found_in({}, templates) == []
 
 
+async def test_a_dollar_excuses_no_slip_and_nothing_in_a_file_that_no_build_fills(found_in):
+    steps = "a:\n  run: |\n    echo hi\n  {}\n  b: 1\n"
+    files = {
+        ".github/workflows/a.yml": steps.format("$PYTHON"),
+        ".gitlab-ci.yml": steps.format("$PYTHON x.py"),
+        "api.yml": "type: object\n$ref '#/x'\nb: 1\n",
+        "pyproject.toml": "version = $VERSION\n",
+        "templates/app/package.json": '{\n"version": $VERSION\n}\n',
+        "web/package.json": '{\n"version": $VERSION\n}\n',
+    }
+    assert await found_in({}, files) == [
+        ".github/workflows/a.yml:4 yaml/syntax",
+        ".gitlab-ci.yml:4 yaml/syntax",
+        "api.yml:2 yaml/syntax",
+        "pyproject.toml:1 toml/syntax",
+        "web/package.json:2 json/syntax",
+    ]
+
+
 async def test_a_finding_reads_the_same_after_its_line_moves(analysis_of):
     twice = "def f():\n    pass\ndef f():\n    pass\n"
     [first] = (await analysis_of({}, {"a.py": twice})).findings
