@@ -302,14 +302,7 @@ def test_reopening_an_open_finding_bars_its_withdrawal_after_a_lost_database(
     reviewer.settle()
     (comment,) = pr.review_comments
     pr.reply(comment, "/ally reopen")
-    ally = lose_database(pr)
-
-    model.reset()
-    model.answers("You are right.", "broken = 1", withdraw=True)
-    pr.reply(comment, "This is wrong, because it is never read.", by="author")
-    ally.settle()
-    assert conclusion(pr) == "failure"
-    assert "only a maintainer can settle it" in pr.threads[0].comments[-1].body
+    assert_cannot_be_withdrawn(lose_database(pr), model, pr)
 
 
 def test_reopening_an_open_finding_outdates_a_dismissal_that_comes_after_a_lost_database(
