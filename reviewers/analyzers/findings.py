@@ -45,9 +45,11 @@ async def find_new(
     files, base = head.change.files, replace(head, name="base")
     now = {source.path: source for source in targets}
     long_lines = f"{analyzer.name} reports too much on very long lines"
-    _limit(
-        diagnostics, _MAX_LINE_CHARACTERS, long_lines, lambda it: len(now[it.path].line(it.line))
-    )
+
+    def line_length(diagnostic: Diagnostic) -> int:
+        return len(now[diagnostic.path].line(diagnostic.line))
+
+    await compute(lambda: _limit(diagnostics, _MAX_LINE_CHARACTERS, long_lines, line_length))
     old_paths = {diagnostic.path: diagnostic.path for diagnostic in diagnostics}
     if analyzer.targets:
         # What is resolved across files depends on which are scanned together.
