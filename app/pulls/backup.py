@@ -79,7 +79,7 @@ def body_with_reopenings(
     posted: Sequence[Review], identity: Identity, ledger: Ledger
 ) -> tuple[int, str] | None:
     """The id and new text of the report that holds the copy, if it lacks one of `ledger`'s."""
-    if backup := last_backup(posted, identity):
+    if any(it.upheld_at for it in ledger.entries) and (backup := last_backup(posted, identity)):
         report, copy = backup
         if (updated := with_reopenings(copy, ledger)) != copy:
             old = marker(_KIND, key_in(report, _KIND, identity) or "")
